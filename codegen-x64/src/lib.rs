@@ -1,0 +1,1 @@
+//! Perigord's x86-64 back end.

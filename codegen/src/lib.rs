@@ -1,0 +1,1 @@
+//! Perigord's lowering, register allocation and code memory.

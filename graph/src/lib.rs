@@ -1,0 +1,16 @@
+//! The SSA graph that partial evaluation produces, the optimizer rewrites and a back end compiles, and the contract
+//! between the resulting code and the runtime.
+//!
+//! This crate knows words and addresses. It knows no node, no guest object and no language.
+
+#![forbid(unsafe_code)]
+
+pub mod abi;
+mod memory;
+mod scalar;
+mod ssa;
+
+pub use cranelift_entity as entity;
+pub use memory::{Alias, Effects, Width};
+pub use scalar::{BinaryOp, Kind, UnaryOp};
+pub use ssa::*;

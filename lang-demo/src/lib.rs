@@ -1,0 +1,1 @@
+//! Lox, the tutorial language of Perigord.

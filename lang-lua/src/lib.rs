@@ -1,0 +1,1 @@
+//! Lua 5.4 on the Perigord runtime.

@@ -1,0 +1,1 @@
+//! Method graphs: the form in which Perigord sees an interpreter's Rust code.

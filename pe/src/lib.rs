@@ -1,0 +1,1 @@
+//! Perigord's partial evaluator.

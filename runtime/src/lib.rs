@@ -1,0 +1,1 @@
+//! Values, heap, nodes and calls for languages that Perigord compiles.
