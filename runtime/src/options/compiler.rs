@@ -1,0 +1,90 @@
+//! The `compiler.` options: how to compile. The names are Truffle's and GCC's, so that their users feel at home.
+
+use std::path::PathBuf;
+
+use super::Filter;
+
+crate::option_choice! {
+    /// How the inliner chooses among guest calls.
+    pub enum InliningPolicy {
+        /// Explore the most frequent calls, then inline by benefit, within the budgets.
+        Default,
+        /// Decide call by call, by size and relevance.
+        Greedy,
+        /// Inline only small callees with no call and no loop.
+        TrivialOnly,
+        /// Inline nothing.
+        None,
+    }
+}
+
+crate::option_group! {
+    /// How to compile.
+    pub struct CompilerOptions in "compiler" {
+        /// Inline guest calls.
+        Inlining => inlining: bool = true, Expert, Experimental;
+        /// The inlining policy of the last tier.
+        InliningPolicy => inlining_policy: InliningPolicy = InliningPolicy::Default, Debug, Experimental;
+        /// The inlining policy of the first tier.
+        FirstTierInliningPolicy => first_tier_inlining_policy: InliningPolicy =
+            InliningPolicy::TrivialOnly, Debug, Experimental;
+        /// Graph nodes that exploring callees may produce.
+        InliningExpansionBudget => inlining_expansion_budget: u32 = 12_000, Expert, Experimental, range 1..;
+        /// Graph nodes that may be inlined.
+        InliningInliningBudget => inlining_inlining_budget: u32 = 12_000, Expert, Experimental, range 1..;
+        /// Levels of recursive inlining.
+        InliningRecursionDepth => inlining_recursion_depth: u32 = 2, Expert, Experimental;
+        /// Measure callees by estimated code size, not by node count.
+        InliningUseSize => inlining_use_size: bool = false, Debug, Experimental;
+        /// Inline only functions whose names contain one of these parts; ~NAME excludes.
+        InlineOnly => inline_only: Filter = Filter::default(), Debug, Experimental;
+        /// Inline built-ins that have a graph whatever their size.
+        AlwaysInlineIntrinsics => always_inline_intrinsics: bool = false, Debug, Experimental;
+        /// The first tier runs the short pipeline.
+        FirstTierUseEconomy => first_tier_use_economy: bool = true, Expert, Experimental;
+        /// Repeat escape analysis and folding until nothing changes.
+        IterativePartialEscape => iterative_partial_escape: bool = false, Debug, Experimental;
+        /// Give up on a graph with more nodes than this; the function stays interpreted.
+        MaximumGraalGraphSize => maximum_graal_graph_size: u32 = 150_000, Debug, Experimental, range 1..;
+        /// Report each inlining decision: callee, state, frequency, size and reason.
+        TraceInlining => trace_inlining: bool = false, Debug, Experimental;
+        /// Report the whole tree of calls that the inliner explored.
+        TraceInliningDetails => trace_inlining_details: bool = false, Debug, Experimental;
+        /// Frames shown by the traces of transfers and assumptions.
+        TraceStackTraceLimit => trace_stack_trace_limit: u32 = 20, Debug, Experimental, range 1..;
+        /// Run the graph verifier between passes.
+        Verify => verify: bool = false, Debug, Experimental;
+        /// Write the graphs and the code of each compilation into this directory.
+        DumpDirectory => dump_directory: Option<PathBuf> = None, Debug, Experimental;
+
+        /// The time charged to a call that stays and goes through an adapter.
+        UninlinedThunkTime => uninlined_thunk_time: u32 = 2, Debug, Experimental, param "uninlined-thunk-time";
+        /// How large a function declared inline may grow by inlining itself.
+        MaxInlineInsnsRecursive => max_inline_insns_recursive: u32 = 450, Debug, Experimental,
+            param "max-inline-insns-recursive";
+        /// How large any other function may grow by inlining itself.
+        MaxInlineInsnsRecursiveAuto => max_inline_insns_recursive_auto: u32 = 450, Debug, Experimental,
+            param "max-inline-insns-recursive-auto";
+        /// How deep a function declared inline may inline itself.
+        MaxInlineRecursiveDepth => max_inline_recursive_depth: u32 = 8, Debug, Experimental,
+            param "max-inline-recursive-depth";
+        /// How deep any other function may inline itself.
+        MaxInlineRecursiveDepthAuto => max_inline_recursive_depth_auto: u32 = 8, Debug, Experimental,
+            param "max-inline-recursive-depth-auto";
+        /// The percentage that a recursive call's probability must exceed for it to be inlined.
+        MinInlineRecursiveProbability => min_inline_recursive_probability: u32 = 10, Debug, Experimental,
+            range ..=100, param "min-inline-recursive-probability";
+        /// Rounds of inlining indirect calls that inlining has just made direct.
+        MaxEarlyInlinerIterations => max_early_inliner_iterations: u32 = 1, Debug, Experimental,
+            param "max-early-inliner-iterations";
+        /// The percent chance that a callee needs its own compiled copy anyway.
+        ComdatSharingProbability => comdat_sharing_probability: u32 = 20, Debug, Experimental,
+            range ..=100, param "comdat-sharing-probability";
+        /// Inline only a large callee's early exit when the rest is entered at most this often, in percent.
+        PartialInliningEntryProbability => partial_inlining_entry_probability: u32 = 70, Debug, Experimental,
+            range ..=100, param "partial-inlining-entry-probability";
+        /// Extra copies of an integer accumulator in an unrolled loop.
+        MaxVariableExpansionsInUnroller => max_variable_expansions_in_unroller: u32 = 1, Debug, Experimental,
+            param "max-variable-expansions-in-unroller";
+    }
+}
