@@ -1,0 +1,164 @@
+//! The grammar of declarations and statements, by recursive descent.
+
+use super::parser::{Mode, Parsed, Parser};
+use super::scanner::Kind;
+use super::tree::{Class, Expression, Function, FunctionKind, Name, Statement, Superclass, Variable};
+
+impl<'s> Parser<'s> {
+    pub fn declaration(&mut self) -> Parsed<Statement<'s>> {
+        match self.current.kind {
+            Kind::Class => self.class(false),
+            // `value` is a keyword only here, where no standard program can have a name.
+            Kind::Identifier if self.current.bytes == b"value" && self.is_followed_by(Kind::Class) => {
+                self.advance();
+                self.class(true)
+            }
+            Kind::Fun => {
+                self.advance();
+                let name = self.expect_name("Expect function name.")?;
+                let function = self.function(name, FunctionKind::Function)?;
+                Ok(Statement::Fun(Variable { name, local: None }, Box::new(function)))
+            }
+            Kind::Var => self.var(),
+            _ => self.statement(),
+        }
+    }
+
+    fn class(&mut self, is_value: bool) -> Parsed<Statement<'s>> {
+        self.advance();
+        let variable = self.variable("Expect class name.")?;
+        let mut superclass = None;
+        if self.accept(Kind::Less) {
+            let named = self.variable("Expect superclass name.")?;
+            superclass = Some(Superclass { named, holder: Variable::new("super", named.name.line) });
+        }
+        self.expect(Kind::LeftBrace, "Expect '{' before class body.")?;
+        let mut methods = Vec::new();
+        while !self.at(Kind::RightBrace) && !self.at(Kind::End) {
+            let name = self.expect_name("Expect method name.")?;
+            let kind = match name.text {
+                "init" if is_value => FunctionKind::ValueInitializer,
+                "init" => FunctionKind::Initializer,
+                _ => FunctionKind::Method,
+            };
+            methods.push(self.function(name, kind)?);
+        }
+        self.expect(Kind::RightBrace, "Expect '}' after class body.")?;
+        Ok(Statement::Class(Box::new(Class { variable, is_value, superclass, methods })))
+    }
+
+    fn function(&mut self, name: Name<'s>, kind: FunctionKind) -> Parsed<Function<'s>> {
+        let (this, no_parameters, no_body) = match kind {
+            FunctionKind::Function => (None, "Expect '(' after function name.", "Expect '{' before function body."),
+            _ => {
+                let this = Variable::new("this", name.line);
+                (Some(this), "Expect '(' after method name.", "Expect '{' before method body.")
+            }
+        };
+        self.expect(Kind::LeftParen, no_parameters)?;
+        let parameters = self.list("parameters", |parser| parser.variable("Expect parameter name."))?;
+        self.expect(Kind::RightParen, "Expect ')' after parameters.")?;
+        self.expect(Kind::LeftBrace, no_body)?;
+        let body = self.rest_of_block()?;
+        Ok(Function { name, kind, this, parameters, body, captures: Vec::new(), fields: Vec::new() })
+    }
+
+    fn var(&mut self) -> Parsed<Statement<'s>> {
+        self.advance();
+        let variable = self.variable("Expect variable name.")?;
+        let value = if self.accept(Kind::Equal) { self.expression()? } else { Expression::Nil };
+        self.expect(Kind::Semicolon, "Expect ';' after variable declaration.")?;
+        Ok(Statement::Var(variable, value))
+    }
+
+    fn variable(&mut self, message: &str) -> Parsed<Variable<'s>> {
+        Ok(Variable { name: self.expect_name(message)?, local: None })
+    }
+
+    fn statement(&mut self) -> Parsed<Statement<'s>> {
+        match self.current.kind {
+            Kind::LeftBrace => {
+                self.advance();
+                self.rest_of_block().map(Statement::Block)
+            }
+            Kind::If => self.if_statement(),
+            Kind::While => self.while_statement(),
+            Kind::For => self.for_statement(),
+            Kind::Print => {
+                self.advance();
+                let value = self.expression()?;
+                self.expect(Kind::Semicolon, "Expect ';' after value.")?;
+                Ok(Statement::Print(value))
+            }
+            Kind::Return => {
+                let line = self.advance().line;
+                let value = self.expression_before(Kind::Semicolon, "Expect ';' after return value.")?;
+                Ok(Statement::Return { value, line })
+            }
+            _ => self.expression_statement(),
+        }
+    }
+
+    fn rest_of_block(&mut self) -> Parsed<Vec<Statement<'s>>> {
+        let statements = self.declarations_until(Kind::RightBrace);
+        self.expect(Kind::RightBrace, "Expect '}' after block.")?;
+        Ok(statements)
+    }
+
+    fn if_statement(&mut self) -> Parsed<Statement<'s>> {
+        let mut arms = Vec::new();
+        while self.accept(Kind::If) {
+            self.expect(Kind::LeftParen, "Expect '(' after 'if'.")?;
+            let condition = self.expression()?;
+            self.expect(Kind::RightParen, "Expect ')' after if condition.")?;
+            arms.push((condition, self.nested(Self::statement)?));
+            if !self.accept(Kind::Else) {
+                return Ok(Statement::If { arms, otherwise: None });
+            }
+        }
+        Ok(Statement::If { arms, otherwise: Some(Box::new(self.nested(Self::statement)?)) })
+    }
+
+    fn while_statement(&mut self) -> Parsed<Statement<'s>> {
+        let line = self.advance().line;
+        self.expect(Kind::LeftParen, "Expect '(' after 'while'.")?;
+        let condition = self.expression()?;
+        self.expect(Kind::RightParen, "Expect ')' after condition.")?;
+        Ok(Statement::While { condition, body: Box::new(self.nested(Self::statement)?), line })
+    }
+
+    /// `for (start; condition; step) body` is `{ start; while (condition) { body; step; } }`.
+    fn for_statement(&mut self) -> Parsed<Statement<'s>> {
+        let line = self.advance().line;
+        self.expect(Kind::LeftParen, "Expect '(' after 'for'.")?;
+        let start = match self.current.kind {
+            Kind::Var => Some(self.var()?),
+            _ => self.expression_before(Kind::Semicolon, "Expect ';' after expression.")?.map(Statement::Expression),
+        };
+        let condition = self.expression_before(Kind::Semicolon, "Expect ';' after loop condition.")?;
+        let step = self.expression_before(Kind::RightParen, "Expect ')' after for clauses.")?;
+        let mut body = self.nested(Self::statement)?;
+        if let Some(step) = step {
+            body = Statement::Block(vec![body, Statement::Expression(step)]);
+        }
+        let condition = condition.unwrap_or(Expression::Bool(true));
+        let repeat = Statement::While { condition, body: Box::new(body), line };
+        Ok(Statement::Block(start.into_iter().chain([repeat]).collect()))
+    }
+
+    fn expression_statement(&mut self) -> Parsed<Statement<'s>> {
+        let value = self.expression()?;
+        if self.mode == Mode::Interactive && self.is_at_top_level() && self.at(Kind::End) {
+            return Ok(Statement::Print(value));
+        }
+        self.expect(Kind::Semicolon, "Expect ';' after expression.")?;
+        Ok(Statement::Expression(value))
+    }
+
+    /// An optional expression, and the token that ends it.
+    fn expression_before(&mut self, closer: Kind, message: &str) -> Parsed<Option<Expression<'s>>> {
+        let value = if self.at(closer) { None } else { Some(self.expression()?) };
+        self.expect(closer, message)?;
+        Ok(value)
+    }
+}
