@@ -1,1 +1,4 @@
 //! Lua 5.4 on the Perigord runtime.
+
+#[doc(hidden)]
+pub mod number;
