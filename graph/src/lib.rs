@@ -6,10 +6,15 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod cfg;
 mod memory;
 mod scalar;
 mod ssa;
+mod text;
+mod verify;
+mod walk;
 
+pub use cfg::{Cfg, Loop, LoopData};
 pub use cranelift_entity as entity;
 pub use memory::{Alias, Effects, Width};
 pub use scalar::{BinaryOp, Kind, UnaryOp};

@@ -16,6 +16,11 @@ pub enum Width {
 }
 
 impl Width {
+    pub const ALL: [Width; 8] = {
+        use Width::*;
+        [U8, I8, U16, I16, U32, I32, Word, Float]
+    };
+
     pub const fn bytes(self) -> usize {
         match self {
             Width::U8 | Width::I8 => 1,
@@ -79,6 +84,11 @@ pub enum Effects {
 }
 
 impl Effects {
+    pub const ALL: [Effects; 6] = {
+        use Effects::*;
+        [Pure, Reads, Allocates, Writes, Invalidates, Guest]
+    };
+
     /// Whether a call carries a frame state, and can return into a deoptimization.
     pub fn needs_state(self) -> bool {
         self >= Effects::Invalidates

@@ -25,6 +25,11 @@ pub enum UnaryOp {
 }
 
 impl UnaryOp {
+    pub const ALL_BUT_EXTEND: [UnaryOp; 9] = {
+        use UnaryOp::*;
+        [IntToFloat, FloatToInt, FloatToBits, BitsToFloat, FloatNeg, FloatAbs, FloatSqrt, FloatFloor, FloatCeil]
+    };
+
     pub fn apply(self, word: u64) -> u64 {
         let float = f64::from_bits(word);
         match self {
@@ -94,6 +99,16 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
+    #[rustfmt::skip]
+    pub const ALL: [BinaryOp; 29] = {
+        use BinaryOp::*;
+        [
+            Add, Sub, Mul, Div, Rem, UnsignedDiv, UnsignedRem, And, Or, Xor, Shl, Shr, Sar, Eq, Ne, Lt, Le, UnsignedLt,
+            UnsignedLe, AddOverflows, SubOverflows, MulOverflows, FloatAdd, FloatSub, FloatMul, FloatDiv, FloatEq,
+            FloatLt, FloatLe,
+        ]
+    };
+
     pub fn apply(self, a: u64, b: u64) -> u64 {
         let (i, j) = (a as i64, b as i64);
         let (x, y) = (f64::from_bits(a), f64::from_bits(b));
