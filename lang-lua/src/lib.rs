@@ -2,3 +2,10 @@
 
 #[doc(hidden)]
 pub mod number;
+#[doc(hidden)]
+pub mod system;
+#[doc(hidden)]
+pub mod text;
+mod numeric;
+#[doc(hidden)]
+pub mod syntax;

@@ -1,0 +1,175 @@
+//! Recursive descent from tokens to a resolved tree, in one pass.
+//!
+//! The limits and the wording of errors are PUC Lua's, since programs that generate code depend on both.
+
+mod expressions;
+mod names;
+mod statements;
+
+use super::lexer::Lexer;
+use super::scope::{JumpError, Scope};
+use super::token::{Fixed, Token};
+use super::tree::{Block, Chunk, Function, FunctionId, StringId, Upvalue, Variable};
+use super::{Parsed, SyntaxError};
+use names::Binding;
+
+/// The deepest nesting of statements and expressions.
+const MAX_NESTING: u32 = 200;
+/// The most locals and pending list items of a function at any point.
+pub(super) const MAX_REGISTERS: usize = 254;
+
+/// Parses `text` as the chunk named `source`.
+pub fn parse(text: &[u8], source: &[u8]) -> Result<Chunk, SyntaxError> {
+    let mut lexer = Lexer::new(text);
+    let environment = lexer.strings.intern(&b"_ENV"[..]);
+    let mut parser =
+        Parser { lexer, environment, open: Vec::new(), bindings: Vec::new(), functions: Vec::new(), nesting: 0 };
+    parser.main_function().map_err(|error| *error)?;
+    let strings = parser.lexer.strings.into_texts();
+    Ok(Chunk { source: source.into(), strings, functions: parser.functions, stripped: false })
+}
+
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    /// The name `_ENV`.
+    environment: StringId,
+    /// The functions being parsed, outermost first.
+    open: Vec<OpenFunction>,
+    /// The names in scope, of all open functions.
+    bindings: Vec<Binding>,
+    functions: Vec<Function>,
+    nesting: u32,
+}
+
+struct OpenFunction {
+    id: FunctionId,
+    scope: Scope,
+    /// Where its names start in [`Parser::bindings`].
+    first_binding: usize,
+    /// The items of unfinished expression lists.
+    pending_values: usize,
+}
+
+impl Parser<'_> {
+    fn main_function(&mut self) -> Parsed<()> {
+        self.open_function(0);
+        let upvalue = Upvalue { name: Some(self.environment), origin: Variable::Upvalue(0) };
+        let function = &mut self.scope().function;
+        function.is_vararg = true;
+        function.upvalues.push(upvalue);
+        self.lexer.advance()?;
+        let body = self.statements()?;
+        if self.lexer.token != Token::Eof {
+            return Err(self.lexer.error("<eof> expected"));
+        }
+        self.close_function(body).map(drop)
+    }
+
+    /// Parses a function from its parameter list on.
+    fn function_body(&mut self, is_method: bool, line: u32) -> Parsed<FunctionId> {
+        self.open_function(line);
+        self.expect(Fixed::OpenParen)?;
+        if is_method {
+            self.declare_hidden(b"self")?;
+        }
+        let mut more = !self.at(Fixed::CloseParen);
+        while more {
+            if self.accept(Fixed::Ellipsis)? {
+                self.scope().function.is_vararg = true;
+                break;
+            }
+            if !matches!(self.lexer.token, Token::Name(_)) {
+                return Err(self.lexer.error("<name> or '...' expected"));
+            }
+            let name = self.new_name(0)?;
+            self.declare(name, false);
+            more = self.accept(Fixed::Comma)?;
+        }
+        let scope = self.scope();
+        scope.function.parameters = scope.active().len() as u8;
+        self.expect(Fixed::CloseParen)?;
+        let body = self.statements()?;
+        self.expect_closing(Fixed::End, Fixed::Function, line)?;
+        self.close_function(body)
+    }
+
+    fn open_function(&mut self, line: u32) {
+        let mut scope = Scope::default();
+        scope.function.first_line = line;
+        scope.enter();
+        let id = FunctionId(self.functions.len() as u32);
+        self.functions.push(Function::default());
+        self.open.push(OpenFunction { id, scope, first_binding: self.bindings.len(), pending_values: 0 });
+    }
+
+    fn close_function(&mut self, body: Block) -> Parsed<FunctionId> {
+        let mut open = self.open.pop().expect("a function is open");
+        self.bindings.truncate(open.first_binding);
+        open.scope.function.last_line = self.lexer.last_line;
+        self.functions[open.id.0 as usize] = open.scope.finish(body).map_err(|error| self.jump_error(error))?;
+        Ok(open.id)
+    }
+
+    fn current(&mut self) -> &mut OpenFunction {
+        self.open.last_mut().expect("a function is open")
+    }
+
+    fn scope(&mut self) -> &mut Scope {
+        &mut self.current().scope
+    }
+
+    fn descend(&mut self) -> Parsed<()> {
+        self.nesting += 1;
+        if self.nesting > MAX_NESTING { Err(self.lexer.error("C stack overflow")) } else { Ok(()) }
+    }
+
+    fn at(&self, token: Fixed) -> bool {
+        matches!(self.lexer.token, Token::Fixed(current) if current == token)
+    }
+
+    fn accept(&mut self, token: Fixed) -> Parsed<bool> {
+        let found = self.at(token);
+        if found {
+            self.lexer.advance()?;
+        }
+        Ok(found)
+    }
+
+    fn expect(&mut self, token: Fixed) -> Parsed<()> {
+        if self.accept(token)? { Ok(()) } else { Err(self.lexer.error(&format!("'{}' expected", token.spelling()))) }
+    }
+
+    fn expect_closing(&mut self, closing: Fixed, opening: Fixed, line: u32) -> Parsed<()> {
+        if self.at(closing) || line == self.lexer.line {
+            return self.expect(closing);
+        }
+        let (closing, opening) = (closing.spelling(), opening.spelling());
+        Err(self.lexer.error(&format!("'{closing}' expected (to close '{opening}' at line {line})")))
+    }
+
+    fn name(&mut self) -> Parsed<StringId> {
+        let Token::Name(name) = self.lexer.token else { return Err(self.lexer.error("<name> expected")) };
+        self.lexer.advance()?;
+        Ok(name)
+    }
+
+    fn spell(&self, name: StringId) -> String {
+        String::from_utf8_lossy(self.lexer.strings.text(name)).into_owned()
+    }
+
+    fn jump_error(&self, error: JumpError) -> Box<SyntaxError> {
+        self.lexer.plain_error(&match error {
+            JumpError::Duplicate { label, line } => {
+                format!("label '{}' already defined on line {line}", self.spell(label))
+            }
+            JumpError::IntoScope { label, line, local } => {
+                let local = local.map(|name| self.spell(name)).unwrap_or_default();
+                format!("<goto {}> at line {line} jumps into the scope of local '{local}'", self.spell(label))
+            }
+            JumpError::NoLabel { label, line } => {
+                format!("no visible label '{}' for <goto> at line {line}", self.spell(label))
+            }
+            JumpError::NoLoop { line } => format!("break outside loop at line {line}"),
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Declares names, and resolves each use to a constant, a local, an upvalue or a field of `_ENV`.
+
+use super::Parser;
+use crate::syntax::scope::{MAX_LOCALS, MAX_UPVALUES};
+use crate::syntax::tree::{Constant, Expr, ExprKind, LocalId, StringId, Upvalue, Variable};
+use crate::syntax::{Parsed, SyntaxError};
+
+#[derive(Clone, Copy)]
+pub(super) struct Binding {
+    name: StringId,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Local { id: LocalId, read_only: bool },
+    Constant(Constant),
+}
+
+impl Parser<'_> {
+    /// Reads the name of a local that follows `earlier` others which are not in scope yet.
+    pub(super) fn new_name(&mut self, earlier: usize) -> Parsed<StringId> {
+        let name = self.name()?;
+        self.check_room(earlier + 1)?;
+        Ok(name)
+    }
+
+    pub(super) fn check_room(&mut self, locals: usize) -> Parsed<()> {
+        if self.bindings.len() - self.current().first_binding + locals > MAX_LOCALS {
+            return Err(self.limit_error(self.open.len() - 1, "local variables", MAX_LOCALS));
+        }
+        Ok(())
+    }
+
+    pub(super) fn declare(&mut self, name: StringId, read_only: bool) -> LocalId {
+        let id = self.scope().declare(Some(name));
+        self.bindings.push(Binding { name, meaning: Meaning::Local { id, read_only } });
+        id
+    }
+
+    pub(super) fn declare_constant(&mut self, name: StringId, value: Constant) {
+        self.bindings.push(Binding { name, meaning: Meaning::Constant(value) });
+    }
+
+    /// Declares a local that the source does not spell.
+    pub(super) fn declare_hidden(&mut self, name: &'static [u8]) -> Parsed<LocalId> {
+        self.check_room(1)?;
+        let name = self.lexer.strings.intern(name);
+        Ok(self.declare(name, false))
+    }
+
+    pub(super) fn variable(&mut self, name: StringId) -> Parsed<Expr> {
+        let line = self.lexer.last_line;
+        if let Some(kind) = self.resolve(name)? {
+            return Ok(Expr::new(kind, line));
+        }
+        let environment = self.resolve(self.environment)?.expect("the main function has `_ENV`");
+        let key = ExprKind::Constant(Constant::String(name));
+        Ok(Expr::new(ExprKind::Index(Box::new([Expr::new(environment, line), Expr::new(key, line)])), line))
+    }
+
+    /// Records an assignment to the variable called `name`, unless that is forbidden.
+    pub(super) fn note_assignment(&mut self, name: StringId) -> Parsed<()> {
+        match self.find(name) {
+            None => {}
+            Some((owner, Meaning::Local { id, read_only: false })) => {
+                self.open[owner].scope.local_mut(id).assigned = true
+            }
+            Some(_) => {
+                let message = format!("attempt to assign to const variable '{}'", self.spell(name));
+                return Err(self.lexer.plain_error(&message));
+            }
+        }
+        Ok(())
+    }
+
+    /// The innermost declaration of `name`, and the index of the open function that holds it.
+    fn find(&self, name: StringId) -> Option<(usize, Meaning)> {
+        let index = self.bindings.iter().rposition(|binding| binding.name == name)?;
+        let owner = self.open.iter().rposition(|open| open.first_binding <= index)?;
+        Some((owner, self.bindings[index].meaning))
+    }
+
+    fn resolve(&mut self, name: StringId) -> Parsed<Option<ExprKind>> {
+        let (owner, mut variable) = match self.find(name) {
+            Some((_, Meaning::Constant(value))) => return Ok(Some(ExprKind::Constant(value))),
+            Some((owner, Meaning::Local { id, .. })) => (owner, Variable::Local(id)),
+            None if name == self.environment => (0, Variable::Upvalue(0)),
+            None => return Ok(None),
+        };
+        if let Variable::Local(id) = variable
+            && owner + 1 < self.open.len()
+        {
+            self.open[owner].scope.local_mut(id).captured = true;
+        }
+        for level in owner + 1..self.open.len() {
+            let upvalues = &mut self.open[level].scope.function.upvalues;
+            let index = upvalues.iter().position(|upvalue| upvalue.origin == variable).unwrap_or_else(|| {
+                upvalues.push(Upvalue { name: Some(name), origin: variable });
+                upvalues.len() - 1
+            });
+            if index >= MAX_UPVALUES {
+                return Err(self.limit_error(level, "upvalues", MAX_UPVALUES));
+            }
+            variable = Variable::Upvalue(index as u8);
+        }
+        Ok(Some(ExprKind::Variable(variable)))
+    }
+
+    fn limit_error(&self, level: usize, what: &str, limit: usize) -> Box<SyntaxError> {
+        let place = match self.open[level].scope.function.first_line {
+            0 => "main function".to_owned(),
+            line => format!("function at line {line}"),
+        };
+        self.lexer.error(&format!("too many {what} (limit is {limit}) in {place}"))
+    }
+}
