@@ -1,0 +1,156 @@
+//! A pattern goes to the builder as data. The original, in a `match` that never runs, gives its bindings their types.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::{Expr, Lit, Pat, Result, Token};
+
+use super::{Translator, refuse};
+
+/// The names that a pattern binds, in order, and whether each is `mut`.
+type Bindings = Vec<(Ident, bool)>;
+
+pub fn is_capitalized(name: &Ident) -> bool {
+    name.to_string().starts_with(char::is_uppercase)
+}
+
+pub fn last_name(path: &syn::Path) -> String {
+    path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
+}
+
+impl Translator<'_> {
+    /// Binds a pattern that cannot fail.
+    pub(super) fn declare(&mut self, pattern: &Pat, value: TokenStream) -> Result<TokenStream> {
+        if let Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, mutability, .. }) = pattern
+            && !is_capitalized(ident)
+        {
+            self.locals.push((ident.to_string(), mutability.is_some()));
+            return Ok(if mutability.is_some() {
+                quote!(let #ident = __b.variable(#value);)
+            } else {
+                quote!(let #ident = __b.read(#value);)
+            });
+        }
+        let subject = self.temporary();
+        let (test, _) = self.pattern(pattern, &subject, &quote!(__s::Label::NEVER))?;
+        Ok(quote!(let #subject = #value; #test))
+    }
+
+    /// Statements that go on if the subject matches, and bring the returned names into scope.
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &Pat,
+        subject: &Ident,
+        otherwise: &TokenStream,
+    ) -> Result<(TokenStream, Vec<Ident>)> {
+        let mut bindings = Bindings::new();
+        let data = describe(pattern, &mut bindings)?;
+        let mut tokens = quote!(__b.test(#subject.0, &#data, #otherwise););
+        let names: Vec<_> = bindings.iter().map(|binding| binding.0.clone()).collect();
+        if !names.is_empty() {
+            let indices = 0..names.len();
+            tokens.extend(quote! {
+                let (#(#names,)*) = if false {
+                    match __s::fake(#subject) { #pattern => (#(__s::type_of(#names),)*), _ => loop {} }
+                } else {
+                    (#(__b.binding(#indices),)*)
+                };
+            });
+        }
+        for (name, mutable) in bindings {
+            tokens.extend(mutable.then(|| quote!(let #name = __b.variable(#name);)));
+            self.locals.push((name.to_string(), mutable));
+        }
+        Ok((tokens, names))
+    }
+}
+
+fn describe(pattern: &Pat, bindings: &mut Bindings) -> Result<TokenStream> {
+    Ok(match pattern {
+        Pat::Wild(_) => quote!(__s::Pattern::Any),
+        Pat::Paren(inner) => describe(&inner.pat, bindings)?,
+        Pat::Ident(binding) if binding.by_ref.is_some() => {
+            return refuse(binding, "partial code has no `ref`: bind the value");
+        }
+        Pat::Ident(binding) if is_capitalized(&binding.ident) => named(&binding.ident.to_string(), &binding.ident),
+        Pat::Ident(binding) => {
+            bindings.push((binding.ident.clone(), binding.mutability.is_some()));
+            let inner = match &binding.subpat {
+                Some((_, inner)) => describe(inner, bindings)?,
+                None => quote!(__s::Pattern::Any),
+            };
+            quote!(__s::Pattern::Bind(&#inner))
+        }
+        Pat::Path(path) => named(&last_name(&path.path), path),
+        Pat::Lit(literal) => bound(Some(&Expr::Lit(literal.clone())))?,
+        Pat::Range(range) => {
+            let (low, high) = (bound(range.start.as_deref())?, bound(range.end.as_deref())?);
+            let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+            quote!(__s::Pattern::Range(&#low, &#high, #inclusive))
+        }
+        Pat::Tuple(tuple) => positional("", &tuple.elems, bindings)?,
+        Pat::TupleStruct(tuple) => positional(&last_name(&tuple.path), &tuple.elems, bindings)?,
+        Pat::Struct(structure) => {
+            let name = last_name(&structure.path);
+            let fields = structure.fields.iter().map(|field| field.member.to_token_stream().to_string());
+            let patterns =
+                structure.fields.iter().map(|field| describe(&field.pat, bindings)).collect::<Result<Vec<_>>>()?;
+            quote!(__s::Pattern::Parts(#name, &[#((#fields, #patterns)),*]))
+        }
+        Pat::Reference(reference) if reference.mutability.is_none() => {
+            let inner = describe(&reference.pat, bindings)?;
+            quote!(__s::Pattern::Deref(&#inner))
+        }
+        Pat::Or(alternatives) => {
+            let before = bindings.len();
+            let cases = alternatives.cases.iter().map(|case| describe(case, bindings)).collect::<Result<Vec<_>>>()?;
+            if bindings.len() != before {
+                return refuse(
+                    pattern,
+                    "in partial code an or-pattern cannot bind: write one arm for each alternative",
+                );
+            }
+            quote!(__s::Pattern::Or(&[#(#cases),*]))
+        }
+        _ => return refuse(pattern, "partial code does not have this kind of pattern: use `if` and indexing"),
+    })
+}
+
+/// A constant, or a variant or struct without fields, which may be generic and so cannot be evaluated.
+fn named(name: &str, path: impl ToTokens) -> TokenStream {
+    if name.contains(char::is_lowercase) {
+        quote!(__s::Pattern::Parts(#name, &[]))
+    } else {
+        quote!(__s::Pattern::Constant(__b.constant(#path).0))
+    }
+}
+
+fn bound(expression: Option<&Expr>) -> Result<TokenStream> {
+    Ok(match expression {
+        None => quote!(__s::Pattern::Any),
+        Some(Expr::Lit(syn::ExprLit { lit, .. })) => match lit {
+            Lit::Int(integer) => {
+                let word = integer.base10_parse::<i128>()? as u64;
+                quote!(__s::Pattern::Literal(#word))
+            }
+            Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_) => quote!(__s::Pattern::Literal(#lit as u64)),
+            Lit::Float(_) => quote!(__s::Pattern::Constant(__b.constant::<f64>(#lit).0)),
+            _ => return refuse(lit, "partial code cannot match strings: use a `#[boundary]` function"),
+        },
+        Some(other) => quote!(__s::Pattern::Constant(__b.constant(#other).0)),
+    })
+}
+
+fn positional(name: &str, elements: &Punctuated<Pat, Token![,]>, bindings: &mut Bindings) -> Result<TokenStream> {
+    let (mut parts, mut from_end) = (Vec::new(), false);
+    for (index, element) in elements.iter().enumerate() {
+        if let Pat::Rest(_) = element {
+            from_end = true;
+            continue;
+        }
+        let field = if from_end { format!("-{}", elements.len() - index) } else { index.to_string() };
+        let pattern = describe(element, bindings)?;
+        parts.push(quote!((#field, #pattern)));
+    }
+    Ok(quote!(__s::Pattern::Parts(#name, &[#(#parts),*])))
+}

@@ -1,0 +1,63 @@
+//! Each method's graph is built at first need, once for each engine.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::layout::Layouts;
+use crate::{Body, Instruction, MethodGraph, MethodInfo, Shadow};
+
+#[derive(Default)]
+pub struct MethodCache {
+    graphs: FxHashMap<*const MethodInfo, Rc<MethodGraph>>,
+    layouts: Layouts,
+}
+
+impl MethodCache {
+    /// The graph of a partial method. An error names the place that is outside the subset, and what to write.
+    pub fn graph(&mut self, info: &'static MethodInfo) -> Result<Rc<MethodGraph>, String> {
+        if let Some(graph) = self.graphs.get(&std::ptr::from_ref(info)) {
+            return Ok(graph.clone());
+        }
+        let Body::Partial(record) = info.body else { return Err(format!("{info:?} is not partial")) };
+        let graph = Rc::new(Shadow::record(info, record, &mut self.layouts)?);
+        self.graphs.insert(info, graph.clone());
+        Ok(graph)
+    }
+
+    /// Builds the graphs of these methods and of all that they call directly. Returns their number, or every error.
+    pub fn build_reachable(&mut self, mut pending: Vec<&'static MethodInfo>) -> Result<usize, Vec<String>> {
+        let (mut seen, mut errors) = (FxHashSet::default(), Vec::new());
+        while let Some(info) = pending.pop() {
+            if !matches!(info.body, Body::Partial(_)) || !seen.insert(std::ptr::from_ref(info)) {
+                continue;
+            }
+            match self.graph(info) {
+                Ok(graph) => pending.extend(graph.code.iter().filter_map(|instruction| match instruction {
+                    Instruction::Call { method, .. } => Some(*method),
+                    _ => None,
+                })),
+                Err(error) => errors.push(error),
+            }
+        }
+        errors.sort();
+        errors.dedup();
+        if errors.is_empty() { Ok(seen.len()) } else { Err(errors) }
+    }
+}
+
+/// A partial method that is not generic. Only builds with debug assertions list them, so a release starts no slower.
+#[doc(hidden)]
+pub struct Registered(pub fn() -> &'static MethodInfo);
+
+inventory::collect!(Registered);
+
+/// For a language's tests: builds the graph of every partial method in the program that is not generic, and of all that
+/// those call, and returns their number. It finds none in crates that were built without debug assertions.
+///
+/// # Panics
+/// With every error, if a graph cannot be built.
+pub fn check_all_methods() -> usize {
+    let roots = inventory::iter::<Registered>.into_iter().map(|registered| registered.0()).collect();
+    MethodCache::default().build_reachable(roots).unwrap_or_else(|errors| panic!("{}", errors.join("\n")))
+}

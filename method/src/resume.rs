@@ -1,0 +1,171 @@
+//! Compiled code can stop in the middle of any method. This interpreter of method graphs finishes the methods that were
+//! in flight; whatever they go on to call runs natively.
+
+use std::rc::Rc;
+
+use perigord_graph::Width;
+use smallvec::SmallVec;
+
+use crate::{Address, Body, Instruction, MethodCache, MethodGraph, MethodInfo, Operand};
+
+/// The words that a method takes or returns.
+pub type Buffer = SmallVec<[u64; 8]>;
+
+/// A method in flight.
+pub struct Activation {
+    pub graph: Rc<MethodGraph>,
+    pub pc: u32,
+    pub registers: Vec<u64>,
+}
+
+/// Finishes a stack of methods, outermost first, and returns the results of the outermost. Each but the innermost is at
+/// a call. With `results`, so is the innermost, and that call has returned them.
+///
+/// # Safety
+/// The live registers must hold what native execution would have computed by that point.
+pub unsafe fn resume(mut stack: Vec<Activation>, results: Option<&[u64]>) -> Buffer {
+    let mut results = results.map(Buffer::from_slice);
+    while let Some(mut activation) = stack.pop() {
+        if let Some(results) = &results {
+            activation.receive(results);
+        }
+        // SAFETY: the caller vouches for the registers, and they give each call valid arguments.
+        results = Some(unsafe { activation.finish(&mut |method, words, count| call_shim(method, words, count)) });
+    }
+    results.unwrap_or_default()
+}
+
+/// Runs a method by interpreting its graph and those of all the partial methods that it calls, to test them.
+///
+/// # Safety
+/// `arguments` must be the words of valid arguments.
+///
+/// # Panics
+/// If a graph cannot be built.
+pub unsafe fn interpret(cache: &mut MethodCache, method: &'static MethodInfo, arguments: &[u64]) -> Buffer {
+    let mut activation = Activation::new(cache.graph(method).unwrap_or_else(|error| panic!("{error}")), arguments);
+    // SAFETY: the caller vouches for the arguments, and they give each call valid arguments.
+    unsafe {
+        activation.finish(&mut |mut method, words, count| {
+            if let Body::Virtual(resolver, _) = method.body {
+                method = resolver.resolve(words);
+                words.drain(1..resolver.receiver_words);
+            }
+            match method.body {
+                Body::Partial(_) => *words = interpret(cache, method, words),
+                _ => call_shim(method, words, count),
+            }
+        })
+    }
+}
+
+/// Replaces the arguments in `words` by the `count` results of the native function.
+///
+/// # Safety
+/// They must be the words of valid arguments, and `count` the number of its result's words.
+pub unsafe fn call_shim(method: &MethodInfo, words: &mut Buffer, count: usize) {
+    words.resize(words.len().max(count), 0);
+    // SAFETY: the buffer holds the arguments, and has room for the results.
+    unsafe { (method.shim)(words.as_mut_ptr()) };
+    words.truncate(count);
+}
+
+/// Reads a word from memory.
+///
+/// # Safety
+/// The address must be aligned and readable for the width.
+pub unsafe fn read_word(address: u64, width: Width) -> u64 {
+    // SAFETY: the caller vouches for the address.
+    width.extend(unsafe {
+        match width.bytes() {
+            1 => (address as *const u8).read().into(),
+            2 => (address as *const u16).read().into(),
+            4 => (address as *const u32).read().into(),
+            _ => (address as *const u64).read(),
+        }
+    })
+}
+
+/// Writes a word to memory.
+///
+/// # Safety
+/// The address must be aligned and writable for the width.
+pub unsafe fn write_word(address: u64, width: Width, word: u64) {
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        match width.bytes() {
+            1 => (address as *mut u8).write(word as u8),
+            2 => (address as *mut u16).write(word as u16),
+            4 => (address as *mut u32).write(word as u32),
+            _ => (address as *mut u64).write(word),
+        }
+    }
+}
+
+impl Activation {
+    /// A method that is about to start.
+    pub fn new(graph: Rc<MethodGraph>, arguments: &[u64]) -> Activation {
+        let mut registers = vec![0; graph.registers.len()];
+        registers[..graph.parameters].copy_from_slice(arguments);
+        Activation { graph, pc: 0, registers }
+    }
+
+    fn get(&self, operand: Operand) -> u64 {
+        match operand {
+            Operand::Register(register) => self.registers[register as usize],
+            Operand::Constant(index) => self.graph.constants[index as usize].1,
+        }
+    }
+
+    fn locate(&self, address: Address) -> u64 {
+        self.get(address.base).wrapping_add_signed(address.offset.into())
+    }
+
+    fn receive(&mut self, results: &[u64]) {
+        let written = self.graph.written(self.pc);
+        self.registers[written.start as usize..written.end as usize].copy_from_slice(results);
+        self.pc += 1;
+    }
+
+    unsafe fn finish(&mut self, call: &mut dyn FnMut(&'static MethodInfo, &mut Buffer, usize)) -> Buffer {
+        loop {
+            let mut next = self.pc + 1;
+            match self.graph.code[self.pc as usize] {
+                Instruction::Move(to, from) => self.registers[to as usize] = self.get(from),
+                Instruction::Unary(to, op, a) => self.registers[to as usize] = op.apply(self.get(a)),
+                Instruction::Binary(to, op, a, b) => self.registers[to as usize] = op.apply(self.get(a), self.get(b)),
+                Instruction::Select(to, condition, a, b) => {
+                    self.registers[to as usize] = self.get(if self.get(condition) != 0 { a } else { b });
+                }
+                Instruction::Load(to, address, _) => {
+                    // SAFETY: the native method makes the same read.
+                    self.registers[to as usize] = unsafe { read_word(self.locate(address), address.width) };
+                }
+                Instruction::Store(address, value) => {
+                    // SAFETY: the native method makes the same write.
+                    unsafe { write_word(self.locate(address), address.width, self.get(value)) };
+                }
+                Instruction::Branch { condition, expected, otherwise } => {
+                    if (self.get(condition) != 0) != expected {
+                        next = otherwise;
+                    }
+                }
+                Instruction::Jump(target) | Instruction::Repeat(target) => next = target,
+                Instruction::Loop { .. } => {}
+                Instruction::Call { method, arguments, count, .. } => {
+                    let mut words = self.graph.operands(arguments).iter().map(|&operand| self.get(operand)).collect();
+                    call(method, &mut words, count as usize);
+                    self.receive(&words);
+                }
+                Instruction::Return(list) => {
+                    return self.graph.operands(list).iter().map(|&operand| self.get(operand)).collect();
+                }
+                Instruction::Panic(message) => {
+                    let info = self.graph.info;
+                    panic!("{message}, in {} at {}:{}", info.name, info.file, self.graph.lines[self.pc as usize]);
+                }
+            }
+            self.pc = next;
+        }
+    }
+}

@@ -1,0 +1,375 @@
+//! The interface that generated shadows use. Its types let rustc check a shadow as it checks the native function; each
+//! method only drops them and calls the builder.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use crate::builder::{Builder, Built, Term};
+pub use crate::builder::{Id, Label, Loop, Operator, Pattern, Range};
+use crate::layout::Layouts;
+use crate::reflect::TypeFn;
+use crate::twin::Resolved;
+use crate::{Flat, MethodGraph, MethodInfo, Reflect, to_words};
+
+/// Stands for a value or a place of type `T`.
+pub struct Sym<T: ?Sized>(pub Id, PhantomData<*const T>);
+
+impl<T: ?Sized> Clone for Sym<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Sym<T> {}
+
+impl<T: ?Sized> Sym<T> {
+    /// Carries only its type.
+    pub const NONE: Self = Sym(NOTHING, PhantomData);
+}
+
+const NOTHING: Id = Id(u32::MAX);
+
+#[inline(always)]
+fn typed<T: ?Sized>(id: Id) -> Sym<T> {
+    Sym(id, PhantomData)
+}
+
+/// A value for code that rustc checks and that never runs.
+pub fn fake<T>(_: Sym<T>) -> T {
+    unreachable!()
+}
+
+/// Like [`fake`], for a place.
+pub fn peek<T: ?Sized>(_: Sym<T>) -> &'static T {
+    unreachable!()
+}
+
+pub fn type_of<T>(_: T) -> Sym<T> {
+    Sym::NONE
+}
+
+pub fn type_at<T: ?Sized>(_: &T) -> Sym<T> {
+    Sym::NONE
+}
+
+/// A type whose operators are instructions.
+#[diagnostic::on_unimplemented(message = "partial code has no operators on `{Self}`: call a partial method")]
+pub trait Primitive {}
+
+macro_rules! primitives {
+    ($($ty:ty)*) => {$(impl Primitive for $ty {})*};
+}
+primitives!(bool u8 i8 u16 i16 u32 i32 u64 i64 usize isize f64);
+
+/// A type to which `?` applies. The error is passed on as it is, with no conversion.
+pub trait Try {
+    type Output;
+    type Error;
+}
+
+impl<T> Try for Option<T> {
+    type Output = T;
+    type Error = Option<()>;
+}
+
+impl<T, E> Try for Result<T, E> {
+    type Output = T;
+    type Error = Result<(), E>;
+}
+
+/// The recorder of one method's graph.
+pub struct Shadow(RefCell<Builder>);
+
+impl Shadow {
+    pub(crate) fn record(info: &'static MethodInfo, run: fn(&Shadow), layouts: &mut Layouts) -> Built<MethodGraph> {
+        let shadow = Shadow(RefCell::new(Builder::new(info, std::mem::take(layouts))));
+        run(&shadow);
+        let mut builder = shadow.0.into_inner();
+        *layouts = std::mem::take(&mut builder.layouts);
+        builder.finish()
+    }
+
+    /// Does nothing in code that cannot be reached, or after an error.
+    fn act(&self, action: impl FnOnce(&mut Builder) -> Built<()>) {
+        let builder = &mut *self.0.borrow_mut();
+        if builder.reachable && builder.error.is_none() {
+            builder.error = action(builder).err();
+        }
+    }
+
+    fn make(&self, build: impl FnOnce(&mut Builder) -> Built) -> Id {
+        let mut id = NOTHING;
+        self.act(|builder| build(builder).map(|term| id = builder.add(Some(term))));
+        id
+    }
+
+    #[inline(never)]
+    fn map(&self, id: Id, build: fn(&mut Builder, Term) -> Built) -> Id {
+        self.make(|builder| build(builder, builder.term(id)?))
+    }
+
+    #[inline(never)]
+    fn map_to(&self, id: Id, ty: TypeFn, build: fn(&mut Builder, Term, TypeFn) -> Built) -> Id {
+        self.make(|builder| build(builder, builder.term(id)?, ty))
+    }
+
+    #[inline(never)]
+    fn constant_words(&self, ty: TypeFn, words: Vec<u64>) -> Id {
+        self.make(|builder| builder.constant(ty, &words))
+    }
+
+    #[inline(never)]
+    fn call_ids(&self, line: u32, method: &'static MethodInfo, arguments: &[Id]) -> Id {
+        self.line(line);
+        self.make(|builder| builder.call(method, arguments.iter().map(|&id| builder.term(id)).collect::<Built<_>>()?))
+    }
+
+    #[inline(never)]
+    fn field_id(&self, id: Id, name: &str, ty: TypeFn) -> Id {
+        self.make(|builder| builder.field(builder.term(id)?, name, ty))
+    }
+
+    #[inline(never)]
+    fn construct_ids(&self, ty: TypeFn, name: &str, fields: &[(&'static str, Id)]) -> Id {
+        self.make(|builder| {
+            let fields = fields.iter().map(|&(name, id)| Ok((name, builder.term(id)?))).collect::<Built<_>>()?;
+            let ty = builder.layouts.get(ty);
+            builder.construct(ty, name, fields)
+        })
+    }
+
+    #[inline(never)]
+    fn operate_ids(&self, operator: Operator, left: Id, right: Id) -> Id {
+        self.make(|builder| builder.operate(operator, &builder.term(left)?, &builder.term(right)?))
+    }
+
+    #[inline(never)]
+    fn assign_id(&self, target: Id, value: Id, join: bool) {
+        self.act(|builder| builder.assign(target, builder.term(value)?, join));
+    }
+
+    #[inline(never)]
+    fn index_id(&self, slice: Id, index: Id, checked: bool) -> Id {
+        self.make(|builder| {
+            let (slice, index) = (builder.term(slice)?, builder.term(index)?);
+            if checked { builder.index(slice, index) } else { builder.element(&slice, &index) }
+        })
+    }
+
+    #[inline(never)]
+    fn count_ids(&self, labels: Loop, low: Id, high: Id, range: Range) -> Id {
+        self.make(|builder| builder.count(labels, builder.term(low)?, builder.term(high)?, range))
+    }
+
+    #[inline(never)]
+    fn unset_id(&self) -> Id {
+        self.0.borrow_mut().add(None)
+    }
+
+    #[inline(never)]
+    fn binding_id(&self, index: usize) -> Id {
+        self.0.borrow().bindings.get(index).copied().unwrap_or(NOTHING)
+    }
+
+    #[inline(never)]
+    pub fn line(&self, line: u32) {
+        let mut builder = self.0.borrow_mut();
+        if builder.error.is_none() {
+            builder.line = line;
+        }
+    }
+
+    #[inline(never)]
+    pub fn unit(&self) -> Sym<()> {
+        self.constant(())
+    }
+
+    #[inline(never)]
+    pub fn boolean(&self, value: bool) -> Sym<bool> {
+        self.constant(value)
+    }
+
+    #[inline(never)]
+    pub fn label(&self) -> Label {
+        self.0.borrow_mut().label()
+    }
+
+    #[inline(never)]
+    pub fn bind(&self, label: Label) {
+        self.0.borrow_mut().bind(label);
+    }
+
+    #[inline(never)]
+    pub fn jump(&self, label: Label) {
+        self.0.borrow_mut().jump(label);
+    }
+
+    #[inline(never)]
+    pub fn branch(&self, condition: Sym<bool>, expected: bool, otherwise: Label) {
+        self.act(|builder| builder.branch(&builder.term(condition.0)?, expected, otherwise));
+    }
+
+    #[inline(never)]
+    pub fn test(&self, id: Id, pattern: &Pattern, otherwise: Label) {
+        self.0.borrow_mut().bindings.clear();
+        self.act(|builder| builder.test(builder.term(id)?, pattern, otherwise));
+    }
+
+    #[inline(never)]
+    pub fn panic(&self, message: &'static str) {
+        self.0.borrow_mut().panic(message);
+    }
+
+    #[inline(never)]
+    pub fn ret(&self, id: Id) {
+        self.act(|builder| builder.ret(builder.term(id)?));
+    }
+
+    #[inline(never)]
+    pub fn loop_labels(&self) -> Loop {
+        self.0.borrow_mut().loop_labels()
+    }
+
+    #[inline(never)]
+    pub fn header(&self) {
+        self.0.borrow_mut().header(None);
+    }
+
+    #[inline(never)]
+    pub fn end_loop(&self, labels: Loop) {
+        self.0.borrow_mut().end_loop(labels);
+    }
+
+    /// The slice that a term derefs to, and its length.
+    #[inline(never)]
+    pub fn slice(&self, id: Id) -> (Id, Sym<usize>) {
+        let slice = self.map(id, Builder::slice);
+        (slice, typed(self.map(slice, |builder, slice| builder.length(&slice))))
+    }
+
+    pub fn parameter<T>(&self, index: u32) -> Sym<T> {
+        typed(Id(index))
+    }
+
+    pub fn constant<T: Flat>(&self, value: T) -> Sym<T> {
+        typed(self.constant_words(T::describe, to_words(&value)))
+    }
+
+    pub fn read<T>(&self, sym: Sym<T>) -> Sym<T> {
+        typed(self.map(sym.0, Builder::read))
+    }
+
+    pub fn snapshot<T: ?Sized>(&self, sym: Sym<T>) -> Sym<T> {
+        typed(self.map(sym.0, Builder::snapshot))
+    }
+
+    pub fn variable<T>(&self, sym: Sym<T>) -> Sym<T> {
+        typed(self.map(sym.0, Builder::variable))
+    }
+
+    /// A variable, or the result of a conditional, that gets its registers when it is first set.
+    pub fn unset<T>(&self) -> Sym<T> {
+        typed(self.unset_id())
+    }
+
+    pub fn assign<T>(&self, target: Sym<T>, value: Sym<T>) {
+        self.assign_id(target.0, value.0, false);
+    }
+
+    pub fn give<T>(&self, result: Sym<T>, value: Sym<T>) {
+        self.assign_id(result.0, value.0, true);
+    }
+
+    pub fn binding<T>(&self, index: usize) -> Sym<T> {
+        typed(self.binding_id(index))
+    }
+
+    pub fn call<T>(&self, line: u32, callee: Resolved<T>, arguments: &[Id]) -> Sym<T> {
+        typed(self.call_ids(line, callee.0, arguments))
+    }
+
+    pub fn convert<From: Flat, To: Flat>(
+        &self,
+        line: u32,
+        sym: Sym<From>,
+        with: impl Fn(From) -> To + Copy,
+    ) -> Sym<To> {
+        typed(self.call_ids(line, crate::conversion(with), &[sym.0]))
+    }
+
+    pub fn field<T: ?Sized + Reflect>(&self, id: Id, name: &str, _: Sym<T>) -> Sym<T> {
+        typed(self.field_id(id, name, T::describe))
+    }
+
+    pub fn construct<T: Flat>(&self, _: Sym<T>, name: &str, fields: &[(&'static str, Id)]) -> Sym<T> {
+        typed(self.construct_ids(T::describe, name, fields))
+    }
+
+    pub fn index<T>(&self, slice: Id, index: Sym<usize>, checked: bool, _: Sym<T>) -> Sym<T> {
+        typed(self.index_id(slice, index.0, checked))
+    }
+
+    pub fn borrow<T: ?Sized + Reflect>(&self, sym: Sym<T>) -> Sym<&'static T> {
+        typed(self.map_to(sym.0, <&T>::describe, Builder::borrow))
+    }
+
+    pub fn deref<T: ?Sized + Reflect>(&self, id: Id, _: Sym<T>) -> Sym<T> {
+        typed(self.map_to(id, T::describe, Builder::deref_to))
+    }
+
+    pub fn cast<T: Flat>(&self, id: Id) -> Sym<T> {
+        typed(self.map_to(id, T::describe, cast))
+    }
+
+    pub fn coerce<T: Flat>(&self, id: Id) -> Sym<T> {
+        typed(self.map_to(id, T::describe, coerce))
+    }
+
+    pub fn arithmetic<T: Primitive>(&self, operator: Operator, left: Sym<T>, right: Sym<T>) -> Sym<T> {
+        typed(self.operate_ids(operator, left.0, right.0))
+    }
+
+    pub fn shift<T: Primitive, Count: Primitive>(&self, operator: Operator, left: Sym<T>, right: Sym<Count>) -> Sym<T> {
+        typed(self.operate_ids(operator, left.0, right.0))
+    }
+
+    pub fn compare<T>(&self, operator: Operator, left: Sym<T>, right: Sym<T>) -> Sym<bool> {
+        typed(self.operate_ids(operator, left.0, right.0))
+    }
+
+    pub fn negate<T: Primitive>(&self, sym: Sym<T>) -> Sym<T> {
+        typed(self.map(sym.0, negate))
+    }
+
+    pub fn not<T: Primitive>(&self, sym: Sym<T>) -> Sym<T> {
+        typed(self.map(sym.0, not))
+    }
+
+    pub fn attempt<T: Try, Returned: Try<Error = T::Error>>(&self, sym: Sym<T>, _: Sym<Returned>) -> Sym<T::Output> {
+        typed(self.map(sym.0, Builder::attempt))
+    }
+
+    pub fn count<T: Primitive>(&self, labels: Loop, low: Sym<T>, high: Sym<T>, range: Range) -> Sym<T> {
+        typed(self.count_ids(labels, low.0, high.0, range))
+    }
+}
+
+// These are not closures, which would be compiled again for each `T` of the methods above.
+
+fn cast(builder: &mut Builder, term: Term, to: TypeFn) -> Built {
+    let to = builder.layouts.get(to);
+    builder.cast(term, to)
+}
+
+fn coerce(builder: &mut Builder, term: Term, to: TypeFn) -> Built {
+    let to = builder.layouts.get(to);
+    builder.coerce(term, &to)
+}
+
+fn negate(builder: &mut Builder, term: Term) -> Built {
+    builder.negate(&term)
+}
+
+fn not(builder: &mut Builder, term: Term) -> Built {
+    builder.not(&term)
+}
