@@ -1,0 +1,193 @@
+//! Arithmetic on words.
+
+use perigord_graph::{BinaryOp, Width};
+
+use super::slow::SlowPath;
+use super::{Encoder, Input};
+use crate::assembler::{Alu, Cc, Label, Prefix, Rm, Size, Vector};
+use crate::convention::{RAX, RCX, RDX, SCRATCH};
+use crate::machine::small;
+
+/// The one-operand instructions of opcode `F7`.
+#[derive(Clone, Copy)]
+pub(super) enum Single {
+    Not = 2,
+    Neg = 3,
+    Mul = 4,
+    SignedMul = 5,
+    Div = 6,
+    SignedDiv = 7,
+}
+
+const CQO: [u8; 2] = [0x48, 0x99];
+
+impl Encoder<'_> {
+    pub(super) fn single(&mut self, op: Single, size: Size, rm: Rm) {
+        self.code.op(size, &[0xF7], op as u8, rm);
+    }
+
+    /// A classic operation on any two operands. It uses the scratch register unless that is the left one.
+    pub(super) fn alu(&mut self, op: Alu, size: Size, left: Rm, right: Input) {
+        match (left, right) {
+            (_, Input::Immediate(bits)) if size != Size::Word || small(bits).is_some() => {
+                self.code.alu_immediate(op, size, left, bits as i32);
+            }
+            (Rm::Reg(SCRATCH), Input::Immediate(bits)) => {
+                let literal = self.code.literal(bits, false);
+                self.code.alu_from(op, size, SCRATCH, literal);
+            }
+            (Rm::Reg(left), Input::Rm(right)) => self.code.alu_from(op, size, left, right),
+            _ => {
+                let right = self.in_register(right);
+                self.code.alu_into(op, size, left, right);
+            }
+        }
+    }
+
+    pub(super) fn extend(&mut self, width: Width, dst: u8, src: Rm) {
+        match width {
+            Width::U8 if matches!(src, Rm::Reg(_)) => self.code.op(Size::Byte, &[0x0F, 0xB6], dst, src),
+            Width::U8 => self.code.op(Size::Int, &[0x0F, 0xB6], dst, src),
+            Width::U16 => self.code.op(Size::Int, &[0x0F, 0xB7], dst, src),
+            Width::U32 => self.code.op(Size::Int, &[0x8B], dst, src),
+            Width::I8 => self.code.op(Size::Word, &[0x0F, 0xBE], dst, src),
+            Width::I16 => self.code.op(Size::Word, &[0x0F, 0xBF], dst, src),
+            Width::I32 => self.code.op(Size::Word, &[0x63], dst, src),
+            Width::Word | Width::Float => self.code.load(dst, src),
+        }
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, dst: u8, left: Rm, right: Input) {
+        use BinaryOp::*;
+        let target = Rm::Reg(dst);
+        match (op, right) {
+            (Add, _) => self.add(dst, left, right),
+            (Sub, Input::Immediate(bits)) => self.add(dst, left, Input::Immediate(bits.wrapping_neg())),
+            (Sub, _) => self.alu(Alu::Sub, Size::Word, target, right),
+            (Mul, _) => self.multiply(dst, left, right),
+            (And, Input::Immediate(0xFF)) => self.extend(Width::U8, dst, left),
+            (And, Input::Immediate(0xFFFF)) => self.extend(Width::U16, dst, left),
+            (And, Input::Immediate(0xFFFF_FFFF)) => self.extend(Width::U32, dst, left),
+            (And, Input::Immediate(0..0xFFFF_FFFF)) => self.alu(Alu::And, Size::Int, target, right),
+            (And, _) => self.alu(Alu::And, Size::Word, target, right),
+            (Or, _) => self.alu(Alu::Or, Size::Word, target, right),
+            (Xor, _) => self.alu(Alu::Xor, Size::Word, target, right),
+            (Shl | Shr | Sar, _) => self.shift(op, dst, left, right),
+            (Div | Rem | UnsignedDiv | UnsignedRem, _) => self.divide(matches!(op, Div | Rem), left, right),
+            _ => unreachable!("{op:?} is a condition or takes floats"),
+        }
+    }
+
+    fn add(&mut self, dst: u8, left: Rm, right: Input) {
+        let Rm::Reg(base) = left else { unreachable!("the operand was constrained to a register") };
+        if base == dst {
+            return self.alu(Alu::Add, Size::Word, left, right);
+        }
+        if let Input::Immediate(bits) = right
+            && let Some(offset) = small(bits)
+        {
+            return self.code.lea(dst, Rm::at(base, offset));
+        }
+        match right {
+            Input::Rm(Rm::Reg(index)) if index != dst => {
+                self.code.lea(dst, Rm::Memory { base, index: Some((index, 0)), offset: 0 });
+            }
+            _ => {
+                self.load(dst, right);
+                self.code.alu_from(Alu::Add, Size::Word, dst, left);
+            }
+        }
+    }
+
+    fn multiply(&mut self, dst: u8, left: Rm, right: Input) {
+        match (left, right) {
+            (_, Input::Immediate(bits)) if bits.is_power_of_two() => {
+                self.shift(BinaryOp::Shl, dst, left, Input::Immediate(bits.ilog2().into()));
+            }
+            (Rm::Reg(base), Input::Immediate(bits @ (3 | 5 | 9))) => {
+                self.code.lea(dst, Rm::Memory { base, index: Some((base, bits.ilog2() as u8)), offset: 0 });
+            }
+            (_, Input::Immediate(u64::MAX)) => {
+                self.code.load(dst, left);
+                self.single(Single::Neg, Size::Word, Rm::Reg(dst));
+            }
+            _ => self.multiply_setting_overflow(dst, left, right),
+        }
+    }
+
+    /// `dst` holds no part of `right`, unless it is `left`.
+    pub(super) fn multiply_setting_overflow(&mut self, dst: u8, left: Rm, right: Input) {
+        let right = match right {
+            Input::Immediate(bits) => match small(bits) {
+                Some(factor) => return self.code.multiply_immediate(dst, left, factor),
+                None => self.code.literal(bits, false),
+            },
+            Input::Rm(rm) => rm,
+        };
+        self.code.load(dst, left);
+        self.code.multiply(dst, right);
+    }
+
+    pub(super) fn multiply_high(&mut self, signed: bool, left: Rm, right: u64) {
+        let (spare, other) = if left == Rm::Reg(RAX) { (SCRATCH, Rm::Reg(SCRATCH)) } else { (RAX, left) };
+        self.code.load_immediate(spare, right);
+        self.single(if signed { Single::SignedMul } else { Single::Mul }, Size::Word, other);
+    }
+
+    fn shift(&mut self, op: BinaryOp, dst: u8, left: Rm, count: Input) {
+        let (extension, prefix) = match op {
+            BinaryOp::Shl => (4, Prefix::P66),
+            BinaryOp::Shr => (5, Prefix::F2),
+            _ => (7, Prefix::F3),
+        };
+        if let Input::Immediate(count) = count {
+            self.code.op(Size::Word, &[0xC1], extension, Rm::Reg(dst));
+            self.code.raw(&[count as u8 % 64]);
+        } else if self.machine.features.bmi2 {
+            let count = self.in_register(count);
+            self.code.vex(Vector(prefix, 2, 0xF7, true), dst, count, left);
+        } else {
+            self.code.load(SCRATCH, left);
+            self.load(RCX, count);
+            self.code.op(Size::Word, &[0xD3], extension, Rm::Reg(SCRATCH));
+            self.code.load(dst, Rm::Reg(SCRATCH));
+        }
+    }
+
+    /// Leaves the quotient in `rax` and the remainder in `rdx`. Most operands fit in 32 bits, and before Ice Lake such
+    /// a division is three times as fast.
+    fn divide(&mut self, signed: bool, left: Rm, right: Input) {
+        let divisor = Rm::Reg(SCRATCH);
+        self.load(SCRATCH, right);
+        self.code.load(RAX, left);
+        let (slow, done) = self.detour(|done| SlowPath::Divide { signed, done });
+        // Subtracting one gives a zero divisor high bits, so that it takes the slow path too.
+        self.code.lea(RDX, Rm::at(SCRATCH, -1));
+        self.code.alu_from(Alu::Or, Size::Word, RDX, divisor);
+        self.code.alu_from(Alu::Or, Size::Word, RDX, Rm::Reg(RAX));
+        self.shift(BinaryOp::Shr, RDX, Rm::Reg(RDX), Input::Immediate(32));
+        self.code.jump_if(!Cc::EQUAL, slow);
+        self.single(Single::Div, Size::Int, divisor);
+        self.code.bind(done);
+    }
+
+    pub(super) fn divide_slowly(&mut self, signed: bool, done: Label) {
+        let (divisor, by_zero, by_minus_one) = (Rm::Reg(SCRATCH), self.code.label(), self.code.label());
+        self.constant(RDX, 0);
+        self.code.test(Size::Word, divisor, SCRATCH);
+        self.code.jump_if(Cc::EQUAL, by_zero);
+        if signed {
+            // The hardware traps on the one quotient that does not fit.
+            self.code.alu_immediate(Alu::Cmp, Size::Word, divisor, -1);
+            self.code.jump_if(Cc::EQUAL, by_minus_one);
+            self.code.raw(&CQO);
+        }
+        self.single(if signed { Single::SignedDiv } else { Single::Div }, Size::Word, divisor);
+        self.code.jump(done);
+        self.code.bind(by_zero);
+        self.constant(RAX, 0);
+        self.code.bind(by_minus_one);
+        self.single(Single::Neg, Size::Word, Rm::Reg(RAX));
+        self.code.jump(done);
+    }
+}

@@ -1,0 +1,162 @@
+//! The code that all of an engine's functions share: the ways in from Rust and out to the runtime's hooks.
+//!
+//! A slow path calls its stub with every register live and the stack in any alignment, so the stub saves them all.
+
+use std::io;
+
+use dynasmrt::x64::X64Relocation;
+use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
+use perigord_codegen::CodeMemory;
+use perigord_graph::abi::{Hooks, Pair, Stubs, ThreadLayout};
+
+use crate::convention::{ARGUMENT_COUNT, C_PRESERVED, CALL_WORDS, REGISTER_ARGUMENTS, REGISTERS, RSP, SCRATCH, THREAD};
+
+type Assembler = VecAssembler<X64Relocation>;
+
+const SAVED_BYTES: i32 = 2 * 8 * REGISTERS as i32;
+/// Where the word that a slow path passes, or receives, is saved.
+const SAVED_SCRATCH: i32 = 8 * SCRATCH as i32;
+
+/// The addresses of the stubs that slow paths call. Each takes one word in the scratch register.
+#[derive(Clone, Copy, Debug)]
+pub struct SlowStubs {
+    /// Takes the frame's size, and returns to the frame's caller.
+    pub deoptimize: usize,
+    /// Takes the frame's size, and either returns or deoptimizes.
+    pub poll: usize,
+    /// Takes a size, and gives the object back in the same register.
+    pub allocate: usize,
+    pub charge: usize,
+    pub remember: usize,
+}
+
+pub fn install(memory: &mut CodeMemory, thread: &ThreadLayout, hooks: &Hooks) -> io::Result<(Stubs, SlowStubs)> {
+    let mut code = Assembler::new(0);
+    let mut stub = |write: &dyn Fn(&mut Assembler)| {
+        dynasm!(code ; .arch x64 ; .align 16);
+        let offset = code.offset().0;
+        write(&mut code);
+        offset
+    };
+    let offsets = [
+        stub(&enter),
+        stub(&|code| interpret(code, thread, hooks)),
+        stub(&|code| deoptimize(code, thread, hooks)),
+        stub(&|code| poll(code, thread, hooks)),
+        stub(&|code| preserving(code, hooks.allocate as usize)),
+        stub(&|code| preserving(code, hooks.charge as usize)),
+        stub(&|code| preserving(code, hooks.remember as usize)),
+    ];
+    let start = memory.install(&code.finalize().map_err(io::Error::other)?)?;
+    let [enter, interpret, deoptimize, poll, allocate, charge, remember] = offsets.map(|offset| start + offset);
+    type Enter = unsafe extern "C" fn(usize, usize, usize, *const Pair, usize) -> Pair;
+    // SAFETY: this is the address of the code that `enter` wrote, which follows the C convention for this signature.
+    let enter = unsafe { std::mem::transmute::<*const u8, Enter>(std::ptr::with_exposed_provenance(enter)) };
+    let stubs = Stubs { enter, register_arguments: REGISTER_ARGUMENTS, interpret };
+    Ok((stubs, SlowStubs { deoptimize, poll, allocate, charge, remember }))
+}
+
+fn enter(code: &mut Assembler) {
+    for register in C_PRESERVED {
+        dynasm!(code ; .arch x64 ; push Rq(register));
+    }
+    dynasm!(code ; .arch x64
+        ; push rax
+        ; mov Rq(THREAD), rdi
+        ; mov r11, rsi
+        ; mov r14, rcx
+        ; mov Rq(CALL_WORDS[0]), rdx
+        ; mov Rq(ARGUMENT_COUNT), r8
+    );
+    for (offset, &register) in (0..).step_by(8).zip(&CALL_WORDS[1..]) {
+        dynasm!(code ; .arch x64 ; mov Rq(register), [r14 + offset]);
+    }
+    dynasm!(code ; .arch x64 ; call r11 ; pop rcx);
+    for register in C_PRESERVED.into_iter().rev() {
+        dynasm!(code ; .arch x64 ; pop Rq(register));
+    }
+    dynasm!(code ; .arch x64 ; ret);
+}
+
+/// The hook returns straight to the caller, with the pair where both conventions put it.
+fn interpret(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks) {
+    for (offset, &register) in (thread.arguments..).step_by(8).zip(&CALL_WORDS[1..]) {
+        dynasm!(code ; .arch x64 ; mov [r15 + offset], Rq(register));
+    }
+    dynasm!(code ; .arch x64
+        ; mov r11, [r15 + thread.frame]
+        ; lea rcx, [rsp + 8]
+        ; mov [r11 + thread.frame_exit], rcx
+        ; mov rsi, Rq(CALL_WORDS[0])
+        ; mov edx, Rd(ARGUMENT_COUNT)
+        ; mov rdi, r15
+        ; mov rax, QWORD hooks.interpret as usize as i64
+        ; jmp rax
+    );
+}
+
+fn deoptimize(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks) {
+    save(code);
+    dynasm!(code ; .arch x64 ; ->saved_for_deoptimization:);
+    call_with_registers(code, thread, hooks.deoptimize as usize);
+    // The frame's size counts its return address, and so makes up for the site's, which lies above the saved words.
+    dynasm!(code ; .arch x64
+        ; mov rcx, [rbx + SAVED_SCRATCH]
+        ; lea rsp, [rbx + rcx + SAVED_BYTES]
+        ; ret
+    );
+}
+
+fn poll(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks) {
+    save(code);
+    call_with_registers(code, thread, hooks.poll as usize);
+    dynasm!(code ; .arch x64 ; test al, al ; jnz ->saved_for_deoptimization);
+    restore(code);
+}
+
+fn preserving(code: &mut Assembler, hook: usize) {
+    save(code);
+    dynasm!(code ; .arch x64 ; mov rsi, r11);
+    call(code, hook);
+    dynasm!(code ; .arch x64 ; mov [rbx + SAVED_SCRATCH], rax);
+    restore(code);
+}
+
+fn call_with_registers(code: &mut Assembler, thread: &ThreadLayout, hook: usize) {
+    dynasm!(code ; .arch x64
+        ; mov rax, [r15 + thread.frame]
+        ; lea rcx, [rbx + SAVED_BYTES + 8]
+        ; mov [rax + thread.frame_exit], rcx
+        ; mov rsi, rbx
+    );
+    call(code, hook);
+}
+
+fn call(code: &mut Assembler, hook: usize) {
+    dynasm!(code ; .arch x64 ; mov rdi, r15 ; mov rax, QWORD hook as i64 ; call rax);
+}
+
+/// Leaves the address of the saved registers in `rbx`, and the stack aligned for C.
+fn save(code: &mut Assembler) {
+    dynasm!(code ; .arch x64 ; sub rsp, SAVED_BYTES);
+    for register in 0..REGISTERS {
+        let offset = 8 * i32::from(register);
+        dynasm!(code ; .arch x64
+            ; mov [rsp + offset], Rq(register)
+            ; movsd [rsp + offset + SAVED_BYTES / 2], Rx(register)
+        );
+    }
+    dynasm!(code ; .arch x64 ; mov rbx, rsp ; and rsp, -16);
+}
+
+fn restore(code: &mut Assembler) {
+    dynasm!(code ; .arch x64 ; mov rsp, rbx);
+    for register in 0..REGISTERS {
+        let offset = 8 * i32::from(register);
+        dynasm!(code ; .arch x64 ; movsd Rx(register), [rsp + offset + SAVED_BYTES / 2]);
+        if register != RSP {
+            dynasm!(code ; .arch x64 ; mov Rq(register), [rsp + offset]);
+        }
+    }
+    dynasm!(code ; .arch x64 ; add rsp, SAVED_BYTES ; ret);
+}

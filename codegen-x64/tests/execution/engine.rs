@@ -1,0 +1,286 @@
+//! A runtime just large enough to run compiled code, which records what its hooks see.
+
+use std::cell::{Cell, RefCell};
+use std::mem::offset_of;
+
+use perigord_codegen_x64::{Settings, code_space_with};
+use perigord_graph::abi::*;
+use perigord_graph::{Graph, Op};
+
+/// What a deoptimized activation returns as its tag. The payload is the first word of its state.
+pub const DEOPTIMIZED: u64 = 0xDE;
+/// An address within a virtual object reads as this, times its index plus one, plus the offset.
+pub const VIRTUAL: u64 = 1 << 40;
+/// How many bytes the allocation hook makes available after the object.
+const REFILL: usize = 96;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// A guard's reason, and the words of its state.
+    Guard(u32, Vec<u64>),
+    Poll(Vec<u64>),
+    /// The states of the frames on the stack, newest first.
+    Walk(Vec<Vec<u64>>),
+    /// A deoptimization at a poll or a call: the words of its state, then any results.
+    Resume(Vec<u64>),
+    Interpret(Vec<u64>),
+    Allocate(usize),
+    Charge(usize),
+    Remember(usize),
+}
+
+#[repr(C)]
+pub struct Thread {
+    pub cursor: Cell<usize>,
+    pub limit: Cell<usize>,
+    pub poll_limit: Cell<usize>,
+    pub countdown: Cell<i64>,
+    /// The address of `interpreter_frame`, whose second word is the exit.
+    frame: Cell<usize>,
+    interpreter_frame: [Cell<usize>; 2],
+    arguments: [Cell<u64>; 2 * MAX_ARGUMENTS],
+    pub events: RefCell<Vec<Event>>,
+    pub poll_answer: Cell<bool>,
+    /// Whether `walk` and the interpreter invalidate all code.
+    pub invalidating: Cell<bool>,
+    space: RefCell<Option<Box<dyn CodeSpace>>>,
+    pub installed: RefCell<Vec<(usize, MachineCode)>>,
+    heap: RefCell<Vec<Vec<u64>>>,
+}
+
+/// Every combination that changes the code.
+pub fn variants() -> [Settings; 2] {
+    [false, true].map(|baseline| Settings { baseline, verify: true, stress: false })
+}
+
+impl Thread {
+    pub fn new(settings: Settings) -> Box<Thread> {
+        let thread = Box::new(Thread {
+            cursor: Cell::new(0),
+            limit: Cell::new(0),
+            poll_limit: Cell::new(0),
+            countdown: Cell::new(i64::MAX),
+            frame: Cell::new(0),
+            interpreter_frame: Default::default(),
+            arguments: std::array::from_fn(|_| Cell::new(0)),
+            events: RefCell::default(),
+            poll_answer: Cell::new(false),
+            invalidating: Cell::new(false),
+            space: RefCell::new(None),
+            installed: RefCell::default(),
+            heap: RefCell::default(),
+        });
+        thread.frame.set(thread.interpreter_frame.as_ptr() as usize);
+        let layout = ThreadLayout {
+            address: thread.address(),
+            size: size_of::<Thread>(),
+            allocation_cursor: offset_of!(Thread, cursor) as i32,
+            allocation_limit: offset_of!(Thread, limit) as i32,
+            poll_limit: offset_of!(Thread, poll_limit) as i32,
+            frame: offset_of!(Thread, frame) as i32,
+            frame_exit: 8,
+            arguments: offset_of!(Thread, arguments) as i32,
+            stress_countdown: offset_of!(Thread, countdown) as i32,
+        };
+        let hooks = Hooks { allocate, charge, remember, poll, deoptimize, interpret };
+        *thread.space.borrow_mut() = Some(code_space_with(layout, hooks, settings).unwrap());
+        thread
+    }
+
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
+    pub fn stubs(&self) -> Stubs {
+        self.space.borrow().as_ref().unwrap().stubs()
+    }
+
+    pub fn emit(&self, graph: &Graph) -> Result<MachineCode, String> {
+        self.space.borrow().as_ref().unwrap().emitter().emit(graph)
+    }
+
+    pub fn install(&self, graph: &Graph) -> usize {
+        let code = self.emit(graph).unwrap_or_else(|error| panic!("{error}\n{graph:#}"));
+        let address = self.space.borrow_mut().as_mut().unwrap().install(&code.bytes).unwrap();
+        self.installed.borrow_mut().push((address, code));
+        address
+    }
+
+    /// Compiles a graph's text, in which a host call names `mix` or `walk`.
+    pub fn compile(&self, text: &str) -> usize {
+        self.install(&parse(text))
+    }
+
+    /// Passes the thread as the function's word.
+    pub fn call(&self, entry: usize, words: &[u64]) -> (u64, u64) {
+        let stubs = self.stubs();
+        let mut direct = vec![0; 2 * stubs.register_arguments];
+        direct.iter_mut().zip(words).for_each(|(slot, &word)| *slot = word);
+        self.arguments.iter().zip(words).skip(direct.len()).for_each(|(slot, &word)| slot.set(word));
+        // SAFETY: the code was compiled for this thread, and the tests' graphs touch only memory that they are given.
+        let pair = unsafe {
+            (stubs.enter)(self.address(), entry, self.address(), direct.as_ptr().cast(), words.len().div_ceil(2))
+        };
+        (pair.tag, pair.payload)
+    }
+
+    pub fn take_events(&self) -> Vec<Event> {
+        self.events.take()
+    }
+
+    fn record(&self, event: Event) {
+        self.events.borrow_mut().push(event);
+        destroy_volatile_registers();
+    }
+
+    /// The site of the frame at `sp`, its words with any results last, and the frame's size.
+    fn read_frame(&self, sp: usize, registers: Option<*const u64>) -> Option<(SiteKind, Vec<u64>, usize)> {
+        let address = peek(sp - 8) as usize;
+        let installed = self.installed.borrow();
+        let (start, code) = installed.iter().find(|(start, code)| address.wrapping_sub(*start) < code.bytes.len())?;
+        let index = code.sites.binary_search_by_key(&(address - start), |site| site.offset as usize);
+        let site = &code.sites[index.expect("a return address names a site")];
+        let fields = site.objects.iter().flat_map(|object| &object.fields).map(|field| &field.2);
+        let results = match &site.kind {
+            SiteKind::Call(results) if registers.is_some() => &results[..],
+            _ => &[],
+        };
+        let sources = site.frames.iter().flat_map(|frame| &frame.1).chain(fields).chain(results);
+        let words = sources.map(|&source| read(code, source, sp, registers)).collect();
+        Some((site.kind.clone(), words, code.frame_size as usize))
+    }
+
+    fn exit(&self) -> usize {
+        self.interpreter_frame[1].get()
+    }
+
+    fn walk(&self) {
+        let (mut sp, mut frames) = (self.exit(), Vec::new());
+        while let Some((_, words, size)) = self.read_frame(sp, None) {
+            frames.push(words);
+            sp += size;
+        }
+        self.record(Event::Walk(frames));
+        if self.invalidating.get() {
+            for (address, code) in self.installed.borrow().iter() {
+                self.space.borrow_mut().as_mut().unwrap().patch(*address, &code.invalidation).unwrap();
+            }
+        }
+    }
+}
+
+pub fn parse(text: &str) -> Graph {
+    let mut graph: Graph = text.parse().unwrap_or_else(|error| panic!("{error:?}\n{text}"));
+    for op in graph.ops.values_mut() {
+        if let Op::CallHost(call) = op {
+            call.shim = if call.name == "walk" { walk as *const () } else { mix as *const () } as usize;
+        }
+    }
+    graph
+}
+
+pub fn peek(address: usize) -> u64 {
+    // SAFETY: the addresses come from side tables and from compiled code, which are what is being tested.
+    unsafe { *(address as *const u64) }
+}
+
+fn read(code: &MachineCode, source: Source, sp: usize, registers: Option<*const u64>) -> u64 {
+    let read = |source| read(code, source, sp, registers);
+    match source {
+        Source::Constant(index) => code.constants[index as usize],
+        Source::Register(index) => {
+            peek(registers.expect("a call's state has no register") as usize + 8 * index as usize)
+        }
+        Source::Stack(offset) => peek(sp + offset as usize),
+        Source::Recipe(index) => match code.recipes[index as usize] {
+            Recipe::Unary(op, a) => op.apply(read(a)),
+            Recipe::Binary(op, a, b) => op.apply(read(a), read(b)),
+            Recipe::Virtual { index, offset } => VIRTUAL * u64::from(index + 1) + offset as u64,
+        },
+    }
+}
+
+/// Does the worst that C allows, and checks that the stack is aligned for it.
+fn destroy_volatile_registers() {
+    let sp: usize;
+    // SAFETY: only registers that the C convention gives up are written.
+    unsafe {
+        std::arch::asm!(
+            ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11", "mov \\r, -1", ".endr",
+            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "pcmpeqd xmm\\n, xmm\\n", ".endr",
+            "mov rax, rsp",
+            out("rax") sp,
+            clobber_abi("C"),
+        );
+    }
+    assert_eq!(sp % 16, 0);
+}
+
+fn thread<'a>(address: usize) -> &'a Thread {
+    // SAFETY: compiled code passes the thread that it was made for, which outlives the call.
+    unsafe { &*(address as *const Thread) }
+}
+
+pub fn mixed(a: u64, b: u64) -> [u64; 2] {
+    [a.wrapping_mul(31).wrapping_add(b), a ^ b]
+}
+
+/// A host function of two words that gives two.
+pub extern "C" fn mix(buffer: &mut [u64; 2]) {
+    *buffer = mixed(buffer[0], buffer[1]);
+    destroy_volatile_registers();
+}
+
+/// A host function that takes the thread and a word, walks the stack, and gives the word plus one.
+pub extern "C" fn walk(buffer: &mut [u64; 2]) {
+    thread(buffer[0] as usize).walk();
+    buffer[0] = buffer[1].wrapping_add(1);
+}
+
+extern "C" fn allocate(address: usize, size: usize) -> usize {
+    let thread = thread(address);
+    let mut block = vec![0; (size + REFILL) / 8];
+    let object = block.as_mut_ptr() as usize;
+    thread.heap.borrow_mut().push(block);
+    thread.cursor.set(object + size);
+    thread.limit.set(object + size + REFILL);
+    thread.record(Event::Allocate(size));
+    object
+}
+
+extern "C" fn charge(address: usize, size: usize) {
+    thread(address).record(Event::Charge(size));
+}
+
+extern "C" fn remember(address: usize, object: usize) {
+    thread(address).record(Event::Remember(object));
+}
+
+extern "C" fn poll(address: usize, registers: *const u64) -> bool {
+    let thread = thread(address);
+    let (kind, words, _) = thread.read_frame(thread.exit(), Some(registers)).unwrap();
+    assert_eq!(kind, SiteKind::Poll);
+    thread.record(Event::Poll(words));
+    thread.poll_answer.get()
+}
+
+extern "C" fn deoptimize(address: usize, registers: *const u64) -> Pair {
+    let thread = thread(address);
+    let (kind, words, _) = thread.read_frame(thread.exit(), Some(registers)).unwrap();
+    let payload = words.first().copied().unwrap_or(0);
+    thread.record(match kind {
+        SiteKind::Guard(reason) => Event::Guard(reason.0, words),
+        _ => Event::Resume(words),
+    });
+    Pair { tag: DEOPTIMIZED, payload }
+}
+
+/// Gives the number of arguments and the sum of their words.
+extern "C" fn interpret(address: usize, function: usize, count: usize) -> Pair {
+    let thread = thread(address);
+    let words: Vec<_> = thread.arguments[..2 * count].iter().map(Cell::get).collect();
+    let payload = words.iter().fold(0, |sum: u64, &word| sum.wrapping_add(word));
+    thread.record(Event::Interpret([function as u64].into_iter().chain(words).collect()));
+    thread.walk();
+    Pair { tag: count as u64, payload }
+}

@@ -1,0 +1,120 @@
+//! Frame states. A site should cost the code around it nothing, so it asks for as few registers as it can: constants
+//! go in a table, and what only states need is computed when one is read.
+
+use perigord_graph::abi::{ObjectRecipe, Recipe, Site, SiteKind, Source};
+use perigord_graph::entity::EntityRef;
+use perigord_graph::{Graph, Op, Reason, State, Value};
+
+use super::Lowering;
+use crate::lir::SiteId;
+use crate::machine::Machine;
+use crate::usage::loop_bit;
+
+/// How deep recipes nest. Each level may double the values that a site keeps alive.
+const MAX_RECIPE_DEPTH: u32 = 3;
+
+/// The source of each value, with the site for which it was found. A constant's serves every site.
+pub(super) struct Sources(Vec<Option<(SiteId, Source)>>);
+
+impl Sources {
+    pub fn new(graph: &Graph) -> Sources {
+        Sources(vec![None; graph.ops.len()])
+    }
+}
+
+/// The site being described.
+#[derive(Clone, Copy)]
+struct Scope {
+    site: SiteId,
+    state: State,
+    /// The result that the site's own instruction has failed to compute.
+    unfinished: Option<Value>,
+}
+
+impl<M: Machine> Lowering<'_, M> {
+    pub(super) fn guard_site(&mut self, state: State, reason: Reason) -> Result<SiteId, String> {
+        self.site(SiteKind::Guard(reason), state, None)
+    }
+
+    pub(super) fn overflow_site(&mut self, state: State, reason: Reason, result: Value) -> Result<SiteId, String> {
+        self.site(SiteKind::Guard(reason), state, Some(result))
+    }
+
+    pub(super) fn poll_site(&mut self, state: State) -> Result<SiteId, String> {
+        self.site(SiteKind::Poll, state, None)
+    }
+
+    pub(super) fn call_site(&mut self, state: State, results: Box<[Source]>) -> Result<SiteId, String> {
+        self.site(SiteKind::Call(results), state, None)
+    }
+
+    fn site(&mut self, kind: SiteKind, state: State, unfinished: Option<Value>) -> Result<SiteId, String> {
+        let states = &self.graph.states;
+        let scope = Scope { site: self.out.tables.next_site(), state, unfinished };
+        let activations = || std::iter::successors(Some(&states[state]), |inner| Some(&states[inner.parent?]));
+        let mut frames = Vec::with_capacity(activations().count());
+        for activation in activations() {
+            let mut sources = Vec::with_capacity(activation.values.len());
+            for &value in &activation.values {
+                sources.push(self.source(scope, value, 0)?);
+            }
+            frames.push((activation.point, sources.into()));
+        }
+        frames.reverse();
+        let mut objects = Vec::with_capacity(states[state].objects.len());
+        for object in &states[state].objects {
+            let mut fields = Vec::with_capacity(object.fields.len());
+            for &(offset, width, value) in &object.fields {
+                fields.push((offset, width, self.source(scope, value, 0)?));
+            }
+            objects.push(ObjectRecipe { size: object.size, fields: fields.into() });
+        }
+        self.out.tables.add_site(Site { offset: 0, kind, frames: frames.into(), objects: objects.into() });
+        Ok(scope.site)
+    }
+
+    fn source(&mut self, scope: Scope, value: Value, depth: u32) -> Result<Source, String> {
+        let value = self.uncast(value);
+        match self.sources.0[value.index()] {
+            Some((site, source)) if site == scope.site || matches!(source, Source::Constant(_)) => return Ok(source),
+            _ => {}
+        }
+        let idle = depth < MAX_RECIPE_DEPTH && self.usages[value].computing == 0;
+        let source = match self.graph.ops[value] {
+            Op::Const(_, bits) => self.out.tables.add_constant(bits),
+            Op::Virtual { object, offset } => {
+                let index = self.graph.states[scope.state].objects.iter().position(|listed| listed.object == object);
+                let index = index.ok_or_else(|| format!("{} does not list the object of {value}", scope.state))?;
+                self.out.tables.add_recipe(Recipe::Virtual { index: index as u32, offset })
+            }
+            Op::Unary(op, operand) if idle => {
+                let recipe = Recipe::Unary(op, self.source(scope, operand, depth + 1)?);
+                self.out.tables.add_recipe(recipe)
+            }
+            Op::Binary(op, a, b)
+                if idle || scope.unfinished == Some(value) || (op.is_condition() && depth < MAX_RECIPE_DEPTH) =>
+            {
+                let recipe = Recipe::Binary(op, self.source(scope, a, depth + 1)?, self.source(scope, b, depth + 1)?);
+                self.out.tables.add_recipe(recipe)
+            }
+            _ => {
+                let mut reg = self.own_reg(value);
+                // The allocator weighs a use by its loop depth, even one that accepts the stack. A copy that nothing
+                // wants in a register gets only a register that is left over.
+                if self.within != 0 && self.is_idle_in_loop(value) {
+                    reg = self.demands[value.index()].parked.unwrap_or_else(|| self.fresh(reg.kind()));
+                    self.demands[value.index()].parked = Some(reg);
+                }
+                self.out.tables.add_operand(reg)
+            }
+        };
+        self.sources.0[value.index()] = Some((scope.site, source));
+        Ok(source)
+    }
+
+    /// Whether a value is made outside the current loop, and less often, and nothing in the loop computes with it.
+    fn is_idle_in_loop(&self, value: Value) -> bool {
+        let usage = &self.usages[value];
+        usage.loops & loop_bit(self.within) == 0 && self.schedule.encloses(usage.within as usize, self.within)
+    }
+}

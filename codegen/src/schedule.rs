@@ -1,0 +1,159 @@
+//! Numbers a graph's blocks and loops for the register allocator, and finds the blocks that rarely run.
+//!
+//! The allocator infers loop depth from the order alone, so each loop stays contiguous, its cold blocks included.
+//! Frequencies here are relative to the innermost loop: what matters is whether a block is rare among its neighbours,
+//! and a loop whose exit was never seen must not make everything after it look cold.
+
+use perigord_graph::entity::{EntityRef, SecondaryMap};
+use perigord_graph::{Block, Cfg, Graph, Terminator};
+use smallvec::SmallVec;
+
+/// A block is cold if it runs less often than this for each iteration of its loop, or each call.
+const COLD_FREQUENCY: f32 = 0.01;
+/// No edge is taken to be less likely than this, so that the exits of a loop always share some weight.
+const LEAST_PROBABILITY: f32 = 1e-6;
+
+/// A loop, or at index zero the whole function. An enclosing loop has a lower index.
+#[derive(Debug)]
+pub(crate) struct Loop {
+    pub header: Block,
+    pub parent: usize,
+    pub innermost: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Placement {
+    pub position: usize,
+    /// The innermost loop around it.
+    pub within: usize,
+    /// Runs for each run of that loop's header.
+    pub frequency: f32,
+    pub cold: bool,
+    /// It is cold, or a loop around it is entered from cold code.
+    pub out_of_line: bool,
+}
+
+pub(crate) struct Schedule {
+    pub cfg: Cfg,
+    pub blocks: SecondaryMap<Block, Placement>,
+    pub loops: Vec<Loop>,
+}
+
+/// What is known of a loop while its blocks are being weighed.
+#[derive(Clone, Default)]
+struct OpenLoop {
+    exits: Vec<(Block, f32)>,
+    /// The frequency, in the enclosing loop, with which it is entered.
+    entered: f32,
+    out_of_line: bool,
+}
+
+impl Schedule {
+    pub fn new(graph: &Graph) -> Result<Schedule, String> {
+        if graph.blocks.is_empty() {
+            return Err("the graph has no blocks".into());
+        }
+        let cfg = Cfg::new(graph);
+        if !cfg.predecessors(graph.entry()).is_empty() {
+            return Err("the entry block has a predecessor".into());
+        }
+        let number = |of: Option<perigord_graph::Loop>| of.map_or(0, |of| cfg.loops.len() - of.index());
+        let mut blocks = SecondaryMap::<Block, Placement>::with_capacity(graph.blocks.len());
+        for (position, &block) in cfg.order.iter().enumerate() {
+            if graph.blocks[block].terminator == Terminator::Open {
+                return Err(format!("{block} is reachable but unfinished"));
+            }
+            blocks[block] = Placement { position, within: number(cfg.loop_of(block)), ..Placement::default() };
+        }
+        let mut loops = vec![Loop { header: graph.entry(), parent: 0, innermost: false }];
+        for data in cfg.loops.values().rev() {
+            loops.push(Loop { header: data.header, parent: number(data.parent), innermost: data.is_innermost });
+        }
+        let mut schedule = Schedule { cfg, blocks, loops };
+        schedule.weigh(graph);
+        Ok(schedule)
+    }
+
+    /// Whether loop `inner` is `outer` or lies inside it.
+    pub fn encloses(&self, outer: usize, mut inner: usize) -> bool {
+        while inner > outer {
+            inner = self.loops[inner].parent;
+        }
+        inner == outer
+    }
+
+    /// The loop among whose blocks this one is weighed. A header stands for its whole loop in the enclosing one.
+    fn home(&self, block: Block) -> usize {
+        let within = self.blocks[block].within;
+        if self.loops[within].header == block { self.loops[within].parent } else { within }
+    }
+
+    fn weigh(&mut self, graph: &Graph) {
+        let doomed = doomed_blocks(graph, &self.cfg.order);
+        let mut open = vec![OpenLoop::default(); self.loops.len()];
+        self.blocks[graph.entry()].frequency = 1.0;
+        let mut current = 0;
+        for position in 0..self.cfg.order.len() {
+            let block = self.cfg.order[position];
+            while current != self.home(block) && current != 0 {
+                // However unlikely each exit is, control leaves a loop as often as it enters.
+                let OpenLoop { exits, entered, .. } = std::mem::take(&mut open[current]);
+                let total = exits.iter().map(|exit| exit.1).sum::<f32>().max(f32::MIN_POSITIVE);
+                current = self.loops[current].parent;
+                for (target, frequency) in exits {
+                    self.flow(&mut open, current, target, frequency / total * entered);
+                }
+            }
+            let placement = &mut self.blocks[block];
+            if placement.within != current {
+                let out_of_line = open[current].out_of_line || placement.frequency < COLD_FREQUENCY;
+                current = placement.within;
+                open[current].out_of_line = out_of_line;
+                open[current].entered = std::mem::replace(&mut placement.frequency, 1.0);
+            }
+            placement.cold = placement.frequency < COLD_FREQUENCY;
+            placement.out_of_line = placement.cold || open[current].out_of_line;
+            let frequency = placement.frequency;
+            for (target, probability) in edges(&graph.blocks[block].terminator, &doomed) {
+                if !self.cfg.is_back_edge(block, target) {
+                    self.flow(&mut open, current, target, frequency * probability);
+                }
+            }
+        }
+    }
+
+    fn flow(&mut self, open: &mut [OpenLoop], from: usize, target: Block, frequency: f32) {
+        if self.home(target) == from {
+            self.blocks[target].frequency += frequency;
+        } else {
+            open[from].exits.push((target, frequency));
+        }
+    }
+}
+
+/// The successors and their probabilities.
+fn edges(terminator: &Terminator, doomed: &SecondaryMap<Block, bool>) -> SmallVec<[(Block, f32); 2]> {
+    let Terminator::Branch { then, otherwise, probability, .. } = *terminator else {
+        return terminator.successors().into_iter().map(|target| (target, 1.0)).collect();
+    };
+    let probability = match (doomed[then], doomed[otherwise]) {
+        (true, false) => 0.0,
+        (false, true) => 1.0,
+        _ if probability.is_nan() => 0.5,
+        _ => probability,
+    };
+    let bounded = |probability: f32| probability.clamp(LEAST_PROBABILITY, 1.0);
+    SmallVec::from_buf([(then, bounded(probability)), (otherwise, bounded(1.0 - probability))])
+}
+
+/// The blocks from which every path deoptimizes without looping.
+fn doomed_blocks(graph: &Graph, reverse_postorder: &[Block]) -> SecondaryMap<Block, bool> {
+    let mut doomed = SecondaryMap::new();
+    for &block in reverse_postorder.iter().rev() {
+        doomed[block] = match &graph.blocks[block].terminator {
+            Terminator::Return { .. } => false,
+            terminator => terminator.successors().iter().all(|&successor| doomed[successor]),
+        };
+    }
+    doomed
+}
