@@ -10,6 +10,7 @@ mod describe;
 mod partial;
 mod shadow;
 mod signature;
+mod specialize;
 mod walk;
 
 use proc_macro::TokenStream;
@@ -73,6 +74,29 @@ pub fn intrinsic(arguments: TokenStream, item: TokenStream) -> TokenStream {
         Some(name) => Ok(Some(Mode::Intrinsic(name))),
         None => Err(syn::Error::new(proc_macro2::Span::call_site(), "expected the intrinsic's name")),
     })
+}
+
+/// Makes a node from one method for each case of its operands. The impl is also [`#[partial]`](macro@partial).
+///
+/// `cases = Name` names the state that the node keeps in its field `cases`, and which starts as `Default`. The node gets
+/// `execute(&self, frame, operands…)`, which returns a `Value` unless `result = Type`. With `children(a, b)` it is also
+/// an `Expression` whose operands are those fields' values. A case that runs guest code must hold what it needs after.
+///
+/// A `#[case]` takes `&self` and the frame if it likes, then each operand as a type that implements `FromValue`, and
+/// any of its cached values. It may return a `Result`. Its attribute takes:
+///
+/// | | |
+/// |---|---|
+/// | `guard = expression` | a further condition, on the parameters and `self` |
+/// | `cached(name: Type = expression, …)` | values that are computed on activation, and are constants from then on |
+/// | `limit = 3` | how many sets of cached values to keep |
+/// | `replaces(case, …)` | earlier cases that it covers, and that are dropped once it is active |
+///
+/// The `#[fallback]` runs only when no case applies.
+#[proc_macro_attribute]
+pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let expanded = syn::parse(item).and_then(|block| specialize::expand(arguments.into(), block));
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Lets partial code hold a struct or an enum by value.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::layout::Layouts;
-use crate::{Body, Instruction, MethodGraph, MethodInfo, Shadow};
+use crate::{Body, Instruction, MethodGraph, MethodInfo, Role, Shadow};
 
 #[derive(Default)]
 pub struct MethodCache {
@@ -23,6 +23,17 @@ impl MethodCache {
         let graph = Rc::new(Shadow::record(info, record, &mut self.layouts)?);
         self.graphs.insert(info, graph.clone());
         Ok(graph)
+    }
+
+    /// The indices, among the words of a function's arguments, of those that are never-null heap references.
+    pub fn heap_parameters(&mut self, info: &MethodInfo) -> Vec<usize> {
+        let (mut indices, mut next) = (Vec::new(), 0);
+        for &parameter in info.parameters {
+            let layout = self.layouts.get(parameter);
+            indices.extend((layout.non_null && layout.words[0].role == Role::Reference).then_some(next));
+            next += layout.words.len();
+        }
+        indices
     }
 
     /// Builds the graphs of these methods and of all that they call directly. Returns their number, or every error.

@@ -338,7 +338,10 @@ impl Translator<'_> {
                 }
             }
             _ => {
-                return refuse(invocation, "partial code cannot expand this macro: move it to a `#[boundary]` function");
+                return refuse(
+                    invocation,
+                    "partial code cannot expand this macro: move it to a `#[boundary]` function",
+                );
             }
         };
         let holds = self.temporary();

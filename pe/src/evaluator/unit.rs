@@ -1,0 +1,118 @@
+//! What goes into an evaluation, and what one compilation gathers from all its evaluations.
+
+use std::fmt;
+
+use perigord_graph::{Reason, Target};
+use perigord_method::{MethodCache, MethodInfo, ResumePoint};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One word of the root method's arguments.
+#[derive(Clone, Copy, Debug)]
+pub enum Argument {
+    Constant(u64),
+    Frame,
+}
+
+/// How the graph is entered.
+#[derive(Clone, Copy, Debug)]
+pub enum Entry {
+    /// By a call. Slot 0 holds the function, which has this tag and may be known, and the parameters follow.
+    Function { parameters: usize, function: Option<u64>, tag: u64 },
+    /// From a running interpreter frame, with the address of its `slots` slots. Each return writes the slots back, and
+    /// stores their number at the address `top`.
+    Loop { slots: usize, top: usize },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// The activation is too large to compile.
+    Bailout(String),
+    /// The interpreter's code cannot be evaluated, which is a bug in it.
+    Failure(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (Error::Bailout(message) | Error::Failure(message)) = self;
+        formatter.write_str(message)
+    }
+}
+
+/// A line of the interpreter's Rust code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub method: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+}
+
+impl Location {
+    pub(super) fn new(info: &MethodInfo, line: u32) -> Location {
+        Location { method: info.name, file: info.file, line }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} ({}:{})", self.method, self.file, self.line)
+    }
+}
+
+/// Where compiled code is left. That is often in a profile or a cache, so the caller says more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub at: Location,
+    pub caller: Option<Location>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.at)?;
+        self.caller.map_or(Ok(()), |caller| write!(formatter, " in {caller}"))
+    }
+}
+
+/// One compilation. The graphs of a function and of those that it inlines share these tables.
+#[derive(Default)]
+pub struct Unit {
+    /// The engine's cache, lent for the compilation.
+    pub methods: MethodCache,
+    /// The address of the engine's thread.
+    pub thread: usize,
+    /// What the `Tier` intrinsic gives.
+    pub tier: u32,
+    /// The most values that one graph may have.
+    pub size_limit: usize,
+    /// Indexed by [`perigord_graph::Point`].
+    pub points: Vec<ResumePoint>,
+    /// Indexed by [`Reason`].
+    pub reasons: Vec<Origin>,
+    /// Each [`Target`]'s word.
+    pub targets: Vec<u64>,
+    /// The addresses that were given to the `Depend` intrinsic.
+    pub dependencies: FxHashSet<usize>,
+    /// The heap objects whose addresses became constants.
+    pub references: FxHashSet<usize>,
+    reason_numbers: FxHashMap<Origin, Reason>,
+    target_numbers: FxHashMap<u64, Target>,
+}
+
+impl Unit {
+    pub fn new(methods: MethodCache, thread: usize, tier: u32, size_limit: usize) -> Unit {
+        Unit { methods, thread, tier, size_limit, ..Unit::default() }
+    }
+
+    pub fn target(&mut self, word: u64) -> Target {
+        *self.target_numbers.entry(word).or_insert_with(|| {
+            self.targets.push(word);
+            Target(self.targets.len() as u32 - 1)
+        })
+    }
+
+    pub(super) fn reason(&mut self, origin: Origin) -> Reason {
+        *self.reason_numbers.entry(origin).or_insert_with(|| {
+            self.reasons.push(origin);
+            Reason(self.reasons.len() as u32 - 1)
+        })
+    }
+}
