@@ -4,10 +4,12 @@
 mod digits;
 mod numeral;
 mod print;
+mod random;
 
 pub use digits::decompose;
 pub use numeral::{is_space, nearest_float, parse, parse_in_base};
 pub use print::{Notation, write_float, write_integer, write_magnitude};
+pub use random::Random;
 
 /// A Lua number with its subtype.
 #[derive(Clone, Copy, Debug, PartialEq)]

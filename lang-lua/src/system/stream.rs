@@ -1,0 +1,391 @@
+//! A buffered file that behaves as C's `FILE` does: one position for reading and writing, three buffering modes, and
+//! the system's own error numbers.
+//!
+//! At most one of the two buffers holds bytes, so the logical position is the descriptor's, less what is unread, plus
+//! what is unwritten.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::process::{Child, ExitStatus, Stdio};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{OFlags, SeekFrom};
+use rustix::io::Errno;
+
+use crate::number::{self, Number};
+
+/// Bytes read or written in one system call, unless the program asks for more at once.
+const BUFFER_SIZE: usize = 8192;
+/// The longest numeral that `read("n")` accepts, as in PUC Lua.
+const MAX_NUMERAL: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Buffering {
+    None,
+    Line,
+    Full,
+}
+
+/// A mode of `fopen`.
+#[derive(Clone, Copy, Debug)]
+pub struct Mode(OFlags);
+
+impl Mode {
+    pub const READ: Self = Self(OFlags::RDONLY);
+    pub const WRITE: Self = Self(OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::TRUNC));
+
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (kind, rest) = text.split_first()?;
+        let (update, rest) = rest.strip_prefix(b"+").map_or((false, rest), |rest| (true, rest));
+        let flags = match kind {
+            b'r' => Self::READ.0,
+            b'w' => Self::WRITE.0,
+            b'a' => OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND,
+            _ => return None,
+        };
+        let flags = if update { (flags - OFlags::WRONLY) | OFlags::RDWR } else { flags };
+        rest.iter().all(|&byte| byte == b'b').then_some(Self(flags))
+    }
+}
+
+enum Descriptor {
+    Standard(BorrowedFd<'static>),
+    Owned(OwnedFd),
+    Closed,
+}
+
+pub struct Stream {
+    descriptor: Descriptor,
+    child: Option<Child>,
+    readable: bool,
+    writable: bool,
+    /// Decided at the first write, since asking whether this is a terminal costs a system call.
+    buffering: Option<Buffering>,
+    input: Vec<u8>,
+    consumed: usize,
+    output: Vec<u8>,
+}
+
+impl Descriptor {
+    fn get(&self) -> io::Result<BorrowedFd<'_>> {
+        match self {
+            Self::Standard(descriptor) => Ok(*descriptor),
+            Self::Owned(descriptor) => Ok(descriptor.as_fd()),
+            Self::Closed => Err(Errno::BADF.into()),
+        }
+    }
+
+    fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let descriptor = self.get()?;
+            bytes = &bytes[rustix::io::retry_on_intr(|| rustix::io::write(descriptor, bytes))?..];
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn new(descriptor: Descriptor, readable: bool, writable: bool) -> Self {
+        let (input, output) = (Vec::new(), Vec::new());
+        Self { descriptor, child: None, readable, writable, buffering: None, input, consumed: 0, output }
+    }
+
+    pub fn stdin() -> Self {
+        Self::new(Descriptor::Standard(rustix::stdio::stdin()), true, false)
+    }
+
+    pub fn stdout() -> Self {
+        Self::new(Descriptor::Standard(rustix::stdio::stdout()), false, true)
+    }
+
+    pub fn stderr() -> Self {
+        let mut stream = Self::new(Descriptor::Standard(rustix::stdio::stderr()), false, true);
+        stream.buffering = Some(Buffering::None);
+        stream
+    }
+
+    pub fn open(path: &[u8], Mode(flags): Mode) -> io::Result<Self> {
+        let descriptor = rustix::fs::open(super::path(path), flags | OFlags::CLOEXEC, 0o666.into())?;
+        if flags.contains(OFlags::APPEND | OFlags::WRONLY) {
+            // Only to report the position: a pipe cannot seek, and appends all the same.
+            let _ = rustix::fs::seek(&descriptor, SeekFrom::End(0));
+        }
+        let writable = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+        Ok(Self::new(Descriptor::Owned(descriptor), !flags.contains(OFlags::WRONLY), writable))
+    }
+
+    /// A file with no name, open for update.
+    pub fn temporary() -> io::Result<Self> {
+        let (file, path) = super::create_temporary()?;
+        std::fs::remove_file(path)?;
+        Ok(Self::new(Descriptor::Owned(file.into()), true, true))
+    }
+
+    /// A pipe to the input of a shell command, or from its output.
+    pub fn command(command: &[u8], write: bool) -> io::Result<Self> {
+        let mut shell = super::process::shell(command);
+        let mut child = if write { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn()?;
+        let pipe = child.stdin.take().map(OwnedFd::from).or_else(|| child.stdout.take().map(OwnedFd::from));
+        let mut stream = Self::new(pipe.map_or(Descriptor::Closed, Descriptor::Owned), !write, write);
+        stream.child = Some(child);
+        Ok(stream)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.descriptor, Descriptor::Closed)
+    }
+
+    pub fn is_standard(&self) -> bool {
+        matches!(self.descriptor, Descriptor::Standard(_))
+    }
+
+    pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
+        self.descriptor.get()
+    }
+
+    /// Closes it even if flushing fails. For a command's pipe, waits for the command and says how it ended.
+    pub fn close(&mut self) -> io::Result<Option<ExitStatus>> {
+        let flushed = self.write_pending();
+        self.descriptor = Descriptor::Closed;
+        (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
+        match self.child.take() {
+            Some(mut child) => child.wait().map(Some),
+            None => flushed.map(|()| None),
+        }
+    }
+
+    pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+        self.buffering = Some(buffering);
+        self.write_pending()
+    }
+
+    pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.write_pending()?;
+        let to = match to {
+            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread().len() as i64)),
+            _ => to,
+        };
+        let position = rustix::fs::seek(self.descriptor.get()?, to)?;
+        self.consumed = self.input.len();
+        Ok(position)
+    }
+
+    #[inline]
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.buffering == Some(Buffering::Full) && !self.output.is_empty() {
+            if self.output.len() + bytes.len() <= BUFFER_SIZE {
+                self.output.extend_from_slice(bytes);
+                return Ok(());
+            }
+            self.write_pending()?;
+        }
+        self.write_by_mode(bytes)
+    }
+
+    fn write_by_mode(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.writable {
+            return Err(Errno::BADF.into());
+        }
+        self.give_back_unread();
+        let descriptor = self.descriptor.get()?;
+        let usual = || if descriptor.is_terminal() { Buffering::Line } else { Buffering::Full };
+        let urgent = match *self.buffering.get_or_insert_with(usual) {
+            _ if self.output.len() + bytes.len() > BUFFER_SIZE => bytes.len(),
+            Buffering::None => bytes.len(),
+            Buffering::Line => memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1),
+            Buffering::Full => 0,
+        };
+        if self.output.is_empty() {
+            self.descriptor.write_all(&bytes[..urgent])?;
+        } else if urgent > 0 {
+            self.output.extend_from_slice(&bytes[..urgent]);
+            self.write_pending()?;
+        }
+        self.output.extend_from_slice(&bytes[urgent..]);
+        Ok(())
+    }
+
+    /// Brings the descriptor to the logical position.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.give_back_unread();
+        self.write_pending()
+    }
+
+    /// Shows a prompt that waits for its newline. C does this before it reads from a terminal.
+    pub fn flush_partial_line(&mut self) {
+        if self.buffering == Some(Buffering::Line) {
+            // The reader that asks for this has no way to report another stream's failure.
+            let _ = self.write_pending();
+        }
+    }
+
+    fn write_pending(&mut self) -> io::Result<()> {
+        let written = self.descriptor.write_all(&self.output);
+        self.output.clear();
+        written
+    }
+
+    fn give_back_unread(&mut self) {
+        if !self.unread().is_empty() {
+            // A pipe cannot take bytes back, so there they stay buffered.
+            let _ = self.seek(SeekFrom::Current(0));
+        }
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.input[self.consumed..]
+    }
+
+    /// The unread bytes, of which there is at least one unless the file has ended.
+    #[inline]
+    fn fill(&mut self) -> io::Result<&[u8]> {
+        if self.unread().is_empty() {
+            self.refill()?;
+        }
+        Ok(self.unread())
+    }
+
+    fn refill(&mut self) -> io::Result<()> {
+        if !self.readable {
+            return Err(Errno::BADF.into());
+        }
+        self.write_pending()?;
+        let descriptor = self.descriptor.get()?;
+        if self.is_standard() {
+            // The system restarts an interrupted `read` but never a `poll`, so Ctrl-C can end this wait.
+            rustix::event::poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], None)?;
+        }
+        self.input.resize(if self.buffering == Some(Buffering::None) { 1 } else { BUFFER_SIZE }, 0);
+        let count = rustix::io::read(descriptor, &mut self.input[..]);
+        self.input.truncate(count.unwrap_or(0));
+        self.consumed = 0;
+        count?;
+        Ok(())
+    }
+
+    pub fn at_end(&mut self) -> io::Result<bool> {
+        Ok(self.fill()?.is_empty())
+    }
+
+    /// Appends up to `count` bytes, and fewer only at the end of the file.
+    pub fn read(&mut self, out: &mut Vec<u8>, mut count: usize) -> io::Result<()> {
+        while count > 0 && !self.at_end()? {
+            let taken = count.min(self.unread().len());
+            self.take(out, taken)?;
+            count -= taken;
+        }
+        Ok(())
+    }
+
+    /// Appends a line with its newline, if it has one.
+    pub fn read_line(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
+        while !self.at_end()? {
+            match memchr::memchr(b'\n', self.unread()) {
+                Some(newline) => return self.take(out, newline + 1),
+                None => self.take(out, self.unread().len())?,
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, out: &mut Vec<u8>, count: usize) -> io::Result<()> {
+        out.try_reserve(count).map_err(|_| Errno::NOMEM)?;
+        out.extend_from_slice(&self.unread()[..count]);
+        self.consumed += count;
+        Ok(())
+    }
+
+    /// Consumes the longest text that could begin a numeral, and returns its value if it is one.
+    pub fn read_number(&mut self) -> io::Result<Option<Number>> {
+        while self.fill()?.first().is_some_and(|&byte| number::is_space(byte)) {
+            self.consumed += 1;
+        }
+        let mut numeral = Numeral { stream: self, text: Vec::new(), too_long: false };
+        numeral.accept(|byte| b"+-".contains(byte))?;
+        let zero = numeral.accept(|&byte| byte == b'0')?;
+        let hexadecimal = zero && numeral.accept(|byte| b"xX".contains(byte))?;
+        let (digit, exponent): (fn(&u8) -> bool, _) =
+            if hexadecimal { (u8::is_ascii_hexdigit, b"pP") } else { (u8::is_ascii_digit, b"eE") };
+        let mut any_digit = numeral.accept_all(digit)? || (zero && !hexadecimal);
+        if numeral.accept(|&byte| byte == b'.')? {
+            any_digit |= numeral.accept_all(digit)?;
+        }
+        if any_digit && numeral.accept(|byte| exponent.contains(byte))? {
+            numeral.accept(|byte| b"+-".contains(byte))?;
+            numeral.accept_all(u8::is_ascii_digit)?;
+        }
+        Ok(if numeral.too_long { None } else { number::parse(&numeral.text) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // Nobody is left to hear of a failure.
+        let _ = self.flush();
+    }
+}
+
+struct Numeral<'a> {
+    stream: &'a mut Stream,
+    text: Vec<u8>,
+    too_long: bool,
+}
+
+impl Numeral<'_> {
+    fn accept(&mut self, wanted: impl Fn(&u8) -> bool) -> io::Result<bool> {
+        if !self.stream.fill()?.first().is_some_and(wanted) {
+            return Ok(false);
+        }
+        self.too_long = self.text.len() == MAX_NUMERAL;
+        if !self.too_long {
+            self.stream.take(&mut self.text, 1)?;
+        }
+        Ok(!self.too_long)
+    }
+
+    fn accept_all(&mut self, wanted: fn(&u8) -> bool) -> io::Result<bool> {
+        let before = self.text.len();
+        while self.accept(wanted)? {}
+        Ok(self.text.len() > before)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holding(bytes: &[u8]) -> Stream {
+        let mut stream = Stream::temporary().unwrap();
+        stream.write(bytes).unwrap();
+        stream.seek(SeekFrom::Start(0)).unwrap();
+        stream
+    }
+
+    #[test]
+    fn reading_and_writing_share_one_position() {
+        let (mut stream, mut out) = (holding(b"one\ntwo\nthree"), Vec::new());
+        stream.read_line(&mut out).unwrap();
+        stream.write(b"TWO").unwrap();
+        stream.read(&mut out, 2).unwrap();
+        assert_eq!(stream.seek(SeekFrom::Current(-5)).unwrap(), 4);
+        stream.read(&mut out, usize::MAX).unwrap();
+        assert_eq!(out, b"one\n\ntTWO\nthree");
+    }
+
+    #[test]
+    fn a_numeral_ends_at_the_first_byte_that_cannot_extend_it() {
+        let mut stream = holding(b" 0x1p4-2.5e1 1e+x");
+        let numbers = [(); 3].map(|()| stream.read_number().unwrap());
+        assert_eq!(numbers, [Some(Number::Float(16.0)), Some(Number::Float(-25.0)), None]);
+        assert_eq!(stream.fill().unwrap(), b"x");
+    }
+
+    #[test]
+    fn a_pipe_reports_how_its_command_ended() {
+        let (mut stream, mut out) = (Stream::command(b"echo hi; exit 3", false).unwrap(), Vec::new());
+        stream.read(&mut out, usize::MAX).unwrap();
+        assert_eq!(out, b"hi\n");
+        assert_eq!(crate::system::describe(&stream.write(b"x").unwrap_err()), "Bad file descriptor");
+        assert_eq!(stream.close().unwrap().unwrap().code(), Some(3));
+    }
+}

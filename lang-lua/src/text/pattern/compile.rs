@@ -1,0 +1,191 @@
+//! Turns a pattern's text into steps, then works out where backtracking cannot help.
+
+use super::set::{ByteSet, Run};
+use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Byte(u8),
+    One(ByteSet),
+    /// `x?` where giving the byte back cannot help.
+    Skip(ByteSet),
+    /// `x*` or `x-` where only the whole run can be followed by a match.
+    Run(Run),
+    Optional(ByteSet),
+    Greedy(Run, Lookahead),
+    Lazy(ByteSet, Lookahead),
+    Open(u8),
+    Close(u8),
+    Balanced(u8, u8),
+    Frontier(ByteSet),
+    SameAs(u8),
+    AtEnd,
+    /// A malformed part, which is an error only if matching gets this far.
+    Malformed(PatternError),
+}
+
+/// What the rest of a pattern needs to see next, if it is to match or raise an error.
+#[derive(Clone, Copy, Debug)]
+pub struct Lookahead {
+    bytes: ByteSet,
+    at_end: bool,
+}
+
+impl Lookahead {
+    const ANYTHING: Self = Self { bytes: ByteSet::ALL, at_end: true };
+
+    fn byte_in(bytes: ByteSet) -> Self {
+        Self { bytes, at_end: false }
+    }
+
+    #[inline]
+    pub fn allows(&self, subject: &[u8], at: usize) -> bool {
+        subject.get(at).map_or(self.at_end, |&byte| self.bytes.contains(byte))
+    }
+}
+
+/// A step as it is parsed, before its successors are known.
+enum Item {
+    Plain(Step),
+    Optional(ByteSet),
+    Greedy(ByteSet),
+    Lazy(ByteSet),
+}
+
+struct Parser<'a> {
+    rest: &'a [u8],
+    items: Vec<Item>,
+    captures: Vec<CaptureKind>,
+}
+
+pub fn compile(text: &[u8], anchored: bool) -> Pattern {
+    let mut parser = Parser { rest: text, items: Vec::with_capacity(text.len()), captures: Vec::new() };
+    while !parser.rest.is_empty() {
+        if let Err(error) = parser.item() {
+            parser.items.push(Item::Plain(Step::Malformed(error)));
+            break;
+        }
+    }
+    let (steps, first) = plan(parser.items);
+    Pattern { steps, captures: parser.captures.into(), anchored, first, hopeless: Run::of(!first.bytes) }
+}
+
+/// Walks backwards, so that each repetition knows what must follow it.
+fn plan(items: Vec<Item>) -> (Box<[Step]>, Lookahead) {
+    let mut steps = Vec::with_capacity(items.len());
+    let mut next = Lookahead::ANYTHING;
+    let mut only_captures_follow = true;
+    for item in items.into_iter().rev() {
+        let follow = next;
+        let forced = |set: ByteSet| set & follow.bytes == ByteSet::EMPTY;
+        match &item {
+            Item::Optional(set) | Item::Greedy(set) | Item::Lazy(set) => next.bytes = next.bytes | *set,
+            Item::Plain(Step::Byte(byte) | Step::Balanced(byte, _)) => next = Lookahead::byte_in(ByteSet::of(*byte)),
+            Item::Plain(Step::One(set)) => next = Lookahead::byte_in(*set),
+            Item::Plain(Step::Frontier(set)) => next.bytes = next.bytes & *set,
+            Item::Plain(Step::AtEnd) => next.bytes = ByteSet::EMPTY,
+            Item::Plain(Step::Open(_) | Step::Close(_)) => {}
+            Item::Plain(_) => next = Lookahead::ANYTHING,
+        }
+        let step = match item {
+            Item::Plain(step) => step,
+            Item::Optional(set) if only_captures_follow || forced(set) => Step::Skip(set),
+            Item::Optional(set) => Step::Optional(set),
+            Item::Greedy(set) if only_captures_follow || forced(set) => Step::Run(Run::of(set)),
+            Item::Greedy(set) => Step::Greedy(Run::of(set), follow),
+            Item::Lazy(set) if forced(set) => Step::Run(Run::of(set)),
+            Item::Lazy(set) => Step::Lazy(set, follow),
+        };
+        only_captures_follow &= matches!(step, Step::Open(_) | Step::Close(_));
+        steps.push(step);
+    }
+    steps.reverse();
+    (steps.into(), next)
+}
+
+impl Parser<'_> {
+    fn item(&mut self) -> Result<(), PatternError> {
+        let (step, rest) = match self.rest {
+            [b'(', b')', rest @ ..] => (self.open(CaptureKind::Position)?, rest),
+            [b'(', rest @ ..] => (self.open(CaptureKind::Unfinished)?, rest),
+            [b')', rest @ ..] => (self.close()?, rest),
+            [b'$'] => (Step::AtEnd, &[][..]),
+            [b'%', b'b', open, close, rest @ ..] => (Step::Balanced(*open, *close), rest),
+            [b'%', b'b', ..] => return Err(PatternError::MissingBalanceArguments),
+            [b'%', b'f', b'[', rest @ ..] => bracketed(rest).map(|(set, rest)| (Step::Frontier(set), rest))?,
+            [b'%', b'f', ..] => return Err(PatternError::MissingFrontierSet),
+            [b'%', digit @ b'0'..=b'9', rest @ ..] => (self.back_reference(digit - b'0')?, rest),
+            _ => return self.repetition(),
+        };
+        self.items.push(Item::Plain(step));
+        self.rest = rest;
+        Ok(())
+    }
+
+    fn repetition(&mut self) -> Result<(), PatternError> {
+        let (set, rest) = match self.rest {
+            [] | [b'%'] => return Err(PatternError::EndsWithEscape),
+            [b'%', letter, rest @ ..] => (ByteSet::escaped(*letter), rest),
+            [b'[', rest @ ..] => bracketed(rest)?,
+            [b'.', rest @ ..] => (ByteSet::ALL, rest),
+            [byte, rest @ ..] => (ByteSet::of(*byte), rest),
+        };
+        let once = Item::Plain(set.single().map_or(Step::One(set), Step::Byte));
+        match rest.first() {
+            Some(b'?') => self.items.push(Item::Optional(set)),
+            Some(b'*') => self.items.push(Item::Greedy(set)),
+            Some(b'+') => self.items.extend([once, Item::Greedy(set)]),
+            Some(b'-') => self.items.push(Item::Lazy(set)),
+            _ => {
+                self.items.push(once);
+                self.rest = rest;
+                return Ok(());
+            }
+        }
+        self.rest = &rest[1..];
+        Ok(())
+    }
+
+    fn open(&mut self, kind: CaptureKind) -> Result<Step, PatternError> {
+        if self.captures.len() == MAX_CAPTURES {
+            return Err(PatternError::TooManyCaptures);
+        }
+        self.captures.push(kind);
+        Ok(Step::Open(self.captures.len() as u8 - 1))
+    }
+
+    fn close(&mut self) -> Result<Step, PatternError> {
+        let open = self.captures.iter().rposition(|&kind| kind == CaptureKind::Unfinished);
+        let index = open.ok_or(PatternError::UnopenedCapture)?;
+        self.captures[index] = CaptureKind::Text;
+        Ok(Step::Close(index as u8))
+    }
+
+    fn back_reference(&self, number: u8) -> Result<Step, PatternError> {
+        match self.captures.get(usize::from(number).wrapping_sub(1)) {
+            Some(CaptureKind::Text) => Ok(Step::SameAs(number - 1)),
+            // A position has no text, so nothing equals it.
+            Some(CaptureKind::Position) => Ok(Step::One(ByteSet::EMPTY)),
+            _ => Err(PatternError::InvalidCaptureIndex(number)),
+        }
+    }
+}
+
+/// Reads a set, given what follows its `[`.
+fn bracketed(text: &[u8]) -> Result<(ByteSet, &[u8]), PatternError> {
+    let (negated, text) = text.strip_prefix(b"^").map_or((false, text), |rest| (true, rest));
+    // The first byte is a member even if it is `]`.
+    let mut end = 0;
+    while end == 0 || text.get(end) != Some(&b']') {
+        end += if *text.get(end).ok_or(PatternError::MissingBracket)? == b'%' { 2 } else { 1 };
+    }
+    let (mut set, mut members) = (ByteSet::EMPTY, &text[..end]);
+    loop {
+        (set, members) = match members {
+            [] => return Ok((if negated { !set } else { set }, &text[end + 1..])),
+            [b'%', letter, rest @ ..] => (set | ByteSet::escaped(*letter), rest),
+            [low, b'-', high, rest @ ..] => (set.with(*low, *high), rest),
+            [byte, rest @ ..] => (set.with(*byte, *byte), rest),
+        };
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs a pattern's steps. It recurses only where a choice may have to be taken back. Patterns have no alternation,
+//! so a successful path writes every capture and a failed one needs no undoing.
+
+use super::compile::Step;
+use super::{Captures, MAX_OPEN_CHOICES, PatternError};
+
+pub struct Matcher<'a> {
+    pub subject: &'a [u8],
+    pub captures: &'a mut Captures,
+}
+
+type Outcome = Result<Option<usize>, PatternError>;
+
+impl Matcher<'_> {
+    /// Where a match of `steps` that starts at `at` ends.
+    pub fn run(&mut self, steps: &[Step], mut at: usize, depth: u32) -> Outcome {
+        if depth >= MAX_OPEN_CHOICES {
+            return Err(PatternError::TooComplex);
+        }
+        let subject = self.subject;
+        let mut steps = steps.iter();
+        while let Some(step) = steps.next() {
+            match step {
+                Step::Byte(byte) if subject.get(at) == Some(byte) => at += 1,
+                Step::One(set) if subject.get(at).is_some_and(|&byte| set.contains(byte)) => at += 1,
+                Step::Byte(_) | Step::One(_) => return Ok(None),
+                Step::Skip(set) => at += usize::from(subject.get(at).is_some_and(|&byte| set.contains(byte))),
+                Step::Run(run) => at = run.end(subject, at),
+                Step::Optional(set) => {
+                    if subject.get(at).is_some_and(|&byte| set.contains(byte))
+                        && let Some(end) = self.run(steps.as_slice(), at + 1, depth + 1)?
+                    {
+                        return Ok(Some(end));
+                    }
+                }
+                Step::Greedy(run, next) => {
+                    for stop in (at + 1..run.end(subject, at) + 1).rev() {
+                        if next.allows(subject, stop)
+                            && let Some(end) = self.run(steps.as_slice(), stop, depth + 1)?
+                        {
+                            return Ok(Some(end));
+                        }
+                    }
+                }
+                Step::Lazy(set, next) => {
+                    while subject.get(at).is_some_and(|&byte| set.contains(byte)) {
+                        if next.allows(subject, at)
+                            && let Some(end) = self.run(steps.as_slice(), at, depth + 1)?
+                        {
+                            return Ok(Some(end));
+                        }
+                        at += 1;
+                    }
+                }
+                Step::Open(index) => self.captures.spans[usize::from(*index)].0 = at,
+                Step::Close(index) => self.captures.spans[usize::from(*index)].1 = at,
+                Step::Balanced(open, close) => match balanced(&subject[at..], *open, *close) {
+                    Some(length) => at += length,
+                    None => return Ok(None),
+                },
+                Step::Frontier(set) => {
+                    let member = |index: usize| set.contains(subject.get(index).copied().unwrap_or(0));
+                    if member(at.wrapping_sub(1)) || !member(at) {
+                        return Ok(None);
+                    }
+                }
+                Step::SameAs(index) => {
+                    let (start, end) = self.captures.spans[usize::from(*index)];
+                    if !subject[at..].starts_with(&subject[start..end]) {
+                        return Ok(None);
+                    }
+                    at += end - start;
+                }
+                Step::AtEnd if at == subject.len() => {}
+                Step::AtEnd => return Ok(None),
+                Step::Malformed(error) => return Err(*error),
+            }
+        }
+        Ok(Some(at))
+    }
+}
+
+/// The length of the balanced text that `text` starts with.
+fn balanced(text: &[u8], open: u8, close: u8) -> Option<usize> {
+    let mut depth = 1usize;
+    let last = text.strip_prefix(&[open])?.iter().position(|&byte| {
+        if byte == close {
+            depth -= 1;
+        } else if byte == open {
+            depth += 1;
+        }
+        depth == 0
+    })?;
+    Some(last + 2)
+}

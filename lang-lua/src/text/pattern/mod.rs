@@ -1,0 +1,205 @@
+//! Lua's patterns. A program uses the same few again and again, so each is compiled once, into steps that match
+//! without allocating and mostly without backtracking.
+
+mod compile;
+mod matcher;
+mod set;
+
+use std::fmt;
+use std::ops::Range;
+
+use compile::{Lookahead, Step};
+use matcher::Matcher;
+use set::Run;
+
+/// The most captures in one pattern, as in PUC Lua.
+pub const MAX_CAPTURES: usize = 32;
+/// The most repetitions that may wait to backtrack at once. It bounds the matcher's recursion.
+const MAX_OPEN_CHOICES: u32 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatternError {
+    EndsWithEscape,
+    MissingBracket,
+    MissingBalanceArguments,
+    MissingFrontierSet,
+    InvalidCaptureIndex(u8),
+    UnopenedCapture,
+    UnfinishedCapture,
+    TooManyCaptures,
+    TooComplex,
+}
+
+impl fmt::Display for PatternError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::EndsWithEscape => "malformed pattern (ends with '%')",
+            Self::MissingBracket => "malformed pattern (missing ']')",
+            Self::MissingBalanceArguments => "malformed pattern (missing arguments to '%b')",
+            Self::MissingFrontierSet => "missing '[' after '%f' in pattern",
+            Self::InvalidCaptureIndex(number) => return write!(out, "invalid capture index %{number}"),
+            Self::UnopenedCapture => "invalid pattern capture",
+            Self::UnfinishedCapture => "unfinished capture",
+            Self::TooManyCaptures => "too many captures",
+            Self::TooComplex => "pattern too complex",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum CaptureKind {
+    Text,
+    Position,
+    Unfinished,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capture {
+    Text(Range<usize>),
+    /// The offset of a `()`, from zero.
+    Position(usize),
+}
+
+/// Where the last match and its captures lie. One can serve any number of matches.
+#[derive(Clone, Default)]
+pub struct Captures {
+    pub whole: Range<usize>,
+    spans: [(usize, usize); MAX_CAPTURES],
+}
+
+#[derive(Debug)]
+pub struct Pattern {
+    steps: Box<[Step]>,
+    captures: Box<[CaptureKind]>,
+    anchored: bool,
+    first: Lookahead,
+    /// The bytes at which no match starts.
+    hopeless: Run,
+}
+
+impl Pattern {
+    /// Never fails: as in PUC Lua, a malformed part is an error only once a match reaches it.
+    pub fn new(text: &[u8]) -> Self {
+        match text.strip_prefix(b"^") {
+            Some(rest) => compile::compile(rest, true),
+            None => compile::compile(text, false),
+        }
+    }
+
+    /// As `gmatch` reads a pattern: a leading `^` stands for itself.
+    pub fn without_anchor(text: &[u8]) -> Self {
+        compile::compile(text, false)
+    }
+
+    /// Whether `find` may take the text as it stands.
+    pub fn is_plain(text: &[u8]) -> bool {
+        !text.iter().any(|byte| matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-'))
+    }
+
+    pub fn is_anchored(&self) -> bool {
+        self.anchored
+    }
+
+    pub fn capture_count(&self) -> usize {
+        self.captures.len()
+    }
+
+    /// Finds the first match at or after `from`, which is at most the subject's length.
+    #[inline]
+    pub fn find(&self, subject: &[u8], from: usize, captures: &mut Captures) -> Result<bool, PatternError> {
+        self.find_next(subject, from, None, captures)
+    }
+
+    /// Like `find`, but passes over a match that ends where the previous one did.
+    pub fn find_next(
+        &self,
+        subject: &[u8],
+        mut from: usize,
+        previous_end: Option<usize>,
+        captures: &mut Captures,
+    ) -> Result<bool, PatternError> {
+        let mut matcher = Matcher { subject, captures };
+        loop {
+            if !self.first.allows(subject, from) {
+                if self.anchored {
+                    return Ok(false);
+                }
+                from = self.hopeless.end(subject, from);
+            }
+            match matcher.run(&self.steps, from, 0)? {
+                Some(end) if Some(end) != previous_end => {
+                    matcher.captures.whole = from..end;
+                    return Ok(true);
+                }
+                _ if self.anchored || from == subject.len() => return Ok(false),
+                _ => from += 1,
+            }
+        }
+    }
+
+    /// A capture of the last match, counted from zero. In a pattern with none, the whole match is the first.
+    #[inline]
+    pub fn capture(&self, captures: &Captures, index: usize) -> Result<Capture, PatternError> {
+        match self.captures.get(index) {
+            Some(CaptureKind::Text) => Ok(Capture::Text(captures.spans[index].0..captures.spans[index].1)),
+            Some(CaptureKind::Position) => Ok(Capture::Position(captures.spans[index].0)),
+            Some(CaptureKind::Unfinished) => Err(PatternError::UnfinishedCapture),
+            None if index == 0 => Ok(Capture::Text(captures.whole.clone())),
+            None => Err(PatternError::InvalidCaptureIndex(index as u8 + 1)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The captures joined by `|`, or the error, or `none`.
+    fn outcome(subject: &str, pattern: &str) -> String {
+        let (pattern, mut captures) = (Pattern::new(pattern.as_bytes()), Captures::default());
+        let shown = pattern.find(subject.as_bytes(), 0, &mut captures).and_then(|found| {
+            let show = |index| match pattern.capture(&captures, index)? {
+                Capture::Text(range) => Ok(subject[range].to_owned()),
+                Capture::Position(at) => Ok(format!("@{at}")),
+            };
+            if found { (0..pattern.capture_count().max(1)).map(show).collect() } else { Ok(vec!["none".to_owned()]) }
+        });
+        shown.map_or_else(|error| error.to_string(), |parts| parts.join("|"))
+    }
+
+    #[test]
+    fn matches() {
+        for (subject, pattern, expected) in [
+            ("key = value", "(%w+)%s*=%s*(%w+)", "key|value"),
+            ("  two words ", "^%s*(.-)%s*$", "two words"),
+            ("a.b.c", "(.*)%.(.*)", "a.b|c"),
+            ("a.b.c", "(.-)%.(.*)", "a|b.c"),
+            ("ab", "^a?a?ab", "ab"),
+            ("aab", "a-b", "aab"),
+            ("aaa", "a-", ""),
+            ("f(a(b)c) d)", "%b()", "(a(b)c)"),
+            ("the cat", "()%f[%w]c", "@4"),
+            ("ab", "%a+%f[%A]", "ab"),
+            ("say 'x\"y'", "(['\"])(.-)%1", "'|x\"y"),
+            ("]-^", "[]^-]+", "]-^"),
+            ("a$b", "a$b", "a$b"),
+            ("ba", "^a", "none"),
+        ] {
+            assert_eq!(outcome(subject, pattern), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_part_is_an_error_only_when_reached() {
+        assert_eq!(outcome("b", "a["), "none");
+        assert_eq!(outcome("a", "a["), "malformed pattern (missing ']')");
+        assert_eq!(outcome("a", "(a"), "unfinished capture");
+        assert_eq!(outcome("a", "(%1)"), "invalid capture index %1");
+        assert_eq!(outcome("a", &"()".repeat(33)), "too many captures");
+    }
+
+    #[test]
+    fn recursion_is_bounded() {
+        assert_eq!(outcome(&"a".repeat(300), &".?".repeat(300)), "pattern too complex");
+    }
+}

@@ -1,0 +1,112 @@
+//! Every single-byte item of a pattern (`a`, `.`, `%d`, `[^%s,]`) is a set of bytes, so the matcher needs one test.
+
+use std::ops::{BitAnd, BitOr, Not};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByteSet([u64; 4]);
+
+impl ByteSet {
+    pub const EMPTY: Self = Self([0; 4]);
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    pub fn of(byte: u8) -> Self {
+        Self::EMPTY.with(byte, byte)
+    }
+
+    /// This set and the inclusive range.
+    pub const fn with(mut self, low: u8, high: u8) -> Self {
+        let mut byte = low as usize;
+        while byte <= high as usize {
+            self.0[byte / 64] |= 1 << (byte % 64);
+            byte += 1;
+        }
+        self
+    }
+
+    /// What `%` followed by `letter` stands for, in the C locale.
+    pub fn escaped(letter: u8) -> Self {
+        const LOWER: ByteSet = ByteSet::EMPTY.with(b'a', b'z');
+        const DIGITS: ByteSet = ByteSet::EMPTY.with(b'0', b'9');
+        const LETTERS: ByteSet = LOWER.with(b'A', b'Z');
+        const WORD: ByteSet = LETTERS.with(b'0', b'9');
+        const GRAPHIC: ByteSet = ByteSet::EMPTY.with(b'!', b'~');
+        let class = match letter.to_ascii_lowercase() {
+            b'a' => LETTERS,
+            b'c' => const { Self::EMPTY.with(0, 31).with(127, 127) },
+            b'd' => DIGITS,
+            b'g' => GRAPHIC,
+            b'l' => LOWER,
+            b'p' => GRAPHIC & !WORD,
+            b's' => const { Self::EMPTY.with(b'\t', b'\r').with(b' ', b' ') },
+            b'u' => LETTERS & !LOWER,
+            b'w' => WORD,
+            b'x' => const { DIGITS.with(b'a', b'f').with(b'A', b'F') },
+            b'z' => Self::of(0),
+            _ => return Self::of(letter),
+        };
+        if letter.is_ascii_uppercase() { !class } else { class }
+    }
+
+    #[inline]
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte / 64)] >> (byte % 64) & 1 == 1
+    }
+
+    /// The only member, if there is exactly one.
+    pub fn single(self) -> Option<u8> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        let byte = (word as u32 * 64 + self.0[word].trailing_zeros()) as u8;
+        (self == Self::of(byte)).then_some(byte)
+    }
+}
+
+impl BitOr for ByteSet {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl BitAnd for ByteSet {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl Not for ByteSet {
+    type Output = Self;
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+/// Measures runs of a set's members, in the quickest way that the set allows.
+#[derive(Clone, Copy, Debug)]
+pub enum Run {
+    Everything,
+    Until(u8),
+    While(ByteSet),
+}
+
+impl Run {
+    pub fn of(set: ByteSet) -> Self {
+        match (!set).single() {
+            Some(byte) => Run::Until(byte),
+            None if set == ByteSet::ALL => Run::Everything,
+            None => Run::While(set),
+        }
+    }
+
+    /// Where the run that starts at `from` ends.
+    #[inline]
+    pub fn end(&self, subject: &[u8], from: usize) -> usize {
+        let rest = &subject[from..];
+        let length = match self {
+            Run::Everything => None,
+            Run::Until(byte) => memchr::memchr(*byte, rest),
+            Run::While(set) => rest.iter().position(|&byte| !set.contains(byte)),
+        };
+        from + length.unwrap_or(rest.len())
+    }
+}
