@@ -2,6 +2,7 @@
 
 extern crate self as perigord_runtime;
 
+mod refusals;
 mod scalars;
 mod trees;
 

@@ -17,8 +17,10 @@ fn narrow(a: i64, b: i64) -> (u8, i8, u32, i16, bool, u64) {
     (x.wrapping_mul(200).max(9), quotient, shifted, i16::from(y).min(3).wrapping_abs(), (a as u64) < b as u64, y as u64)
 }
 
+type Checked = (Option<i64>, Option<u64>, Option<u32>, Option<usize>, Option<i8>, u64);
+
 #[partial]
-fn checked(a: i64, b: i64) -> (Option<i64>, Option<u64>, Option<u32>, Option<usize>, Option<i8>, u64) {
+fn checked(a: i64, b: i64) -> Checked {
     let (x, y) = (a as u64, b as u64);
     let difference = (a as usize).checked_sub(b as usize);
     let rest = x.checked_add(y).unwrap_or(x.saturating_sub(y));

@@ -122,7 +122,7 @@ impl<O: Operator> Expression for Fold<O> {
 #[derive(Fields)]
 struct Walk {
     start: Gc<Link>,
-    _label: std::fs::Permissions,
+    _never_seen: std::time::Duration,
 }
 
 #[partial]
@@ -159,7 +159,7 @@ fn link(weight: i16, next: Option<Gc<Link>>) -> Link {
 #[test]
 fn a_tree_agrees() {
     let start = allocate(link(-4, Some(allocate(link(9, None)))));
-    let walk = leak(Walk { start, _label: std::os::unix::fs::PermissionsExt::from_mode(0) });
+    let walk = leak(Walk { start, _never_seen: Default::default() });
     let root =
         leak(Fold::<Times> { operands: [Child::new(walk as _), Child::new(walk as _)].into(), operator: PhantomData });
     for input in [-100, 0, 5, 1 << 40] {

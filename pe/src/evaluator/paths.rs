@@ -37,6 +37,7 @@ struct Loop {
 }
 
 pub(super) type Outcomes = SmallVec<[Outcome; 2]>;
+type Distinction = SmallVec<[Option<u64>; 4]>;
 type Group = SmallVec<[Path; 2]>;
 
 /// One call of a method.
@@ -117,7 +118,7 @@ impl Evaluator<'_> {
                 return self.open_loop(run, paths, end).map(|path| vec![path]).map_err(|e| self.locate(e, graph, pc));
             }
         }
-        let mut groups: SmallVec<[(SmallVec<[Option<u64>; 4]>, Group); 2]> = SmallVec::new();
+        let mut groups: SmallVec<[(Distinction, Group); 2]> = SmallVec::new();
         for path in paths {
             let key = self.distinction(graph, &path);
             match groups.iter_mut().find(|group| group.0 == key) {
@@ -130,7 +131,7 @@ impl Evaluator<'_> {
 
     /// What keeps a path apart from others: its control words and its frame's top. An error path leaves behind whatever
     /// operands were pushed, and nothing reads them, so there the top does not count.
-    fn distinction(&self, graph: &MethodGraph, path: &Path) -> SmallVec<[Option<u64>; 4]> {
+    fn distinction(&self, graph: &MethodGraph, path: &Path) -> Distinction {
         let (mut key, mut failing) = (SmallVec::new(), false);
         for &register in graph.live(path.pc) {
             let marks = graph.registers[register as usize];
