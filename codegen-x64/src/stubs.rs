@@ -2,6 +2,8 @@
 //!
 //! A slow path calls its stub with every register live and the stack in any alignment, so the stub saves them all.
 
+#![expect(clippy::useless_conversion, reason = "dynasm converts each register's number, whatever its type")]
+
 use std::io;
 
 use dynasmrt::x64::X64Relocation;

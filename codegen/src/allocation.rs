@@ -13,6 +13,7 @@ use crate::Machine;
 use crate::lir::{Address, Arg, Base, Inst, Reg};
 use crate::lower::Lowered;
 use crate::schedule::Schedule;
+use crate::whereabouts::{Anchors, Whereabouts};
 
 /// The allocator's tables are kept for the next graph unless this one had more instructions.
 const MAX_RETAINED_INSTRUCTIONS: usize = 20_000;
@@ -32,7 +33,7 @@ pub struct Operands {
     clobbers: PRegSet,
 }
 
-fn virtual_register(reg: Reg) -> VReg {
+pub(crate) fn virtual_register(reg: Reg) -> VReg {
     VReg::new(reg.index(), if reg.kind() == Kind::Word { RegClass::Int } else { RegClass::Float })
 }
 
@@ -53,11 +54,6 @@ impl Operands {
 
     pub fn read_fixed(&mut self, reg: &mut Reg, register: PReg) {
         self.add(reg, OperandConstraint::FixedReg(register), OperandKind::Use, OperandPos::Early);
-    }
-
-    /// Reads a register or a stack slot that no output or clobber touches.
-    pub fn read_late(&mut self, reg: &mut Reg) {
-        self.add(reg, OperandConstraint::Any, OperandKind::Use, OperandPos::Late);
     }
 
     pub fn read_address(&mut self, address: &mut Address) {
@@ -134,6 +130,7 @@ struct Problem {
     operands: Vec<Operand>,
     clobber_sets: Vec<PRegSet>,
     regs: usize,
+    anchors: Anchors,
 }
 
 /// Allocates registers, renaming each mention of one in `lowered` to an index into the output's allocations.
@@ -142,7 +139,7 @@ pub(crate) fn allocate<M: Machine>(
     schedule: &Schedule,
     lowered: &mut Lowered,
     verify: bool,
-) -> Result<Output, String> {
+) -> Result<(Output, Whereabouts), String> {
     let problem = Problem::new(machine, schedule, lowered);
     let options = RegallocOptions { validate_ssa: verify, ..RegallocOptions::default() };
     let mut scratch = SCRATCH.take().unwrap_or_default();
@@ -157,7 +154,8 @@ pub(crate) fn allocate<M: Machine>(
         checker.prepare(&output);
         checker.run().map_err(|errors| format!("the register allocation is wrong: {errors:?}"))?;
     }
-    Ok(output)
+    let whereabouts = Whereabouts::new(problem.anchors, &output, problem.regs);
+    Ok((output, whereabouts))
 }
 
 impl Problem {
@@ -165,23 +163,14 @@ impl Problem {
         let mut operands = Operands { list: Vec::with_capacity(3 * lowered.insts.len()), ..Operands::default() };
         let mut clobber_sets = vec![PRegSet::empty()];
         let mut insts = Vec::with_capacity(lowered.insts.len());
-        for inst in &mut lowered.insts {
+        let mut anchors = Anchors::new(schedule, lowered);
+        for (index, inst) in lowered.insts.iter_mut().enumerate() {
             operands.start = operands.list.len();
             machine.constrain(inst, &mut operands);
-            match *inst {
-                Inst::Guard { site, .. }
-                | Inst::Checked { site, .. }
-                | Inst::Poll { site }
-                | Inst::Deoptimize { site } => {
-                    lowered.tables.operands_of(site).iter_mut().for_each(|reg| operands.read_anywhere(reg));
-                }
-                Inst::CallHost { site: Some(site), .. } => {
-                    lowered.tables.operands_of(site).iter_mut().for_each(|reg| operands.read_late(reg));
-                }
-                Inst::CallGuest(ref call) => {
-                    lowered.tables.operands_of(call.site).iter_mut().for_each(|reg| operands.read_late(reg));
-                }
-                _ => {}
+            while let Some((_, mut reg)) = anchors.uses.pop_if(|anchor| anchor.0 == index) {
+                // A call's state is read while the callee runs, so it must outlive what the call destroys.
+                let position = if inst.is_call() { OperandPos::Late } else { OperandPos::Early };
+                operands.add(&mut reg, OperandConstraint::Any, OperandKind::Use, position);
             }
             let set = std::mem::take(&mut operands.clobbers);
             let clobbers = clobber_sets.iter().position(|&known| known == set).unwrap_or_else(|| {
@@ -213,7 +202,7 @@ impl Problem {
                 cold: placement.cold,
             }
         });
-        Problem { blocks: blocks.collect(), insts, operands: operands.list, clobber_sets, regs: lowered.regs }
+        Problem { blocks: blocks.collect(), insts, operands: operands.list, clobber_sets, regs: lowered.regs, anchors }
     }
 }
 
@@ -269,6 +258,10 @@ impl regalloc2::Function for Problem {
 
     fn num_vregs(&self) -> usize {
         self.regs
+    }
+
+    fn debug_value_labels(&self) -> &[(VReg, regalloc2::Inst, regalloc2::Inst, u32)] {
+        &self.anchors.labels
     }
 
     fn spillslot_size(&self, _: RegClass) -> usize {

@@ -14,6 +14,7 @@ mod schedule;
 mod space;
 mod tables;
 mod usage;
+mod whereabouts;
 
 pub use allocation::Operands;
 pub use layout::Placed;

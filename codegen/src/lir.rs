@@ -209,6 +209,20 @@ pub enum Inst {
 }
 
 impl Inst {
+    pub(crate) fn site(&self) -> Option<SiteId> {
+        match *self {
+            Inst::Guard { site, .. } | Inst::Checked { site, .. } | Inst::Poll { site } => Some(site),
+            Inst::Deoptimize { site } => Some(site),
+            Inst::CallHost { site, .. } => site,
+            Inst::CallGuest(ref call) => Some(call.site),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_call(&self) -> bool {
+        matches!(self, Inst::CallHost { .. } | Inst::CallGuest(_))
+    }
+
     pub(crate) fn successors(&self) -> impl Iterator<Item = BlockId> {
         let targets = match *self {
             Inst::Jump(target) => [Some(target), None],

@@ -73,14 +73,14 @@ impl Program {
 
     /// Whether anything but a slow path is called.
     pub fn makes_calls(&self) -> bool {
-        self.insts.iter().any(|inst| matches!(inst, Inst::CallHost { .. } | Inst::CallGuest(_)))
+        self.insts.iter().any(Inst::is_call)
     }
 
     pub fn location(&self, reg: Reg) -> Location {
         self.locate(self.output.allocs[reg.index()])
     }
 
-    fn locate(&self, allocation: Allocation) -> Location {
+    pub(crate) fn locate(&self, allocation: Allocation) -> Location {
         match allocation.as_reg() {
             Some(register) => Location::Register(register.hw_enc() as u8),
             None => Location::Stack(8 * (self.buffer_words + allocation.index()) as i32),

@@ -3,12 +3,11 @@
 //! Until then, a state's word that lives in a register or on the stack is `Source::Stack(n)`, where `n` counts the
 //! operands of all sites.
 
-use std::ops::Range;
-
 use perigord_graph::Kind;
 use perigord_graph::abi::{MachineCode, Recipe, Site, Source};
 
 use crate::lir::{Reg, SiteId};
+use crate::whereabouts::Whereabouts;
 use crate::{Encoded, Location, Machine, Program};
 
 #[derive(Debug, Default)]
@@ -16,7 +15,7 @@ pub(crate) struct Tables {
     sites: Vec<Site>,
     /// Where each site's operands end.
     operand_ends: Vec<usize>,
-    operands: Vec<Reg>,
+    operands: Vec<(SiteId, Reg)>,
     constants: Vec<u64>,
     recipes: Vec<Recipe>,
 }
@@ -33,7 +32,7 @@ impl Tables {
     }
 
     pub fn add_operand(&mut self, reg: Reg) -> Source {
-        self.operands.push(reg);
+        self.operands.push((self.next_site(), reg));
         Source::Stack(self.operands.len() as u32 - 1)
     }
 
@@ -47,18 +46,26 @@ impl Tables {
         Source::Recipe(self.recipes.len() as u32 - 1)
     }
 
-    pub fn operands_of(&mut self, site: SiteId) -> &mut [Reg] {
-        let index = site.0 as usize;
-        let range: Range<usize> =
-            index.checked_sub(1).map_or(0, |last| self.operand_ends[last])..self.operand_ends[index];
-        &mut self.operands[range]
+    pub fn site_count(&self) -> usize {
+        self.sites.len()
     }
 
-    pub fn complete<M: Machine>(mut self, program: &Program, encoded: Encoded) -> MachineCode {
+    pub fn operands_of(&self, site: SiteId) -> impl Iterator<Item = &Reg> {
+        let index = site.0 as usize;
+        let start = index.checked_sub(1).map_or(0, |previous| self.operand_ends[previous]);
+        self.operands[start..self.operand_ends[index]].iter().map(|operand| &operand.1)
+    }
+
+    pub fn complete<M: Machine>(
+        mut self,
+        program: &Program,
+        whereabouts: &Whereabouts,
+        encoded: Encoded,
+    ) -> MachineCode {
         let resolve = |source: &mut Source| {
             if let Source::Stack(operand) = *source {
-                let reg = self.operands[operand as usize];
-                *source = match (program.location(reg), reg.kind()) {
+                let (site, reg) = self.operands[operand as usize];
+                *source = match (program.locate(whereabouts.find(site, reg)), reg.kind()) {
                     (Location::Stack(offset), _) => Source::Stack(offset as u32),
                     (Location::Register(number), Kind::Word) => Source::Register(number),
                     (Location::Register(number), Kind::Float) => Source::Register(M::FIRST_FLOAT_REGISTER + number),

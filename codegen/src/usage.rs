@@ -2,7 +2,7 @@
 //! recipe. Only `count` being zero affects correctness; the rest guides choices that are valid either way.
 
 use perigord_graph::entity::EntityRef;
-use perigord_graph::{BinaryOp, Block, Effects, Graph, Kind, Op, State, Terminator, UnaryOp, Value, Width};
+use perigord_graph::{Block, Effects, Graph, Kind, Op, State, Terminator, UnaryOp, Value, Width};
 
 use crate::schedule::Schedule;
 
@@ -15,17 +15,12 @@ pub(crate) struct Usage {
     /// Those of them that need a word, and those that need a float. A store takes either.
     as_word: bool,
     as_float: bool,
+    /// It is a block's parameter, or is passed to one.
+    pub joins: bool,
     /// The innermost loop around the definition.
     pub within: u32,
-    /// The loops that define it or compute with it, as [`loop_bit`]s.
-    pub loops: u64,
     /// Two instructions have the same epoch if they are in one block and memory cannot change between them.
     pub epoch: u32,
-}
-
-/// Loops may share a bit, which only makes a value seem busier than it is.
-pub(crate) fn loop_bit(index: usize) -> u64 {
-    1 << (index % 64)
 }
 
 pub(crate) struct Usages {
@@ -57,7 +52,7 @@ impl Usages {
         let mut usages = Usages { values: vec![Usage::default(); graph.ops.len()], final_epochs: Vec::new() };
         usages.count_uses(graph, schedule);
         for &block in schedule.cfg.order.iter().rev() {
-            usages.count_computing_uses(graph, schedule, block);
+            usages.count_computing_uses(graph, block);
         }
         usages
     }
@@ -97,7 +92,6 @@ impl Usages {
             for &value in data.params.iter().chain(&data.body) {
                 let op = &graph.ops[value];
                 self.values[value.index()] = Usage { within: within as u32, epoch, ..Usage::default() };
-                self.values[value.index()].loops = loop_bit(within);
                 if has_effect(op) {
                     op.for_each_operand(|operand| work.push(operand));
                     mention_state(op.state(), &mut work);
@@ -131,24 +125,20 @@ impl Usages {
         }
     }
 
-    fn count_computing_uses(&mut self, graph: &Graph, schedule: &Schedule, block: Block) {
+    fn count_computing_uses(&mut self, graph: &Graph, block: Block) {
         let data = &graph.blocks[block];
-        let mut within = schedule.blocks[block].within;
-        let mut loops = 0;
-        while within != 0 {
-            loops |= loop_bit(within);
-            within = schedule.loops[within].parent;
-        }
         let word = Some(Kind::Word);
         match &data.terminator {
-            Terminator::Branch { condition, .. } => self.compute_with(*condition, word, loops),
+            Terminator::Branch { condition, .. } => self.compute_with(*condition, word),
             Terminator::Return { tag, payload } => {
-                [*tag, *payload].into_iter().for_each(|value| self.compute_with(value, word, loops));
+                [*tag, *payload].into_iter().for_each(|value| self.compute_with(value, word));
             }
             Terminator::Jump(target, arguments) => {
                 for (&param, &argument) in graph.blocks[*target].params.iter().zip(arguments) {
                     if self[param].count > 0 {
-                        self.compute_with(argument, Some(graph.kind(param)), loops);
+                        self.values[param.index()].joins = true;
+                        self.values[argument.index()].joins = true;
+                        self.compute_with(argument, Some(graph.kind(param)));
                     }
                 }
             }
@@ -163,28 +153,24 @@ impl Usages {
             match *op {
                 _ if !runs => {}
                 Op::Unary(UnaryOp::BitsToFloat, bits) => {
-                    self.compute_with(bits, Some(Kind::Float), loops | self[value].loops);
+                    self.compute_with(bits, Some(Kind::Float));
                 }
                 Op::Store(access, stored) if access.width.bytes() == 8 => {
-                    self.compute_with(access.base, word, loops);
-                    self.compute_with(stored, None, loops);
+                    self.compute_with(access.base, word);
+                    self.compute_with(stored, None);
                 }
                 Op::Binary(op, a, b) => {
-                    // These are repeated where they are used.
-                    let loops =
-                        if op.is_condition() || op == BinaryOp::Add { loops | self[value].loops } else { loops };
-                    [a, b].into_iter().for_each(|operand| self.compute_with(operand, Some(op.operand_kind()), loops));
+                    [a, b].into_iter().for_each(|operand| self.compute_with(operand, Some(op.operand_kind())));
                 }
-                _ => op.for_each_operand(|operand| self.compute_with(operand, word, loops)),
+                _ => op.for_each_operand(|operand| self.compute_with(operand, word)),
             }
         }
     }
 
-    fn compute_with(&mut self, value: Value, kind: Option<Kind>, loops: u64) {
+    fn compute_with(&mut self, value: Value, kind: Option<Kind>) {
         let usage = &mut self.values[value.index()];
         usage.computing += 1;
         usage.as_word |= kind == Some(Kind::Word);
         usage.as_float |= kind == Some(Kind::Float);
-        usage.loops |= loops;
     }
 }

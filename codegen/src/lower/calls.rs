@@ -8,7 +8,25 @@ use super::Lowering;
 use crate::lir::{self, Address, Arg, Base, Inst, Reg};
 use crate::machine::Machine;
 
+/// The allocator takes quadratic time to merge a web of block parameters of which one needs a particular register. In
+/// a graph of more blocks than this, a copy keeps such needs out of the webs.
+const MAX_BLOCKS_WITH_FIXED_WEBS: usize = 200;
+
 impl<M: Machine> Lowering<'_, M> {
+    fn needs_isolation(&self, value: Value) -> bool {
+        self.usages[value].joins && self.schedule.cfg.order.len() > MAX_BLOCKS_WITH_FIXED_WEBS
+    }
+
+    /// A word that is passed or returned.
+    pub(super) fn word(&mut self, value: Value) -> Arg {
+        if let Some(bits) = self.constant(value) {
+            return Arg::Immediate(bits);
+        }
+        let src = self.reg(value, Kind::Word);
+        let isolated = self.needs_isolation(value);
+        Arg::Reg(if isolated { self.compute(Kind::Word, |dst| Inst::Copy { dst, src }) } else { src })
+    }
+
     /// Where a word of the arguments is, counting from the first tag.
     fn buffered(&self, word: usize) -> Result<Address, String> {
         if word >= 2 * MAX_ARGUMENTS {
@@ -17,10 +35,10 @@ impl<M: Machine> Lowering<'_, M> {
         Ok(self.fixed_address(Base::Thread, self.machine.thread().arguments, word))
     }
 
-    /// The word register in which a value arrives, if it is wanted. A float is copied out of it by `arrived`.
+    /// The word register in which a value arrives, if it is wanted. `arrived` copies it to its own, if that is another.
     fn arrival(&mut self, value: Value) -> Option<Reg> {
-        let reg = self.demands[value.index()].reg?;
-        Some(if reg.kind() == Kind::Word { reg } else { self.fresh(Kind::Word) })
+        let reg = self.demands[value.index()]?;
+        Some(if reg.kind() == Kind::Word && !self.needs_isolation(value) { reg } else { self.fresh(Kind::Word) })
     }
 
     fn arrived(&mut self, value: Value, src: Reg) {
@@ -28,7 +46,6 @@ impl<M: Machine> Lowering<'_, M> {
         if dst != src {
             self.emit(Inst::Copy { dst, src });
         }
-        self.park(value);
     }
 
     pub(super) fn parameters(&mut self, params: &[Value]) -> Result<(), String> {
@@ -46,9 +63,8 @@ impl<M: Machine> Lowering<'_, M> {
     }
 
     fn load_if_wanted(&mut self, value: Value, address: Address) {
-        if let Some(dst) = self.demands[value.index()].reg {
+        if let Some(dst) = self.demands[value.index()] {
             self.emit(Inst::Load { dst, width: Width::Word, address });
-            self.park(value);
         }
     }
 

@@ -21,13 +21,12 @@ impl<M: Machine> Lowering<'_, M> {
         reason: Reason,
     ) -> Result<(), String> {
         if let Some(&result) = self.checked.get(&guard)
-            && let Some(dst) = self.demands[result.index()].reg
+            && let Some(dst) = self.demands[result.index()]
             && let Op::Binary(op, left, right) = self.graph.ops[result]
         {
             let (left, right) = self.operands(op, left, right);
             let site = self.overflow_site(state, reason, result)?;
             self.emit(Inst::Checked { op, dst, left, right, site });
-            self.park(result);
             return Ok(());
         }
         if let Some(result) = self.checked.remove(&guard) {

@@ -40,20 +40,13 @@ pub(crate) struct Lowered {
     pub buffer_words: usize,
 }
 
-/// What has been asked of a value.
-#[derive(Clone, Copy, Default)]
-struct Demand {
-    reg: Option<Reg>,
-    /// A copy for the states inside loops that have no other use for the value.
-    parked: Option<Reg>,
-}
-
 struct Lowering<'a, M> {
     machine: &'a M,
     graph: &'a Graph,
     schedule: &'a Schedule,
     usages: Usages,
-    demands: Vec<Demand>,
+    /// The register of each value that has been asked for.
+    demands: Vec<Option<Reg>>,
     sources: state::Sources,
     /// The allocations that make room for later ones, with the total size.
     allocation_sizes: FxHashMap<Value, u32>,
@@ -76,7 +69,7 @@ pub(crate) fn lower<M: Machine>(machine: &M, graph: &Graph, schedule: &Schedule)
         graph,
         schedule,
         usages: Usages::new(graph, schedule),
-        demands: vec![Demand::default(); graph.ops.len()],
+        demands: vec![None; graph.ops.len()],
         sources: state::Sources::new(graph),
         allocation_sizes: FxHashMap::default(),
         allocation_parts: FxHashMap::default(),
@@ -120,7 +113,6 @@ impl<M: Machine> Lowering<'_, M> {
             for &param in &data.params {
                 if self.usages[param].count > 0 {
                     params.push(self.own_reg(param));
-                    self.park(param);
                 }
             }
         }
@@ -182,9 +174,8 @@ impl<M: Machine> Lowering<'_, M> {
             Op::Result { .. } => {}
             Op::Binary(..) if self.checked.contains_key(&value) => {}
             _ => {
-                if let Some(dst) = self.demands[value.index()].reg {
+                if let Some(dst) = self.demands[value.index()] {
                     self.pure(value, dst)?;
-                    self.park(value);
                 }
             }
         }
@@ -244,11 +235,11 @@ impl<M: Machine> Lowering<'_, M> {
 
     /// Asks for a value, which is not a constant, in the register that its definition writes.
     fn own_reg(&mut self, value: Value) -> Reg {
-        if let Some(reg) = self.demands[value.index()].reg {
+        if let Some(reg) = self.demands[value.index()] {
             return reg;
         }
         let reg = self.fresh(self.usages.kind(self.graph, value));
-        self.demands[value.index()].reg = Some(reg);
+        self.demands[value.index()] = Some(reg);
         reg
     }
 
@@ -263,11 +254,6 @@ impl<M: Machine> Lowering<'_, M> {
         if src.kind() == kind { src } else { self.compute(kind, |dst| Inst::Copy { dst, src }) }
     }
 
-    /// A word that is passed or returned.
-    fn word(&mut self, value: Value) -> Arg {
-        self.constant(value).map_or_else(|| Arg::Reg(self.reg(value, Kind::Word)), Arg::Immediate)
-    }
-
     fn immediate(&self, value: Value, usage: ImmediateUse) -> Option<u64> {
         self.constant(value).filter(|&bits| self.machine.fits_immediate(usage, bits))
     }
@@ -280,13 +266,6 @@ impl<M: Machine> Lowering<'_, M> {
             Arg::Memory(self.address(access))
         } else {
             Arg::Reg(self.reg(value, kind))
-        }
-    }
-
-    /// Follows a value's definition with the copy that states asked for.
-    fn park(&mut self, value: Value) {
-        if let Demand { reg: Some(src), parked: Some(dst) } = self.demands[value.index()] {
-            self.emit(Inst::Copy { dst, src });
         }
     }
 }

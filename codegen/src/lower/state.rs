@@ -8,7 +8,6 @@ use perigord_graph::{Graph, Op, Reason, State, Value};
 use super::Lowering;
 use crate::lir::SiteId;
 use crate::machine::Machine;
-use crate::usage::loop_bit;
 
 /// How deep recipes nest. Each level may double the values that a site keeps alive.
 const MAX_RECIPE_DEPTH: u32 = 3;
@@ -98,23 +97,11 @@ impl<M: Machine> Lowering<'_, M> {
                 self.out.tables.add_recipe(recipe)
             }
             _ => {
-                let mut reg = self.own_reg(value);
-                // The allocator weighs a use by its loop depth, even one that accepts the stack. A copy that nothing
-                // wants in a register gets only a register that is left over.
-                if self.within != 0 && self.is_idle_in_loop(value) {
-                    reg = self.demands[value.index()].parked.unwrap_or_else(|| self.fresh(reg.kind()));
-                    self.demands[value.index()].parked = Some(reg);
-                }
+                let reg = self.own_reg(value);
                 self.out.tables.add_operand(reg)
             }
         };
         self.sources.0[value.index()] = Some((scope.site, source));
         Ok(source)
-    }
-
-    /// Whether a value is made outside the current loop, and less often, and nothing in the loop computes with it.
-    fn is_idle_in_loop(&self, value: Value) -> bool {
-        let usage = &self.usages[value];
-        usage.loops & loop_bit(self.within) == 0 && self.schedule.encloses(usage.within as usize, self.within)
     }
 }
