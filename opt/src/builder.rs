@@ -28,7 +28,8 @@ enum Key {
     Unary(UnaryOp, Value),
     Binary(BinaryOp, Value, Value),
     Select(Value, Value, Value),
-    Immutable(Value, i32, Width),
+    /// A base, an offset and a size.
+    Immutable(Value, i32, u8),
 }
 
 #[derive(Clone, Copy)]
@@ -141,7 +142,7 @@ impl Builder {
         if access.alias != Alias::IMMUTABLE {
             return self.append(block, Op::Load(access), kind, range);
         }
-        let key = Key::Immutable(access.base, access.offset, access.width);
+        let key = Key::Immutable(access.base, access.offset, access.width.bytes() as u8);
         if let Some(value) = self.numbers.get(&self.dominators, block, &key) {
             return self.as_loaded(block, value, access.width);
         }
@@ -158,7 +159,7 @@ impl Builder {
     pub(crate) fn store_folded(&mut self, block: Block, mut access: Access, value: Value) -> Value {
         let mut value = self.refine(block, value);
         if access.alias == Alias::IMMUTABLE {
-            self.numbers.insert(block, Key::Immutable(access.base, access.offset, access.width), value);
+            self.numbers.insert(block, Key::Immutable(access.base, access.offset, access.width.bytes() as u8), value);
         }
         if access.width.bytes() == 8 {
             value = self.uncast(value);

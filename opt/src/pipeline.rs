@@ -1,0 +1,169 @@
+//! The order of the passes. A pass that has nothing to work on is skipped, so a small graph compiles quickly.
+
+use perigord_graph::{Cfg, Graph, Op};
+
+use crate::inline::Plan;
+use crate::passes::{dead, diamonds, guards, phis, placement};
+use crate::rewrite::{Inductions, Mode, rewrite};
+use crate::{Error, Settings, Tier};
+
+/// The most rounds of iterative escape analysis.
+const MAX_ESCAPE_ROUNDS: usize = 8;
+/// The most rewrites in a row whose only reason is that the one before exposed something.
+const MAX_REPEATS: usize = 2;
+
+/// Splices in the callees that the plan inlines, if it is more than a graph, and optimizes the result.
+pub fn optimize(plan: impl Into<Plan>, settings: &Settings) -> Result<Graph, Error> {
+    let graph = plan.into().splice();
+    let mut pipeline = Pipeline::start(graph, settings)?;
+    if settings.tier == Tier::First && settings.first_tier_use_economy {
+        pipeline.rewrite(Mode::Thread)?;
+    } else {
+        pipeline.last_tier()?;
+    }
+    guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
+    dead::remove_code(&mut pipeline.graph, &pipeline.cfg);
+    pipeline.check("the last pass")?;
+    Ok(pipeline.graph)
+}
+
+/// Makes guards, and removes redundant parameters and dead code, without copying the graph. What is left is a fair
+/// measure of a callee's size. Branches lose their states.
+pub fn clean(mut graph: Graph) -> Graph {
+    clean_in_place(&mut graph);
+    graph
+}
+
+/// Also returns whether it exposed something to fold.
+pub(crate) fn clean_in_place(graph: &mut Graph) -> (Cfg, bool) {
+    let mut cfg = Cfg::new(graph);
+    if guards::convert_branches(graph, &cfg) {
+        cfg = Cfg::new(graph);
+    }
+    let exposed = tidy(graph, &mut cfg);
+    (cfg, exposed)
+}
+
+/// Returns whether it exposed something to fold.
+fn tidy(graph: &mut Graph, cfg: &mut Cfg) -> bool {
+    let outcome = phis::remove_redundant(graph, cfg);
+    if outcome.cut_edges {
+        *cfg = Cfg::new(graph);
+    }
+    dead::remove_code(graph, cfg);
+    if dead::join_blocks(graph, cfg) {
+        *cfg = Cfg::new(graph);
+    }
+    outcome.replaced || outcome.cut_edges
+}
+
+struct Pipeline<'a> {
+    graph: Graph,
+    cfg: Cfg,
+    inductions: Inductions,
+    settings: &'a Settings,
+}
+
+impl<'a> Pipeline<'a> {
+    fn start(mut graph: Graph, settings: &'a Settings) -> Result<Self, Error> {
+        check(&graph, settings, "partial evaluation and inlining")?;
+        let (cfg, _) = clean_in_place(&mut graph);
+        let pipeline = Self { graph, cfg, inductions: Inductions::default(), settings };
+        pipeline.check("cleaning")?;
+        Ok(pipeline)
+    }
+
+    fn last_tier(&mut self) -> Result<(), Error> {
+        let mut is_unsettled = self.rewrite(Mode::Thread)?;
+        if self.allocations() > 0 {
+            self.settle(is_unsettled)?;
+            self.remove_allocations()?;
+            is_unsettled = true;
+        }
+        if !self.cfg.loops.is_empty() {
+            let has_changed = self.rewrite(Mode::Peel)?;
+            if has_changed && self.allocations() > 0 {
+                self.remove_allocations()?;
+            }
+            is_unsettled = self.rewrite(Mode::Thread)?;
+        }
+        self.settle(is_unsettled)?;
+        if diamonds::convert(&mut self.graph, &self.cfg) {
+            self.cfg = Cfg::new(&self.graph);
+            self.tidy();
+            self.check("if-conversion")?;
+            self.rewrite(Mode::Fold)?;
+        }
+        if !self.cfg.loops.is_empty() {
+            self.rewrite(Mode::Unroll { expansions: self.settings.max_variable_expansions })?;
+        }
+        dead::remove_stores(&mut self.graph, &self.cfg);
+        placement::hoist(&mut self.graph, &self.cfg);
+        placement::sink(&mut self.graph, &self.cfg);
+        self.check("code placement")
+    }
+
+    fn settle(&mut self, mut is_unsettled: bool) -> Result<(), Error> {
+        for _ in 0..MAX_REPEATS {
+            is_unsettled = is_unsettled && self.rewrite(Mode::Thread)?;
+        }
+        Ok(())
+    }
+
+    fn remove_allocations(&mut self) -> Result<(), Error> {
+        let mode = Mode::Escape { charge: self.settings.charge_removed_allocations };
+        self.rewrite(mode)?;
+        let mut before = usize::MAX;
+        for _ in 1..if self.settings.iterative_partial_escape { MAX_ESCAPE_ROUNDS } else { 1 } {
+            let left = self.allocations();
+            if left == 0 || left >= before {
+                break;
+            }
+            before = left;
+            self.rewrite(Mode::Thread)?;
+            self.rewrite(mode)?;
+        }
+        Ok(())
+    }
+
+    fn allocations(&self) -> usize {
+        let values = self.cfg.order.iter().flat_map(|&block| &self.graph.blocks[block].body);
+        values.filter(|&&value| matches!(self.graph.ops[value], Op::Alloc { .. })).count()
+    }
+
+    /// Returns whether another rewrite may find more.
+    fn rewrite(&mut self, mode: Mode) -> Result<bool, Error> {
+        let rewritten = rewrite(&self.graph, &self.cfg, &self.inductions, mode);
+        (self.graph, self.inductions) = (rewritten.graph, rewritten.inductions);
+        self.check(match mode {
+            Mode::Fold => "folding",
+            Mode::Thread => "jump threading",
+            Mode::Peel => "peeling",
+            Mode::Unroll { .. } => "unrolling",
+            Mode::Escape { .. } => "escape analysis",
+        })?;
+        let (cfg, exposed) = clean_in_place(&mut self.graph);
+        self.cfg = cfg;
+        self.check("removing redundant parameters")?;
+        Ok(exposed || rewritten.progressed)
+    }
+
+    fn tidy(&mut self) -> bool {
+        tidy(&mut self.graph, &mut self.cfg)
+    }
+
+    fn check(&self, after: &'static str) -> Result<(), Error> {
+        check(&self.graph, self.settings, after)
+    }
+}
+
+fn check(graph: &Graph, settings: &Settings, after: &'static str) -> Result<(), Error> {
+    let limit = settings.max_graph_size;
+    if graph.ops.len() + graph.blocks.len() > limit && graph.node_count() > limit {
+        return Err(Error::TooLarge { nodes: graph.node_count(), limit });
+    }
+    match settings.verify.then(|| graph.verify()) {
+        Some(Err(message)) => Err(Error::Invalid { after, message: format!("{message}\n{graph:#}") }),
+        _ => Ok(()),
+    }
+}

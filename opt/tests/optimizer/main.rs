@@ -1,0 +1,5 @@
+//! The optimizer's tests, in one binary.
+
+mod machine;
+mod programs;
+mod properties;
