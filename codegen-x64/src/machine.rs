@@ -78,7 +78,8 @@ impl Machine for X64 {
             }
             Inst::Copy { dst, src } => {
                 operands.read_anywhere(src);
-                operands.write_anywhere(dst);
+                // A cast is made for a computation, which should not have to wait for it to pass through memory.
+                if dst.kind() == src.kind() { operands.write_anywhere(dst) } else { operands.write(dst) }
             }
             Inst::Constant { dst, anywhere: true, .. } => operands.write_anywhere(dst),
             Inst::Constant { dst, .. } | Inst::Alloc { dst, .. } => operands.write(dst),

@@ -199,7 +199,7 @@ impl Problem {
                 successors: lowered.insts[end - 1].successors().map(|target| Block::new(target.0)).collect(),
                 params: data.params.iter().copied().map(virtual_register).collect(),
                 arguments: data.arguments.iter().copied().map(virtual_register).collect(),
-                cold: placement.cold,
+                cold: placement.spills,
             }
         });
         Problem { blocks: blocks.collect(), insts, operands: operands.list, clobber_sets, regs: lowered.regs, anchors }

@@ -5,11 +5,13 @@
 //! and a loop whose exit was never seen must not make everything after it look cold.
 
 use perigord_graph::entity::{EntityRef, SecondaryMap};
-use perigord_graph::{Block, Cfg, Graph, Terminator};
+use perigord_graph::{Block, Cfg, Graph, Op, Terminator};
 use smallvec::SmallVec;
 
 /// A block is cold if it runs less often than this for each iteration of its loop, or each call.
 const COLD_FREQUENCY: f32 = 0.01;
+/// The blocks that make calls are rare if together they run at most this often for each iteration of their loop.
+const RARE_CALL_FREQUENCY: f32 = 0.6;
 /// No edge is taken to be less likely than this, so that the exits of a loop always share some weight.
 const LEAST_PROBABILITY: f32 = 1e-6;
 
@@ -19,6 +21,10 @@ pub(crate) struct Loop {
     pub header: Block,
     pub parent: usize,
     pub innermost: bool,
+    /// Its instructions, those of inner loops included.
+    pub size: usize,
+    /// Whether it, or a loop that it often enters, makes calls that are not rare.
+    pub calls_often: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +37,8 @@ pub(crate) struct Placement {
     pub cold: bool,
     /// It is cold, or a loop around it is entered from cold code.
     pub out_of_line: bool,
+    /// It is cold, or makes a rare call. Values are better spilled around it than throughout its loop.
+    pub spills: bool,
 }
 
 pub(crate) struct Schedule {
@@ -65,12 +73,13 @@ impl Schedule {
             }
             blocks[block] = Placement { position, within: number(cfg.loop_of(block)), ..Placement::default() };
         }
-        let mut loops = vec![Loop { header: graph.entry(), parent: 0, innermost: false }];
-        for data in cfg.loops.values().rev() {
-            loops.push(Loop { header: data.header, parent: number(data.parent), innermost: data.is_innermost });
-        }
+        let new_loop = |header, parent, innermost| Loop { header, parent, innermost, size: 0, calls_often: false };
+        let mut loops = vec![new_loop(graph.entry(), 0, false)];
+        loops
+            .extend(cfg.loops.values().rev().map(|data| new_loop(data.header, number(data.parent), data.is_innermost)));
         let mut schedule = Schedule { cfg, blocks, loops };
         schedule.weigh(graph);
+        schedule.weigh_calls(graph);
         Ok(schedule)
     }
 
@@ -119,6 +128,32 @@ impl Schedule {
                     self.flow(&mut open, current, target, frequency * probability);
                 }
             }
+        }
+    }
+
+    fn weigh_calls(&mut self, graph: &Graph) {
+        let is_call = |&value| matches!(graph.ops[value], Op::CallHost(_) | Op::CallGuest(_));
+        let mut frequencies = vec![0.0; self.loops.len()];
+        for &block in &self.cfg.order {
+            let (body, placement) = (&graph.blocks[block].body, &mut self.blocks[block]);
+            self.loops[placement.within].size += body.len();
+            placement.spills = body.iter().any(is_call);
+            if placement.spills {
+                frequencies[placement.within] += placement.frequency;
+            }
+        }
+        for index in (0..self.loops.len()).rev() {
+            self.loops[index].calls_often |= frequencies[index] > RARE_CALL_FREQUENCY;
+            let Loop { header, parent, size, calls_often, .. } = self.loops[index];
+            if index != 0 {
+                self.loops[parent].size += size;
+                self.loops[parent].calls_often |= calls_often && !self.blocks[header].out_of_line;
+            }
+        }
+        for &block in &self.cfg.order {
+            let placement = &mut self.blocks[block];
+            let rare = frequencies[placement.within] <= RARE_CALL_FREQUENCY;
+            placement.spills = placement.cold || (placement.spills && rare);
         }
     }
 

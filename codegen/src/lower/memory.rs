@@ -190,7 +190,7 @@ impl<M: Machine> Lowering<'_, M> {
     pub(super) fn allocate(&mut self, value: Value, dst: Reg, size: u32) {
         let inst = match self.allocation_parts.get(&value) {
             Some(&(first, offset)) => {
-                Inst::AddressOf { dst, address: Address::new(Base::Reg(self.own_reg(first)), offset as i32) }
+                Inst::AddressOf { dst, address: Address::new(Base::Reg(self.local_reg(first)), offset as i32) }
             }
             None => Inst::Alloc { dst, size: self.allocation_sizes.get(&value).copied().unwrap_or(size) },
         };

@@ -8,6 +8,7 @@ mod arithmetic;
 mod calls;
 mod condition;
 mod division;
+mod isolation;
 mod memory;
 mod state;
 
@@ -48,13 +49,15 @@ struct Lowering<'a, M> {
     /// The register of each value that has been asked for.
     demands: Vec<Option<Reg>>,
     sources: state::Sources,
+    isolation: isolation::Isolation,
     /// The allocations that make room for later ones, with the total size.
     allocation_sizes: FxHashMap<Value, u32>,
     /// Those later ones, with the first and their offset from it.
     allocation_parts: FxHashMap<Value, (Value, u32)>,
     /// The sums and products that are computed by the guard against their overflow: each by the other.
     checked: FxHashMap<Value, Value>,
-    /// The epoch and the loop of the instruction being lowered.
+    /// The block, the epoch and the loop of the instruction being lowered.
+    block: Block,
     epoch: u32,
     within: usize,
     /// What that instruction has become so far, in order.
@@ -71,9 +74,11 @@ pub(crate) fn lower<M: Machine>(machine: &M, graph: &Graph, schedule: &Schedule)
         usages: Usages::new(graph, schedule),
         demands: vec![None; graph.ops.len()],
         sources: state::Sources::new(graph),
+        isolation: isolation::Isolation::new(graph, schedule),
         allocation_sizes: FxHashMap::default(),
         allocation_parts: FxHashMap::default(),
         checked: FxHashMap::default(),
+        block: graph.entry(),
         epoch: 0,
         within: 0,
         pending: Vec::new(),
@@ -97,7 +102,7 @@ impl<M: Machine> Lowering<'_, M> {
         let data = &self.graph.blocks[block];
         let placement = &self.schedule.blocks[block];
         let start = self.out.insts.len();
-        self.within = placement.within;
+        (self.block, self.within) = (block, placement.within);
         self.epoch = self.usages.final_epochs[placement.position];
         let arguments = self.terminator(block)?;
         self.flush();
@@ -106,6 +111,7 @@ impl<M: Machine> Lowering<'_, M> {
             self.instruction(value, &data.body[index + 1..])?;
             self.flush();
         }
+        self.export();
         let mut params = Vec::new();
         if block == self.graph.entry() {
             self.parameters(&data.params)?;
@@ -132,13 +138,10 @@ impl<M: Machine> Lowering<'_, M> {
                 if params.len() != arguments.len() {
                     return Err(format!("{block} passes the wrong number of arguments to {target}"));
                 }
+                self.import(target);
                 for (&param, &argument) in params.iter().zip(arguments) {
                     if self.usages[param].count > 0 {
-                        let kind = self.graph.kind(param);
-                        passed.push(match self.constant(argument) {
-                            Some(bits) => self.compute(kind, |dst| Inst::Constant { dst, bits, anywhere: true }),
-                            None => self.reg(argument, kind),
-                        });
+                        passed.push(self.argument(target, argument, self.graph.kind(param)));
                     }
                 }
                 jump
@@ -250,7 +253,7 @@ impl<M: Machine> Lowering<'_, M> {
             return self.compute(kind, |dst| Inst::Constant { dst, bits, anywhere: false });
         }
         let holder = if self.usages.kind(self.graph, origin) == kind { origin } else { value };
-        let src = self.own_reg(holder);
+        let src = self.local_reg(holder);
         if src.kind() == kind { src } else { self.compute(kind, |dst| Inst::Copy { dst, src }) }
     }
 

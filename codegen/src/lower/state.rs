@@ -97,7 +97,7 @@ impl<M: Machine> Lowering<'_, M> {
                 self.out.tables.add_recipe(recipe)
             }
             _ => {
-                let reg = self.own_reg(value);
+                let reg = self.outer_reg(value);
                 self.out.tables.add_operand(reg)
             }
         };
