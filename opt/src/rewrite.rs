@@ -255,7 +255,6 @@ impl Rewriter<'_> {
             }
             Op::Poll { entry: false, .. } if self.unrolling.drops_polls => return true,
             Op::Poll { state, entry } => {
-                self.flush_charge(path);
                 let state = self.copy_state(path, state);
                 path.memory.safepoint();
                 self.out.emit(block, Op::Poll { state, entry })

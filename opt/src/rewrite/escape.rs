@@ -298,6 +298,7 @@ impl Rewriter<'_> {
         self.real(path, path.block, value).unwrap_or(value)
     }
 
+    /// Charging only at returns and on the edges into a header lets a later allocation cancel the charge.
     pub(super) fn flush_charge(&mut self, path: &mut Path) {
         let size = std::mem::take(&mut path.objects.uncharged);
         if size > 0 && self.escape.charges {

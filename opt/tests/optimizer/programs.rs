@@ -31,6 +31,9 @@ impl Random {
     }
 }
 
+/// An open block, and the variables there.
+type Edge = (Block, Vec<Value>);
+
 struct Writer<'a> {
     random: &'a mut Random,
     graph: Graph,
@@ -38,7 +41,7 @@ struct Writer<'a> {
     /// The numbers, then the pointers, then the counters of the loops around.
     variables: Vec<Value>,
     /// The ways out of the innermost loop, and back to its start.
-    jumps: Option<[Vec<(Block, Vec<Value>)>; 2]>,
+    jumps: Option<[Vec<Edge>; 2]>,
     callees: usize,
     /// Of a hundred statements that would let a pointer escape, how many are written.
     escapes: usize,
@@ -294,7 +297,7 @@ impl Writer<'_> {
     }
 
     /// Goes on in a new block that the edges jump to.
-    fn merge(&mut self, edges: Vec<(Block, Vec<Value>)>) {
+    fn merge(&mut self, edges: Vec<Edge>) {
         self.block = self.graph.add_block();
         self.variables = edges[0].1.iter().map(|_| self.graph.add_param(self.block, Kind::Word)).collect();
         for (from, arguments) in edges {
