@@ -75,30 +75,36 @@ impl Cfg {
         cfg
     }
 
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.nodes[block].position != UNREACHABLE
     }
 
     /// The index of a block in [`Cfg::order`].
+    #[inline]
     pub fn position(&self, block: Block) -> usize {
         self.nodes[block].position as usize
     }
 
     /// The reachable predecessors. A header's back edges come last.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         let (start, end) = self.nodes[block].edges;
         &self.edges[start as usize..end as usize]
     }
 
+    #[inline]
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position(to) <= self.position(from)
     }
 
     /// The immediate dominator. The entry is its own.
+    #[inline]
     pub fn dominator(&self, block: Block) -> Block {
         self.nodes[block].dominator
     }
 
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let (start, size) = self.nodes[a].subtree;
         self.nodes[b].subtree.0.wrapping_sub(start) < size
@@ -112,27 +118,33 @@ impl Cfg {
     }
 
     /// The innermost loop that holds a block.
+    #[inline]
     pub fn loop_of(&self, block: Block) -> Option<Loop> {
         self.nodes[block].innermost
     }
 
+    #[inline]
     pub fn loop_headed_by(&self, block: Block) -> Option<Loop> {
         self.loop_of(block).filter(|&found| self.loops[found].header == block)
     }
 
+    #[inline]
     pub fn loop_depth(&self, block: Block) -> u32 {
         self.loop_of(block).map_or(0, |found| self.loops[found].depth)
     }
 
+    #[inline]
     pub fn loop_blocks(&self, of: Loop) -> &[Block] {
         &self.order[self.loops[of].blocks.clone()]
     }
 
+    #[inline]
     pub fn contains(&self, outer: Loop, block: Block) -> bool {
         self.loops[outer].blocks.contains(&self.position(block))
     }
 
     /// How often a block runs for each run of the entry.
+    #[inline]
     pub fn frequency(&self, block: Block) -> f32 {
         self.nodes[block].frequency
     }

@@ -54,7 +54,8 @@ impl Width {
 /// An alias class: one word of one field, or of one kind of array element.
 ///
 /// Accesses of different classes never overlap. Two accesses of one class either coincide or are disjoint, so they are
-/// disjoint when they have the same base and different offsets.
+/// disjoint when they have the same base and different offsets. So are two accesses of 8 bytes whose offsets differ and whose
+/// bases each start a *record*: an object's address plus a distance that is loaded from that object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Alias(pub u32);
 

@@ -45,6 +45,7 @@ impl UnaryOp {
         }
     }
 
+    #[inline]
     pub fn operand_kind(self) -> Kind {
         match self {
             UnaryOp::Extend(_) | UnaryOp::IntToFloat | UnaryOp::BitsToFloat => Kind::Word,
@@ -52,6 +53,7 @@ impl UnaryOp {
         }
     }
 
+    #[inline]
     pub fn result_kind(self) -> Kind {
         match self {
             UnaryOp::Extend(_) | UnaryOp::FloatToInt | UnaryOp::FloatToBits => Kind::Word,
@@ -147,12 +149,14 @@ impl BinaryOp {
     }
 
     /// Whether the result is a boolean.
+    #[inline]
     pub fn is_condition(self) -> bool {
         use BinaryOp::*;
         matches!(self, Eq | Ne | Lt | Le | UnsignedLt | UnsignedLe | FloatEq | FloatLt | FloatLe)
             || matches!(self, AddOverflows | SubOverflows | MulOverflows)
     }
 
+    #[inline]
     pub fn operand_kind(self) -> Kind {
         use BinaryOp::*;
         match self {
@@ -161,6 +165,7 @@ impl BinaryOp {
         }
     }
 
+    #[inline]
     pub fn result_kind(self) -> Kind {
         if self.is_condition() { Kind::Word } else { self.operand_kind() }
     }

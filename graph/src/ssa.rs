@@ -194,6 +194,7 @@ pub struct Graph {
 }
 
 impl Graph {
+    #[inline]
     pub fn entry(&self) -> Block {
         Block::from_u32(0)
     }
@@ -202,6 +203,7 @@ impl Graph {
         self.blocks.push(BlockData { params: Vec::new(), body: Vec::new(), terminator: Terminator::Open })
     }
 
+    #[inline]
     pub fn add_param(&mut self, block: Block, kind: Kind) -> Value {
         let param = self.ops.push(Op::Param(kind));
         self.blocks[block].params.push(param);
@@ -209,6 +211,7 @@ impl Graph {
     }
 
     /// Appends an instruction as it is, without folding.
+    #[inline]
     pub fn append(&mut self, block: Block, op: Op) -> Value {
         let value = self.ops.push(op);
         self.blocks[block].body.push(value);
@@ -220,6 +223,7 @@ impl Graph {
         *self.constants.entry((kind, bits)).or_insert_with(|| self.ops.push(Op::Const(kind, bits)))
     }
 
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.ops[value] {
             Op::Const(_, bits) => Some(bits),
@@ -228,6 +232,7 @@ impl Graph {
     }
 
     /// The kind of the word that an instruction defines.
+    #[inline]
     pub fn kind(&self, mut value: Value) -> Kind {
         loop {
             match self.ops[value] {
@@ -258,6 +263,7 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn state(&self) -> Option<State> {
         match self {
             Op::Guard { state, .. } | Op::Poll { state, .. } => Some(*state),
@@ -269,6 +275,7 @@ impl Op {
 }
 
 impl Terminator {
+    #[inline]
     pub fn successors(&self) -> SmallVec<[Block; 2]> {
         match *self {
             Terminator::Jump(target, _) => SmallVec::from_slice(&[target]),

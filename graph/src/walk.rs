@@ -31,12 +31,14 @@ impl Graph {
 
 impl Op {
     /// Whether the instruction can be an operand.
+    #[inline]
     pub fn defines_word(&self) -> bool {
         matches!(self, Op::Const(..) | Op::Param(_) | Op::Load(_) | Op::Alloc { .. } | Op::Result { .. })
             || self.is_arithmetic()
     }
 
     /// Whether the instruction depends on its operands alone, and so can be moved anywhere below them.
+    #[inline]
     pub fn is_arithmetic(&self) -> bool {
         matches!(self, Op::Unary(..) | Op::Binary(..) | Op::Select(..))
     }
@@ -91,6 +93,7 @@ impl Terminator {
         }
     }
 
+    #[inline]
     pub fn state(&self) -> Option<State> {
         match *self {
             Terminator::Branch { state, .. } => state,

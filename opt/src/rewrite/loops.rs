@@ -9,7 +9,7 @@ use std::mem;
 use perigord_graph::{Access, BinaryOp, Block, Effects, Kind, Loop, Value, Values};
 
 use super::escape::Liveness;
-use super::memory::{classes_overlap, is_same_place, may_overlap};
+use super::memory::{Region, is_same_place, may_overlap};
 use super::summary::Summary;
 use super::{Edge, Mode, Path, Rewriter};
 
@@ -28,7 +28,7 @@ const MAX_UNROLL_FACTOR: usize = 4;
 const MIN_UNROLLED_TRIP_COUNT: f32 = 8.0;
 /// The most places in memory that get a parameter in one loop.
 const MAX_CARRIED_PLACES: usize = 8;
-/// With more stores through fixed bases, a loop is taken to write their whole classes.
+/// With more stores through fixed bases, a loop is taken to write their whole regions.
 const MAX_FIXED_STORES: usize = 64;
 
 /// The nodes that copying loops may add to a graph of this size.
@@ -173,22 +173,23 @@ impl Rewriter<'_> {
     fn carry_memory(&mut self, summary: &Summary, before: Block, path: &mut Path) -> Vec<Access> {
         path.memory.safepoint();
         path.memory.forget(summary.effects);
-        if !(summary.fixed_stores.is_empty() && summary.stored_classes.is_empty()) {
+        if !(summary.fixed_stores.is_empty() && summary.stored_regions.is_empty()) {
             path.memory.forget(Effects::Allocates);
         }
-        let mut classes = summary.stored_classes.clone();
+        let mut regions = summary.stored_regions.clone();
         let mut stores = Vec::new();
         for (count, &store) in summary.fixed_stores.iter().enumerate() {
             let base = self.lookup(before, store.base);
             if count >= MAX_FIXED_STORES {
-                classes.push(store.alias);
+                regions.push(Region::of(self.old, store));
             } else if let Some(base) = self.real(path, before, base) {
                 stores.push(self.out.address(before, Access { base, ..store }));
             }
         }
         let (header, mut places) = (path.block, Vec::new());
         path.memory.retain(|place, value| {
-            if classes.iter().any(|&class| classes_overlap(class, place.alias)) {
+            let region = Region::of(self.out.graph(), place);
+            if regions.iter().any(|other| other.overlaps(region)) {
                 return false;
             }
             let mut writers = stores.iter().filter(|&&store| may_overlap(self.out.graph(), store, place)).peekable();

@@ -2,7 +2,7 @@
 //!
 //! The tables are short lists, so a path is cheap to fork and no operation's cost grows with the graph.
 
-use perigord_graph::{Access, Alias, Block, Cfg, Effects, Graph, HostCall, Kind, Op, Value, Values, abi};
+use perigord_graph::{Access, Alias, BinaryOp, Block, Cfg, Effects, Graph, HostCall, Kind, Op, Value, Values, abi};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -45,12 +45,30 @@ pub(super) fn is_same_place(a: Access, b: Access) -> bool {
     a.base == b.base && a.offset == b.offset && a.alias == b.alias && a.width.bytes() == b.width.bytes()
 }
 
-pub(super) fn classes_overlap(a: Alias, b: Alias) -> bool {
-    a == b || a == Alias::ANY || b == Alias::ANY
+/// The memory that an access may touch, whatever its base is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Region {
+    alias: Alias,
+    /// The offset, if the base is the start of a record.
+    in_record: Option<i32>,
+}
+
+impl Region {
+    pub fn of(graph: &Graph, access: Access) -> Region {
+        let is_loaded_from =
+            |distance: Value, object| matches!(graph.ops[distance], Op::Load(load) if load.base == object);
+        let is_record = matches!(graph.ops[access.base], Op::Binary(BinaryOp::Add, a, b) if is_loaded_from(a, b) || is_loaded_from(b, a));
+        Region { alias: access.alias, in_record: (is_record && access.width.bytes() == 8).then_some(access.offset) }
+    }
+
+    pub fn overlaps(self, other: Region) -> bool {
+        let is_elsewhere = self.in_record.zip(other.in_record).is_some_and(|(a, b)| a != b);
+        self.alias == Alias::ANY || other.alias == Alias::ANY || self.alias == other.alias && !is_elsewhere
+    }
 }
 
 pub(super) fn may_overlap(graph: &Graph, a: Access, b: Access) -> bool {
-    if !classes_overlap(a.alias, b.alias) {
+    if a.alias != b.alias && a.alias != Alias::ANY && b.alias != Alias::ANY {
         return false;
     }
     let distance = match (&graph.ops[a.base], &graph.ops[b.base]) {
@@ -58,7 +76,8 @@ pub(super) fn may_overlap(graph: &Graph, a: Access, b: Access) -> bool {
         (&Op::Const(_, x), &Op::Const(_, y)) => y.wrapping_sub(x) as i64,
         (Op::Alloc { .. } | Op::Const(..), Op::Alloc { .. } | Op::Const(..)) => return false,
         // Nothing that was computed before an allocation points into it.
-        _ => return !matches!(graph.ops[a.base.max(b.base)], Op::Alloc { .. }),
+        _ if matches!(graph.ops[a.base.max(b.base)], Op::Alloc { .. }) => return false,
+        _ => return Region::of(graph, a).overlaps(Region::of(graph, b)),
     };
     let distance = distance.wrapping_add(i64::from(b.offset) - i64::from(a.offset));
     -(b.width.bytes() as i64) < distance && distance < a.width.bytes() as i64

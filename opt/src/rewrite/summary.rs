@@ -3,7 +3,7 @@
 use perigord_graph::{Access, Alias, BinaryOp, Block, Cfg, Effects, Graph, Kind, Loop, Op, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::memory::classes_overlap;
+use super::memory::Region;
 
 /// The most passes of a loop that is replaced by copies of its body.
 const MAX_FULL_UNROLL: usize = 8;
@@ -19,8 +19,8 @@ pub(super) struct Summary<'a> {
     pub effects: Effects,
     /// Stores through a base that the loop does not change.
     pub fixed_stores: Vec<Access>,
-    /// The classes of the other stores, except those into the loop's own allocations.
-    pub stored_classes: Vec<Alias>,
+    /// The regions of the other stores, except those into the loop's own allocations.
+    pub stored_regions: Vec<Region>,
     pub calls: bool,
     defined: FxHashSet<Value>,
 }
@@ -30,7 +30,7 @@ impl<'a> Summary<'a> {
         let blocks = cfg.loop_blocks(this).iter().map(|&block| &graph.blocks[block]);
         let size = blocks.clone().map(|data| data.body.len() + 1).sum();
         let mut defined = FxHashSet::with_capacity_and_hasher(size, Default::default());
-        let (mut effects, mut calls, mut fixed_stores, mut stored_classes) =
+        let (mut effects, mut calls, mut fixed_stores, mut stored_regions) =
             (Effects::Pure, false, Vec::new(), Vec::new());
         for &value in blocks.flat_map(|data| data.params.iter().chain(&data.body)) {
             let op = &graph.ops[value];
@@ -38,7 +38,7 @@ impl<'a> Summary<'a> {
                 Op::Store(access, _) if access.alias == Alias::IMMUTABLE => {}
                 Op::Store(access, _) if !defined.contains(&access.base) => fixed_stores.push(access),
                 Op::Store(access, _) if !matches!(graph.ops[access.base], Op::Alloc { .. }) => {
-                    stored_classes.push(access.alias)
+                    stored_regions.push(Region::of(graph, access))
                 }
                 Op::CallHost(ref call) => (effects, calls) = (effects.max(call.effects), true),
                 Op::CallGuest(_) => (effects, calls) = (Effects::Guest, true),
@@ -46,9 +46,9 @@ impl<'a> Summary<'a> {
                 _ => {}
             }
         }
-        stored_classes.sort_unstable();
-        stored_classes.dedup();
-        Self { graph, cfg, this, size, effects, fixed_stores, stored_classes, calls, defined }
+        stored_regions.sort_unstable();
+        stored_regions.dedup();
+        Self { graph, cfg, this, size, effects, fixed_stores, stored_regions, calls, defined }
     }
 
     fn header(&self) -> Block {
@@ -74,13 +74,13 @@ impl<'a> Summary<'a> {
     }
 
     fn may_write(&self, access: Access) -> bool {
+        let region = Region::of(self.graph, access);
         let overlaps = |store: &Access| {
-            classes_overlap(store.alias, access.alias) && (store.base != access.base || store.offset == access.offset)
+            Region::of(self.graph, *store).overlaps(region)
+                && (store.base != access.base || store.offset == access.offset)
         };
-        let is_stored = || {
-            self.fixed_stores.iter().any(overlaps)
-                || self.stored_classes.iter().any(|&class| classes_overlap(class, access.alias))
-        };
+        let is_stored =
+            || self.fixed_stores.iter().any(overlaps) || self.stored_regions.iter().any(|other| other.overlaps(region));
         access.alias != Alias::IMMUTABLE && (self.effects >= Effects::Writes || is_stored())
     }
 

@@ -180,7 +180,7 @@ impl Writer<'_> {
                 let fields =
                     self.emit(Op::Load(Access { base: object, offset: 8, width: Width::Word, alias: Alias(3) }));
                 let index = self.random.below(2) as u32;
-                let alias = if self.random.below(16) == 0 { Alias::ANY.0 } else { 4 + index };
+                let alias = if self.random.below(16) == 0 { Alias::ANY.0 } else { 4 };
                 (self.emit(Op::Binary(Add, object, fields)), 8 * index as i32, Width::Word, alias)
             }
         };
@@ -193,7 +193,7 @@ impl Writer<'_> {
         let pointer = if self.random.below(4) == 0 { base } else { self.pointer() };
         let mut fields =
             vec![(0, Alias::IMMUTABLE.0, self.word(header)), (8, 3, self.word(FIELDS)), (POINTER, 6, pointer)];
-        fields.extend([(16, 4), (24, 5), (40, 7), (48, 7)].map(|(offset, alias)| (offset, alias, self.number())));
+        fields.extend([(16, 4), (24, 4), (40, 7), (48, 7)].map(|(offset, alias)| (offset, alias, self.number())));
         for (offset, alias, value) in fields {
             self.emit(Op::Store(Access { base, offset, width: Width::Word, alias: Alias(alias) }, value));
         }
