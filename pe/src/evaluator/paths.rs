@@ -27,12 +27,13 @@ impl Path {
     }
 }
 
-/// A loop that is not unrolled. Its header takes these registers, and then every slot but the first.
+/// A loop that is not unrolled. Its header takes these registers, and then the slots from `first_slot` up.
 struct Loop {
     pc: u32,
     end: u32,
     header: Block,
     registers: Vec<u32>,
+    first_slot: usize,
     top: usize,
 }
 
@@ -192,7 +193,8 @@ impl Evaluator<'_> {
         Ok(self.word(value))
     }
 
-    /// Starts a real loop. Which slots it writes is not known yet, so all get parameters; the optimizer drops the idle.
+    /// Starts a real loop. If it can reach the frame, which slots it writes is not known yet. So all but the function's
+    /// get parameters, and the optimizer drops the idle ones.
     fn open_loop(&mut self, run: &mut Run, paths: Group, end: u32) -> Evaluated<Path> {
         let (graph, pc, top) = (run.graph, paths[0].pc, paths[0].context.slots.len());
         if paths.iter().any(|path| path.context.slots.len() != top) {
@@ -201,23 +203,31 @@ impl Evaluator<'_> {
         let mut path = self.merge(graph, paths)?;
         let assigned = |register: &u32| (pc..end).any(|inside| graph.written(inside).contains(register));
         let registers: Vec<u32> = graph.live(pc).iter().copied().filter(assigned).collect();
-        let initial = self.carried(graph, &path, &registers)?;
+        let has_frame = graph.live(pc).iter().any(|&register| path.registers[register as usize] == Word::Frame);
+        let first_slot = if has_frame { 1 } else { top };
+        let initial = self.carried(graph, &path, &registers, first_slot)?;
         let (header, parameters) = self.builder.loop_header(path.context.block, &initial);
-        let slots = Rc::make_mut(&mut path.context.slots).iter_mut().skip(1).flatten();
+        let slots = Rc::make_mut(&mut path.context.slots).iter_mut().skip(first_slot).flatten();
         slots.zip(&parameters[registers.len()..]).for_each(|(word, &parameter)| *word = Word::Open(parameter));
         for (&register, &parameter) in registers.iter().zip(&parameters) {
             path.registers[register as usize] = Word::Open(parameter);
         }
         (path.context.block, path.context.replay) = (header, None);
-        run.loops.push(Loop { pc, end, header, registers, top });
+        run.loops.push(Loop { pc, end, header, registers, first_slot, top });
         Ok(path)
     }
 
     /// The arguments of a loop's header.
-    fn carried(&mut self, graph: &MethodGraph, path: &Path, registers: &[u32]) -> Evaluated<Vec<Value>> {
+    fn carried(
+        &mut self,
+        graph: &MethodGraph,
+        path: &Path,
+        registers: &[u32],
+        first_slot: usize,
+    ) -> Evaluated<Vec<Value>> {
         let registers =
             registers.iter().map(|&index| (path.registers[index as usize], graph.registers[index as usize].kind));
-        let slots = path.context.slots.iter().skip(1).flatten().map(|&word| (word, Kind::Word));
+        let slots = path.context.slots.iter().skip(first_slot).flatten().map(|&word| (word, Kind::Word));
         let carry =
             |(word, kind)| self.value(word, kind).map(|value| self.builder.cast(path.context.block, value, kind));
         registers.chain(slots).map(carry).collect()
@@ -233,7 +243,7 @@ impl Evaluator<'_> {
         if path.context.slots.len() != open.top {
             return Err(self.failure("a loop that is not unrolled changes the frame's top"));
         }
-        let values = self.carried(run.graph, path, &open.registers)?;
+        let values = self.carried(run.graph, path, &open.registers, open.first_slot)?;
         self.builder.back_edge(path.context.block, open.header, &values);
         Ok(false)
     }
