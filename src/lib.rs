@@ -1,1 +1,31 @@
-//! Perigord.
+//! Perigord compiles AST interpreters by partial evaluation.
+//!
+//! This crate joins the parts: the [`runtime`] that a language is written against, the [`compiler`] for this machine,
+//! and the languages that come with it.
+//!
+//! ```
+//! use perigord::lox::Lox;
+//! use perigord::runtime::{options::Options, source::Source};
+//!
+//! let mut lox = Lox::new(Options::default(), perigord::compiler(), std::io::stdout());
+//! lox.run(&Source::new("sum", "var sum = 0; for (var i = 1; i <= 100; i = i + 1) sum = sum + i; print sum;"))?;
+//! # Ok::<(), perigord::lox::Error>(())
+//! ```
+//!
+//! A language that depends on this crate alone gives the runtime's macros `crate = perigord::runtime`.
+
+#![forbid(unsafe_code)]
+
+pub use perigord_lang_demo as lox;
+#[cfg(feature = "lua")]
+pub use perigord_lang_lua as lua;
+pub use perigord_runtime as runtime;
+use perigord_runtime::compiled::CompilerFactory;
+
+/// The compiler for this machine, to give to an engine. Where there is none, everything is interpreted.
+pub fn compiler() -> Option<CompilerFactory> {
+    #[cfg(all(target_arch = "x86_64", unix))]
+    return Some(CompilerFactory { backend: perigord_codegen_x64::code_space, compiler: perigord_pe::compiler });
+    #[cfg(not(all(target_arch = "x86_64", unix)))]
+    None
+}

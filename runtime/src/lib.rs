@@ -1,1 +1,65 @@
-//! Values, heap, nodes and calls for languages that Perigord compiles.
+//! The kit from which a guest language is built.
+//!
+//! A language parses its source into [`Node`]s in a [`Unit`], and wraps each function in a [`CallTarget`]. Node code is
+//! marked [`partial`], so that a compiler can specialize it to one tree; whatever must stay a call is a [`boundary`].
+//! Nodes keep locals in the [`Frame`], record what they see in profiles and caches, and leave compiled code through
+//! [`transfer_to_interpreter`] when they see something new.
+//!
+//! This crate knows no language. It knows the compiler only through the [`compiled::Compiler`] trait.
+
+extern crate self as perigord_runtime;
+
+mod assumption;
+mod caches;
+#[doc(hidden)]
+pub mod compiled;
+mod convert;
+mod coroutine;
+mod directives;
+mod engine;
+mod frame;
+mod function;
+mod heap;
+mod nodes;
+mod object;
+pub mod options;
+pub mod profiles;
+pub mod source;
+mod stack;
+mod statistics;
+mod string;
+mod thread;
+mod value;
+mod values;
+
+pub(crate) use perigord_macros::intrinsic;
+pub use perigord_macros::{Fields, Flat, Node, Part, Trace, boundary, partial, specialize};
+#[doc(hidden)]
+pub use perigord_method as __method;
+pub(crate) use perigord_method::raw;
+pub use perigord_method::{Flat, Reflect, check_all_methods, opaque, raw::stable};
+
+pub use assumption::{Assumption, Final};
+pub use caches::{ClassCache, ElementRead, ElementWrite, FieldRead, FieldWrite, ObjectSite};
+pub use convert::{FromValue, IntoValue};
+pub use coroutine::{Coroutine, CoroutineStatus, Resumed};
+pub use directives::{
+    assert_constant, explode, in_interpreter, is_constant, is_profiling, transfer_to_interpreter, unexpected,
+    with_probability,
+};
+pub use engine::{Engine, Language};
+pub use frame::Frame;
+pub use function::{CallTarget, Closure, Inlining, MAX_PARAMETERS, Native, Signature, Variable, VariableSite};
+pub use heap::{Collection, Collector, Gc, HeapType, Root, Trace, Tracer, TypeInfo, Weak};
+pub use nodes::{
+    Arguments, CallNode, Child, Expression, Flow, Intrinsic, IntrinsicFactory, Label, Loop, Node, Nodes, Operand, Part,
+    Slice, Statement, Unit, Visitor,
+};
+pub use object::{ClassKeys, Cursor, Entry, Found, Object};
+pub use profiles::*;
+pub use stack::{Activation, MAX_CALL_DEPTH};
+pub use statistics::Statistics;
+pub use string::{MAX_SHORT_STRING, MAX_STRING_LENGTH, Str};
+pub use thread::{Interrupter, Thread};
+pub use value::{Tag, Value};
+pub use values::{MAX_VALUES, Thrown, Values};

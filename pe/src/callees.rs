@@ -1,0 +1,80 @@
+//! Evaluates guest functions: the root of a compilation, and the callees that the inliner asks for.
+
+use perigord_graph::{Graph, Target};
+use perigord_method::MethodInfo;
+use perigord_opt::inline::{Callees, TargetInfo};
+use perigord_runtime::compiled::{Callee, Job};
+use perigord_runtime::{Inlining, Thread};
+
+use crate::evaluator::{Argument, Entry, Error, Unit, evaluate};
+
+pub(crate) struct Functions<'a> {
+    pub(crate) thread: &'a Thread,
+    pub(crate) unit: &'a mut Unit,
+    /// A fault in a callee is one in the compilation, though the inliner could go on without it.
+    pub(crate) failure: Option<Error>,
+}
+
+impl Functions<'_> {
+    /// The job's graph, and the target by which its own calls name it.
+    pub(crate) fn root(&mut self, job: &Job) -> Result<(Graph, Target), Error> {
+        let callee = Callee::of(job.target);
+        let graph = match job.running_loop {
+            None => self.function(callee)?,
+            Some(running) => {
+                let entry = Entry::Loop { slots: running.slots, top: self.thread.loop_top_address() };
+                self.evaluate(running.root(job.target), entry)?
+            }
+        };
+        // A loop is not what a call of its function runs.
+        Ok((graph, self.unit.target(if job.running_loop.is_some() { 0 } else { callee.word() })))
+    }
+
+    fn function(&mut self, callee: Callee) -> Result<Graph, Error> {
+        let function = callee.constant_function().map(|(function, watch)| {
+            self.unit.references.insert(function);
+            self.unit.dependencies.extend(watch);
+            function as u64
+        });
+        let entry = Entry::Function { parameters: callee.parameters(), function, tag: Callee::FUNCTION_TAG };
+        self.evaluate(callee.root(), entry)
+    }
+
+    fn evaluate(&mut self, (method, words): (&'static MethodInfo, Vec<u64>), entry: Entry) -> Result<Graph, Error> {
+        let arguments: Vec<_> = words.into_iter().map(Argument::Constant).chain([Argument::Frame]).collect();
+        // SAFETY: the runtime gave the words, and no guest code runs during a compilation.
+        unsafe { evaluate(self.unit, method, &arguments, entry) }
+    }
+
+    fn callee(&self, target: Target) -> Option<Callee> {
+        let word = self.unit.targets[target.0 as usize];
+        // SAFETY: any word but a loop's came from a call in this compilation.
+        (word != 0).then(|| unsafe { Callee::from_word(word) })
+    }
+}
+
+impl Callees for Functions<'_> {
+    fn expand(&mut self, target: Target) -> Option<Graph> {
+        match self.function(self.callee(target)?) {
+            Ok(graph) => return Some(graph),
+            Err(Error::Bailout(_)) => {}
+            Err(failure) => self.failure = Some(failure),
+        }
+        None
+    }
+
+    fn describe(&mut self, target: Target) -> TargetInfo {
+        let Some(callee) = self.callee(target) else { return TargetInfo::default() };
+        let (name, hint) = (callee.target.name(), callee.inlining());
+        TargetInfo {
+            name: name.into(),
+            declared: matches!(hint, Inlining::Declared | Inlining::Trivial),
+            trivial: hint == Inlining::Trivial,
+            intrinsic: callee.is_built_in(),
+            forced: hint == Inlining::Forced,
+            never: hint == Inlining::Never || !self.thread.options().compiler.inline_only.admits(name),
+            previous_size: callee.previous_size(),
+            call_sites: 0,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Mutable state that compiled code takes for constant. Writing it first invalidates the code that read it.
+
+use std::cell::Cell;
+use std::fmt;
+
+use crate::directives::depend_on;
+use crate::{Fields, Flat, Thread, Trace, Tracer, in_interpreter, partial, raw, stable};
+
+/// The bit of a watch byte that says that something depends on it.
+pub(crate) const WATCHED: u8 = 0x80;
+
+/// A cell whose content is a constant in compiled code, when the cell's own address is.
+#[derive(Default, Fields)]
+pub struct Final<T: Flat + Copy + Trace> {
+    watch: Cell<u8>,
+    value: Cell<T>,
+}
+
+#[partial]
+impl<T: Flat + Copy + Trace> Final<T> {
+    #[native]
+    pub const fn new(value: T) -> Self {
+        Final { watch: Cell::new(0), value: Cell::new(value) }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        if !in_interpreter() {
+            depend_on(raw::address_of(&self.watch));
+        }
+        stable(&self.value)
+    }
+
+    /// Reads without depending, where code that keeps an old value stays right.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> T {
+        stable(&self.value)
+    }
+
+    /// Invalidates the code that read the old value, wherever that code is running.
+    #[boundary(invalidates)]
+    pub fn set(&self, thread: &Thread, value: T) {
+        self.change(thread, value, "a final value changed");
+    }
+
+    #[native]
+    pub(crate) fn change(&self, thread: &Thread, value: T, reason: &str) {
+        thread.notify(&self.watch, reason);
+        thread.tenure(&value);
+        self.value.set(value);
+    }
+
+    /// Changes a value that holds no reference, where code that saw the old one stays right.
+    #[native]
+    pub(crate) fn overwrite(&self, value: T) {
+        self.value.set(value);
+    }
+
+    #[native]
+    pub(crate) fn watch(&self) -> &Cell<u8> {
+        &self.watch
+    }
+}
+
+impl<T: Flat + Copy + Trace> Trace for Final<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.value.get().trace(tracer);
+    }
+}
+
+/// A fact that holds until it is invalidated, and that compiled code never checks.
+#[derive(Fields)]
+pub struct Assumption {
+    valid: Final<bool>,
+    name: &'static str,
+}
+
+#[partial]
+impl Assumption {
+    #[native]
+    pub const fn new(name: &'static str) -> Self {
+        Assumption { valid: Final::new(true), name }
+    }
+
+    #[inline(always)]
+    pub fn is_valid(&self) -> bool {
+        self.valid.get()
+    }
+
+    #[boundary(invalidates)]
+    pub fn invalidate(&self, thread: &Thread) {
+        if self.is_valid() {
+            self.valid.change(thread, false, self.name);
+        }
+    }
+
+    #[native]
+    pub(crate) fn watch(&self) -> &Cell<u8> {
+        self.valid.watch()
+    }
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name, if self.is_valid() { "valid" } else { "invalid" })
+    }
+}

@@ -1,0 +1,120 @@
+//! Giving an object its class, as two shape checks and two stores.
+
+use std::cell::Cell;
+
+use crate::object::{Layout, Shape, USED_AS_CLASS};
+use crate::{Fields, Gc, Object, Part, Paths, Tag, Thread, Trace, Visitor, WarmupProfile};
+use crate::{explode, partial, stable, unexpected};
+
+const MAX_ENTRIES: usize = 4;
+const NO_FIELD: usize = usize::MAX;
+const FULL: u16 = 1;
+
+#[derive(Default, Fields, Trace)]
+struct Transition {
+    from: Cell<Option<Gc<Shape>>>,
+    class: Cell<Option<Gc<Shape>>>,
+    to: Cell<Option<Gc<Shape>>>,
+    /// The field of the class that must still say what `to` records, or [`NO_FIELD`].
+    delegate: Cell<usize>,
+}
+
+#[derive(Default, Fields, Trace)]
+pub struct ClassCache {
+    entries: [Transition; MAX_ENTRIES],
+    paths: Paths,
+    uncacheable: WarmupProfile,
+}
+
+#[partial]
+impl Transition {
+    #[inline(always)]
+    fn still_holds(&self, to: Gc<Shape>, class: Gc<Object>) -> bool {
+        let delegate = stable(&self.delegate);
+        match to.link {
+            Some(link) if delegate == NO_FIELD => link.valid.get(),
+            Some(link) => match class.field(delegate).as_object() {
+                Some(prototype) => link.valid.get() && link.prototype.is(prototype),
+                None => false,
+            },
+            None => delegate == NO_FIELD || class.field(delegate).tag() != Tag::Object,
+        }
+    }
+}
+
+#[partial]
+impl ClassCache {
+    /// [`Object::set_class`].
+    #[inline]
+    pub fn set(&self, thread: &Thread, object: Gc<Object>, class: Gc<Object>) {
+        let (from, class_shape) = (object.shape.get(), class.known_shape());
+        for index in explode(0..MAX_ENTRIES) {
+            let entry = &self.entries[index];
+            let (Some(seen_from), Some(seen_class), Some(to)) = (stable(&entry.from), stable(&entry.class), stable(&entry.to))
+            else {
+                break;
+            };
+            if seen_class == class_shape && seen_from == from && entry.still_holds(to, class) {
+                if seen_class.layout == Layout::Fields {
+                    class.set_flags(class.flags() | USED_AS_CLASS);
+                }
+                object.shape.set(to);
+                object.class.set(Some(class));
+                thread.wrote(object);
+                return;
+            }
+        }
+        if !self.paths.has(FULL) && !self.uncacheable.is_entered() {
+            unexpected();
+        }
+        self.learn(thread, object, class);
+    }
+
+    #[boundary(invalidates)]
+    fn learn(&self, thread: &Thread, object: Gc<Object>, class: Gc<Object>) {
+        let from = object.shape.get();
+        object.set_class(thread, Some(class));
+        if self.paths.has(FULL) {
+            return;
+        }
+        let (to, class_shape) = (object.shape.get(), class.shape.get());
+        let Some(delegate) = delegate_to_check(thread, to, class).filter(|_| to.layout != Layout::Cells) else {
+            return self.uncacheable.enter();
+        };
+        let is_spare = |entry: &&Transition| match (entry.class.get(), entry.to.get()) {
+            (Some(class), Some(old)) if old == to => class == class_shape && entry.from.get() == Some(from),
+            (Some(class), Some(old)) => !class.current.get() || old.link.is_some_and(|link| !link.valid.get()),
+            _ => true,
+        };
+        let Some(entry) = self.entries.iter().find(is_spare) else { return self.paths.enter(FULL) };
+        thread.tenure(&[from, class_shape, to]);
+        entry.from.set(Some(from));
+        entry.class.set(Some(class_shape));
+        entry.to.set(Some(to));
+        entry.delegate.set(delegate);
+    }
+}
+
+/// What must be checked of another class with this one's shape, or none if its shape does not say enough.
+fn delegate_to_check(thread: &Thread, to: Gc<Shape>, class: Gc<Object>) -> Option<usize> {
+    let (shape, linked) = (class.shape.get(), to.link.is_some());
+    let Some(keys) = thread.class_keys.get() else { return linked.then_some(NO_FIELD) };
+    let has = |key| shape.position(key).is_some();
+    match shape.layout {
+        // The shape is this class's own, and a change of its keys breaks the link.
+        Layout::Cells => (linked && class.get_str(keys.finalizer).is_nil()).then_some(NO_FIELD),
+        Layout::Fields if has(keys.finalizer) || has(keys.weakness) => None,
+        Layout::Fields if has(keys.intercept) => (!linked).then_some(NO_FIELD),
+        Layout::Fields if !linked && class.get_str(keys.delegate).tag() == Tag::Object => None,
+        Layout::Fields => Some(shape.position(keys.delegate).unwrap_or(NO_FIELD)),
+        Layout::Hashed => None,
+    }
+}
+
+impl Part for ClassCache {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.references(self);
+        let count = self.entries.iter().filter(|entry| entry.to.get().is_some()).count();
+        visitor.state(name, &format_args!("{count} of {MAX_ENTRIES} classes"));
+    }
+}

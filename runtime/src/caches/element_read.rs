@@ -1,0 +1,85 @@
+//! Reading an object's own value by a computed key.
+
+use std::cell::Cell;
+
+use crate::object::{Layout, MIXED};
+use crate::{Fields, Gc, Object, Part, Paths, Tag, Value, partial, stable, unexpected, with_probability};
+
+const INT: u16 = 1;
+const ELEMENT: u16 = 2;
+const BEYOND: u16 = 4;
+const HASHED_INT: u16 = 8;
+const STRING: u16 = 16;
+const HASHED_STRING: u16 = 32;
+const FIELD: u16 = 64;
+const IDENTITY: u16 = 128;
+const OTHER: u16 = 256;
+
+#[derive(Default, Fields, Part)]
+pub struct ElementRead {
+    paths: Paths,
+    /// The one strategy seen, or [`MIXED`] for any. No array with elements has the kind 0.
+    kind: Cell<u8>,
+}
+
+#[partial]
+impl ElementRead {
+    /// The object's own value, or nil.
+    #[inline(always)]
+    pub fn get(&self, object: Gc<Object>, key: Value) -> Value {
+        if self.paths.has(INT)
+            && let Some(index) = key.as_int()
+        {
+            return self.get_int(object, index);
+        }
+        self.get_other(object, key)
+    }
+
+    #[inline(always)]
+    pub fn get_int(&self, object: Gc<Object>, key: i64) -> Value {
+        let (elements, index) = (object.elements.get(), (key as usize).wrapping_sub(1));
+        if with_probability(index < elements.len(), 0.85) {
+            let kind = stable(&self.kind);
+            if kind != MIXED {
+                if kind != 0 && elements.kind() == kind {
+                    return elements.get_as(index, kind);
+                }
+                unexpected();
+                self.paths.enter(ELEMENT);
+                self.kind.set(if self.kind.get() == 0 { elements.kind() } else { MIXED });
+            }
+            return elements.get(index);
+        }
+        self.paths.enter(BEYOND);
+        if object.hash.get().used() == 0 {
+            return Value::NIL;
+        }
+        self.paths.enter(HASHED_INT);
+        object.hash.get().get_identical(Value::int(key))
+    }
+
+    #[inline(never)]
+    fn get_other(&self, object: Gc<Object>, key: Value) -> Value {
+        if let Some(name) = key.as_str() {
+            self.paths.enter(STRING);
+            if object.shape.get().layout == Layout::Hashed && name.is_short() {
+                self.paths.enter(HASHED_STRING);
+                return object.hash.get().get_identical(Value::str(name));
+            }
+            self.paths.enter(FIELD);
+            return object.get_str(name);
+        }
+        if key.tag() > Tag::Str {
+            self.paths.enter(IDENTITY);
+            return object.hash.get().get_identical(key);
+        }
+        if !self.paths.has(INT)
+            && let Some(index) = key.as_int()
+        {
+            self.paths.enter(INT);
+            return self.get_int(object, index);
+        }
+        self.paths.enter(OTHER);
+        object.get(key)
+    }
+}

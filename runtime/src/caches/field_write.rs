@@ -1,0 +1,169 @@
+//! Writing a field by a constant name, which may add it.
+
+use std::cell::Cell;
+
+use super::shapes::{MAX_SHAPES, SeenShapes};
+use crate::object::{HashPart, Own, Property, USED_AS_CLASS};
+use crate::string::CLASS_KEY;
+use crate::{Fields, Gc, Object, Part, Paths, Str, Thread, Trace, Value, Visitor, WarmupProfile};
+use crate::{explode, in_interpreter, is_constant, partial, unexpected, with_probability};
+
+const INTERCEPTED: u16 = 1;
+const CHANGES_CLASS: u16 = 2;
+const INSERTS: u16 = 4;
+
+#[derive(Fields, Trace)]
+pub struct FieldWrite {
+    /// For the interpreter: the address of a shape that `shapes` holds and that has the field, and its index.
+    quick_shape: Cell<usize>,
+    quick_index: Cell<u32>,
+    is_class_key: bool,
+    paths: Paths,
+    outgrows: WarmupProfile,
+    overwrites_constant: WarmupProfile,
+    shapes: SeenShapes,
+}
+
+#[partial]
+impl FieldWrite {
+    #[native]
+    pub fn new(key: Gc<Str>) -> Self {
+        FieldWrite {
+            quick_shape: Cell::new(0),
+            quick_index: Cell::new(0),
+            is_class_key: key.header().flags.get() & CLASS_KEY != 0,
+            paths: Paths::default(),
+            outgrows: WarmupProfile::default(),
+            overwrites_constant: WarmupProfile::default(),
+            shapes: SeenShapes::new(key),
+        }
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Gc<Str> {
+        self.shapes.key
+    }
+
+    /// Writes the field. Returns false, having done nothing, if the key is absent and the class may intercept.
+    #[inline(always)]
+    pub fn try_set(&self, thread: &Thread, object: Gc<Object>, value: Value) -> bool {
+        self.write(thread, object, value, false)
+    }
+
+    /// Writes the field, whatever the class says.
+    #[inline(always)]
+    pub fn set(&self, thread: &Thread, object: Gc<Object>, value: Value) {
+        self.write(thread, object, value, true);
+    }
+
+    #[inline(always)]
+    fn write(&self, thread: &Thread, object: Gc<Object>, value: Value, force: bool) -> bool {
+        if in_interpreter() && object.shape.get().address() == self.quick_shape.get() {
+            let index = self.quick_index.get() as usize;
+            if force || !object.field(index).is_nil() {
+                object.put_field(index, value);
+                thread.wrote_value(object.address(), value);
+                return true;
+            }
+        }
+        self.write_by_shape(thread, object, value, force)
+    }
+
+    #[inline(never)]
+    fn write_by_shape(&self, thread: &Thread, object: Gc<Object>, value: Value, force: bool) -> bool {
+        let shape = object.known_shape();
+        for index in explode(0..MAX_SHAPES) {
+            let Some(property) = self.shapes.entry(index) else { break };
+            if property.shape == shape {
+                return self.write_property(thread, property, object, value, force);
+            }
+        }
+        let property = if self.shapes.is_megamorphic() {
+            Property::cached(thread, object, self.key())
+        } else {
+            unexpected();
+            self.learn(thread, object)
+        };
+        self.write_property(thread, property, object, value, force)
+    }
+
+    #[inline(always)]
+    fn write_property(&self, thread: &Thread, at: Gc<Property>, object: Gc<Object>, value: Value, force: bool) -> bool {
+        if !force && at.shape.may_intercept() && at.own_value(object).is_nil() {
+            self.paths.enter(INTERCEPTED);
+            return false;
+        }
+        if self.is_class_key && object.flags() & USED_AS_CLASS != 0 {
+            if !at.own_value(object).is_identical(value) {
+                self.paths.enter(CHANGES_CLASS);
+                self.write_generally(thread, object, value);
+            }
+        } else if with_probability(at.own == Own::Field, 0.7) {
+            object.put_field(at.index, value);
+            thread.wrote_value(object.address(), value);
+        } else if let Some(next) = at.next_shape() {
+            if with_probability(at.index >= object.capacity(), 0.02) {
+                self.outgrows.enter();
+                object.grow_fields(thread, at.index);
+            }
+            object.put_field(at.index, value);
+            object.shape.set(next);
+            // The shape is tenured, and a full collection finds it in any case.
+            thread.wrote_value(object.address(), value);
+        } else if !in_interpreter() && !is_constant(at) {
+            self.write_generally(thread, object, value);
+        } else if let Some(cell) = at.cell.get() {
+            cell.set(thread, value, &self.overwrites_constant);
+        } else if at.own == Own::Hashed {
+            self.write_hashed(thread, object, value);
+        } else {
+            self.write_generally(thread, object, value);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn write_hashed(&self, thread: &Thread, object: Gc<Object>, value: Value) {
+        let (hash, key) = (object.hash.get(), Value::str(self.key()));
+        let index = hash.find_identical(key);
+        if index == HashPart::ABSENT {
+            self.paths.enter(INSERTS);
+            object.set_unnamed(thread, key, value);
+        } else {
+            hash.put_value(index, value);
+            thread.wrote(object);
+        }
+    }
+
+    #[boundary(invalidates)]
+    fn write_generally(&self, thread: &Thread, object: Gc<Object>, value: Value) {
+        if !self.key().is_short() {
+            return object.set(thread, Value::str(self.key()), value);
+        }
+        if self.shapes.is_megamorphic() {
+            Property::cached(thread, object, self.key()).prepare_addition(thread);
+        }
+        object.set_field(thread, self.key(), value, true);
+    }
+
+    #[boundary(allocates)]
+    #[cold]
+    fn learn(&self, thread: &Thread, object: Gc<Object>) -> Gc<Property> {
+        let property = self.shapes.learn(thread, object);
+        property.prepare_addition(thread);
+        if self.shapes.is_megamorphic() {
+            self.quick_shape.set(0);
+        } else if property.own == Own::Field && !self.is_class_key {
+            self.quick_shape.set(property.shape.address());
+            self.quick_index.set(property.index as u32);
+        }
+        property
+    }
+}
+
+impl Part for FieldWrite {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.references(self);
+        visitor.state(name, &self.shapes);
+    }
+}

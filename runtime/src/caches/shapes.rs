@@ -1,0 +1,64 @@
+//! The shapes that one site has seen, each with its property for the site's key.
+
+use std::cell::Cell;
+use std::fmt;
+
+use crate::object::Property;
+use crate::string::NAME;
+use crate::{Fields, Gc, Object, Str, Thread, Trace, partial, stable};
+
+/// A site that sees more shapes uses the engine's shared cache.
+pub(super) const MAX_SHAPES: usize = 6;
+
+#[derive(Fields, Trace)]
+pub(super) struct SeenShapes {
+    pub(super) key: Gc<Str>,
+    entries: [Cell<Option<Gc<Property>>>; MAX_SHAPES],
+    megamorphic: Cell<bool>,
+}
+
+#[partial]
+impl SeenShapes {
+    #[native]
+    pub(super) fn new(key: Gc<Str>) -> Self {
+        key.add_flags(NAME);
+        SeenShapes { key, entries: Default::default(), megamorphic: Cell::new(false) }
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, index: usize) -> Option<Gc<Property>> {
+        stable(&self.entries[index])
+    }
+
+    #[inline(always)]
+    pub(super) fn is_megamorphic(&self) -> bool {
+        stable(&self.megamorphic)
+    }
+
+    /// Adds the object's shape, in place of any that no object can have any more.
+    #[native]
+    pub(super) fn learn(&self, thread: &Thread, object: Gc<Object>) -> Gc<Property> {
+        let property = Property::of(thread, object, self.key);
+        let is_spare = |entry: &&Cell<Option<Gc<Property>>>| entry.get().is_none_or(|old| !old.shape.current.get());
+        if self.is_megamorphic() || self.entries.iter().any(|entry| entry.get() == Some(property)) {
+            return property;
+        }
+        match self.entries.iter().find(is_spare) {
+            Some(entry) => entry.set(Some(property)),
+            None => {
+                self.entries.iter().for_each(|entry| entry.set(None));
+                self.megamorphic.set(true);
+            }
+        }
+        property
+    }
+}
+
+impl fmt::Display for SeenShapes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.entries.iter().filter_map(Cell::get).count() {
+            _ if self.is_megamorphic() => write!(f, "'{}', megamorphic", *self.key),
+            count => write!(f, "'{}', {count} of {MAX_SHAPES} shapes", *self.key),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Pieces of code from compilation to release, and what they depend on.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use perigord_graph::abi::MachineCode;
+use perigord_method::ResumePoint;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Cause, Compilable, Tier};
+use crate::assumption::WATCHED;
+use crate::object::Property;
+use crate::{CallTarget, Gc, Thread, Tracer};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    Compiling,
+    /// Calls lead to it.
+    Linked,
+    /// No call leads to it any more, but its activations go on.
+    Unlinked,
+    /// Each activation deoptimizes as it is returned to.
+    Invalid,
+}
+
+pub(crate) struct Code {
+    pub(super) id: u64,
+    pub(super) name: String,
+    pub(super) target: Gc<CallTarget>,
+    /// In the target, or in one of its unit's nodes.
+    pub(super) owner: *const Compilable,
+    pub(super) is_loop: bool,
+    pub(super) tier: Tier,
+    pub(super) status: Cell<Status>,
+    pub(super) points: Vec<ResumePoint>,
+    pub(super) causes: Vec<Cause>,
+    pub(super) references: Vec<usize>,
+    /// Grows while the interpreter keeps running what waits to be compiled.
+    pub(super) heat: Arc<AtomicU64>,
+    pub(super) installed: OnceCell<(usize, MachineCode)>,
+    /// Whether the collection that is under way found an activation.
+    pub(super) on_stack: Cell<bool>,
+}
+
+impl Code {
+    /// Only code that is compiling or linked may ask: its target is alive.
+    pub(super) fn owner(&self) -> &Compilable {
+        // SAFETY: code is invalidated before its target is swept.
+        unsafe { &*self.owner }
+    }
+}
+
+enum Dependent {
+    Code(Weak<Code>),
+    Property(Gc<Property>),
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    pub(super) next_id: Cell<u64>,
+    pub(super) by_id: RefCell<FxHashMap<u64, Rc<Code>>>,
+    pub(super) by_address: RefCell<BTreeMap<usize, Rc<Code>>>,
+    /// By the address of a watch byte. An entry may outlive its byte, which at worst invalidates needlessly.
+    dependents: RefCell<FxHashMap<usize, SmallVec<[Dependent; 1]>>>,
+}
+
+impl Thread {
+    pub(super) fn register_code(&self, code: &Rc<Code>, watches: &[usize]) {
+        self.jit.codes.by_id.borrow_mut().insert(code.id, code.clone());
+        for &watch in watches {
+            // SAFETY: the evaluator read this byte's owner since the last safepoint.
+            self.add_dependent(unsafe { &*(watch as *const Cell<u8>) }, Dependent::Code(Rc::downgrade(code)));
+        }
+        for &object in &code.references {
+            // SAFETY: as above. Only the header is looked at, so the type does not matter.
+            self.tenure(&unsafe { Gc::<CallTarget>::from_address(object) });
+        }
+    }
+
+    /// Has the property outdated when the watched thing changes.
+    pub(crate) fn watch_for(&self, property: Gc<Property>, watch: &Cell<u8>) {
+        self.add_dependent(watch, Dependent::Property(property));
+    }
+
+    fn add_dependent(&self, watch: &Cell<u8>, dependent: Dependent) {
+        watch.set(watch.get() | WATCHED);
+        self.jit.codes.dependents.borrow_mut().entry(watch.as_ptr() as usize).or_default().push(dependent);
+    }
+
+    /// Invalidates whatever depends on a watch byte.
+    #[inline]
+    pub(crate) fn notify(&self, watch: &Cell<u8>, reason: &str) {
+        if watch.get() & WATCHED != 0 {
+            self.notify_dependents(watch, reason);
+        }
+    }
+
+    #[cold]
+    fn notify_dependents(&self, watch: &Cell<u8>, reason: &str) {
+        watch.set(watch.get() & !WATCHED);
+        let dependents = self.jit.codes.dependents.borrow_mut().remove(&(watch.as_ptr() as usize));
+        for dependent in dependents.into_iter().flatten() {
+            match dependent {
+                Dependent::Property(property) => property.outdate(self, reason),
+                Dependent::Code(code) => {
+                    let Some(code) = code.upgrade().filter(|code| code.status.get() != Status::Invalid) else { continue };
+                    if self.options.engine.trace_assumptions {
+                        tracing::info!(target: "engine", "assumption broke {}: {reason}{}", code.name, self.backtrace());
+                    }
+                    self.invalidate(&code, reason);
+                }
+            }
+        }
+    }
+
+    /// Stops calls from reaching the code.
+    pub(super) fn discard(&self, code: &Code, reason: &str) {
+        match code.status.replace(Status::Unlinked) {
+            Status::Compiling => code.owner().cancel(self),
+            Status::Linked => {
+                self.statistics.borrow_mut().invalidations += 1;
+                if self.options.engine.trace_compilation {
+                    tracing::info!(target: "engine", "discarded {}: {reason}", code.name);
+                }
+                code.owner().unlink(self, &code.name);
+            }
+            other => code.status.set(other),
+        }
+    }
+
+    /// Stops its activations too.
+    pub(super) fn invalidate(&self, code: &Code, reason: &str) {
+        self.discard(code, reason);
+        if code.status.replace(Status::Invalid) != Status::Invalid
+            && let (Some((address, machine)), Some(space)) = (code.installed.get(), &self.jit.space)
+        {
+            // Going on in code that is wrong is worse than stopping.
+            space.borrow_mut().patch(*address, &machine.invalidation).expect("code that was installed can be patched");
+        }
+    }
+
+    /// After a full marking: invalidates code whose constants died, and frees code that nothing can reach.
+    pub(crate) fn forget_dead_code(&self, tracer: &Tracer) {
+        let registry = &self.jit.codes;
+        let codes: Vec<_> = registry.by_id.borrow().values().cloned().collect();
+        for code in codes {
+            let on_stack = code.on_stack.take();
+            if code.status.get() != Status::Invalid && code.references.iter().any(|&object| !tracer.is_marked(object)) {
+                let reason = "one of its constants was collected";
+                if on_stack { self.invalidate(&code, reason) } else { self.discard(&code, reason) }
+            }
+            if !on_stack && matches!(code.status.get(), Status::Unlinked | Status::Invalid) {
+                code.status.set(Status::Invalid);
+                registry.by_id.borrow_mut().remove(&code.id);
+                if let (Some((address, _)), Some(space)) = (code.installed.get(), &self.jit.space) {
+                    registry.by_address.borrow_mut().remove(address);
+                    space.borrow_mut().release(*address);
+                }
+            }
+        }
+        registry.dependents.borrow_mut().retain(|_, dependents| {
+            dependents.retain(|dependent| match dependent {
+                Dependent::Code(code) => code.upgrade().is_some_and(|code| code.status.get() != Status::Invalid),
+                Dependent::Property(property) => tracer.is_marked(property.address()),
+            });
+            !dependents.is_empty()
+        });
+    }
+}

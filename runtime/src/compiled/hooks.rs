@@ -1,0 +1,115 @@
+//! The ways into compiled code, and the ways out of it that do not deoptimize.
+
+use std::cell::RefCell;
+use std::mem::offset_of;
+
+use perigord_graph::abi::{Hooks, Pair, ThreadLayout};
+
+use super::CompilerFactory;
+use super::code::Status;
+use super::deoptimize::deoptimize;
+use crate::thread::{Request, Signals};
+use crate::{Closure, Frame, Gc, Tag, Thread, Value, Values};
+
+/// # Safety
+/// `address` is the one in the thread's layout.
+pub(super) unsafe fn thread_at<'a>(address: usize) -> &'a Thread {
+    // SAFETY: code runs only while its thread lives.
+    unsafe { &*(address as *const Thread) }
+}
+
+pub(super) fn to_pair(values: Values) -> Pair {
+    Pair { tag: values.0.tag() as u64, payload: values.0.payload() }
+}
+
+unsafe extern "C" fn allocate(thread: usize, size: usize) -> usize {
+    // SAFETY: compiled code passes its thread.
+    unsafe { thread_at(thread) }.reserve_slowly(size)
+}
+
+unsafe extern "C" fn charge(thread: usize, size: usize) {
+    // SAFETY: compiled code passes its thread.
+    unsafe { thread_at(thread) }.waste(size);
+}
+
+unsafe extern "C" fn remember(thread: usize, object: usize) {
+    // SAFETY: compiled code passes its thread.
+    unsafe { thread_at(thread) }.remember(object);
+}
+
+unsafe extern "C" fn poll(thread: usize, registers: *const u64) -> bool {
+    // SAFETY: compiled code passes its thread.
+    let thread = unsafe { thread_at(thread) };
+    let exit = thread.newest_frame().exit.get();
+    if exit < thread.stack_limit.get() {
+        return true;
+    }
+    thread.jit.registers.set((exit, registers as usize));
+    let cleared = thread.serve_quiet_requests();
+    let is_invalid = thread.compiled_frame_at(exit).is_some_and(|frame| frame.code.status.get() == Status::Invalid);
+    thread.jit.registers.set((0, 0));
+    if thread.collector().has_finalizers_due() {
+        thread.request(Request::FINALIZE);
+    }
+    cleared || is_invalid || thread.is_requested(Request::FINALIZE) || thread.is_requested(Request::INTERRUPT)
+}
+
+unsafe extern "C" fn interpret(thread: usize, function: usize, count: usize) -> Pair {
+    // SAFETY: compiled code passes its thread and a closure.
+    let (thread, function) = unsafe { (thread_at(thread), Gc::<Closure>::from_address(function)) };
+    to_pair(thread.with_frame(count + 1, |frame| {
+        frame.push(Value::function(function));
+        thread.arguments[..count].iter().for_each(|argument| frame.push(argument.get()));
+        frame.call_entry(0, 0, 0, 1.0)
+    }))
+}
+
+impl Thread {
+    /// Returns the entry that leads to the interpreter. Where executable memory is refused, nothing is compiled.
+    pub(crate) fn start_compiler(&mut self, factory: Option<CompilerFactory>) -> usize {
+        let Some(factory) = factory.filter(|_| self.options.engine.compilation) else { return 0 };
+        let layout = ThreadLayout {
+            address: std::ptr::from_ref(self) as usize,
+            size: size_of::<Thread>(),
+            allocation_cursor: offset_of!(Thread, allocation_cursor) as i32,
+            allocation_limit: offset_of!(Thread, allocation_limit) as i32,
+            poll_limit: (offset_of!(Thread, signals) + offset_of!(Signals, poll_limit)) as i32,
+            frame: offset_of!(Thread, frame) as i32,
+            frame_exit: offset_of!(Frame, exit) as i32,
+            arguments: offset_of!(Thread, arguments) as i32,
+            stress_countdown: offset_of!(Thread, stress_countdown) as i32,
+        };
+        let hooks = Hooks { allocate, charge, remember, poll, deoptimize, interpret };
+        let seed = self.options.engine.stress_deopt;
+        let Ok(space) = (factory.backend)(layout, hooks, seed.is_some()) else { return 0 };
+        let stubs = space.stubs();
+        (self.jit.factory, self.jit.space, self.jit.stubs) = (Some(factory), Some(RefCell::new(space)), Some(stubs));
+        if let Some(seed) = seed {
+            self.jit.stress.set((seed, 0));
+            self.rewind_stress();
+        }
+        stubs.interpret
+    }
+
+    pub(crate) fn newest_frame(&self) -> &Frame {
+        // SAFETY: guest code runs within `Engine::run`, which makes a frame.
+        unsafe { &*self.frame.get() }
+    }
+
+    /// # Safety
+    /// `entry` is installed code that takes `function` and `count` arguments. They are at `arguments`, which is followed
+    /// by a frame's spare room. The thread's frame has no exit.
+    #[inline]
+    pub(crate) unsafe fn enter_code(&self, entry: usize, function: usize, arguments: *const Value, count: usize) -> Values {
+        let stubs = self.jit.stubs.as_ref().expect("there is code");
+        // SAFETY: the caller's promise. A value and a pair have one layout.
+        unsafe {
+            for index in stubs.register_arguments..count {
+                self.arguments[index].set(*arguments.add(index));
+            }
+            let pair = (stubs.enter)(std::ptr::from_ref(self) as usize, entry, function, arguments.cast(), count);
+            self.newest_frame().exit.set(0);
+            Values(Value::from_parts(Tag::from_word(pair.tag), pair.payload))
+        }
+    }
+}

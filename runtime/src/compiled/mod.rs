@@ -1,0 +1,227 @@
+//! The runtime's side of compilation: when to compile, what code depends on, and how to leave it.
+//!
+//! Partial evaluation runs on the guest's thread, where reading nodes cannot race. The rest of a compilation may run in
+//! the background. Only the guest's thread installs, patches or frees code.
+
+mod code;
+mod deoptimize;
+mod hooks;
+mod queue;
+mod state;
+mod tiers;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use perigord_graph::Graph;
+use perigord_graph::abi::{Backend, CodeSpace, Emitter, MachineCode, Stubs};
+use perigord_method::{MethodInfo, ResumePoint};
+
+pub(crate) use state::{CompiledFrame, Rebuilt};
+pub(crate) use tiers::Compilable;
+
+use crate::{CallTarget, Closure, Gc, Inlining, Tag, Thread, partial};
+
+/// A compiler and the back end that it emits with.
+#[derive(Clone, Copy)]
+pub struct CompilerFactory {
+    pub backend: Backend,
+    pub compiler: fn() -> Box<dyn Compiler>,
+}
+
+pub trait Compiler {
+    /// Does all that needs to read nodes.
+    fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    First,
+    Last,
+}
+
+/// One compilation.
+pub struct Job {
+    pub target: Gc<CallTarget>,
+    /// With a loop, the code is entered in mid-run.
+    pub running_loop: Option<RunningLoop>,
+    pub tier: Tier,
+    /// What the `Tier` intrinsic gives.
+    pub tier_word: u32,
+    pub name: String,
+    /// Where to write the graphs and the code, as the start of their paths.
+    pub dump: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub struct RunningLoop {
+    /// The words of a `&dyn Statement`.
+    pub node: [u64; 2],
+    pub slots: usize,
+    pub site: u32,
+}
+
+/// Why a compilation gave no code.
+#[derive(Clone, Debug)]
+pub enum Refusal {
+    /// It passed a limit.
+    Bailout(String),
+    /// The compiler, or the language's partial code, is at fault.
+    Failure(String),
+}
+
+/// Where a guard leads to a transfer in the interpreter's source.
+#[derive(Clone, Copy, Debug)]
+pub struct Cause {
+    pub method: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+}
+
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}:{})", self.method, self.file, self.line)
+    }
+}
+
+pub type Finish = Box<dyn FnOnce(&dyn Emitter) -> Result<(Graph, MachineCode), Refusal> + Send>;
+
+pub struct Prepared {
+    pub points: Vec<ResumePoint>,
+    pub causes: Vec<Cause>,
+    /// The addresses of the watch bytes that the code depends on.
+    pub watches: Vec<usize>,
+    /// The heap objects that may be constants in the code.
+    pub references: Vec<usize>,
+    /// The rest of the work, for any thread.
+    pub finish: Finish,
+}
+
+/// What a direct call calls: a closure where it is known, else its code.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    pub target: Gc<CallTarget>,
+    closure: Option<Gc<Closure>>,
+}
+
+#[partial]
+impl Callee {
+    /// A closure's word is its address.
+    #[inline(always)]
+    pub(crate) fn word_of_target(target: Gc<CallTarget>) -> usize {
+        target.address() | 1
+    }
+}
+
+impl Callee {
+    pub const FUNCTION_TAG: u64 = Tag::Function as u64;
+
+    pub fn of(target: Gc<CallTarget>) -> Callee {
+        Callee { target, closure: None }
+    }
+
+    /// # Safety
+    /// `word` was given to the `Call` intrinsic in this compilation.
+    pub unsafe fn from_word(word: u64) -> Callee {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if word & 1 == 1 {
+                return Callee::of(Gc::from_address(word as usize - 1));
+            }
+            let closure = Gc::<Closure>::from_address(word as usize);
+            Callee { target: closure.target(), closure: Some(closure) }
+        }
+    }
+
+    /// The function that its graph may take for constant, and the watch byte, if any, on which that rests.
+    pub fn constant_function(self) -> Option<(usize, Option<usize>)> {
+        let only = self.target.only_closure.get().map(|only| (only.address(), Some(self.target.closures.watch())));
+        let known = self.closure.map(|closure| (closure.address(), None)).or(only);
+        known.map(|(function, watch)| (function, watch.map(|watch| watch.as_ptr() as usize)))
+    }
+
+    /// The word by which a call of it would most likely name it.
+    pub fn word(self) -> u64 {
+        self.constant_function().map_or(Callee::word_of_target(self.target), |(function, _)| function) as u64
+    }
+
+    /// Whether it is a library function made of nodes, which has no line in any source.
+    pub fn is_built_in(self) -> bool {
+        self.target.intrinsic.get().is_some()
+    }
+
+    /// The number of values that its graph takes.
+    pub fn parameters(self) -> usize {
+        self.target.parameters() + usize::from(self.target.is_variadic())
+    }
+
+    pub fn inlining(self) -> Inlining {
+        self.target.inlining.get()
+    }
+
+    /// The number of nodes in its graph when it was last compiled alone, or 0.
+    pub fn previous_size(self) -> usize {
+        self.target.tiers.size.get()
+    }
+
+    /// The method that is a function's graph, and the words of its arguments before the frame.
+    pub fn root(self) -> (&'static MethodInfo, Vec<u64>) {
+        (perigord_method::info_of!(CallTarget, run), vec![std::ptr::from_ref::<CallTarget>(&self.target) as u64])
+    }
+}
+
+impl RunningLoop {
+    /// The same for a loop of this target.
+    pub fn root(self, target: Gc<CallTarget>) -> (&'static MethodInfo, Vec<u64>) {
+        let words = vec![std::ptr::from_ref::<CallTarget>(&target) as u64, self.node[0], self.node[1]];
+        (perigord_method::info_of!(crate::nodes::run_loop), words)
+    }
+}
+
+type Observer = Box<dyn Fn(&str, Tier, &Graph)>;
+
+/// An engine's compiler and code.
+#[derive(Default)]
+pub(crate) struct Jit {
+    factory: Option<CompilerFactory>,
+    compiler: OnceCell<RefCell<Box<dyn Compiler>>>,
+    space: Option<RefCell<Box<dyn CodeSpace>>>,
+    stubs: Option<Stubs>,
+    codes: code::Registry,
+    queue: OnceCell<queue::Queue>,
+    /// When the first compilation began, and how much of the guest's time has gone into them since.
+    started: OnceCell<Instant>,
+    foreground_time: Cell<Duration>,
+    /// The exit and the saved registers of the compiled frame that is in a hook.
+    registers: Cell<(usize, usize)>,
+    /// Where a compiled loop leaves its frame's top.
+    loop_top: Cell<usize>,
+    /// The next transfer is no failed guess.
+    leaves_quietly: Cell<bool>,
+    stress: Cell<(u64, u64)>,
+    /// With `CompilationFailureAction=Throw`, what the next safepoint throws.
+    pub(crate) failure: Cell<Option<String>>,
+    observer: RefCell<Option<Observer>>,
+}
+
+impl Thread {
+    /// The address at which a compiled loop stores its frame's top.
+    #[doc(hidden)]
+    pub fn loop_top_address(&self) -> usize {
+        self.jit.loop_top.as_ptr() as usize
+    }
+
+    /// Whether allocations that are optimized away must still count towards collections, and the watch byte on which a
+    /// "no" rests.
+    #[doc(hidden)]
+    pub fn garbage_is_observed(&self) -> (bool, usize) {
+        (!self.garbage_is_unobserved.is_valid(), self.garbage_is_unobserved.watch().as_ptr() as usize)
+    }
+
+    /// Shows each final graph, with its name and tier, as its code is installed.
+    #[doc(hidden)]
+    pub fn observe_graphs(&self, observer: impl Fn(&str, Tier, &Graph) + 'static) {
+        *self.jit.observer.borrow_mut() = Some(Box::new(observer));
+    }
+}

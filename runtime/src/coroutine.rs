@@ -1,0 +1,223 @@
+//! Coroutines: guest code on a stack of its own, which can be suspended under any number of calls of any kind.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ptr;
+
+use corosensei::{CoroutineResult, Yielder};
+
+use crate::stack::{Bounds, SmallStack, Stack};
+use crate::{Activation, Closure, Fields, Flat, Frame, Gc, Thread, Thrown, Trace, Tracer, Value, Values};
+use crate::{heap_type, partial};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
+#[repr(u8)]
+pub enum CoroutineStatus {
+    /// It has never been resumed.
+    New,
+    Suspended,
+    Running,
+    /// It has resumed another.
+    Waiting,
+    Finished,
+}
+
+/// How a coroutine gave control back.
+#[derive(Clone, Copy, Debug, Flat)]
+#[flat(control)]
+pub enum Resumed {
+    Yielded(Values),
+    Returned(Values),
+    /// An error ended it, and waits in the thread.
+    Failed(Thrown),
+    /// It was running, waiting or finished, and nothing happened.
+    Refused,
+}
+
+struct Context {
+    coroutine: corosensei::Coroutine<Values, Values, Values, Bounds>,
+    _memory: SmallStack,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: nothing outside refers to the frames of a dead coroutine, and compiled ones cannot be unwound.
+        unsafe { self.coroutine.force_reset() };
+    }
+}
+
+#[derive(Fields)]
+pub struct Coroutine {
+    status: Cell<CoroutineStatus>,
+    companion: Cell<Value>,
+    body: Cell<Option<Gc<Closure>>>,
+    pub(crate) resumer: Cell<Option<Gc<Coroutine>>>,
+    pub(crate) stack: Stack,
+    context: UnsafeCell<Option<Context>>,
+    yielder: Cell<*const Yielder<Values, Values>>,
+    /// The thread's stack limit and depth, while suspended.
+    suspended: Cell<(usize, bool)>,
+}
+heap_type!(Coroutine);
+
+#[partial]
+impl Coroutine {
+    /// A coroutine that will call `body` with the values of its first resumption. It gets its stack then.
+    #[boundary(allocates)]
+    pub fn new(thread: &Thread, body: Gc<Closure>) -> Gc<Coroutine> {
+        thread.alloc_boxed(Coroutine {
+            status: Cell::new(CoroutineStatus::New),
+            companion: Cell::new(Value::NIL),
+            body: Cell::new(Some(body)),
+            resumer: Cell::new(None),
+            stack: Stack::default(),
+            context: UnsafeCell::new(None),
+            yielder: Cell::new(ptr::null()),
+            suspended: Cell::new((0, false)),
+        })
+    }
+
+    #[inline(always)]
+    pub fn status(&self) -> CoroutineStatus {
+        self.status.get()
+    }
+
+    /// A value that the language keeps with the coroutine; nil at first.
+    #[inline(always)]
+    pub fn companion(&self) -> Value {
+        self.companion.get()
+    }
+
+    #[inline(always)]
+    pub fn set_companion(&self, thread: &Thread, value: Value) {
+        self.companion.set(value);
+        thread.wrote(Gc::of(self));
+    }
+
+    /// Runs the coroutine until it yields or ends. The language limits how deep resumptions nest.
+    #[boundary]
+    #[inline]
+    pub fn resume(&self, thread: &Thread, values: Values) -> Resumed {
+        self.switch_in(thread, values)
+    }
+
+    /// Makes the [`Thread::suspend`] in which the coroutine waits fail with the thread's error, so that it unwinds.
+    #[boundary]
+    pub fn resume_with_error(&self, thread: &Thread, _error: Thrown) -> Resumed {
+        if self.status() == CoroutineStatus::New {
+            self.finish();
+            return Resumed::Failed(Thrown(()));
+        }
+        self.switch_in(thread, Values::THROWN)
+    }
+
+    /// Ends a new or suspended coroutine at once, running nothing more in it.
+    #[boundary(writes)]
+    pub fn abandon(&self) {
+        if matches!(self.status(), CoroutineStatus::New | CoroutineStatus::Suspended) {
+            self.finish();
+        }
+    }
+}
+
+impl Coroutine {
+    /// Its activations, newest first.
+    pub fn activations<'a>(&'a self, thread: &'a Thread) -> impl Iterator<Item = Activation<'a>> {
+        thread.activations_of(&self.stack)
+    }
+
+    #[inline(always)]
+    fn switch_in(&self, thread: &Thread, values: Values) -> Resumed {
+        match self.status() {
+            CoroutineStatus::Suspended => {}
+            CoroutineStatus::New => self.start(thread),
+            _ => return Resumed::Refused,
+        }
+        let this = Gc::of(self);
+        let (resumer, outer) = (thread.coroutine.replace(Some(this)), thread.stack());
+        if let Some(resumer) = resumer {
+            resumer.status.set(CoroutineStatus::Waiting);
+        }
+        self.resumer.set(resumer);
+        self.status.set(CoroutineStatus::Running);
+        outer.frame.set(thread.frame.replace(self.stack.frame.get()));
+        thread.stack.set(&self.stack);
+        let (limit, deep) = self.suspended.get();
+        let (limit, deep) = (thread.set_stack_limit(limit), thread.stack_is_deep.replace(deep));
+
+        // SAFETY: only a coroutine that is not running gets here, so nothing else uses its context.
+        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").coroutine.resume(values);
+
+        self.suspended.set((thread.set_stack_limit(limit), thread.stack_is_deep.replace(deep)));
+        self.stack.frame.set(thread.frame.replace(outer.frame.get()));
+        thread.stack.set(outer);
+        thread.coroutine.set(self.resumer.take());
+        if let Some(resumer) = resumer {
+            resumer.status.set(CoroutineStatus::Running);
+        }
+        match result {
+            CoroutineResult::Yield(values) => {
+                self.status.set(CoroutineStatus::Suspended);
+                thread.wrote(this);
+                Resumed::Yielded(values)
+            }
+            CoroutineResult::Return(values) => {
+                self.finish();
+                thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn start(&self, thread: &Thread) {
+        let memory = thread.stack_pool.small_stack();
+        thread.charge(SmallStack::FOOTPRINT);
+        self.suspended.set((memory.limit(), false));
+        let (this, thread, (base, limit)) = (Gc::of(self), ptr::from_ref(thread), memory.slots());
+        let coroutine = corosensei::Coroutine::with_stack(memory.bounds(), move |yielder, arguments| {
+            // SAFETY: a coroutine runs only when its thread resumes it.
+            let thread = unsafe { &*thread };
+            this.yielder.set(yielder);
+            let body = this.body.take().expect("a coroutine starts once");
+            Frame::detached(thread, None, base, limit).activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
+        });
+        // SAFETY: the coroutine is not running.
+        unsafe { *self.context.get() = Some(Context { coroutine, _memory: memory }) };
+    }
+
+    fn finish(&self) {
+        self.status.set(CoroutineStatus::Finished);
+        self.body.set(None);
+        self.stack.clear();
+        // SAFETY: the coroutine is not running.
+        unsafe { *self.context.get() = None };
+    }
+}
+
+impl Trace for Coroutine {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.companion.trace(tracer);
+        self.body.trace(tracer);
+        // SAFETY: a tracer that follows objects belongs to a collection, whose thread outlives it.
+        unsafe { &*tracer.thread }.trace_stack(&self.stack, tracer);
+    }
+}
+
+#[partial]
+impl Thread {
+    /// The coroutine that is running; none on the main stack.
+    #[inline(always)]
+    pub fn coroutine(&self) -> Option<Gc<Coroutine>> {
+        self.coroutine.get()
+    }
+
+    /// Gives `values` to the resumer of the running coroutine, and returns those of the next resumption. Panics on the
+    /// main stack.
+    #[boundary]
+    #[inline]
+    pub fn suspend(&self, values: Values) -> Result<Values, Thrown> {
+        let coroutine = self.coroutine().expect("only a coroutine can be suspended");
+        // SAFETY: the yielder lives on the stack of the coroutine, which is running.
+        let values = unsafe { &*coroutine.yielder.get() }.suspend(values);
+        if values.0.tag() == crate::Tag::Thrown { Err(Thrown(())) } else { Ok(values) }
+    }
+}

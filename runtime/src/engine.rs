@@ -1,0 +1,65 @@
+//! An engine: one heap, one language, and the code compiled for them.
+
+use std::any::{Any, TypeId};
+
+use crate::compiled::CompilerFactory;
+use crate::options::Options;
+use crate::{CallTarget, Thread, Thrown, Trace, Value};
+
+/// A language's state in one engine, and what the runtime asks of it. Whatever it traces is a root, so its cells need
+/// no barrier.
+pub trait Language: Trace + Any {
+    /// Raises the error for calls nested beyond [`MAX_CALL_DEPTH`](crate::MAX_CALL_DEPTH). There is room to run guest
+    /// code; `nested` is true if that code overflows too, and then there is not.
+    fn stack_overflow(&self, thread: &Thread, nested: bool) -> Thrown;
+
+    /// Answers an [`Interrupter`](crate::Interrupter), at a safepoint.
+    fn interrupted(&self, _thread: &Thread) -> Result<(), Thrown> {
+        Ok(())
+    }
+
+    /// Finalizes an unreachable object, which it must hold if it runs guest code. It deals with any error itself.
+    fn finalize(&self, _thread: &Thread, _object: Value) {}
+
+    /// What the language calls a class, for the text of a [`ClassProfile`](crate::ClassProfile).
+    fn class_name(&self, _thread: &Thread, _class: crate::Gc<crate::Object>) -> Option<String> {
+        None
+    }
+
+    /// The source line of a [site](crate::Frame::at), for traces.
+    fn line(&self, _target: &CallTarget, site: u32) -> u32 {
+        site
+    }
+}
+
+/// Owns a [`Thread`]. Dropping it frees the heap and the code, without running finalizers.
+pub struct Engine {
+    thread: Box<Thread>,
+}
+
+impl Engine {
+    /// Without a compiler, or where it cannot start, everything is interpreted. `language` may allocate, but not run
+    /// guest code.
+    pub fn new<L: Language>(
+        options: Options,
+        compiler: Option<CompilerFactory>,
+        language: impl FnOnce(&Thread) -> L,
+    ) -> Engine {
+        let thread = Thread::new(options, compiler);
+        let language = Box::new(language(&thread));
+        thread.language_address.set(std::ptr::from_ref::<L>(&language) as usize);
+        thread.language_type.set(Some(TypeId::of::<L>()));
+        let _ = thread.language.set(language);
+        Engine { thread }
+    }
+
+    /// Runs `body` on the engine's own stack, where it may call guest code.
+    pub fn run<R>(&mut self, body: impl FnOnce(&Thread) -> R) -> R {
+        let thread = &*self.thread;
+        thread.on_first_segment(|| thread.with_frame(0, |_| body(thread)))
+    }
+
+    pub fn statistics(&self) -> crate::Statistics {
+        self.thread.statistics()
+    }
+}

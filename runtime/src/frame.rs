@@ -1,0 +1,186 @@
+//! An activation's slots: a window of the guest stack in the interpreter, and registers in compiled code.
+
+use std::cell::Cell;
+use std::ptr;
+
+use crate::{Closure, Fields, Gc, Thread, Thrown, Value, partial};
+
+/// The bit of a site that says that the activation has been replaced by the one that it called.
+pub(crate) const TAIL_CALLING: u32 = 1 << 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Guest,
+    /// Holds values for the host, and shows in no stack trace.
+    Host,
+    /// A compiled loop has its slots for now.
+    TakenOver,
+}
+
+/// Slot 0 is the running function, and the parameters follow. Nodes push locals and operands above them, and truncate
+/// as scopes end. Exactly the slots below the top are roots.
+///
+/// In compiled code every slot number, and the top, must be constant, and paths that meet must agree on the top. A
+/// frame cannot be passed to a boundary.
+#[derive(Fields)]
+pub struct Frame {
+    pub(crate) base: *mut Value,
+    pub(crate) top: Cell<usize>,
+    /// How many slots there are room for.
+    pub(crate) limit: usize,
+    pub(crate) thread: *const Thread,
+    pub(crate) parent: *const Frame,
+    /// The stack pointer of the newest compiled frame that this one led to, or 0.
+    pub(crate) exit: Cell<usize>,
+    pub(crate) site: Cell<u32>,
+    pub(crate) role: Cell<Role>,
+}
+
+#[partial]
+impl Frame {
+    #[intrinsic(FrameThread)]
+    #[inline(always)]
+    pub fn thread(&self) -> &Thread {
+        // SAFETY: a frame lives on a stack of its thread.
+        unsafe { &*self.thread }
+    }
+
+    /// `slot` is below the top.
+    #[intrinsic(FrameGet)]
+    #[inline(always)]
+    pub fn get(&self, slot: usize) -> Value {
+        debug_assert!(slot < self.top.get(), "slot {slot} is not below the top, {}", self.top.get());
+        // SAFETY: the slots below the top are initialized.
+        unsafe { *self.base.add(slot) }
+    }
+
+    /// `slot` is below the top.
+    #[intrinsic(FrameSet)]
+    #[inline(always)]
+    pub fn set(&self, slot: usize, value: Value) {
+        debug_assert!(slot < self.top.get(), "slot {slot} is not below the top, {}", self.top.get());
+        // SAFETY: the slots below the top are this frame's.
+        unsafe { *self.base.add(slot) = value }
+    }
+
+    #[intrinsic(FramePush)]
+    #[inline(always)]
+    pub fn push(&self, value: Value) {
+        let top = self.top.get();
+        if top >= self.limit {
+            out_of_slots();
+        }
+        // SAFETY: the slots below the limit are this frame's.
+        unsafe { *self.base.add(top) = value };
+        self.top.set(top + 1);
+    }
+
+    /// The number of slots in use.
+    #[intrinsic(FrameTop)]
+    #[inline(always)]
+    pub fn top(&self) -> usize {
+        self.top.get()
+    }
+
+    /// Drops the slots from `top` up. It cannot raise the top.
+    #[intrinsic(FrameTruncate)]
+    #[inline(always)]
+    pub fn truncate(&self, top: usize) {
+        debug_assert!(top <= self.top.get(), "truncating to {top} would raise the top, {}", self.top.get());
+        self.top.set(top);
+    }
+
+    #[inline(always)]
+    pub fn pop(&self) -> Value {
+        let top = self.top() - 1;
+        let value = self.get(top);
+        self.truncate(top);
+        value
+    }
+
+    /// Records where the activation is, for stack traces: a number below 2^31 that the language gives a meaning, such
+    /// as a line. Set it before anything that may fail or call. It costs nothing in compiled code, where paths that
+    /// meet keep any one of their sites.
+    #[intrinsic(FrameSite)]
+    #[inline(always)]
+    pub fn at(&self, site: u32) {
+        self.site.set(site);
+    }
+
+    /// The running function.
+    #[inline(always)]
+    pub fn function(&self) -> Gc<Closure> {
+        // SAFETY: a call puts a function in slot 0.
+        unsafe { Gc::<Closure>::from_address(self.get(0).payload() as usize) }
+    }
+
+    /// A safepoint: collections, finalizers and interrupts happen here. Calls and loops poll by themselves.
+    #[inline(always)]
+    pub fn poll(&self) -> Result<(), Thrown> {
+        self.poll_at(false)
+    }
+
+    #[intrinsic(Poll)]
+    #[inline(always)]
+    pub(crate) fn poll_at(&self, _entry: bool) -> Result<(), Thrown> {
+        if self.thread().has_requests() { self.thread().safepoint() } else { Ok(()) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_slots() -> ! {
+    panic!("a frame holds more slots than its target's signature allows");
+}
+
+impl Frame {
+    /// The number of arguments of a [`Native`](crate::Native) function that has pushed nothing.
+    #[inline(always)]
+    pub fn argument_count(&self) -> usize {
+        self.top() - 1
+    }
+
+    /// The slot of this number, which counts a native function's arguments from 1, or none beyond the top.
+    #[inline(always)]
+    pub fn argument(&self, number: usize) -> Option<Value> {
+        (number < self.top()).then(|| self.get(number))
+    }
+
+    /// The frame whose slots are this one's from `window` up. They stop being this one's.
+    #[inline(always)]
+    pub(crate) fn split(&self, window: usize, role: Role) -> Frame {
+        let top = self.top.replace(window);
+        Frame {
+            base: self.base.wrapping_add(window),
+            top: Cell::new(top - window),
+            limit: self.limit - window,
+            thread: self.thread,
+            parent: self,
+            exit: Cell::new(0),
+            site: Cell::new(0),
+            role: Cell::new(role),
+        }
+    }
+
+    /// An empty host frame in other memory.
+    pub(crate) fn detached(thread: &Thread, parent: Option<&Frame>, base: *mut Value, limit: usize) -> Frame {
+        let parent = parent.map_or(ptr::null(), ptr::from_ref);
+        let (top, exit, site, role) = (Cell::new(0), Cell::new(0), Cell::new(0), Cell::new(Role::Host));
+        Frame { base, top, limit, thread, parent, exit, site, role }
+    }
+
+    /// Runs `body` with this frame as the thread's newest.
+    #[inline(always)]
+    pub(crate) fn activate<R>(&self, body: impl FnOnce(&Frame) -> R) -> R {
+        let thread = self.thread();
+        thread.frame.set(self);
+        let result = body(self);
+        thread.frame.set(self.parent);
+        result
+    }
+
+    pub(crate) fn parent(&self) -> Option<&Frame> {
+        // SAFETY: a frame's parent outlives it.
+        unsafe { self.parent.as_ref() }
+    }
+}

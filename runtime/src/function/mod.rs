@@ -1,0 +1,10 @@
+//! Guest functions: their code, their closures, and the variables that closures share.
+
+mod closure;
+mod target;
+mod variable;
+
+pub use closure::Closure;
+pub(crate) use target::NativeBody;
+pub use target::{CallTarget, Inlining, MAX_PARAMETERS, Native, Signature};
+pub use variable::{Variable, VariableSite};

@@ -1,0 +1,235 @@
+//! A function's code, with the counter that gets it compiled.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::fmt;
+
+use crate::compiled::Compilable;
+use crate::{Child, Closure, Fields, Final, Flow, Frame, Gc, IntrinsicFactory, Node, Statement, Thread, Thrown, Trace};
+use crate::{Unit, Values, Weak, heap_type, in_interpreter, is_profiling, partial, unexpected};
+
+/// The most parameters that a target can have: 255 and a receiver.
+pub const MAX_PARAMETERS: usize = 256;
+/// What every frame has room for beyond the slots that its target asks for: a callee's parameters, and operands.
+const SPARE_SLOTS: usize = MAX_PARAMETERS + 257;
+
+/// A function written in Rust. Its arguments are the slots of its frame from 1 up.
+pub type Native = fn(&Frame) -> Result<Values, Thrown>;
+
+/// What the language knows about inlining a target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Inlining {
+    #[default]
+    Automatic,
+    /// Worth inlining.
+    Declared,
+    /// So small that even the first tier inlines it.
+    Trivial,
+    Forced,
+    Never,
+}
+
+/// What a caller, and the runtime, must know of a function.
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    pub name: Box<str>,
+    /// Where the function starts, for traces.
+    pub line: u32,
+    /// A missing argument is nil, and an extra one is dropped.
+    pub parameters: usize,
+    /// The extra arguments are kept instead, as [`Values`] in the slot after the parameters.
+    pub variadic: bool,
+    pub captures: usize,
+    /// A bound on the slots that a frame holds at once. Anything up to 256 can be given as 0.
+    pub slots: usize,
+    pub inlining: Inlining,
+}
+
+#[derive(Fields, Trace)]
+pub struct CallTarget {
+    pub(crate) tiers: Compilable,
+    /// The top of a frame whose arguments need no adjusting; 0 if they always do.
+    pub(crate) exact_top: usize,
+    /// With at least this many arguments, the entry can be called directly.
+    pub(crate) direct_arity: usize,
+    pub(crate) room: usize,
+    body: Child<dyn Statement>,
+    parameters: usize,
+    captures: usize,
+    variadic: bool,
+    native: bool,
+    /// Every compilation that includes this target's nodes depends on it.
+    pub(crate) version: Final<u32>,
+    /// 0, 1, or 2 for more. The only closure is a constant in the target's code.
+    pub(crate) closures: Final<u8>,
+    pub(crate) only_closure: Weak<Closure>,
+    pub(crate) intrinsic: Cell<Option<IntrinsicFactory>>,
+    pub(crate) inlining: Cell<Inlining>,
+    unit: Gc<Unit>,
+    name: Box<str>,
+    line: u32,
+    data: OnceCell<Box<dyn Any>>,
+}
+heap_type!(CallTarget);
+
+#[derive(Node)]
+pub(crate) struct NativeBody {
+    pub(crate) function: Native,
+}
+
+#[partial]
+impl Statement for NativeBody {
+    #[boundary]
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        (self.function)(frame).map(Flow::Return)
+    }
+}
+
+#[partial]
+impl CallTarget {
+    /// Lets partial code pass a pointer where a reference is wanted.
+    #[inline(always)]
+    pub(crate) fn code(&self) -> &CallTarget {
+        self
+    }
+
+    #[inline(always)]
+    pub fn parameters(&self) -> usize {
+        self.parameters
+    }
+
+    #[inline(always)]
+    pub fn captures(&self) -> usize {
+        self.captures
+    }
+
+    #[inline(always)]
+    pub fn is_variadic(&self) -> bool {
+        self.variadic
+    }
+
+    /// Whether it is a [`Native`] function, which takes its arguments as they come and is never compiled.
+    #[inline(always)]
+    pub fn is_native(&self) -> bool {
+        self.native
+    }
+
+    #[inline(always)]
+    pub fn unit(&self) -> Gc<Unit> {
+        self.unit
+    }
+
+    /// Discards all the code that was compiled from this target's nodes, wherever it is running or was inlined.
+    #[boundary(invalidates)]
+    pub fn invalidate(&self, thread: &Thread) {
+        self.version.change(thread, self.version.get().wrapping_add(1), "a function's nodes changed");
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_closure(&self, thread: &Thread, closure: Gc<Closure>) {
+        if self.closures.peek() < 2 {
+            unexpected();
+            self.count_rare_closure(thread, closure);
+        }
+    }
+
+    #[boundary(invalidates)]
+    #[cold]
+    fn count_rare_closure(&self, thread: &Thread, closure: Gc<Closure>) {
+        if self.closures.get() < 2 {
+            self.only_closure.set(thread, (self.closures.get() == 0).then_some(closure));
+            self.closures.change(thread, self.closures.get() + 1, "a function got a second closure");
+        }
+    }
+
+    /// The whole of an activation, and the root of its graph.
+    #[inline(always)]
+    pub(crate) fn run(&self, frame: &Frame) -> Values {
+        if !in_interpreter() {
+            self.version.get();
+            if is_profiling() && self.tiers.count() {
+                frame.thread().function_is_hot(Gc::of(self));
+            }
+            if frame.poll_at(true).is_err() {
+                return Values::THROWN;
+            }
+        }
+        match self.body.execute(frame) {
+            Ok(Flow::Return(values)) => values,
+            Ok(_) => Values::NONE,
+            Err(_) => Values::THROWN,
+        }
+    }
+}
+
+impl CallTarget {
+    pub(crate) fn new(
+        thread: &Thread,
+        unit: Gc<Unit>,
+        signature: Signature,
+        body: Child<dyn Statement>,
+        native: bool,
+    ) -> Gc<CallTarget> {
+        let Signature { name, line, parameters, variadic, captures, slots, inlining } = signature;
+        assert!(parameters <= MAX_PARAMETERS, "a function has more than MAX_PARAMETERS parameters");
+        thread.alloc_boxed(CallTarget {
+            tiers: Compilable::function(thread, native),
+            exact_top: if variadic { 0 } else { parameters + 1 },
+            direct_arity: if variadic { usize::MAX } else { parameters },
+            room: slots + SPARE_SLOTS,
+            body,
+            parameters,
+            captures,
+            variadic,
+            native,
+            version: Final::new(0),
+            closures: Final::new(if native { 2 } else { 0 }),
+            only_closure: Weak::default(),
+            intrinsic: Cell::new(None),
+            inlining: Cell::new(inlining),
+            unit,
+            name,
+            line,
+            data: OnceCell::new(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+
+    pub fn body(&self) -> &Child<dyn Statement> {
+        &self.body
+    }
+
+    /// Attaches what the language wants to remember about the function. It is not traced: [`Nodes::keep`](crate::Nodes::keep)
+    /// any value in it. Only the first call has an effect.
+    pub fn set_data(&self, data: impl Any) {
+        let _ = self.data.set(Box::new(data));
+    }
+
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.data.get()?.downcast_ref()
+    }
+
+    /// Lets each site that calls this function make a node of its own for it.
+    pub fn set_intrinsic(&self, factory: IntrinsicFactory) {
+        self.intrinsic.set(Some(factory));
+    }
+
+    /// Affects later compilations.
+    pub fn set_inlining(&self, inlining: Inlining) {
+        self.inlining.set(inlining);
+    }
+}
+
+impl fmt::Display for CallTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}:{})", self.name, self.unit.name(), self.line)
+    }
+}

@@ -1,0 +1,174 @@
+//! Allocation and the write barrier: a few instructions inline, and their slow paths.
+
+use std::mem::needs_drop;
+
+use perigord_graph::abi::{MAX_SMALL_OBJECT, UNREMEMBERED};
+
+use super::header::{REMEMBERED, YOUNG};
+use super::{Header, Kind, Space};
+use crate::thread::Request;
+use crate::{Flat, Gc, HeapType, Reflect, Tag, Thread, Trace, Tracer, Value, partial, raw};
+
+const MAX_SMALL: usize = MAX_SMALL_OBJECT as usize;
+/// An object up to this size gives up the current hole when it does not fit; a larger one leaves it for the next.
+const MAX_HOLE_SEEKER: usize = 128;
+
+#[partial]
+impl Thread {
+    #[intrinsic(Alloc)]
+    #[inline(always)]
+    pub(crate) fn reserve(&self, size: usize) -> usize {
+        let address = self.allocation_cursor.get();
+        if size > MAX_SMALL || address + size > self.allocation_limit.get() {
+            return self.reserve_slowly(size);
+        }
+        self.allocation_cursor.set(address + size);
+        address
+    }
+
+    /// An object of `size` bytes, its header included, whose body the caller initializes before the next safepoint.
+    /// `extra` is the flags byte and, above it, the capacity byte.
+    #[inline(always)]
+    pub(crate) fn allocate(&self, kind: Kind, size: usize, extra: u64) -> usize {
+        self.allocate_kind(kind as u32, size, extra)
+    }
+
+    #[inline(always)]
+    fn allocate_kind(&self, kind: u32, size: usize, extra: u64) -> usize {
+        let address = self.reserve(size);
+        let words = if size > MAX_SMALL { 0 } else { (size / 8) as u64 };
+        // SAFETY: the memory was just reserved.
+        unsafe { raw::store_immutable::<u64>(address, u64::from(kind) << 32 | extra << 16 | words << 8) };
+        address
+    }
+
+    /// Moves a value to the heap. Compiled code does so inline, or not at all if the object does not escape.
+    #[inline]
+    pub fn alloc<T: HeapType + Flat>(&self, value: T) -> Gc<T> {
+        let size = const {
+            assert!(!needs_drop::<T>(), "allocate a type that needs dropping with `alloc_boxed`");
+            8 + size_of::<T>().next_multiple_of(8)
+        };
+        let address = self.allocate_kind(T::INFO.kind(), size, 0);
+        // SAFETY: the object has room for a `T`.
+        unsafe {
+            raw::initialize::<T>(address + 8, value);
+            Gc::<T>::from_address(address)
+        }
+    }
+
+    #[intrinsic(Barrier)]
+    #[inline(always)]
+    pub(crate) fn barrier(&self, object: usize, tag: u64) {
+        // SAFETY: callers pass the object that they have just written.
+        if unsafe { Header::at(object) }.age.get() == UNREMEMBERED && tag >= Tag::Str as u64 {
+            self.remember(object);
+        }
+    }
+
+    /// Must follow each store of a reference into a `Cell` of a host object.
+    #[inline(always)]
+    pub fn wrote<T: Reflect + 'static>(&self, object: Gc<T>) {
+        self.barrier(object.address(), Tag::Object as u64);
+    }
+
+    #[inline(always)]
+    pub(crate) fn wrote_value(&self, object: usize, value: Value) {
+        self.barrier(object, value.tag() as u64);
+    }
+}
+
+impl Thread {
+    /// Moves any value to the heap. It is dropped when it is collected, and its `Drop` must not follow a [`Gc`].
+    pub fn alloc_boxed<T: HeapType>(&self, value: T) -> Gc<T> {
+        let address = self.allocate_kind(T::INFO.kind(), 8 + size_of::<T>().next_multiple_of(8), 0);
+        if needs_drop::<T>() {
+            self.heap.lists.borrow_mut().droppable.push(address);
+        }
+        // SAFETY: the object has room for a `T`.
+        unsafe {
+            ((address + 8) as *mut T).write(value);
+            Gc::from_address(address)
+        }
+    }
+
+    /// Counts memory outside the heap, which a collection may free, towards the next collection.
+    pub fn charge(&self, bytes: usize) {
+        let spent = self.heap.spent.get() + bytes;
+        self.heap.spent.set(spent);
+        if spent >= self.heap.budget.get() {
+            self.request(Request::COLLECT);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn reserve_slowly(&self, size: usize) -> usize {
+        let heap = &self.heap;
+        let mut space = heap.space.borrow_mut();
+        if size > MAX_HOLE_SEEKER && (size > MAX_SMALL || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
+        {
+            heap.young_bytes.set(heap.young_bytes.get() + size);
+            self.charge(size);
+            return if size > MAX_SMALL { space.allocate_large(size) } else { space.allocate_medium(size) };
+        }
+        self.close_hole();
+        let mut hole = space.next_hole();
+        if self.options.engine.stress_gc.is_some() {
+            hole.end = hole.end.min(hole.start + heap.budget.get().max(MAX_HOLE_SEEKER));
+        }
+        heap.hole.set((hole.start, hole.end));
+        self.allocation_limit.set(hole.end);
+        self.allocation_cursor.set(hole.start);
+        if hole.len() < size {
+            drop(space);
+            return self.reserve_slowly(size);
+        }
+        self.allocation_cursor.set(hole.start + size);
+        hole.start
+    }
+
+    /// Accounts for bytes that compiled code did not allocate, and for which the current hole has no room.
+    pub(crate) fn waste(&self, size: usize) {
+        self.charge(size);
+        self.close_hole();
+        self.reserve_slowly(8);
+    }
+
+    /// Accounts for what was allocated in the current hole, and gives it up.
+    pub(super) fn close_hole(&self) {
+        let (start, end) = self.heap.hole.replace((0, 0));
+        self.heap.young_bytes.set(self.heap.young_bytes.get() + self.allocation_cursor.replace(0) - start);
+        self.allocation_limit.set(0);
+        self.charge(end - start);
+    }
+
+    /// Frees at once a buffer that its owner has replaced, if it is large.
+    pub(crate) fn discard_buffer(&self, address: usize) {
+        // SAFETY: the owner was the only holder.
+        let header = unsafe { Header::at(address) };
+        if header.words == 0 {
+            let bytes = if header.age.get() == YOUNG { &self.heap.young_bytes } else { &self.heap.old_bytes };
+            bytes.set(bytes.get().saturating_sub(Space::large_size(address)));
+            // SAFETY: as above.
+            unsafe { self.heap.space.borrow_mut().free_large(address) };
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn remember(&self, object: usize) {
+        // SAFETY: the object was just written.
+        unsafe { Header::at(object) }.age.set(REMEMBERED);
+        self.heap.lists.borrow_mut().remembered.push(object);
+    }
+
+    /// Keeps what `value` refers to until the next full collection. This is the barrier for a holder, such as a node,
+    /// that does not know its owner.
+    pub fn tenure(&self, value: &(impl Trace + ?Sized)) {
+        let mut lists = self.heap.lists.borrow_mut();
+        let mut tracer = Tracer::listing_young(std::mem::take(&mut lists.tenured));
+        value.trace(&mut tracer);
+        lists.tenured = tracer.into_list();
+    }
+}

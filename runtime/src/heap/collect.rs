@@ -1,0 +1,322 @@
+//! One collection from roots to sweep, and when the next one is due.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::mem::take;
+use std::time::Instant;
+
+use super::root::Roots;
+use super::trace::Mode;
+use super::{Header, Space};
+use crate::thread::Request;
+use crate::{Thread, Trace, Tracer, Value};
+
+/// The least allocation between two minor collections.
+const MIN_NURSERY: usize = 1024 * 1024;
+/// A minor collection that costs much stretches the next interval, up to this.
+const MAX_NURSERY: usize = 24 * 1024 * 1024;
+/// The least growth of the old generation that calls for a full collection.
+const MIN_OLD_GROWTH: usize = 4 * 1024 * 1024;
+/// Old garbage goes, at the latest, once allocation has passed the live heap this many times over.
+const FULL_AFTER_TURNOVERS: usize = 64;
+/// The same, once the guest waits for finalizers or weak entries.
+const FULL_AFTER_TURNOVERS_WHEN_WATCHED: usize = 8;
+/// What `StressGC` takes an allocation to be.
+const STRESS_OBJECT_SIZE: usize = 48;
+const STRESS_MINORS_PER_FULL: u64 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collection {
+    /// Of the objects made since the last collection.
+    Minor,
+    Full,
+}
+
+/// A list whose old members come first.
+#[derive(Default)]
+pub(super) struct Aged<T> {
+    items: Vec<T>,
+    old: usize,
+}
+
+impl<T: Copy> Aged<T> {
+    pub(super) fn push(&mut self, item: T) {
+        self.items.push(item);
+    }
+
+    /// Removes the dead, oldest first. The rest become old.
+    fn take_dead(&mut self, full: bool, mut is_dead: impl FnMut(T) -> bool) -> Vec<T> {
+        let from = if full { 0 } else { self.old };
+        let dead = self.items.extract_if(from.., |item| is_dead(*item)).collect();
+        self.old = self.items.len();
+        dead
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Lists {
+    pub(super) remembered: Vec<usize>,
+    pub(super) tenured: Vec<usize>,
+    pub(super) droppable: Aged<usize>,
+    finalizable: Aged<Value>,
+    due: VecDeque<Value>,
+    work: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Heap {
+    pub(super) space: RefCell<Space>,
+    pub(super) lists: RefCell<Lists>,
+    pub(super) roots: Roots,
+    /// The bounds of the hole that the thread's cursor is in.
+    pub(super) hole: Cell<(usize, usize)>,
+    pub(super) young_bytes: Cell<usize>,
+    pub(super) old_bytes: Cell<usize>,
+    /// What counts towards the next collection, and how much may.
+    pub(super) spent: Cell<usize>,
+    pub(super) budget: Cell<usize>,
+    spent_since_full: Cell<usize>,
+    live_after_full: Cell<usize>,
+    epoch: Cell<u32>,
+    stopped: Cell<bool>,
+    always_full: Cell<bool>,
+    finalizing: Cell<bool>,
+    pub(crate) collections: Cell<u64>,
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        for address in take(&mut self.lists.get_mut().droppable.items) {
+            // SAFETY: the engine is going, so the object is dead.
+            unsafe { (Header::at(address).type_info().drop)(address) };
+        }
+    }
+}
+
+/// The controls of an engine's collector.
+#[derive(Clone, Copy)]
+pub struct Collector<'a>(&'a Thread);
+
+impl Thread {
+    pub fn collector(&self) -> Collector<'_> {
+        Collector(self)
+    }
+}
+
+impl Collector<'_> {
+    /// Collects now, then runs the finalizers that are due. This is a safepoint.
+    pub fn collect(self, collection: Collection) {
+        self.run(collection);
+        self.run_finalizers();
+    }
+
+    /// The bytes of objects that were live at their last collection, or were made since.
+    pub fn bytes(self) -> usize {
+        let heap = &self.0.heap;
+        heap.old_bytes.get() + heap.young_bytes.get() + self.0.allocation_cursor.get() - heap.hole.get().0
+    }
+
+    /// While stopped, it collects only when asked to.
+    pub fn set_stopped(self, stopped: bool) {
+        self.0.heap.stopped.set(stopped);
+    }
+
+    pub fn is_stopped(self) -> bool {
+        self.0.heap.stopped.get()
+    }
+
+    /// With `false`, every collection is a full one.
+    pub fn set_generational(self, generational: bool) {
+        self.0.heap.always_full.set(!generational);
+    }
+
+    /// Whether a finalizer is running.
+    pub fn is_finalizing(self) -> bool {
+        self.0.heap.finalizing.get()
+    }
+
+    /// Has [`Language::finalize`](crate::Language::finalize) called with this object once it is unreachable. Objects
+    /// that die together are finalized in the reverse order of registration. Registering twice counts once.
+    pub fn register_finalizer(self, object: Value) {
+        if matches!(object.tag(), crate::Tag::Object | crate::Tag::Host) {
+            // SAFETY: the value refers to a live object.
+            let flags = &unsafe { Header::at(object.payload() as usize) }.flags;
+            if flags.replace(flags.get() | crate::object::FINALIZABLE) & crate::object::FINALIZABLE == 0 {
+                self.0.garbage_is_unobserved.invalidate(self.0);
+                self.0.heap.lists.borrow_mut().finalizable.push(object);
+            }
+        }
+    }
+
+    /// Runs the finalizer of every registered object, reachable or not, as a program does when it ends.
+    pub fn finalize_all(self) {
+        let mut lists = self.0.heap.lists.borrow_mut();
+        let all = take(&mut lists.finalizable).items;
+        lists.due.extend(all.into_iter().rev());
+        drop(lists);
+        self.0.heap.finalizing.set(false);
+        self.run_finalizers();
+    }
+
+    pub(crate) fn has_finalizers_due(self) -> bool {
+        !self.is_finalizing() && !self.0.heap.lists.borrow().due.is_empty()
+    }
+
+    pub(crate) fn run_finalizers(self) {
+        let (thread, heap) = (self.0, &self.0.heap);
+        if heap.finalizing.replace(true) {
+            return;
+        }
+        // A finalizer may run while an error is in flight, and may raise its own.
+        let error = crate::Root::new(thread, thread.error.get());
+        let next = || heap.lists.borrow_mut().due.pop_front();
+        while let Some(object) = next() {
+            // SAFETY: the queue kept the object alive.
+            let flags = &unsafe { Header::at(object.payload() as usize) }.flags;
+            flags.set(flags.get() & !crate::object::FINALIZABLE);
+            thread.any_language().finalize(thread, object);
+        }
+        thread.error.set(error.get());
+        heap.finalizing.set(false);
+    }
+
+    /// Answers a request for a collection. Returns whether a weak entry went.
+    pub(crate) fn run_when_due(self) -> bool {
+        let (thread, heap) = (self.0, &self.0.heap);
+        if heap.stopped.get() {
+            heap.spent_since_full.set(heap.spent_since_full.get() + heap.spent.take());
+            return false;
+        }
+        let live = heap.live_after_full.get();
+        let watched = !thread.garbage_is_unobserved.is_valid();
+        let turnovers = if watched { FULL_AFTER_TURNOVERS_WHEN_WATCHED } else { FULL_AFTER_TURNOVERS };
+        let full = heap.always_full.get()
+            || heap.old_bytes.get() > live + live.max(MIN_OLD_GROWTH)
+            || heap.spent_since_full.get() > turnovers * (live + MIN_NURSERY)
+            || thread.options.engine.stress_gc.is_some() && heap.collections.get() % STRESS_MINORS_PER_FULL == 0;
+        self.run(if full { Collection::Full } else { Collection::Minor })
+    }
+
+    fn run(self, collection: Collection) -> bool {
+        let (thread, heap) = (self.0, &self.0.heap);
+        let start = Instant::now();
+        let full = collection == Collection::Full;
+        if full {
+            heap.epoch.set(heap.epoch.get() ^ 1);
+            heap.space.borrow_mut().clear_marks();
+            heap.old_bytes.set(0);
+        }
+        let work = take(&mut heap.lists.borrow_mut().work);
+        let mut tracer = Tracer::new(thread, if full { Mode::Full } else { Mode::Minor }, heap.epoch.get(), work);
+        self.mark_roots(&mut tracer);
+        let cleared = self.settle_weak_references(&mut tracer);
+        self.sweep(&tracer);
+        heap.old_bytes.set(heap.old_bytes.get() + tracer.marked_bytes);
+        heap.young_bytes.set(0);
+        heap.spent_since_full.set(if full { 0 } else { heap.spent_since_full.get() + heap.spent.get() });
+        heap.spent.set(0);
+        if full {
+            heap.live_after_full.set(tracer.marked_bytes);
+        }
+        self.set_budget(if full { 0 } else { tracer.marked_bytes }, tracer.extra_work, full);
+        heap.lists.borrow_mut().work = tracer.into_list();
+        heap.collections.set(heap.collections.get() + 1);
+        thread.take_request(Request::COLLECT);
+        thread.statistics.borrow_mut().record_collection(start.elapsed());
+        cleared
+    }
+
+    /// Spaces collections so that each costs a bounded share of the allocation before it.
+    pub(crate) fn set_budget(self, survived: usize, scanned: usize, full: bool) {
+        let heap = &self.0.heap;
+        let old = heap.old_bytes.get();
+        heap.budget.set(match self.0.options.engine.stress_gc {
+            Some(count) => (count as usize).saturating_mul(STRESS_OBJECT_SIZE).max(old / 4).max(scanned / 2),
+            None if heap.always_full.get() => old.max(MIN_NURSERY),
+            None if full => heap.budget.get().clamp(MIN_NURSERY, MAX_NURSERY.min(MIN_NURSERY + 2 * old)),
+            None => (16 * survived).max(heap.budget.get() * 7 / 8).clamp(MIN_NURSERY, MAX_NURSERY).max(2 * scanned),
+        });
+    }
+
+    fn mark_roots(self, tracer: &mut Tracer) {
+        let (thread, heap) = (self.0, &self.0.heap);
+        let (remembered, tenured) = {
+            let mut lists = heap.lists.borrow_mut();
+            lists.due.iter().for_each(|object| object.trace(tracer));
+            (take(&mut lists.remembered), take(&mut lists.tenured))
+        };
+        if !tracer.is_full() {
+            for address in remembered {
+                // SAFETY: only a full collection frees an old object, and it empties this list.
+                unsafe { Header::at(address) }.mark(heap.epoch.get());
+                tracer.extra_work += 64;
+                tracer.scan(address);
+            }
+            tenured.into_iter().for_each(|address| tracer.mark(address));
+        }
+        heap.roots.trace(tracer);
+        thread.trace_roots(tracer);
+        mark_through_ephemerons(tracer);
+    }
+
+    /// Weak values go before objects are revived for their finalizers, and weak keys after.
+    fn settle_weak_references(self, tracer: &mut Tracer) -> bool {
+        let (thread, heap) = (self.0, &self.0.heap);
+        let mut cleared = false;
+        for object in tracer.weak_objects.clone() {
+            cleared |= object.clear_dead_entries(thread, tracer, false);
+        }
+        let mut lists = heap.lists.borrow_mut();
+        let dead = lists.finalizable.take_dead(tracer.is_full(), |object| tracer.is_dead(object));
+        dead.trace(tracer);
+        lists.due.extend(dead.into_iter().rev());
+        drop(lists);
+        mark_through_ephemerons(tracer);
+        for object in take(&mut tracer.weak_objects) {
+            cleared |= object.clear_dead_entries(thread, tracer, true);
+        }
+        tracer.drain();
+        for slot in take(&mut tracer.weak_slots) {
+            // SAFETY: the slot is in a marked object, and holds an address or 0.
+            unsafe {
+                if *slot != 0 && !tracer.is_marked(*slot) {
+                    *slot = 0;
+                }
+            }
+        }
+        cleared
+    }
+
+    fn sweep(self, tracer: &Tracer) {
+        let (thread, heap) = (self.0, &self.0.heap);
+        thread.forget_dead(tracer);
+        let dead = heap.lists.borrow_mut().droppable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
+        for address in dead {
+            // SAFETY: the object was not marked, and has left the list.
+            unsafe { (Header::at(address).type_info().drop)(address) };
+        }
+        thread.close_hole();
+        heap.space.borrow_mut().sweep(|address| tracer.is_marked(address), thread.options.engine.stress_gc.is_some());
+    }
+}
+
+/// Marks to a fixed point: a value in a table with weak keys is reachable once its key is.
+fn mark_through_ephemerons(tracer: &mut Tracer) {
+    tracer.drain();
+    // Chains of entries may run either way through a table, so passes alternate.
+    for backwards in [false, true].into_iter().cycle() {
+        let (mut progress, mut index) = (false, 0);
+        while let Some(&object) = tracer.weak_objects.get(index) {
+            object.for_each_ephemeron(backwards, |key, value| {
+                if !tracer.is_dead(key) {
+                    value.trace(tracer);
+                    progress |= tracer.drain();
+                }
+            });
+            index += 1;
+        }
+        if !progress {
+            return;
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Strong and weak pointers to heap objects.
+
+use std::cell::Cell;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::num::NonZeroUsize;
+use std::ops::Deref;
+
+use super::Header;
+use crate::{Fields, Reflect, Thread, Trace, Tracer, partial, raw, stable};
+
+/// A pointer to a heap object. Like a [`Value`](crate::Value), it is not a root. Equality is identity.
+#[repr(transparent)]
+pub struct Gc<T> {
+    address: NonZeroUsize,
+    target: PhantomData<*const T>,
+}
+
+perigord_method::heap_pointer!(Gc, 8);
+
+#[partial]
+impl<T: Reflect + 'static> Gc<T> {
+    /// # Safety
+    /// `address` is that of the header of a live `T`.
+    #[inline(always)]
+    pub(crate) unsafe fn from_address(address: usize) -> Gc<T> {
+        // SAFETY: the caller's promise.
+        unsafe { raw::reinterpret::<usize, Gc<T>>(address) }
+    }
+
+    /// The pointer to one of the runtime's own types, which exist only on the heap.
+    #[inline(always)]
+    pub(crate) fn of(object: &T) -> Gc<T> {
+        // SAFETY: an object follows its header.
+        unsafe { Gc::<T>::from_address(raw::address_of(object) - 8) }
+    }
+
+    /// The object's address, which never changes.
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        // SAFETY: a pointer is one word.
+        unsafe { raw::reinterpret::<Gc<T>, usize>(self) }
+    }
+}
+
+impl<T> Gc<T> {
+    #[inline(always)]
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: a pointer refers to a live object.
+        unsafe { Header::at(self.address.get()) }
+    }
+}
+
+impl<T> Deref for Gc<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: a pointer refers to a live object, which follows its header.
+        unsafe { &*((self.address.get() + 8) as *const T) }
+    }
+}
+
+impl<T> Clone for Gc<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Gc<T> {}
+
+impl<T> PartialEq for Gc<T> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.address == other.address
+    }
+}
+
+impl<T> Eq for Gc<T> {}
+
+impl<T> Hash for Gc<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address.hash(state);
+    }
+}
+
+impl<T> fmt::Debug for Gc<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.address)
+    }
+}
+
+impl<T> Trace for Gc<T> {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.mark(self.address.get());
+    }
+}
+
+/// A slot for a cache in a node or a heap object. It empties when its object dies.
+///
+/// In compiled code its content is the constant that it was at compilation, so check it against the real thing.
+#[derive(Fields)]
+pub struct Weak<T: Reflect + 'static> {
+    target: Cell<Option<Gc<T>>>,
+}
+
+impl<T: Reflect + 'static> Default for Weak<T> {
+    fn default() -> Self {
+        Weak { target: Cell::new(None) }
+    }
+}
+
+#[partial]
+impl<T: Reflect + 'static> Weak<T> {
+    #[inline(always)]
+    pub fn get(&self) -> Option<Gc<T>> {
+        stable(&self.target)
+    }
+
+    #[inline(always)]
+    pub fn is(&self, object: Gc<T>) -> bool {
+        // SAFETY: an optional pointer is one word, which is 0 for none.
+        let address = unsafe { raw::reinterpret::<Option<Gc<T>>, usize>(self.get()) };
+        address != 0 && address == object.address()
+    }
+
+    #[boundary(writes)]
+    pub fn set(&self, thread: &Thread, object: Option<Gc<T>>) {
+        thread.tenure(&object);
+        self.target.set(object);
+    }
+
+    #[native]
+    pub fn clear(&self) {
+        self.target.set(None);
+    }
+}
+
+impl<T: Reflect + 'static> Trace for Weak<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        if let Some(object) = self.target.get() {
+            tracer.weak_slot(object.address.get(), self.target.as_ptr().cast());
+        }
+    }
+}

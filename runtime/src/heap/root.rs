@@ -1,0 +1,35 @@
+//! Handles that keep a value alive from outside the heap.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use crate::{Thread, Trace, Tracer, Value};
+
+/// Keeps a value alive until the last clone is dropped. The value may be used only while its engine lives.
+#[derive(Clone)]
+pub struct Root(Rc<Cell<Value>>);
+
+impl Root {
+    pub fn new(thread: &Thread, value: Value) -> Root {
+        let cell = Rc::new(Cell::new(value));
+        thread.heap.roots.0.borrow_mut().push(Rc::downgrade(&cell));
+        Root(cell)
+    }
+
+    pub fn get(&self) -> Value {
+        self.0.get()
+    }
+
+    pub fn set(&self, value: Value) {
+        self.0.set(value);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Roots(RefCell<Vec<Weak<Cell<Value>>>>);
+
+impl Trace for Roots {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.borrow_mut().retain(|root| root.upgrade().map(|cell| cell.get().trace(tracer)).is_some());
+    }
+}

@@ -1,0 +1,202 @@
+//! Where objects live. Small ones are bumped into the free lines of aligned blocks; large ones come from the system
+//! allocator. Marking an object marks its lines, so a dead small object is never visited.
+
+use std::alloc::{self, Layout};
+use std::ops::Range;
+
+use memmap2::MmapMut;
+
+const LINE: usize = 128;
+const BLOCK: usize = 32 * 1024;
+const LINES: usize = BLOCK / LINE;
+/// A block begins with a mark byte for each of its lines.
+const FIRST_LINE: usize = LINES / LINE;
+const CHUNK: usize = 2 * 1024 * 1024;
+/// A block with fewer free lines is not worth searching.
+const USEFUL_LINES: usize = 16;
+/// What freed memory is filled with under `StressGC`, so that a missed root shows.
+const POISON: u8 = 0xdb;
+
+/// What precedes a large object.
+#[repr(C)]
+struct Large {
+    size: usize,
+    index: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Space {
+    chunks: Vec<MmapMut>,
+    /// The blocks of the newest chunk that were never touched.
+    untouched: Range<usize>,
+    free: Vec<usize>,
+    partly_free: Vec<usize>,
+    /// The blocks that were allocated into since the last collection.
+    recent: Vec<usize>,
+    full: Vec<usize>,
+    /// The block that is being searched for holes, and the next line to look at.
+    current: Option<(usize, usize)>,
+    /// For objects that are too large to hunt for a hole.
+    overflow: Range<usize>,
+    /// Old objects come first. An object that was freed early leaves a 0.
+    large: Vec<usize>,
+    old_large: usize,
+}
+
+fn marks<'a>(block: usize) -> &'a mut [u8; LINES] {
+    // SAFETY: every block starts with its marks, and no caller keeps the reference.
+    unsafe { &mut *(block as *mut [u8; LINES]) }
+}
+
+fn large_layout(size: usize) -> Layout {
+    Layout::from_size_align(size + size_of::<Large>(), 16).expect("every object's size has a limit")
+}
+
+impl Space {
+    #[inline(always)]
+    pub(super) fn mark_lines(address: usize, size: usize) {
+        let marks = marks(address & !(BLOCK - 1));
+        let (first, last) = (address % BLOCK / LINE, (address + size - 1) % BLOCK / LINE);
+        marks[first] = 1;
+        marks[last] = 1;
+        if last > first + 1 {
+            marks[first..last].fill(1);
+        }
+    }
+
+    pub(super) fn large_size(address: usize) -> usize {
+        // SAFETY: the caller saw in the header that the object is large.
+        unsafe { (*(address as *const Large).sub(1)).size }
+    }
+
+    /// The next run of free lines.
+    pub(super) fn next_hole(&mut self) -> Range<usize> {
+        loop {
+            if let Some((block, from)) = self.current {
+                let marks = marks(block);
+                if let Some(start) = (from..LINES).find(|&line| marks[line] == 0) {
+                    let end = (start..LINES).find(|&line| marks[line] != 0).unwrap_or(LINES);
+                    self.current = Some((block, end));
+                    return block + start * LINE..block + end * LINE;
+                }
+            }
+            let Some(block) = self.partly_free.pop() else {
+                self.current = None;
+                return self.free_block();
+            };
+            self.recent.push(block);
+            self.current = Some((block, FIRST_LINE));
+        }
+    }
+
+    fn free_block(&mut self) -> Range<usize> {
+        let block = self.free.pop().unwrap_or_else(|| {
+            if self.untouched.is_empty() {
+                self.map_chunk();
+            }
+            self.untouched.start += BLOCK;
+            self.untouched.start - BLOCK
+        });
+        self.recent.push(block);
+        block + FIRST_LINE * LINE..block + BLOCK
+    }
+
+    fn map_chunk(&mut self) {
+        // Chunks grow with the heap, to stay far below the system's limit on mappings.
+        let size = CHUNK << (self.chunks.len() / 4).min(6);
+        let Ok(mut chunk) = MmapMut::map_anon(size + CHUNK) else { alloc::handle_alloc_error(large_layout(size)) };
+        // A short script should not pay for clearing a huge page.
+        #[cfg(target_os = "linux")]
+        if !self.chunks.is_empty() {
+            let _ = chunk.advise(memmap2::Advice::HugePage);
+        }
+        let start = (chunk.as_mut_ptr() as usize).next_multiple_of(CHUNK);
+        self.untouched = start..start + size;
+        self.chunks.push(chunk);
+    }
+
+    pub(super) fn allocate_medium(&mut self, size: usize) -> usize {
+        if self.overflow.len() < size {
+            self.overflow = self.free_block();
+        }
+        self.overflow.start += size;
+        self.overflow.start - size
+    }
+
+    pub(super) fn allocate_large(&mut self, size: usize) -> usize {
+        let layout = large_layout(size);
+        // SAFETY: the layout is not empty, and has room for the prefix.
+        let address = unsafe {
+            let prefix = alloc::alloc(layout).cast::<Large>();
+            if prefix.is_null() {
+                alloc::handle_alloc_error(layout);
+            }
+            prefix.write(Large { size, index: self.large.len() });
+            prefix.add(1) as usize
+        };
+        self.large.push(address);
+        address
+    }
+
+    /// # Safety
+    /// `address` is that of a large object to which nothing refers.
+    pub(super) unsafe fn free_large(&mut self, address: usize) {
+        // SAFETY: `allocate_large` wrote the prefix.
+        unsafe {
+            let prefix = (address as *mut Large).sub(1);
+            self.large[(*prefix).index] = 0;
+            alloc::dealloc(prefix.cast(), large_layout((*prefix).size));
+        }
+    }
+
+    /// Forgets which lines hold old objects, before a full collection.
+    pub(super) fn clear_marks(&mut self) {
+        self.recent.append(&mut self.partly_free);
+        self.recent.append(&mut self.full);
+        self.recent.iter().for_each(|&block| marks(block).fill(0));
+        self.old_large = 0;
+    }
+
+    pub(super) fn sweep(&mut self, is_live: impl Fn(usize) -> bool, poison: bool) {
+        (self.current, self.overflow) = (None, 0..0);
+        while let Some(block) = self.recent.pop() {
+            let marks = marks(block);
+            let free = LINES - FIRST_LINE - marks.iter().map(|&mark| usize::from(mark)).sum::<usize>();
+            if poison {
+                for line in (FIRST_LINE..LINES).filter(|&line| marks[line] == 0) {
+                    // SAFETY: no live object lies in an unmarked line.
+                    unsafe { ((block + line * LINE) as *mut u8).write_bytes(POISON, LINE) };
+                }
+            }
+            match free {
+                0..USEFUL_LINES => self.full.push(block),
+                _ if free == LINES - FIRST_LINE => self.free.push(block),
+                _ => self.partly_free.push(block),
+            }
+        }
+        let mut kept = self.old_large;
+        for index in self.old_large..self.large.len() {
+            match self.large[index] {
+                0 => {}
+                address if is_live(address) => {
+                    // SAFETY: `allocate_large` wrote the prefix.
+                    unsafe { (*(address as *mut Large).sub(1)).index = kept };
+                    self.large[kept] = address;
+                    kept += 1;
+                }
+                // SAFETY: the object was not marked.
+                address => unsafe { self.free_large(address) },
+            }
+        }
+        self.large.truncate(kept);
+        self.old_large = kept;
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        self.old_large = 0;
+        self.recent.clear();
+        self.sweep(|_| false, false);
+    }
+}

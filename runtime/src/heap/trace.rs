@@ -1,0 +1,213 @@
+//! Marking: how objects name what they refer to, and the work list that follows them.
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use super::header::YOUNG;
+use super::{Header, Kind, Space};
+use crate::{Closure, Gc, Object, Str, Tag, Value, Values, Variable};
+
+/// Something that may refer to heap objects. Derive it: a reference that is left out will dangle.
+pub trait Trace {
+    fn trace(&self, tracer: &mut Tracer);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Minor,
+    Full,
+    /// Marks nothing, and only lists the young objects that it is shown.
+    ListYoung,
+}
+
+/// The collector, as the objects see it.
+pub struct Tracer {
+    mode: Mode,
+    epoch: u32,
+    pending: Vec<usize>,
+    pub(super) marked_bytes: usize,
+    /// Bytes that were scanned besides the marked ones, which sets the pace of minor collections.
+    pub(crate) extra_work: usize,
+    pub(super) weak_slots: Vec<*mut usize>,
+    pub(crate) weak_objects: Vec<Gc<Object>>,
+    /// Copies of objects that were optimized away.
+    pub(crate) scratch: Vec<Vec<u64>>,
+    /// The collecting thread, for tracing the stacks of coroutines.
+    pub(crate) thread: *const crate::Thread,
+}
+
+impl Tracer {
+    pub(super) fn new(thread: *const crate::Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
+        let (weak_slots, weak_objects) = (Vec::new(), Vec::new());
+        Tracer { mode, epoch, pending, marked_bytes: 0, extra_work: 0, weak_slots, weak_objects, scratch: Vec::new(), thread }
+    }
+
+    pub(super) fn listing_young(list: Vec<usize>) -> Tracer {
+        Tracer::new(std::ptr::null(), Mode::ListYoung, 2, list)
+    }
+
+    pub(super) fn into_list(self) -> Vec<usize> {
+        self.pending
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.mode == Mode::Full
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_marked(&self, address: usize) -> bool {
+        // SAFETY: nothing is freed while a collection marks.
+        unsafe { Header::at(address) }.is_marked(self.epoch)
+    }
+
+    /// Whether a weak entry that holds this value must go. Strings count as values, so this marks them.
+    pub(crate) fn is_dead(&mut self, value: Value) -> bool {
+        if value.tag() == Tag::Str {
+            value.trace(self);
+        }
+        value.is_reference() && !self.is_marked(value.payload() as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, address: usize) {
+        if !self.is_marked(address) {
+            self.mark_new(address, true);
+        }
+    }
+
+    /// Marks an object whose contents are its owner's business.
+    #[inline(always)]
+    pub(crate) fn mark_leaf(&mut self, address: usize) {
+        if !self.is_marked(address) {
+            self.mark_new(address, false);
+        }
+    }
+
+    #[inline]
+    fn mark_new(&mut self, address: usize, scan: bool) {
+        // SAFETY: nothing is freed while a collection marks.
+        let header = unsafe { Header::at(address) };
+        if self.mode == Mode::ListYoung {
+            if header.age.get() == YOUNG {
+                self.pending.push(address);
+            }
+            return;
+        }
+        header.mark(self.epoch);
+        let size = usize::from(header.words) * 8;
+        if size == 0 {
+            self.marked_bytes += Space::large_size(address);
+        } else {
+            self.marked_bytes += size;
+            Space::mark_lines(address, size);
+        }
+        if scan {
+            self.pending.push(address);
+        }
+    }
+
+    pub(super) fn weak_slot(&mut self, address: usize, slot: *mut usize) {
+        if self.is_full() { self.weak_slots.push(slot) } else { self.mark(address) }
+    }
+
+    /// Marks what some objects outside the heap refer to. They pass for marked themselves.
+    pub(crate) fn scan_copies(&mut self, objects: &[usize]) {
+        // SAFETY: each copy starts with a header.
+        objects.iter().for_each(|&address| unsafe { Header::at(address) }.mark(self.epoch));
+        objects.iter().for_each(|&address| self.scan(address));
+    }
+
+    /// Marks everything that the marked objects reach. Returns whether there was anything to do.
+    pub(super) fn drain(&mut self) -> bool {
+        let any = !self.pending.is_empty();
+        while let Some(address) = self.pending.pop() {
+            self.scan(address);
+        }
+        any
+    }
+
+    #[inline(always)]
+    pub(super) fn scan(&mut self, address: usize) {
+        // SAFETY: the header says which type the live object has.
+        unsafe {
+            let header = Header::at(address);
+            match header.kind() {
+                kind if kind == Kind::Object as u32 => Gc::<Object>::from_address(address).trace_contents(self),
+                kind if kind == Kind::Str as u32 => Gc::<Str>::from_address(address).trace_contents(self),
+                kind if kind == Kind::Closure as u32 => Gc::<Closure>::from_address(address).trace_contents(self),
+                kind if kind == Kind::Variable as u32 => Gc::<Variable>::from_address(address).get().trace(self),
+                kind if kind == Kind::Tuple as u32 => Values::trace_tuple(address, self),
+                kind if kind == Kind::Buffer as u32 => {}
+                _ => (header.type_info().trace)(address, self),
+            }
+        }
+    }
+}
+
+macro_rules! holds_no_reference {
+    ($($type:ty),*) => {$(
+        impl Trace for $type {
+            fn trace(&self, _: &mut Tracer) {}
+        }
+    )*};
+}
+
+holds_no_reference!((), bool, u8, u16, u32, u64, usize, i32, i64, f64, Tag);
+
+impl<T: Trace + Copy> Trace for Cell<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.get().trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for RefCell<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        // SAFETY: a borrower is stopped in a call while the collector reads, as if it had lent the value on.
+        unsafe { &*self.as_ptr() }.trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for OnceCell<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.get().into_iter().for_each(|value| value.trace(tracer));
+    }
+}
+
+impl<T: Trace> Trace for Option<T> {
+    #[inline(always)]
+    fn trace(&self, tracer: &mut Tracer) {
+        if let Some(value) = self {
+            value.trace(tracer);
+        }
+    }
+}
+
+impl<T: Trace> Trace for [T] {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.iter().for_each(|value| value.trace(tracer));
+    }
+}
+
+impl<T: Trace, const N: usize> Trace for [T; N] {
+    fn trace(&self, tracer: &mut Tracer) {
+        self[..].trace(tracer);
+    }
+}
+
+impl<T: Trace> Trace for Vec<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self[..].trace(tracer);
+    }
+}
+
+impl<T: Trace + ?Sized> Trace for Box<T> {
+    fn trace(&self, tracer: &mut Tracer) {
+        (**self).trace(tracer);
+    }
+}
+
+impl<A: Trace, B: Trace> Trace for (A, B) {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.trace(tracer);
+        self.1.trace(tracer);
+    }
+}

@@ -1,0 +1,287 @@
+//! A call site: direct for the few functions that it has seen, indirect for the rest.
+
+use std::cell::Cell;
+
+use crate::compiled::Callee;
+use crate::frame::TAIL_CALLING;
+use crate::{Arguments, BranchProfile, CallTarget, Closure, Fields, Frame, Gc, Intrinsic, Nodes, Part, Paths, Tag};
+use crate::{Thread, Thrown, Value, Values, Visitor, Weak};
+use crate::{explode, in_interpreter, partial, stable, unexpected, with_probability};
+
+/// A site that sees more functions calls the others indirectly.
+const MAX_CALLEES: usize = 5;
+
+const INDIRECT: u16 = 1;
+const NOT_ONE_RESULT: u16 = 2;
+const THROWS: u16 = 4;
+const FINISHES_TAIL_CALL: u16 = 8;
+const RUNS_DEEP: u16 = 16;
+
+#[derive(Default, Fields)]
+struct Seen {
+    /// While only one closure of the target has been called here.
+    closure: Weak<Closure>,
+    target: Weak<CallTarget>,
+    intrinsic: Cell<Option<&'static dyn Intrinsic>>,
+    declined: BranchProfile,
+}
+
+/// A caller notes the frame's top as the *window*, pushes a function and its arguments, and calls one of these methods
+/// with any further arguments as `rest`. Each pops the window again.
+#[derive(Fields)]
+pub struct CallNode {
+    site: u32,
+    paths: Paths,
+    bonus: f64,
+    seen: [Seen; MAX_CALLEES],
+}
+
+impl CallNode {
+    /// `site` is where the frame is during the call: see [`Frame::at`].
+    pub fn new(site: u32) -> Self {
+        CallNode { site, paths: Paths::default(), bonus: 1.0, seen: Default::default() }
+    }
+
+    /// Scales the size up to which callees are inlined here.
+    pub fn with_inlining_bonus(self, bonus: f64) -> Self {
+        CallNode { bonus, ..self }
+    }
+}
+
+#[partial]
+impl Seen {
+    #[inline(always)]
+    fn matches(&self, function: Gc<Closure>) -> bool {
+        match self.closure.get() {
+            Some(closure) => closure == function,
+            None => self.target.is(function.target()),
+        }
+    }
+}
+
+#[partial]
+impl CallNode {
+    /// The first result, or nil. `function` is the value in the slot `window`.
+    #[inline(always)]
+    pub fn call(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Value, Thrown> {
+        let returned = self.dispatch(frame, window, function, rest, false);
+        if returned.is_single() {
+            return Ok(returned.0);
+        }
+        if returned.0.tag() < Tag::TailCall {
+            self.paths.enter(NOT_ONE_RESULT);
+            return Ok(returned.first());
+        }
+        Ok(self.finish(frame, returned)?.first())
+    }
+
+    /// All the results. This is also the cheapest way to ignore them.
+    #[inline(always)]
+    pub fn call_all(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Values, Thrown> {
+        let returned = self.dispatch(frame, window, function, rest, false);
+        if with_probability(returned.0.tag() < Tag::TailCall, 0.99) { Ok(returned) } else { self.finish(frame, returned) }
+    }
+
+    /// A call that replaces the activation, whose slots are gone afterwards. The result must go straight into
+    /// [`Flow::Return`](crate::Flow::Return), with nothing run on the way out.
+    ///
+    /// Tail calls nest, and so inline, like any others while the stack is shallow. Once it is deep they are handed back
+    /// to the nearest caller that is not a tail call, so any number of them takes bounded space.
+    #[inline(always)]
+    pub fn tail_call(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Values, Thrown> {
+        let returned = self.dispatch(frame, window, function, rest, true);
+        // An error travels on in the same two words, but the nodes on the way out must know.
+        if with_probability(returned.0.tag() != Tag::Thrown, 0.99) { Ok(returned) } else { self.finish(frame, returned) }
+    }
+
+    #[inline(never)]
+    #[cold]
+    fn finish(&self, frame: &Frame, returned: Values) -> Result<Values, Thrown> {
+        if returned.0.tag() == Tag::Thrown {
+            self.paths.enter(THROWS);
+            return Err(Thrown(()));
+        }
+        self.paths.enter(FINISHES_TAIL_CALL);
+        frame.at(self.site);
+        frame.thread().finish_call(returned)
+    }
+
+    #[inline(always)]
+    fn dispatch(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+        frame.at(self.site);
+        if in_interpreter() && !tail && rest.is_empty() {
+            let first = &self.seen[0];
+            if first.matches(function) {
+                return match stable(&first.intrinsic) {
+                    None => frame.invoke(window, function.target().code()),
+                    Some(_) => self.call_seen(frame, window, first, function, rest, false),
+                };
+            }
+        }
+        self.search(frame, window, function, rest, tail)
+    }
+
+    #[inline(never)]
+    fn search(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+        for index in explode(0..MAX_CALLEES) {
+            let seen = &self.seen[index];
+            if seen.target.get().is_some() && with_probability(seen.matches(function), 0.4) {
+                return self.call_seen(frame, window, seen, function, rest, tail);
+            }
+        }
+        if !self.paths.has(INDIRECT) {
+            unexpected();
+            self.learn(frame.thread(), frame.function().target(), function);
+            if in_interpreter() {
+                return self.dispatch_again(frame, window, function, rest, tail);
+            }
+        }
+        self.call_indirect(frame, window, function.target(), rest, tail)
+    }
+
+    #[boundary]
+    fn dispatch_again(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+        self.search(frame, window, function, rest, tail)
+    }
+
+    #[inline(always)]
+    fn call_seen(&self, frame: &Frame, window: usize, seen: &Seen, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+        let target = seen.target.get().unwrap_or(function.target());
+        let mut callee = Callee::word_of_target(target);
+        if !in_interpreter() {
+            let function = seen.closure.get().unwrap_or(function);
+            frame.set(window, Value::function(function));
+            if crate::is_constant(function) {
+                callee = function.address();
+            }
+        }
+        if let Some(intrinsic) = stable(&seen.intrinsic)
+            && frame.thread().intrinsics_enabled.get()
+        {
+            let count = (frame.top() - window - 1) as u32;
+            let result = intrinsic.call(frame, Arguments { window: window as u32, count, site: self.site, rest });
+            match result {
+                Ok(values) if values.is_declined() => seen.declined.enter(),
+                _ => {
+                    frame.truncate(window);
+                    return Values::pack(result);
+                }
+            }
+            frame.at(self.site);
+        }
+        if target.is_native() {
+            return CallNode::call_generally(frame, window, rest);
+        }
+        if in_interpreter() && rest.is_empty() && !(tail && frame.thread().stack_is_deep.get()) {
+            if tail {
+                frame.at(self.site | TAIL_CALLING);
+            }
+            return frame.invoke(window, target.code());
+        }
+        frame.fit_arguments(window, target.code(), rest);
+        let window = if tail { self.replace_activation(frame, window) } else { window };
+        if tail && self.is_deep(frame) {
+            return CallNode::hand_back(frame, window);
+        }
+        frame.call_entry(window, target.tiers.entry(), callee, self.bonus)
+    }
+
+    #[inline(always)]
+    fn call_indirect(&self, frame: &Frame, window: usize, target: Gc<CallTarget>, rest: Values, tail: bool) -> Values {
+        let count = frame.top() - window - 1;
+        // A list, even an empty one, must be spread by the general path.
+        let plain = (in_interpreter() || crate::is_constant(rest.0.tag())) && rest.is_empty();
+        if !plain {
+            frame.push(rest.to_slot());
+        }
+        let general = frame.thread().general_entry;
+        if tail && with_probability(!target.is_native(), 0.95) {
+            let window = self.replace_activation(frame, window);
+            if self.is_deep(frame) {
+                return CallNode::hand_back(frame, window);
+            }
+            let entry = if plain && count >= target.direct_arity { target.tiers.entry() } else { general };
+            return frame.call_entry(window, entry, 0, self.bonus);
+        }
+        let direct = plain && with_probability(count >= target.direct_arity, 0.9);
+        let returned = frame.call_entry(window, if direct { target.tiers.entry() } else { general }, 0, self.bonus);
+        if tail {
+            frame.truncate(1);
+        }
+        returned
+    }
+
+    #[inline(always)]
+    fn call_generally(frame: &Frame, window: usize, rest: Values) -> Values {
+        if !((in_interpreter() || crate::is_constant(rest.0.tag())) && rest.is_empty()) {
+            frame.push(rest.to_slot());
+        }
+        frame.call_entry(window, frame.thread().general_entry, 0, 1.0)
+    }
+
+    /// Moves the window down over the locals, which are dead.
+    #[inline(always)]
+    fn replace_activation(&self, frame: &Frame, window: usize) -> usize {
+        let count = frame.top() - window;
+        for index in explode(0..count) {
+            frame.set(1 + index, frame.get(window + index));
+        }
+        frame.truncate(1 + count);
+        frame.at(self.site | TAIL_CALLING);
+        1
+    }
+
+    #[inline(always)]
+    fn is_deep(&self, frame: &Frame) -> bool {
+        if with_probability(frame.thread().stack_is_deep.get(), 0.01) {
+            self.paths.enter(RUNS_DEEP);
+            return true;
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn hand_back(frame: &Frame, window: usize) -> Values {
+        let count = frame.top() - window;
+        let call = Values::tuple(frame.thread(), count);
+        for index in explode(0..count) {
+            call.initialize(index, frame.get(window + index));
+        }
+        frame.truncate(window);
+        // SAFETY: a tail call is a tuple under another tag.
+        Values(unsafe { Value::from_parts(Tag::TailCall, call.0.payload()) })
+    }
+
+    #[boundary(allocates)]
+    #[cold]
+    fn learn(&self, thread: &Thread, caller: Gc<CallTarget>, function: Gc<Closure>) {
+        let target = function.target();
+        if let Some(seen) = self.seen.iter().find(|seen| seen.target.is(target)) {
+            if !seen.closure.is(function) {
+                seen.closure.clear();
+            }
+        } else if let Some(seen) = self.seen.iter().find(|seen| seen.target.get().is_none()) {
+            seen.target.set(thread, Some(target));
+            // Tenuring the first of many closures would only keep garbage.
+            let is_likely_unique = target.closures.get() < 2 || target.captures() == 0 || function.header().is_old();
+            seen.closure.set(thread, is_likely_unique.then_some(function));
+            seen.intrinsic.set(target.intrinsic.get().map(|make| make(Nodes::of(thread, caller.unit()))));
+            seen.declined.reset();
+        } else {
+            self.paths.enter(INDIRECT);
+        }
+    }
+}
+
+impl Part for CallNode {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        self.seen.iter().for_each(|seen| {
+            visitor.references(&seen.closure);
+            visitor.references(&seen.target);
+            seen.intrinsic.visit(name, visitor);
+        });
+        let count = self.seen.iter().filter(|seen| seen.target.get().is_some()).count();
+        let indirect = if self.paths.has(INDIRECT) { ", and indirect" } else { "" };
+        visitor.state(name, &format_args!("{count} of {MAX_CALLEES} callees{indirect}"));
+    }
+}

@@ -1,0 +1,140 @@
+//! Loops: they poll, count towards compilation, and replace themselves with compiled code in mid-run.
+
+use crate::compiled::Compilable;
+use crate::{Fields, Flow, Frame, Label, Node, Statement, Tag, Thrown, Value, Values, Visitor};
+use crate::{Reflect, in_interpreter, is_profiling, partial, transfer_to_interpreter};
+
+/// Runs its body until that gives anything but [`Flow::Normal`]. A [`Flow::Break`] ends here.
+///
+/// The body holds the loop's condition, and keeps all its state in the frame. It starts each pass with the same top.
+#[derive(Fields)]
+pub struct Loop<B: Statement + Reflect> {
+    tiers: Compilable,
+    body: B,
+    site: u32,
+}
+
+impl<B: Statement + Reflect> Loop<B> {
+    /// `site` is where the frame is between passes: see [`Frame::at`].
+    pub fn new(thread: &crate::Thread, site: u32, body: B) -> Self {
+        Loop { tiers: Compilable::of_loop(thread), body, site }
+    }
+}
+
+impl<B: Statement + Reflect> Node for Loop<B> {
+    fn name(&self) -> &'static str {
+        "Loop"
+    }
+
+    fn visit(&self, visitor: &mut dyn Visitor) {
+        self.body.visit(visitor);
+    }
+}
+
+impl<B: Statement + Reflect> crate::Part for Loop<B> {
+    fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
+        self.body.visit(visitor);
+    }
+}
+
+#[partial]
+impl<B: Statement + Reflect> Statement for Loop<B> {
+    #[inline(always)]
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        self.run(frame)
+    }
+}
+
+#[partial]
+impl<B: Statement + Reflect> Loop<B> {
+    #[inline(always)]
+    pub fn body(&self) -> &B {
+        &self.body
+    }
+
+    /// For a node that embeds the loop.
+    #[inline(always)]
+    pub fn run(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        // After a deoptimization, the pass in flight is finished slowly, and the rest natively.
+        while !in_interpreter() {
+            let top = frame.top();
+            match B::execute(&self.body, frame)? {
+                Flow::Normal => {}
+                Flow::Break => {
+                    frame.truncate(top);
+                    return Ok(Flow::Normal);
+                }
+                other => return Ok(other),
+            }
+            frame.at(self.site);
+            if is_profiling() && frame.function().target().tiers.count() && self.should_leave(frame.thread(), frame.function(), top) {
+                transfer_to_interpreter();
+            }
+            frame.poll()?;
+        }
+        self.interpret(frame)
+    }
+
+    #[boundary(invalidates)]
+    fn should_leave(&self, thread: &crate::Thread, function: crate::Gc<crate::Closure>, slots: usize) -> bool {
+        thread.first_tier_loop_is_hot(function.target(), self, &self.tiers, slots, self.site)
+    }
+
+    #[boundary]
+    #[inline]
+    fn interpret(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let (thread, top) = (frame.thread(), frame.top());
+        let mut trips = 0;
+        let flow = loop {
+            if self.tiers.count_interpreted() {
+                frame.at(self.site);
+                if let Some(result) = thread.loop_is_hot(frame, self, &self.tiers, trips) {
+                    break unpack(result);
+                }
+            }
+            match self.body.execute(frame) {
+                Ok(Flow::Normal) => trips += 1,
+                Ok(Flow::Break) => {
+                    frame.truncate(top);
+                    break Ok(Flow::Normal);
+                }
+                other => break other,
+            }
+            if thread.has_requests() {
+                frame.at(self.site);
+                thread.safepoint()?;
+            }
+        };
+        frame.function().target().tiers.add(trips);
+        flow
+    }
+}
+
+/// The root of a loop's graph. Its two words are a function's results, or stand for the other flows.
+#[partial]
+pub(crate) fn run_loop(target: &crate::CallTarget, node: &dyn Statement, frame: &Frame) -> Values {
+    target.version.get();
+    if target.closures.peek() == 1
+        && target.closures.get() == 1
+        && let Some(function) = target.only_closure.get()
+    {
+        frame.set(0, Value::function(function));
+    }
+    let jump = match node.execute(frame) {
+        Ok(Flow::Return(values)) => return values,
+        Err(_) => return Values::THROWN,
+        Ok(Flow::Jump(label)) => label.0 + 1,
+        Ok(_) => 0,
+    };
+    // SAFETY: this tag is never traced, since only `unpack` sees it.
+    Values(unsafe { Value::from_parts(Tag::Declined, jump) })
+}
+
+fn unpack(result: Values) -> Result<Flow, Thrown> {
+    match (result.0.tag(), result.0.payload()) {
+        (Tag::Thrown, _) => Err(Thrown(())),
+        (Tag::Declined, 0) => Ok(Flow::Normal),
+        (Tag::Declined, jump) => Ok(Flow::Jump(Label(jump - 1))),
+        _ => Ok(Flow::Return(result)),
+    }
+}

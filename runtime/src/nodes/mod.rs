@@ -1,0 +1,86 @@
+//! Nodes: what a language's tree is made of, and the few that every language needs.
+
+mod call;
+mod child;
+mod held;
+mod intrinsic;
+mod loops;
+mod operand;
+mod part;
+#[cfg(test)]
+mod specialize_tests;
+mod unit;
+
+use std::any::Any;
+
+pub use call::CallNode;
+pub use child::{Child, Slice};
+pub use intrinsic::{Arguments, Intrinsic, IntrinsicFactory};
+pub use loops::Loop;
+pub(crate) use loops::run_loop;
+pub use operand::Operand;
+pub use part::{Part, Visitor};
+pub use unit::{Nodes, Unit};
+
+use crate::{Flat, Frame, Thrown, Value, Values, partial};
+
+crate::opaque!(dyn Node);
+crate::opaque!(dyn Expression);
+crate::opaque!(dyn Statement);
+crate::opaque!(dyn Intrinsic);
+
+/// A part of a tree. Derive it. In compiled code a node is a constant, and so are its fields that are not `Cell`s.
+pub trait Node: Any + AsNode {
+    fn name(&self) -> &'static str;
+    /// Shows the visitor each field that is a [`Part`]. The collector finds a node's references this way.
+    fn visit(&self, visitor: &mut dyn Visitor);
+}
+
+#[doc(hidden)]
+pub trait AsNode {
+    fn as_node(&self) -> &dyn Node;
+}
+
+impl<T: Node> AsNode for T {
+    fn as_node(&self) -> &dyn Node {
+        self
+    }
+}
+
+/// A node that has a value. It leaves the frame's top as it found it, unless it fails.
+#[partial]
+pub trait Expression: Node {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown>;
+
+    /// Whether the value is true. A comparison overrides this, so that no value is made.
+    fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
+        Ok(self.evaluate(frame)?.is_truthy())
+    }
+
+    /// All the values. A call overrides this.
+    fn evaluate_all(&self, frame: &Frame) -> Result<Values, Thrown> {
+        Ok(Values::one(self.evaluate(frame)?))
+    }
+}
+
+/// A node that is run for its effect. It may leave a new local on the frame.
+#[partial]
+pub trait Statement: Node {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown>;
+}
+
+/// Where control goes after a statement. The compiler keeps the paths apart, so no flow is ever made or tested.
+#[derive(Clone, Copy, Debug, Flat)]
+#[flat(control)]
+pub enum Flow {
+    Normal,
+    /// Out of the innermost [`Loop`].
+    Break,
+    /// To a place that the language names, as for `continue` or `goto`.
+    Jump(Label),
+    Return(Values),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
+#[flat(control)]
+pub struct Label(pub u64);

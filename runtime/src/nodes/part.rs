@@ -1,0 +1,70 @@
+//! Looking inside nodes: their children, their references to the heap, and the state that they have recorded.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::fmt::Display;
+
+use crate::{Assumption, Final, Flat, Gc, Node, Reflect, Trace, Value, Weak};
+
+/// Sees the parts of one node.
+pub trait Visitor {
+    /// `slot` is the [`Child`](crate::Child) that holds the node, for a visitor that replaces it.
+    fn child(&mut self, _name: &'static str, _node: &dyn Node, _slot: &dyn Any) {}
+    /// A profile, a cache, or the active cases of a specialization.
+    fn state(&mut self, _name: &'static str, _state: &dyn Display) {}
+    fn references(&mut self, _holder: &dyn Trace) {}
+}
+
+/// A field of a node that a [`Visitor`] should see. Derive it for a struct or enum that holds such fields.
+pub trait Part {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor);
+}
+
+macro_rules! holds_references {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<$($generics)*> Part for $type {
+            fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
+                visitor.references(self);
+            }
+        }
+    )*};
+}
+
+holds_references!([] Value, [T] Gc<T>, [T: Reflect + 'static] Weak<T>, [T: Flat + Copy + Trace] Final<T>);
+
+impl Part for Assumption {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.state(name, self);
+    }
+}
+
+impl<T: Part + Copy> Part for Cell<T> {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        self.get().visit(name, visitor);
+    }
+}
+
+impl<T: Part> Part for OnceCell<T> {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        self.get().into_iter().for_each(|part| part.visit(name, visitor));
+    }
+}
+
+impl<T: Part> Part for Option<T> {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        self.iter().for_each(|part| part.visit(name, visitor));
+    }
+}
+
+impl<T: Part, const N: usize> Part for [T; N] {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        self.iter().for_each(|part| part.visit(name, visitor));
+    }
+}
+
+/// A node that another refers to directly, such as one that it made while running.
+impl<T: Node + ?Sized> Part for &'static T {
+    fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.child(name, (**self).as_node(), self);
+    }
+}

@@ -1,0 +1,179 @@
+//! The arena that holds one source's nodes. It goes when the last function or closure made from it does.
+
+use std::cell::RefCell;
+use std::mem::needs_drop;
+
+use bumpalo::Bump;
+
+use crate::function::NativeBody;
+use crate::{CallTarget, Child, Closure, Expression, Fields, Gc, Native, Node, Operand, Reflect, Signature, Slice};
+use crate::{Statement, Thread, Trace, Tracer, Value, Visitor, heap_type};
+
+/// Anything in the arena that has a destructor.
+trait Droppable {}
+impl<T> Droppable for T {}
+
+#[derive(Fields)]
+pub struct Unit {
+    name: Box<str>,
+    nodes: RefCell<Vec<&'static dyn Node>>,
+    targets: RefCell<Vec<Gc<CallTarget>>>,
+    kept: RefCell<Vec<Value>>,
+    droppable: RefCell<Vec<*mut dyn Droppable>>,
+    arena: Bump,
+}
+heap_type!(Unit);
+
+impl Unit {
+    /// The name of its source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its functions, in the order in which they were made.
+    pub fn targets(&self) -> Vec<Gc<CallTarget>> {
+        self.targets.borrow().clone()
+    }
+}
+
+impl Trace for Unit {
+    fn trace(&self, tracer: &mut Tracer) {
+        struct References<'a>(&'a mut Tracer);
+        impl Visitor for References<'_> {
+            fn references(&mut self, holder: &dyn Trace) {
+                holder.trace(self.0);
+            }
+        }
+        self.targets.trace(tracer);
+        self.kept.trace(tracer);
+        self.nodes.borrow().iter().for_each(|node| node.visit(&mut References(tracer)));
+    }
+}
+
+impl Drop for Unit {
+    fn drop(&mut self) {
+        for item in self.droppable.get_mut().drain(..) {
+            // SAFETY: each was put in the arena once, and nothing runs the unit's nodes any more.
+            unsafe { item.drop_in_place() };
+        }
+    }
+}
+
+/// Makes the nodes and functions of a unit. Nothing here is a safepoint, and nothing roots the unit: make a closure of
+/// one of its functions, and hold that, before guest code runs.
+#[derive(Clone, Copy)]
+pub struct Nodes<'a> {
+    thread: &'a Thread,
+    unit: Gc<Unit>,
+}
+
+impl<'a> Nodes<'a> {
+    /// Starts a unit for the source of this name.
+    pub fn new(thread: &'a Thread, name: &str) -> Self {
+        let unit = thread.alloc_boxed(Unit {
+            name: name.into(),
+            nodes: RefCell::default(),
+            targets: RefCell::default(),
+            kept: RefCell::default(),
+            droppable: RefCell::default(),
+            arena: Bump::new(),
+        });
+        Nodes { thread, unit }
+    }
+
+    /// Adds to a unit whose code may be running, as a node does that rewrites itself.
+    pub fn of(thread: &'a Thread, unit: Gc<Unit>) -> Self {
+        Nodes { thread, unit }
+    }
+
+    pub fn thread(self) -> &'a Thread {
+        self.thread
+    }
+
+    pub fn unit(self) -> Gc<Unit> {
+        self.unit
+    }
+
+    /// Moves a node to the arena. The reference is good for as long as the unit lives, so only the unit's own nodes and
+    /// functions may keep it.
+    #[inline]
+    pub fn add<T: Node>(self, node: T) -> &'static T {
+        let node: *mut T = self.unit.arena.alloc(node);
+        if needs_drop::<T>() {
+            self.unit.droppable.borrow_mut().push(node);
+        }
+        // SAFETY: see above.
+        let node = unsafe { &*node };
+        self.register(node, size_of::<T>());
+        node
+    }
+
+    fn register(self, node: &'static dyn Node, size: usize) {
+        self.unit.nodes.borrow_mut().push(node);
+        self.thread.charge(size);
+        // A young unit will be traced whole. An old one need not be traced again for one node.
+        if self.unit.header().is_old() {
+            struct Tenure<'a>(&'a Thread);
+            impl Visitor for Tenure<'_> {
+                fn references(&mut self, holder: &dyn Trace) {
+                    self.0.tenure(holder);
+                }
+            }
+            node.visit(&mut Tenure(self.thread));
+        }
+    }
+
+    pub fn expression(self, node: impl Expression) -> Child<dyn Expression> {
+        Child::new(self.add(node))
+    }
+
+    pub fn operand(self, node: impl Expression) -> Operand {
+        Operand::node(self.expression(node))
+    }
+
+    pub fn statement(self, node: impl Statement) -> Child<dyn Statement> {
+        Child::new(self.add(node))
+    }
+
+    /// Moves a list to the arena, for a node of this unit.
+    pub fn slice<T: Reflect + 'static>(self, items: impl IntoIterator<Item = T>) -> Slice<T> {
+        // Making an item may add nodes, so the items are all made before the arena is asked for room.
+        let items: Vec<T> = items.into_iter().collect();
+        let items: *mut [T] = self.unit.arena.alloc_slice_fill_iter(items);
+        if needs_drop::<T>() {
+            let each = (0..items.len()).map(|index| items.cast::<T>().wrapping_add(index) as *mut dyn Droppable);
+            self.unit.droppable.borrow_mut().extend(each);
+        }
+        // SAFETY: a `Slice` lends its items only for as long as it is borrowed itself.
+        Slice { items: unsafe { &*items } }
+    }
+
+    /// Keeps a value alive for as long as the unit lives. A node's own [`Part`](crate::Part)s need no keeping.
+    pub fn keep(self, value: Value) {
+        self.thread.tenure(&value);
+        self.unit.kept.borrow_mut().push(value);
+    }
+
+    /// A function. If its body ends without returning, it returns no value.
+    pub fn target(self, signature: Signature, body: Child<dyn Statement>) -> Gc<CallTarget> {
+        self.add_target(signature, body, false)
+    }
+
+    /// The code of a function written in Rust, whose closures have `captures` variables.
+    pub fn native_target(self, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
+        let signature = Signature { name: name.into(), captures, variadic: true, ..Signature::default() };
+        self.add_target(signature, self.statement(NativeBody { function }), true)
+    }
+
+    /// A function written in Rust.
+    pub fn native(self, name: &str, function: Native) -> Gc<Closure> {
+        Closure::new(self.thread, self.native_target(name, 0, function))
+    }
+
+    fn add_target(self, signature: Signature, body: Child<dyn Statement>, native: bool) -> Gc<CallTarget> {
+        let target = CallTarget::new(self.thread, self.unit, signature, body, native);
+        self.thread.tenure(&target.unit().header().is_old().then_some(target));
+        self.unit.targets.borrow_mut().push(target);
+        target
+    }
+}

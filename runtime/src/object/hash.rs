@@ -1,0 +1,293 @@
+//! The hash part: entries in the order of insertion, chained from buckets.
+//!
+//! A removed entry keeps its place with a nil value until the table is rebuilt, so a traversal may remove keys. The
+//! collector ignores the key of such an entry, which may therefore dangle: it is compared, but never followed.
+
+use super::elements::MAX_ELEMENTS;
+use crate::heap::Kind;
+use crate::{Flat, Gc, Object, Tag, Thread, Trace, Tracer, Value, partial, raw};
+
+const USED: usize = 8;
+/// Not 0 if a positive integer key may be present.
+const HAS_INDICES: usize = 12;
+const CAPACITY: usize = 16;
+/// How far a hash is shifted to give a bucket. There are twice as many buckets as entries.
+const SHIFT: usize = 20;
+const ENTRIES: usize = 24;
+
+const ENTRY_SIZE: usize = 24;
+const KEY: usize = 0;
+const VALUE: usize = 8;
+/// The next entry of the chain, as its index plus one, or 0.
+const NEXT: usize = 16;
+const KEY_TAG: usize = 20;
+const VALUE_TAG: usize = 21;
+
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// What insertion changes, and what assignment changes.
+struct HashKeys;
+struct HashPayload;
+struct HashTag;
+
+#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[repr(transparent)]
+pub(crate) struct HashPart(usize);
+
+impl HashPart {
+    pub(crate) const NONE: HashPart = HashPart(0);
+    pub(crate) const ABSENT: usize = usize::MAX;
+}
+
+// Except where they say so, these need a buffer, and an index below `used`.
+#[partial]
+impl HashPart {
+    #[inline(always)]
+    fn entry(self, index: usize) -> usize {
+        self.0 + index * ENTRY_SIZE + ENTRIES
+    }
+
+    #[inline(always)]
+    fn read(self, address: usize) -> usize {
+        // SAFETY: callers pass the address of a count or a link in this buffer.
+        unsafe { raw::load::<HashKeys, u32>(address) as usize }
+    }
+
+    #[inline(always)]
+    fn capacity(self) -> usize {
+        // SAFETY: part of every buffer.
+        unsafe { raw::load_immutable::<u32>(self.0 + CAPACITY) as usize }
+    }
+
+    #[inline(always)]
+    fn bucket(self, word: u64) -> usize {
+        // SAFETY: part of every buffer.
+        let shift = unsafe { raw::load_immutable::<u32>(self.0 + SHIFT) };
+        self.entry(self.capacity()) + 4 * (word ^ word >> 32).wrapping_mul(GOLDEN).wrapping_shr(shift) as usize
+    }
+
+    /// The entries that were ever added. 0 with no buffer.
+    #[inline(always)]
+    pub(crate) fn used(self) -> usize {
+        if self == HashPart::NONE { 0 } else { self.read(self.0 + USED) }
+    }
+
+    /// False with no buffer.
+    #[inline(always)]
+    pub(crate) fn may_continue_elements(self) -> bool {
+        self != HashPart::NONE && self.read(self.0 + HAS_INDICES) != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self, index: usize) -> Value {
+        // SAFETY: see above.
+        unsafe {
+            let tag = raw::load::<HashKeys, u8>(self.entry(index) + KEY_TAG);
+            Value::from_parts(Tag::from_word(u64::from(tag)), raw::load::<HashKeys, u64>(self.entry(index) + KEY))
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(self, index: usize) -> Value {
+        // SAFETY: see above.
+        unsafe {
+            let tag = raw::load::<HashTag, u8>(self.entry(index) + VALUE_TAG);
+            Value::from_parts(Tag::from_word(u64::from(tag)), raw::load::<HashPayload, u64>(self.entry(index) + VALUE))
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn put_value(self, index: usize, value: Value) {
+        // SAFETY: see above.
+        unsafe {
+            raw::store::<HashTag, u8>(self.entry(index) + VALUE_TAG, value.tag() as u8);
+            raw::store::<HashPayload, u64>(self.entry(index) + VALUE, value.payload());
+        }
+    }
+
+    /// The entry of any key but a long string, or [`HashPart::ABSENT`]. Needs no buffer.
+    #[inline(always)]
+    pub(crate) fn find_identical(self, key: Value) -> usize {
+        if self == HashPart::NONE {
+            return HashPart::ABSENT;
+        }
+        let mut link = self.read(self.bucket(key.payload()));
+        while link != 0 {
+            let other = self.key(link - 1);
+            if crate::with_probability(other.payload() == key.payload(), 0.8) && other.tag() == key.tag() {
+                return link - 1;
+            }
+            link = self.read(self.entry(link - 1) + NEXT);
+        }
+        HashPart::ABSENT
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_identical(self, key: Value) -> Value {
+        let index = self.find_identical(key);
+        if index == HashPart::ABSENT { Value::NIL } else { self.value(index) }
+    }
+}
+
+#[inline(always)]
+fn hash_word(key: Value) -> u64 {
+    match key.as_str() {
+        Some(string) if !string.is_short() => u64::from(string.content_hash()),
+        _ => key.payload(),
+    }
+}
+
+impl HashPart {
+    pub(super) fn new(thread: &Thread, entries: usize) -> HashPart {
+        let capacity = entries.next_power_of_two().max(2);
+        let part = HashPart(thread.allocate(Kind::Buffer, ENTRIES + capacity * (ENTRY_SIZE + 8), 0));
+        part.write(part.0 + USED, 0);
+        part.write(part.0 + HAS_INDICES, 0);
+        part.write(part.0 + CAPACITY, capacity);
+        part.write(part.0 + SHIFT, 63 - capacity.trailing_zeros() as usize);
+        // SAFETY: the buckets follow the entries.
+        unsafe { (part.entry(capacity) as *mut u32).write_bytes(0, 2 * capacity) };
+        part
+    }
+
+    pub(super) fn address(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn write(self, address: usize, value: usize) {
+        // SAFETY: callers pass the address of a count or a link in this buffer.
+        unsafe { *(address as *mut u32) = value as u32 }
+    }
+
+    #[inline]
+    pub(super) fn find(self, key: Value) -> Option<usize> {
+        let Some(string) = key.as_str().filter(|string| !string.is_short() && self != HashPart::NONE) else {
+            return Some(self.find_identical(key)).filter(|&index| index != HashPart::ABSENT);
+        };
+        let (mut link, mut removed) = (self.read(self.bucket(hash_word(key))), None);
+        while link != 0 {
+            let other = self.key(link - 1);
+            if self.value(link - 1).is_nil() {
+                removed = removed.or(other.is_identical(key).then_some(link - 1));
+            } else if other.as_str().is_some_and(|other| other.equals(string)) {
+                return Some(link - 1);
+            }
+            link = self.read(self.entry(link - 1) + NEXT);
+        }
+        removed
+    }
+
+    pub(super) fn get(self, key: Value) -> Value {
+        self.find(key).map_or(Value::NIL, |index| self.value(index))
+    }
+
+    /// Removes a key that moves to another part, so that a traversal cannot resume from its old place.
+    pub(super) fn take(self, key: Value) -> Value {
+        let Some(index) = self.find(key) else { return Value::NIL };
+        let value = self.value(index);
+        self.put_value(index, Value::NIL);
+        // SAFETY: the entry exists. No key has this tag.
+        unsafe { *((self.entry(index) + KEY_TAG) as *mut u8) = Tag::Thrown as u8 };
+        value
+    }
+
+    /// Adds a key that is absent, for which there is room.
+    #[inline(always)]
+    fn insert(self, key: Value, value: Value) {
+        let (index, bucket) = (self.read(self.0 + USED), self.bucket(hash_word(key)));
+        // SAFETY: the entry is within the capacity.
+        unsafe {
+            *((self.entry(index) + KEY) as *mut u64) = key.payload();
+            *((self.entry(index) + KEY_TAG) as *mut u8) = key.tag() as u8;
+        }
+        self.put_value(index, value);
+        self.write(self.entry(index) + NEXT, self.read(bucket));
+        self.write(bucket, index + 1);
+        self.write(self.0 + USED, index + 1);
+        if element_index(key).is_some() {
+            self.write(self.0 + HAS_INDICES, 1);
+        }
+    }
+
+    /// The positions of the entries that are present.
+    pub(super) fn present(self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.used()).filter(move |&index| !self.value(index).is_nil())
+    }
+}
+
+#[inline(always)]
+fn element_index(key: Value) -> Option<usize> {
+    key.as_int().map(|key| (key as usize).wrapping_sub(1)).filter(|&index| index < MAX_ELEMENTS)
+}
+
+impl Trace for HashPart {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.extra_work += self.used() * ENTRY_SIZE;
+        for index in self.present() {
+            self.key(index).trace(tracer);
+            self.value(index).trace(tracer);
+        }
+    }
+}
+
+impl Object {
+    /// Sets a key that belongs in the hash part.
+    #[inline]
+    pub(super) fn set_hashed(&self, thread: &Thread, key: Value, value: Value) {
+        let hash = self.hash.get();
+        match hash.find(key) {
+            Some(index) => hash.put_value(index, value),
+            None if value.is_nil() => return,
+            None if hash != HashPart::NONE && hash.used() < hash.capacity() => hash.insert(key, value),
+            None => self.rebuild_hash(thread, key, value),
+        }
+        if key.is_reference() || value.is_reference() {
+            thread.wrote(Gc::of(self));
+        }
+    }
+
+    /// Makes room for a new entry. Integer keys that have become dense move to the elements.
+    #[inline(never)]
+    fn rebuild_hash(&self, thread: &Thread, key: Value, value: Value) {
+        let old = self.hash.get();
+        let entries = || old.present().map(|index| (old.key(index), old.value(index))).chain([(key, value)]);
+        let mut count = old.present().count() + 1;
+        let mut length = self.length();
+        if old.may_continue_elements() {
+            // For each power of two, how many keys lie just under it, and the largest of them.
+            let mut ranges = [(0, 0); 33];
+            for index in entries().filter_map(|(key, _)| element_index(key)) {
+                let range = &mut ranges[(usize::BITS - index.leading_zeros()) as usize];
+                *range = (range.0 + 1, range.1.max(index + 1));
+            }
+            // Counting the elements must cost no more than the rebuilding does.
+            let own = if length <= 16 * count { self.elements.get().count_present() } else { 0 };
+            let (mut below, mut moved) = (0, 0);
+            for (keys, last) in ranges {
+                below += keys;
+                if keys != 0 && 2 * (own + below) > last {
+                    (length, moved) = (last, below);
+                }
+            }
+            count -= moved;
+            self.reserve_elements(thread, length);
+            let elements = self.elements.get();
+            (elements.len()..length).for_each(|index| elements.push(index, Value::NIL));
+        }
+        let new = if count == 0 { HashPart::NONE } else { HashPart::new(thread, (count + count / 4).max(4)) };
+        let elements = self.elements.get();
+        for (key, value) in entries() {
+            match element_index(key).filter(|&index| index < length) {
+                Some(index) => elements.replace(index, value),
+                None => new.insert(key, value),
+            }
+        }
+        self.hash.set(new);
+        self.absorb_successors(thread);
+        if old != HashPart::NONE {
+            thread.discard_buffer(old.0);
+        }
+        thread.wrote(Gc::of(self));
+    }
+}

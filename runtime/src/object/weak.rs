@@ -1,0 +1,67 @@
+//! Objects whose class makes their keys or values weak.
+
+use super::{WEAK_KEYS, WEAK_VALUES};
+use crate::{Gc, Object, Thread, Trace, Tracer, Value};
+
+impl Object {
+    fn weakness(&self) -> u8 {
+        self.class().map_or(0, |class| class.flags() & (WEAK_KEYS | WEAK_VALUES))
+    }
+
+    /// Marks what is held strongly whatever else lives, and lists the object for later.
+    #[cold]
+    pub(super) fn trace_weakly(&self, tracer: &mut Tracer) {
+        tracer.weak_objects.push(Gc::of(self));
+        let (weakness, hash) = (self.weakness(), self.hash.get());
+        tracer.extra_work += 24 * hash.used() + 8 * self.length();
+        for field in (0..self.shape.get().len()).map(|index| self.field(index)) {
+            match field.as_variable() {
+                _ if weakness & WEAK_VALUES == 0 => field.trace(tracer),
+                Some(cell) => tracer.mark_leaf(cell.address()),
+                None => {}
+            }
+        }
+        if weakness & WEAK_VALUES == 0 {
+            self.elements.get().trace(tracer);
+        }
+        if weakness & WEAK_KEYS == 0 {
+            hash.present().for_each(|index| hash.key(index).trace(tracer));
+        }
+    }
+
+    /// Visits the entries whose value lives as long as their key.
+    pub(crate) fn for_each_ephemeron(&self, backwards: bool, mut visit: impl FnMut(Value, Value)) {
+        if self.weakness() == WEAK_KEYS {
+            let hash = self.hash.get();
+            let visit = |index| visit(hash.key(index), hash.value(index));
+            if backwards { hash.present().rev().for_each(visit) } else { hash.present().for_each(visit) }
+        }
+    }
+
+    /// Removes the entries with a dead weak value, and with `keys` those with a dead weak key. Returns whether any went.
+    pub(crate) fn clear_dead_entries(&self, thread: &Thread, tracer: &mut Tracer, keys: bool) -> bool {
+        let (weakness, elements, hash) = (self.weakness(), self.elements.get(), self.hash.get());
+        let (keys, values) = (keys && weakness & WEAK_KEYS != 0, weakness & WEAK_VALUES != 0);
+        let mut cleared = false;
+        for index in hash.present() {
+            if values && tracer.is_dead(hash.value(index)) || keys && tracer.is_dead(hash.key(index)) {
+                hash.put_value(index, Value::NIL);
+                cleared = true;
+            }
+        }
+        if values {
+            for index in (0..self.shape.get().len()).filter(|&index| tracer.is_dead(self.value_at(index))) {
+                match self.field(index).as_variable() {
+                    Some(cell) => cell.assign(thread, Value::NIL),
+                    None => self.put_field(index, Value::NIL),
+                }
+                cleared = true;
+            }
+            for index in (0..elements.len()).filter(|&index| tracer.is_dead(elements.get(index))) {
+                elements.replace(index, Value::NIL);
+                cleared = true;
+            }
+        }
+        cleared
+    }
+}

@@ -1,0 +1,150 @@
+//! Profiles that keep a path out of compiled code until it has been taken.
+
+use std::cell::Cell;
+use std::fmt;
+
+use super::shown_in_nodes;
+use crate::{Fields, Trace, partial, stable, unexpected};
+
+shown_in_nodes!(BranchProfile, Paths, WarmupProfile);
+
+/// Remembers whether a branch was entered. One that never was is not compiled.
+#[derive(Default, Fields, Trace)]
+pub struct BranchProfile {
+    entered: Cell<bool>,
+}
+
+#[partial]
+impl BranchProfile {
+    #[inline(always)]
+    pub fn enter(&self) {
+        if !self.is_entered() {
+            unexpected();
+            self.entered.set(true);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_entered(&self) -> bool {
+        stable(&self.entered)
+    }
+}
+
+impl BranchProfile {
+    pub fn is_uninitialized(&self) -> bool {
+        !self.is_entered()
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.is_entered()
+    }
+
+    pub fn reset(&self) {
+        self.entered.set(false);
+    }
+
+    pub fn disable(&self) {
+        self.entered.set(true);
+    }
+}
+
+impl fmt::Display for BranchProfile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_entered() { "entered" } else { "never entered" })
+    }
+}
+
+/// Sixteen branch profiles in one, each named by a bit.
+#[derive(Default, Fields, Trace)]
+pub struct Paths {
+    entered: Cell<u16>,
+}
+
+#[partial]
+impl Paths {
+    #[inline(always)]
+    pub fn enter(&self, path: u16) {
+        if !self.has(path) {
+            unexpected();
+            self.entered.set(self.entered.get() | path);
+        }
+    }
+
+    /// Whether any of these paths was entered.
+    #[inline(always)]
+    pub fn has(&self, paths: u16) -> bool {
+        stable(&self.entered) & paths != 0
+    }
+}
+
+impl Paths {
+    pub fn is_uninitialized(&self) -> bool {
+        self.entered.get() == 0
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.entered.get() == u16::MAX
+    }
+
+    pub fn reset(&self) {
+        self.entered.set(0);
+    }
+
+    pub fn disable(&self) {
+        self.entered.set(u16::MAX);
+    }
+}
+
+impl fmt::Display for Paths {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "paths {:#b}", self.entered.get())
+    }
+}
+
+/// A branch profile that forgives the first few entries, for a path that a program takes only while it starts.
+#[derive(Default, Fields, Trace)]
+pub struct WarmupProfile {
+    entries: Cell<u8>,
+}
+
+const FORGIVEN: u8 = 4;
+
+#[partial]
+impl WarmupProfile {
+    #[inline(always)]
+    pub fn enter(&self) {
+        if !self.is_entered() {
+            unexpected();
+            self.entries.set(self.entries.get().min(FORGIVEN) + 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_entered(&self) -> bool {
+        stable(&self.entries) > FORGIVEN
+    }
+}
+
+impl WarmupProfile {
+    pub fn is_uninitialized(&self) -> bool {
+        self.entries.get() == 0
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.is_entered()
+    }
+
+    pub fn reset(&self) {
+        self.entries.set(0);
+    }
+
+    pub fn disable(&self) {
+        self.entries.set(FORGIVEN + 1);
+    }
+}
+
+impl fmt::Display for WarmupProfile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_entered() { f.write_str("entered") } else { write!(f, "forgiven {} times", self.entries.get()) }
+    }
+}

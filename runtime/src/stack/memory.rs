@@ -1,0 +1,152 @@
+//! Memory for native stacks. Only the pages that are touched cost anything.
+//!
+//! Linux allows a process about 65,000 mappings, so coroutines' stacks are cut from slabs, and guarded by a means that
+//! splits no mapping where the kernel has one. The red zone above each limit is checked in any case.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use corosensei::stack::StackPointer;
+use memmap2::{MmapMut, MmapOptions};
+
+use super::RED_ZONE;
+use crate::Value;
+
+/// A multiple of every page size.
+const GUARD: usize = 64 * 1024;
+const SEGMENT: usize = 8 * 1024 * 1024;
+const SPARE_SEGMENTS: usize = 2;
+
+const SMALL_STACK: usize = 320 * 1024;
+const SMALL_STACKS_PER_SLAB: usize = 64;
+/// A coroutine's slots grow up from where its native stack grows down, which is within a page, so that a coroutine
+/// that is not deep touches only that one.
+const SMALL_STACK_SLOT_BYTES: usize = 32 * 1024 + 768;
+/// Free stacks beyond this many give their pages back.
+const WARM_SMALL_STACKS: usize = 1024;
+
+fn map(size: usize) -> MmapMut {
+    let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
+    let map = map.unwrap_or_else(|_| handle_alloc_error(Layout::array::<u8>(size).expect("a stack is not that large")));
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::NoHugePage);
+    map
+}
+
+/// The two ends of a native stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    bottom: usize,
+    top: usize,
+}
+
+// SAFETY: both are aligned addresses in a mapping that its owner keeps while the stack runs.
+unsafe impl corosensei::stack::Stack for Bounds {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.top).expect("a mapping is not at 0")
+    }
+
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.bottom).expect("a mapping is not at 0")
+    }
+}
+
+pub(super) struct Segment(MmapMut);
+
+impl Segment {
+    pub(super) fn bottom(&self) -> usize {
+        self.0.as_ptr() as usize + GUARD
+    }
+
+    pub(super) fn top(&self) -> usize {
+        self.0.as_ptr() as usize + SEGMENT
+    }
+
+    pub(super) fn bounds(&self) -> Bounds {
+        Bounds { bottom: self.0.as_ptr() as usize, top: self.top() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct StackPool {
+    segments: RefCell<Vec<Segment>>,
+    slabs: RefCell<Vec<MmapMut>>,
+    warm: RefCell<Vec<usize>>,
+    cold: RefCell<Vec<usize>>,
+}
+
+impl StackPool {
+    pub(super) fn segment(&self) -> Segment {
+        self.segments.borrow_mut().pop().unwrap_or_else(|| {
+            let mut memory = map(SEGMENT);
+            // SAFETY: the guard is the start of a mapping that nothing uses yet.
+            unsafe { libc::mprotect(memory.as_mut_ptr().cast(), GUARD, libc::PROT_NONE) };
+            Segment(memory)
+        })
+    }
+
+    pub(super) fn release(&self, segment: Option<Segment>) {
+        let mut spare = self.segments.borrow_mut();
+        if spare.len() < SPARE_SEGMENTS {
+            spare.extend(segment);
+        }
+    }
+
+    pub(crate) fn small_stack(self: &Rc<Self>) -> SmallStack {
+        let start = self.warm.borrow_mut().pop().unwrap_or_else(|| self.cold_stack());
+        SmallStack { start, pool: self.clone() }
+    }
+
+    fn cold_stack(&self) -> usize {
+        let mut cold = self.cold.borrow_mut();
+        if cold.is_empty() {
+            let mut slab = map(SMALL_STACK * SMALL_STACKS_PER_SLAB);
+            cold.extend((0..SMALL_STACKS_PER_SLAB).rev().map(|index| slab.as_mut_ptr() as usize + index * SMALL_STACK));
+            self.slabs.borrow_mut().push(slab);
+        }
+        let start = cold.pop().expect("a slab was just added");
+        #[cfg(target_os = "linux")]
+        {
+            const MADV_GUARD_INSTALL: libc::c_int = 102;
+            // SAFETY: the range is in a slab and unused. An older kernel refuses, which changes nothing.
+            unsafe { libc::madvise(start as *mut libc::c_void, GUARD, MADV_GUARD_INSTALL) };
+        }
+        start
+    }
+}
+
+/// The first segment and the first slots of a coroutine.
+pub(crate) struct SmallStack {
+    start: usize,
+    pool: Rc<StackPool>,
+}
+
+impl SmallStack {
+    /// What a stack that has run typically keeps in memory, its page tables included.
+    pub(crate) const FOOTPRINT: usize = 8 * 1024;
+
+    pub(crate) fn bounds(&self) -> Bounds {
+        Bounds { bottom: self.start, top: self.start + SMALL_STACK - SMALL_STACK_SLOT_BYTES }
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.start + GUARD + RED_ZONE
+    }
+
+    pub(crate) fn slots(&self) -> (*mut Value, usize) {
+        (self.bounds().top as *mut Value, SMALL_STACK_SLOT_BYTES / size_of::<Value>())
+    }
+}
+
+impl Drop for SmallStack {
+    fn drop(&mut self) {
+        let mut warm = self.pool.warm.borrow_mut();
+        if warm.len() < WARM_SMALL_STACKS {
+            return warm.push(self.start);
+        }
+        // SAFETY: the range is in a slab, and nothing runs on it any more.
+        unsafe { libc::madvise((self.start + GUARD) as *mut libc::c_void, SMALL_STACK - GUARD, libc::MADV_DONTNEED) };
+        self.pool.cold.borrow_mut().push(self.start);
+    }
+}

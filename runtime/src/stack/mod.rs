@@ -1,0 +1,163 @@
+//! Guest stacks: the native stack that grows by segments, the slots that grow by chunks, calls, and walks.
+//!
+//! Neither part ever moves. A call that finds the native stack low goes on in another segment, and one that finds too
+//! few slots goes on in another chunk. The depth of calls is counted only when a segment is added, so calls never count.
+
+mod call;
+mod memory;
+mod walk;
+
+use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
+
+pub(crate) use memory::{Bounds, SmallStack, StackPool};
+pub use walk::Activation;
+
+use self::memory::Segment;
+use crate::compiled::Rebuilt;
+use crate::frame::Role;
+use crate::{Frame, MAX_PARAMETERS, Thread, Value, Values};
+
+/// Calls can nest at least this deep. Somewhere beyond, [`Language::stack_overflow`](crate::Language::stack_overflow)
+/// raises an error.
+pub const MAX_CALL_DEPTH: usize = 220_000;
+/// The most native stack that one coroutine may use, in segments, however few calls that is.
+const MAX_SEGMENTS: usize = 128;
+/// What the code between two checks may use: the nodes of one function, a compiled frame, or a library function.
+const RED_ZONE: usize = 128 * 1024;
+/// What [`Thread::on_large_stack`] guarantees.
+const LARGE_STACK: usize = 1024 * 1024;
+const CHUNK_SLOTS: usize = 64 * 1024;
+
+type Chunk = Box<[MaybeUninit<Value>]>;
+
+/// What belongs to the main stack, or to a coroutine's.
+#[derive(Default)]
+pub(crate) struct Stack {
+    /// The newest frame, while another stack runs or the collector looks.
+    pub(crate) frame: Cell<*const Frame>,
+    /// Owned here, not by the calls that use them, so that an abandoned coroutine gives them back.
+    segments: RefCell<Vec<Segment>>,
+    chunks: RefCell<Vec<Chunk>>,
+    /// The depth is known to be in bounds with this many segments.
+    checked_segments: Cell<usize>,
+    overflowing: Cell<bool>,
+    /// Compiled activations that were inspected, and will be finished by the interpreter.
+    pub(crate) rebuilt: RefCell<Vec<Rebuilt>>,
+}
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let probe = MaybeUninit::<u8>::uninit();
+    probe.as_ptr() as usize
+}
+
+impl Thread {
+    pub(crate) fn stack(&self) -> &Stack {
+        // SAFETY: the running stack is the main one or a rooted coroutine's.
+        unsafe { self.stack.get().as_ref() }.unwrap_or(&self.main_stack)
+    }
+
+    /// Runs `body` with a frame of the host's, in which it can hold up to `slots` values across safepoints.
+    #[inline]
+    pub fn with_frame<R>(&self, slots: usize, body: impl FnOnce(&Frame) -> R) -> R {
+        let slots = slots + MAX_PARAMETERS + 2;
+        // SAFETY: the thread's frame, if it has one, is live.
+        let parent = unsafe { self.frame.get().as_ref() };
+        let roomy = parent.filter(|parent| parent.top() + slots <= parent.limit);
+        let frame = match roomy {
+            Some(parent) => parent.split(parent.top(), Role::Host),
+            None => self.frame_in_new_chunk(parent, slots),
+        };
+        let result = frame.activate(body);
+        if roomy.is_none() {
+            self.release_chunk();
+        }
+        result
+    }
+
+    #[cold]
+    fn frame_in_new_chunk(&self, parent: Option<&Frame>, slots: usize) -> Frame {
+        let spare = self.spare_chunk.take().filter(|chunk| chunk.len() >= slots);
+        let mut chunk = spare.unwrap_or_else(|| Box::new_uninit_slice(CHUNK_SLOTS.max(slots + CHUNK_SLOTS / 2)));
+        let frame = Frame::detached(self, parent, chunk.as_mut_ptr().cast(), chunk.len());
+        self.stack().chunks.borrow_mut().push(chunk);
+        frame
+    }
+
+    #[cold]
+    fn release_chunk(&self) {
+        self.spare_chunk.set(self.stack().chunks.borrow_mut().pop());
+    }
+
+    /// Runs `body` with at least 1 MiB of native stack. A coroutine may have much less, so anything that recurses, such
+    /// as a parser, belongs in here.
+    pub fn on_large_stack<R>(&self, body: impl FnOnce() -> R) -> R {
+        if stack_pointer() >= self.stack_limit.get().saturating_add(LARGE_STACK) {
+            return body();
+        }
+        self.on_segment(self.stack_pool.segment(), body)
+    }
+
+    /// Runs the outermost call of the engine. The first segment is short, since tail calls nest until it is full.
+    pub(crate) fn on_first_segment<R>(&self, body: impl FnOnce() -> R) -> R {
+        let segment = self.stack_pool.segment();
+        let limit = segment.top() - 2 * LARGE_STACK;
+        self.switch_to(segment, limit, false, body)
+    }
+
+    fn on_segment<R>(&self, segment: Segment, body: impl FnOnce() -> R) -> R {
+        let limit = segment.bottom() + RED_ZONE;
+        self.switch_to(segment, limit, true, body)
+    }
+
+    fn switch_to<R>(&self, segment: Segment, limit: usize, deep: bool, body: impl FnOnce() -> R) -> R {
+        let (stack, bounds) = (self.stack(), segment.bounds());
+        stack.segments.borrow_mut().push(segment);
+        let (old_limit, was_deep) = (self.set_stack_limit(limit), self.stack_is_deep.replace(deep));
+        let result = corosensei::on_stack(bounds, body);
+        self.set_stack_limit(old_limit);
+        self.stack_is_deep.set(was_deep);
+        let mut segments = stack.segments.borrow_mut();
+        stack.checked_segments.set(stack.checked_segments.get().min(segments.len()));
+        self.stack_pool.release(segments.pop());
+        result
+    }
+
+    pub(crate) fn stack_is_low(&self, extra: usize) -> bool {
+        stack_pointer() < self.stack_limit.get() + extra
+    }
+
+    /// Runs guest code in a new segment if this one has less than `extra` bytes above its limit.
+    #[inline]
+    pub(crate) fn with_stack_room(&self, extra: usize, body: impl FnOnce() -> Values) -> Values {
+        if !self.stack_is_low(extra) {
+            return body();
+        }
+        let stack = self.stack();
+        let segments = stack.segments.borrow().len() + 1;
+        let overflows = segments > stack.checked_segments.get()
+            && (stack.overflowing.get() || segments > MAX_SEGMENTS || segments > 2 && self.depth() > MAX_CALL_DEPTH);
+        self.on_segment(self.stack_pool.segment(), || {
+            if !overflows {
+                stack.checked_segments.set(segments.max(stack.checked_segments.get()));
+                return body();
+            }
+            let nested = stack.overflowing.replace(true);
+            self.any_language().stack_overflow(self, nested);
+            stack.overflowing.set(nested);
+            stack.checked_segments.set(0);
+            Values::THROWN
+        })
+    }
+}
+
+impl Stack {
+    /// Gives back what a stack that will never run again still holds.
+    pub(crate) fn clear(&self) {
+        self.frame.set(std::ptr::null());
+        self.segments.borrow_mut().clear();
+        self.chunks.borrow_mut().clear();
+        self.rebuilt.borrow_mut().clear();
+    }
+}

@@ -1,0 +1,339 @@
+//! The state that running guest code needs: the heap, the stack, the error in flight, and requests for a safepoint.
+
+use std::any::TypeId;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use perigord_graph::abi::MAX_ARGUMENTS;
+
+use crate::compiled::{CompilerFactory, Jit};
+use crate::heap::Heap;
+use crate::object::{Elements, PropertyCache, Shape};
+use crate::options::Options;
+use crate::stack::{Stack, StackPool};
+use crate::string::Interner;
+use crate::{Assumption, ClassKeys, Coroutine, Fields, Final, Frame, Gc, Language, Reflect, Statistics, Str, Thrown};
+use crate::{Trace, Tracer, Value, in_interpreter, partial, raw, stable};
+
+/// A reason to stop at the next safepoint.
+#[derive(Clone, Copy)]
+pub(crate) struct Request(u32);
+
+impl Request {
+    pub(crate) const COLLECT: Request = Request(1);
+    pub(crate) const INSTALL_CODE: Request = Request(2);
+    pub(crate) const INTERRUPT: Request = Request(4);
+    pub(crate) const FINALIZE: Request = Request(8);
+}
+
+/// The part of a thread that other threads write.
+#[repr(C)]
+pub(crate) struct Signals {
+    /// The stack's limit, or the largest address while there is a request: one comparison polls for both.
+    pub(crate) poll_limit: AtomicUsize,
+    requests: AtomicU32,
+}
+
+impl Signals {
+    fn raise(&self, request: Request) {
+        self.requests.fetch_or(request.0, SeqCst);
+        self.poll_limit.store(usize::MAX, SeqCst);
+    }
+}
+
+/// Asks an engine, from any thread, to call [`Language::interrupted`]. It does nothing once the engine is gone.
+#[derive(Clone)]
+pub struct Interrupter(Arc<Mutex<usize>>);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        self.raise(Request::INTERRUPT);
+    }
+
+    pub(crate) fn raise(&self, request: Request) {
+        let signals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the thread clears the address, under the lock, before it goes.
+        if let Some(signals) = unsafe { (*signals as *const Signals).as_ref() } {
+            signals.raise(request);
+        }
+    }
+}
+
+/// An engine, as the code that runs in it sees it. It is a constant in compiled code. Coroutines take turns on it.
+#[derive(Fields)]
+#[repr(C)]
+pub struct Thread {
+    pub(crate) allocation_cursor: Cell<usize>,
+    pub(crate) allocation_limit: Cell<usize>,
+    pub(crate) signals: Signals,
+    pub(crate) frame: Cell<*const Frame>,
+    pub(crate) stack_limit: Cell<usize>,
+    /// Whether the stack has outgrown its first segment.
+    pub(crate) stack_is_deep: Cell<bool>,
+    pub(crate) stress_countdown: Cell<i64>,
+    pub(crate) coroutine: Cell<Option<Gc<Coroutine>>>,
+    pub(crate) error: Cell<Value>,
+    pub(crate) language_address: Cell<usize>,
+    pub(crate) language_type: Cell<Option<TypeId>>,
+    pub(crate) intrinsics_enabled: Final<bool>,
+    /// The entry that takes any function and any arguments.
+    pub(crate) general_entry: usize,
+    /// The address of `bytes`.
+    pub(crate) byte_strings: usize,
+    empty_shape: Cell<Option<Gc<Shape>>>,
+    no_elements: Cell<Elements>,
+    pub(crate) arguments: [Cell<Value>; MAX_ARGUMENTS],
+
+    /// Null for the main stack.
+    pub(crate) stack: Cell<*const Stack>,
+    pub(crate) main_stack: Stack,
+    pub(crate) stack_pool: Rc<StackPool>,
+    pub(crate) spare_chunk: Cell<Option<Box<[MaybeUninit<Value>]>>>,
+    bytes: [Cell<Option<Gc<Str>>>; 256],
+    pub(crate) interner: Interner,
+    pub(crate) properties: PropertyCache,
+    pub(crate) class_keys: Cell<Option<ClassKeys>>,
+    pub(crate) prototypes: Cell<usize>,
+    /// Until the guest makes a finalizer or a weak table, it cannot tell how much garbage there is.
+    pub(crate) garbage_is_unobserved: Assumption,
+    pub(crate) options: Options,
+    pub(crate) statistics: RefCell<Statistics>,
+    interrupter: Interrupter,
+    pub(crate) jit: Jit,
+    pub(crate) language: OnceCell<Box<dyn Language>>,
+    pub(crate) heap: Heap,
+}
+
+#[partial]
+impl Thread {
+    /// The state of the engine's language, which is a constant in compiled code. Panics if `L` is not its type.
+    #[inline(always)]
+    pub fn language<L: Language + Reflect>(&self) -> &L {
+        if in_interpreter() {
+            self.check_language::<L>();
+        }
+        // SAFETY: the type was checked, at the latest when this node was interpreted.
+        unsafe { raw::reference::<L>(stable(&self.language_address)) }
+    }
+
+    #[boundary(pure)]
+    #[inline(always)]
+    fn check_language<L: Language + Reflect>(&self) {
+        assert!(self.language_type.get() == Some(TypeId::of::<L>()), "the engine runs another language");
+    }
+
+    /// Starts an error, which every node passes up with `?` until one takes it.
+    #[inline(always)]
+    pub fn throw(&self, error: Value) -> Thrown {
+        self.error.set(error);
+        Thrown(())
+    }
+
+    /// Catches the error in flight. The catcher truncates its frame, on which the failed nodes may have left operands.
+    #[inline(always)]
+    pub fn catch(&self, _thrown: Thrown) -> Value {
+        self.error.replace(Value::NIL)
+    }
+
+    /// While off, every built-in is called with a frame of its own, as a debugger wants.
+    #[boundary(invalidates)]
+    pub fn enable_intrinsics(&self, enabled: bool) {
+        if enabled != self.intrinsics_enabled.get() {
+            self.intrinsics_enabled.change(self, enabled, "intrinsics were switched");
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn empty_shape(&self) -> Gc<Shape> {
+        // SAFETY: it is set as the thread is made.
+        unsafe { raw::reinterpret::<Option<Gc<Shape>>, Gc<Shape>>(stable(&self.empty_shape)) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn no_elements(&self) -> Elements {
+        stable(&self.no_elements)
+    }
+}
+
+impl Thread {
+    pub(crate) fn new(options: Options, compiler: Option<CompilerFactory>) -> Box<Thread> {
+        let mut thread = Box::new(Thread {
+            allocation_cursor: Cell::new(0),
+            allocation_limit: Cell::new(0),
+            signals: Signals { poll_limit: AtomicUsize::new(0), requests: AtomicU32::new(0) },
+            frame: Cell::new(ptr::null()),
+            stack_limit: Cell::new(usize::MAX / 2),
+            stack_is_deep: Cell::new(false),
+            stress_countdown: Cell::new(i64::MAX),
+            coroutine: Cell::new(None),
+            error: Cell::default(),
+            language_address: Cell::new(0),
+            language_type: Cell::new(None),
+            intrinsics_enabled: Final::new(true),
+            general_entry: 0,
+            byte_strings: 0,
+            empty_shape: Cell::new(None),
+            no_elements: Cell::new(Elements::UNSET),
+            arguments: [const { Cell::new(Value::NIL) }; MAX_ARGUMENTS],
+            stack: Cell::new(ptr::null()),
+            main_stack: Stack::default(),
+            stack_pool: Rc::default(),
+            spare_chunk: Cell::new(None),
+            bytes: [const { Cell::new(None) }; 256],
+            interner: Interner::default(),
+            properties: PropertyCache::new(),
+            class_keys: Cell::new(None),
+            prototypes: Cell::new(0),
+            garbage_is_unobserved: Assumption::new("no finalizer or weak table exists"),
+            options,
+            statistics: RefCell::default(),
+            interrupter: Interrupter(Arc::default()),
+            jit: Jit::default(),
+            language: OnceCell::new(),
+            heap: Heap::default(),
+        });
+        thread.interrupter = Interrupter(Arc::new(Mutex::new(ptr::from_ref(&thread.signals) as usize)));
+        thread.byte_strings = thread.bytes.as_ptr() as usize;
+        thread.general_entry = thread.start_compiler(compiler);
+        thread.collector().set_budget(0, 0, true);
+        thread.no_elements.set(Elements::new(&thread, 0));
+        thread.empty_shape.set(Some(Shape::empty(&thread)));
+        for (slot, byte) in thread.bytes.iter().zip(0..=u8::MAX) {
+            slot.set(Some(Str::make_byte(&thread, byte)));
+        }
+        thread
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.statistics.borrow().clone()
+    }
+
+    /// Writes `engine.StatisticsFile`, if that is set. Dropping the engine does too; call this before exiting without.
+    pub fn write_statistics(&self) -> std::io::Result<()> {
+        let Some(path) = &self.options.engine.statistics_file else { return Ok(()) };
+        std::fs::write(path, self.statistics.borrow().to_json())
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        self.interrupter.clone()
+    }
+
+    pub(crate) fn any_language(&self) -> &dyn Language {
+        &**self.language.get().expect("no guest code runs before the language exists")
+    }
+
+    pub(crate) fn request(&self, request: Request) {
+        if self.signals.requests.load(Relaxed) & request.0 == 0 {
+            self.signals.raise(request);
+        }
+    }
+
+    pub(crate) fn is_requested(&self, request: Request) -> bool {
+        self.signals.requests.load(SeqCst) & request.0 != 0
+    }
+
+    pub(crate) fn take_request(&self, request: Request) -> bool {
+        let requested = self.is_requested(request);
+        if requested {
+            self.signals.requests.fetch_and(!request.0, SeqCst);
+            self.rearm();
+        }
+        requested
+    }
+
+    /// Makes polls fail only for the stack, unless a request is, or comes, in the way.
+    pub(crate) fn rearm(&self) {
+        self.signals.poll_limit.store(self.stack_limit.get(), SeqCst);
+        if self.signals.requests.load(SeqCst) != 0 {
+            self.signals.poll_limit.store(usize::MAX, SeqCst);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll_limit(&self) -> usize {
+        self.signals.poll_limit.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_requests(&self) -> bool {
+        self.poll_limit() == usize::MAX
+    }
+
+    /// Returns the old limit.
+    #[inline(always)]
+    pub(crate) fn set_stack_limit(&self, limit: usize) -> usize {
+        let old = self.stack_limit.replace(limit);
+        self.rearm();
+        old
+    }
+
+    /// Serves the requests that need no guest code. Returns whether a weak entry went.
+    pub(crate) fn serve_quiet_requests(&self) -> bool {
+        if self.take_request(Request::INSTALL_CODE) {
+            self.install_finished_code();
+        }
+        let cleared = self.take_request(Request::COLLECT) && self.collector().run_when_due();
+        self.rearm();
+        cleared
+    }
+
+    /// Lets the collector, finalizers and interrupts run. Native code that loops for long calls this, with its values
+    /// held.
+    #[cold]
+    #[inline(never)]
+    pub fn safepoint(&self) -> Result<(), Thrown> {
+        self.serve_quiet_requests();
+        self.take_request(Request::FINALIZE);
+        self.collector().run_finalizers();
+        if !self.take_request(Request::INTERRUPT) {
+            return Ok(());
+        }
+        match self.jit.failure.take() {
+            Some(failure) => Err(self.throw(Value::str(Str::new(self, failure)))),
+            None => self.any_language().interrupted(self),
+        }
+    }
+
+    pub(crate) fn trace_roots(&self, tracer: &mut Tracer) {
+        self.error.trace(tracer);
+        self.empty_shape.trace(tracer);
+        tracer.mark_leaf(self.no_elements().address());
+        self.bytes.trace(tracer);
+        self.class_keys.trace(tracer);
+        self.language.trace(tracer);
+        self.stack().frame.set(self.frame.get());
+        self.trace_stack(&self.main_stack, tracer);
+        // A stack that is running has no barrier.
+        for coroutine in std::iter::successors(self.coroutine(), |coroutine| coroutine.resumer.get()) {
+            tracer.mark_leaf(coroutine.address());
+            Coroutine::trace(&coroutine, tracer);
+        }
+    }
+
+    /// Drops what refers to unmarked objects from outside the heap.
+    pub(crate) fn forget_dead(&self, tracer: &Tracer) {
+        self.interner.forget_dead(tracer);
+        if tracer.is_full() {
+            self.properties.clear();
+            self.forget_dead_code(tracer);
+        }
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        *self.interrupter.0.lock().unwrap_or_else(PoisonError::into_inner) = 0;
+        if let Err(error) = self.write_statistics() {
+            tracing::error!(target: "engine", "cannot write the statistics: {error}");
+        }
+    }
+}
