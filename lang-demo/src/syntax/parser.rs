@@ -6,7 +6,7 @@ use super::scanner::{Kind, Scanner, Token};
 use super::tree::{Name, Statement};
 
 /// How deeply statements and expressions may nest. This bounds the native stack that any walk of the tree needs.
-pub const MAX_NESTING: usize = 256;
+pub const MAX_NESTING: usize = 200;
 
 /// The most parameters of a function, and the most arguments of a call.
 pub const MAX_ARGUMENTS: usize = 255;

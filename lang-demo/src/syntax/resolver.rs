@@ -1,7 +1,5 @@
 //! Finds the declaration that each name refers to, and what each function captures.
 
-use std::mem;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::{Place, StaticError};
@@ -24,7 +22,7 @@ struct Resolver<'s> {
     /// The names that each open scope declares. With none open, declarations are global.
     scopes: Vec<Vec<&'s str>>,
     functions: Vec<OpenFunction>,
-    class: Option<OpenClass>,
+    classes: Vec<OpenClass<'s>>,
     errors: Vec<StaticError>,
 }
 
@@ -42,10 +40,16 @@ struct OpenFunction {
     already_captured: FxHashSet<LocalId>,
 }
 
-#[derive(Clone, Copy)]
-struct OpenClass {
+#[derive(Default)]
+struct OpenClass<'s> {
     inherits: bool,
     in_value_initializer: bool,
+    fields: Vec<&'s str>,
+    already_listed: FxHashSet<&'s str>,
+}
+
+fn is_this(expression: &Expression<'_>) -> bool {
+    matches!(expression, Expression::Variable(variable) if variable.name.text == "this")
 }
 
 impl<'s> Resolver<'s> {
@@ -57,7 +61,7 @@ impl<'s> Resolver<'s> {
 
     fn statement(&mut self, statement: &mut Statement<'s>) {
         match statement {
-            Statement::Expression(value) | Statement::Print(value) => self.expression(value),
+            Statement::Expression(value) | Statement::Print { value, .. } => self.expression(value),
             Statement::Var(variable, value) => self.declare(variable, |resolver| resolver.expression(value)),
             Statement::Fun(variable, function) => self.declare(variable, |resolver| resolver.function(function)),
             Statement::Class(class) => {
@@ -98,7 +102,7 @@ impl<'s> Resolver<'s> {
     }
 
     fn class(&mut self, class: &mut Class<'s>) {
-        let outer = self.class;
+        self.classes.push(OpenClass { inherits: class.superclass.is_some(), ..OpenClass::default() });
         self.in_scope(|resolver| {
             if let Some(superclass) = &mut class.superclass {
                 if superclass.named.name.text == class.variable.name.text {
@@ -111,12 +115,12 @@ impl<'s> Resolver<'s> {
                 resolver.declare(&mut superclass.holder, |_| {});
             }
             for method in &mut class.methods {
-                let in_value_initializer = method.kind == FunctionKind::ValueInitializer;
-                resolver.class = Some(OpenClass { inherits: class.superclass.is_some(), in_value_initializer });
+                let open = resolver.classes.last_mut().expect("pushed above");
+                open.in_value_initializer = method.kind == FunctionKind::ValueInitializer;
                 resolver.function(method);
             }
         });
-        self.class = outer;
+        class.fields = self.classes.pop().expect("pushed above").fields;
     }
 
     fn function(&mut self, function: &mut Function<'s>) {
@@ -127,40 +131,40 @@ impl<'s> Resolver<'s> {
                 resolver.declare(parameter, |_| {});
             }
             for statement in &mut function.body {
-                if kind != FunctionKind::ValueInitializer || !resolver.value_field(statement, &mut function.fields) {
-                    resolver.statement(statement);
+                match statement {
+                    Statement::Expression(Expression::Set { object, name, value }) if is_this(object) => {
+                        resolver.set(object, *name, value, kind == FunctionKind::ValueInitializer);
+                    }
+                    _ => resolver.statement(statement),
                 }
             }
         });
         function.captures = self.functions.pop().expect("pushed above").captures;
     }
 
-    /// If the statement is `this.field = …;`, makes it an assignment to the local that stands for the field.
-    fn value_field(&mut self, statement: &mut Statement<'s>, fields: &mut Vec<Variable<'s>>) -> bool {
-        let Statement::Expression(Expression::Set { object, name, value }) = statement else { return false };
-        if !matches!(**object, Expression::Variable(variable) if variable.name.text == "this") {
-            return false;
+    fn set(&mut self, object: &mut Expression<'s>, name: Name<'s>, value: &mut Expression<'s>, builds_value: bool) {
+        if let Some(class) = self.classes.last_mut().filter(|_| is_this(object))
+            && class.already_listed.insert(name.text)
+        {
+            class.fields.push(name.text);
+        }
+        match object {
+            Expression::Variable(this) if builds_value => self.look_up(this),
+            _ => self.expression(object),
         }
         self.expression(value);
-        let field = fields.iter().copied().find(|field| field.name.text == name.text).unwrap_or_else(|| {
-            let field = Variable { name: *name, local: Some(self.new_local()) };
-            fields.push(field);
-            field
-        });
-        *statement = Statement::Expression(Expression::Assign(field, Box::new(mem::replace(value, Expression::Nil))));
-        true
     }
 
     fn expression(&mut self, expression: &mut Expression<'s>) {
         match expression {
             Expression::Nil | Expression::Bool(_) | Expression::Number(_) | Expression::String(_) => {}
             Expression::Variable(variable) if variable.name.text == "this" => self.this(variable),
-            Expression::Variable(variable) => self.read(variable),
+            Expression::Variable(variable) => self.look_up(variable),
             Expression::Assign(variable, value) => {
                 self.expression(value);
                 self.look_up(variable);
                 if let Some(LocalId(local)) = variable.local {
-                    self.locals[local].changes = true;
+                    self.locals[local].assigned = true;
                 }
             }
             Expression::Not(operand) | Expression::Negate { operand, .. } => self.expression(operand),
@@ -174,10 +178,7 @@ impl<'s> Resolver<'s> {
                     }
                 }
             }
-            Expression::Set { object, value, .. } => {
-                self.expression(object);
-                self.expression(value);
-            }
+            Expression::Set { object, name, value } => self.set(object, *name, value, false),
             Expression::Super(access) => self.super_access(access),
         }
     }
@@ -189,7 +190,7 @@ impl<'s> Resolver<'s> {
     }
 
     fn this(&mut self, this: &mut Variable<'s>) {
-        match self.class {
+        match self.classes.last() {
             None => self.report(this.name, "Can't use 'this' outside of a class."),
             Some(OpenClass { in_value_initializer: true, .. }) => self.report(
                 this.name,
@@ -200,7 +201,7 @@ impl<'s> Resolver<'s> {
     }
 
     fn super_access(&mut self, access: &mut Super<'s>) {
-        match self.class {
+        match self.classes.last() {
             None => self.report(access.class.name, "Can't use 'super' outside of a class."),
             Some(OpenClass { inherits: false, .. }) => {
                 self.report(access.class.name, "Can't use 'super' in a class with no superclass.");
@@ -223,11 +224,6 @@ impl<'s> Resolver<'s> {
         }
     }
 
-    fn new_local(&mut self) -> LocalId {
-        self.locals.push(Local::default());
-        LocalId(self.locals.len() - 1)
-    }
-
     /// Brings a variable into scope, and resolves what gives it its first value.
     fn declare(&mut self, variable: &mut Variable<'s>, initializer: impl FnOnce(&mut Self)) {
         let name = variable.name;
@@ -237,7 +233,8 @@ impl<'s> Resolver<'s> {
         if self.innermost(name).is_some_and(|other| other.scope_depth == scope_depth) {
             self.report(name, "Already a variable with this name in this scope.");
         }
-        let local = self.new_local();
+        let local = LocalId(self.locals.len());
+        self.locals.push(Local::default());
         variable.local = Some(local);
         let declaration = Declaration { local, scope_depth, function_depth, has_value: false };
         self.visible.entry(name.text).or_default().push(declaration);
@@ -249,14 +246,6 @@ impl<'s> Resolver<'s> {
         self.visible.get_mut(name.text)?.last_mut()
     }
 
-    fn read(&mut self, variable: &mut Variable<'s>) {
-        let depth = self.functions.len();
-        if self.innermost(variable.name).is_some_and(|found| !found.has_value && found.function_depth == depth) {
-            self.report(variable.name, "Can't read local variable in its own initializer.");
-        }
-        self.look_up(variable);
-    }
-
     fn look_up(&mut self, variable: &mut Variable<'s>) {
         let Some(&mut Declaration { local, function_depth, has_value, .. }) = self.innermost(variable.name) else {
             return;
@@ -264,10 +253,12 @@ impl<'s> Resolver<'s> {
         variable.local = Some(local);
         let inner_functions = &mut self.functions[function_depth..];
         if inner_functions.is_empty() {
+            if !has_value {
+                self.report(variable.name, "Can't read local variable in its own initializer.");
+            }
             return;
         }
         self.locals[local.0].captured = true;
-        self.locals[local.0].changes |= !has_value;
         for function in inner_functions {
             if function.already_captured.insert(local) {
                 function.captures.push(local);

@@ -44,7 +44,7 @@ impl<'s> Parser<'s> {
             methods.push(self.function(name, kind)?);
         }
         self.expect(Kind::RightBrace, "Expect '}' after class body.")?;
-        Ok(Statement::Class(Box::new(Class { variable, is_value, superclass, methods })))
+        Ok(Statement::Class(Box::new(Class { variable, is_value, superclass, methods, fields: Vec::new() })))
     }
 
     fn function(&mut self, name: Name<'s>, kind: FunctionKind) -> Parsed<Function<'s>> {
@@ -60,7 +60,7 @@ impl<'s> Parser<'s> {
         self.expect(Kind::RightParen, "Expect ')' after parameters.")?;
         self.expect(Kind::LeftBrace, no_body)?;
         let body = self.rest_of_block()?;
-        Ok(Function { name, kind, this, parameters, body, captures: Vec::new(), fields: Vec::new() })
+        Ok(Function { name, kind, this, parameters, body, captures: Vec::new() })
     }
 
     fn var(&mut self) -> Parsed<Statement<'s>> {
@@ -85,10 +85,10 @@ impl<'s> Parser<'s> {
             Kind::While => self.while_statement(),
             Kind::For => self.for_statement(),
             Kind::Print => {
-                self.advance();
+                let line = self.advance().line;
                 let value = self.expression()?;
                 self.expect(Kind::Semicolon, "Expect ';' after value.")?;
-                Ok(Statement::Print(value))
+                Ok(Statement::Print { value, line })
             }
             Kind::Return => {
                 let line = self.advance().line;
@@ -149,7 +149,7 @@ impl<'s> Parser<'s> {
     fn expression_statement(&mut self) -> Parsed<Statement<'s>> {
         let value = self.expression()?;
         if self.mode == Mode::Interactive && self.is_at_top_level() && self.at(Kind::End) {
-            return Ok(Statement::Print(value));
+            return Ok(Statement::Print { value, line: self.current.line });
         }
         self.expect(Kind::Semicolon, "Expect ';' after expression.")?;
         Ok(Statement::Expression(value))

@@ -19,8 +19,8 @@ pub struct LocalId(pub usize);
 pub struct Local {
     /// An inner function uses it.
     pub captured: bool,
-    /// It can change after a closure has captured it: it is assigned, or is a function or class that names itself.
-    pub changes: bool,
+    /// Something assigns to it after its declaration.
+    pub assigned: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,10 @@ impl<'s> Variable<'s> {
 #[derive(Debug)]
 pub enum Statement<'s> {
     Expression(Expression<'s>),
-    Print(Expression<'s>),
+    Print {
+        value: Expression<'s>,
+        line: u32,
+    },
     Var(Variable<'s>, Expression<'s>),
     Fun(Variable<'s>, Box<Function<'s>>),
     Class(Box<Class<'s>>),
@@ -73,7 +76,7 @@ pub enum FunctionKind {
     Function,
     Method,
     Initializer,
-    /// The `init` of a value class, which has no `this` to work on: it computes the fields of the value.
+    /// The `init` of a value class, in which `this` can only have its fields assigned.
     ValueInitializer,
 }
 
@@ -87,9 +90,6 @@ pub struct Function<'s> {
     pub body: Vec<Statement<'s>>,
     /// The locals of enclosing functions that this one, or one inside it, uses.
     pub captures: Vec<LocalId>,
-    /// The fields of a value. The resolver turns each `this.field = …` of its initializer into an assignment to one
-    /// of these locals.
-    pub fields: Vec<Variable<'s>>,
 }
 
 #[derive(Debug)]
@@ -98,6 +98,8 @@ pub struct Class<'s> {
     pub is_value: bool,
     pub superclass: Option<Superclass<'s>>,
     pub methods: Vec<Function<'s>>,
+    /// The names in its methods' `this.name = …`, which the resolver lists, each once.
+    pub fields: Vec<&'s str>,
 }
 
 #[derive(Debug)]

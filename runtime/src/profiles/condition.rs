@@ -90,7 +90,11 @@ impl Counts {
     fn count(&self, condition: bool) -> bool {
         if in_interpreter() {
             // Most callers branch on the result, so counting needs no branch of its own.
-            if condition { self.trues.set(self.trues.get() + 1) } else { self.falses.set(self.falses.get() + 1) }
+            if condition {
+                self.trues.set(self.trues.get() + 1)
+            } else {
+                self.falses.set(self.falses.get() + 1)
+            }
             return condition;
         }
         let (trues, falses) = (stable(&self.trues) as i64 as f64, stable(&self.falses) as i64 as f64);

@@ -1,0 +1,96 @@
+//! Turns a resolved tree into nodes: one call target for each function, and a slot for each local.
+
+mod declarations;
+mod expressions;
+mod statements;
+
+use perigord_runtime::{Closure, Gc, Nodes, Signature, Str, Thread};
+use rustc_hash::FxHashMap;
+
+use crate::error::SCRIPT;
+use crate::nodes::variables::Place;
+use crate::syntax::tree::{Local, LocalId, Name, Program, Variable};
+
+/// The function that runs a program's top-level code.
+pub fn script(thread: &Thread, source_name: &str, program: Program<'_>) -> Gc<Closure> {
+    let mut builder = Builder::new(Nodes::new(thread, source_name), &program.locals);
+    let body = builder.block(&program.body);
+    let signature = Signature { name: SCRIPT.into(), line: 1, slots: builder.most_slots, ..Signature::default() };
+    Closure::new(thread, builder.nodes.target(signature, body))
+}
+
+/// Builds one function.
+struct Builder<'a> {
+    nodes: Nodes<'a>,
+    locals: &'a [Local],
+    places: FxHashMap<LocalId, Place>,
+    /// What `return;` gives in an initializer.
+    returned_receiver: Option<LocalId>,
+    /// The slots in use at this point of the function: the function itself, locals, and waiting operands.
+    slots: usize,
+    most_slots: usize,
+    /// How many nested operations the expression being built lies under.
+    depth: usize,
+}
+
+/// Where a variable's value is.
+enum Storage {
+    Slot(usize),
+    Captured(Place),
+    Global,
+}
+
+impl<'a> Builder<'a> {
+    fn new(nodes: Nodes<'a>, locals: &'a [Local]) -> Self {
+        Builder {
+            nodes,
+            locals,
+            places: FxHashMap::default(),
+            returned_receiver: None,
+            slots: 1,
+            most_slots: 1,
+            depth: 0,
+        }
+    }
+
+    /// Gives a local the next slot.
+    fn declare(&mut self, local: LocalId) -> usize {
+        self.places.insert(local, Place::Slot(self.slots));
+        self.reserve(1)
+    }
+
+    /// Returns the first of the slots.
+    fn reserve(&mut self, count: usize) -> usize {
+        self.slots += count;
+        self.most_slots = self.most_slots.max(self.slots);
+        self.slots - count
+    }
+
+    /// Builds something, and then takes back the slots that it declared or reserved.
+    fn scoped<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let slots = self.slots;
+        let built = build(self);
+        self.slots = slots;
+        built
+    }
+
+    fn storage(&self, variable: &Variable<'_>) -> Storage {
+        variable.local.map_or(Storage::Global, |local| self.storage_of_local(local))
+    }
+
+    fn storage_of_local(&self, local: LocalId) -> Storage {
+        match self.places[&local] {
+            Place::Slot(slot) if !self.locals[local.0].captured => Storage::Slot(slot),
+            place => Storage::Captured(place),
+        }
+    }
+
+    fn string(&self, text: impl AsRef<[u8]>) -> Gc<Str> {
+        Str::new(self.nodes.thread(), text)
+    }
+
+    fn global(&self, name: Name<'_>) -> Gc<perigord_runtime::Variable> {
+        let thread = self.nodes.thread();
+        crate::state::State::of(thread).global(thread, name.text)
+    }
+}

@@ -1,0 +1,86 @@
+//! `==` and `!=`. Numbers, strings and values are equal by content, and everything else by identity.
+
+use perigord_runtime::{BranchProfile, Expression, Frame, Gc, Node, Object, Operand, Thread, Thrown, Value};
+use perigord_runtime::{boundary, partial};
+use rustc_hash::FxHashSet;
+
+use crate::objects::{Class, Frozen};
+
+#[derive(Node)]
+pub struct Equality {
+    left: Operand,
+    right: Operand,
+    /// True for `==`, false for `!=`.
+    when_equal: bool,
+    not_numbers: BranchProfile,
+    strings: BranchProfile,
+    values: BranchProfile,
+}
+
+#[partial]
+impl Equality {
+    #[native]
+    pub fn new(left: Operand, right: Operand, when_equal: bool) -> Self {
+        let [not_numbers, strings, values] = Default::default();
+        Equality { left, right, when_equal, not_numbers, strings, values }
+    }
+
+    #[inline(always)]
+    fn are_equal(&self, thread: &Thread, left: Value, right: Value) -> bool {
+        // The right operand is often a constant. Asking it first folds away the cases that it rules out.
+        if let Some(right) = right.as_float()
+            && let Some(left) = left.as_float()
+        {
+            return left == right;
+        }
+        self.not_numbers.enter();
+        if let Some(right) = right.as_str()
+            && let Some(left) = left.as_str()
+        {
+            self.strings.enter();
+            return left.equals(right);
+        }
+        if let Some(right) = right.as_host::<Frozen>()
+            && let Some(left) = left.as_host::<Frozen>()
+        {
+            self.values.enter();
+            return have_equal_fields(thread, left.object, right.object);
+        }
+        left.is_identical(right)
+    }
+}
+
+#[partial]
+impl Expression for Equality {
+    #[inline]
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        let (left, right) = self.right.evaluate_after(frame, self.left.evaluate(frame)?)?;
+        Ok(Value::bool(self.are_equal(frame.thread(), left, right) == self.when_equal))
+    }
+}
+
+/// Values nest to any depth and share their parts, so this keeps a work list and compares each pair once.
+#[boundary(allocates)]
+fn have_equal_fields(thread: &Thread, left: Gc<Object>, right: Gc<Object>) -> bool {
+    let (mut next, mut waiting, mut met) = (Some((left, right)), Vec::new(), FxHashSet::default());
+    while let Some((left, right)) = next {
+        let mut field_is_equal = |left: Value, right: Value| {
+            if let (Some(left), Some(right)) = (left.as_host::<Frozen>(), right.as_host::<Frozen>()) {
+                waiting.extend(Some((left.object, right.object)).filter(|&pair| met.insert(pair)));
+                true
+            } else if let (Some(left), Some(right)) = (left.as_str(), right.as_str()) {
+                left.equals(right)
+            } else {
+                left.as_float().map_or(left.is_identical(right), |left| Some(left) == right.as_float())
+            }
+        };
+        let class = Class::of(thread, left);
+        if left.class() != right.class()
+            || !class.fields.iter().all(|&name| field_is_equal(left.get_str(name), right.get_str(name)))
+        {
+            return false;
+        }
+        next = waiting.pop();
+    }
+    true
+}

@@ -1,0 +1,7 @@
+//! The `perigord` command, run as its users run it.
+
+mod files;
+mod lox;
+mod options;
+mod process;
+mod usage;

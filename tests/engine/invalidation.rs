@@ -1,0 +1,175 @@
+//! Code is discarded when what it took for granted changes, even while it runs, and cycles of that come to an end.
+
+use std::cell::Cell;
+
+use perigord::runtime::{Assumption, CallTarget, Child, Expression, Final, Frame, Gc, Loop, Node, Nodes, Operand};
+use perigord::runtime::{Thread, Thrown, Value, partial, transfer_to_interpreter, unexpected};
+
+use crate::tiny::nodes::{Accumulate, Apply, CountDown, IsCompiled, Sum, list};
+use crate::tiny::{EAGER, WARM_CALLS, call, function, returning, run};
+
+fn as_operand(node: &'static dyn Expression) -> Operand {
+    Operand::node(Child::new(node))
+}
+
+/// Its price, which doubles once the assumption is broken.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Price {
+    is_cheap: Assumption,
+    amount: Final<i64>,
+}
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Price {
+    fn evaluate(&self, _frame: &Frame) -> Result<Value, Thrown> {
+        Ok(Value::int(if self.is_cheap.is_valid() { self.amount.get() } else { 2 * self.amount.get() }))
+    }
+}
+
+fn price(nodes: Nodes<'_>) -> &'static Price {
+    nodes.add(Price { is_cheap: Assumption::new("prices are low"), amount: Final::new(1) })
+}
+
+/// Breaks the assumption when slot 1 is 500. It is a boundary, so compiled code does not see that coming.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Inflate(&'static Price);
+
+#[partial(crate = perigord::runtime)]
+impl Inflate {
+    #[boundary(invalidates)]
+    fn at(&self, thread: &Thread, count: Value) {
+        if count.as_int() == Some(500) {
+            self.0.is_cheap.invalidate(thread);
+        }
+    }
+}
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Inflate {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        self.at(frame.thread(), frame.get(1));
+        Ok(Value::int(0))
+    }
+}
+
+#[test]
+fn a_broken_assumption_and_a_written_final_discard_code() {
+    run(EAGER, |thread, nodes| {
+        let price = price(nodes);
+        let ask = returning(nodes, 0, list(nodes, [as_operand(price), nodes.operand(IsCompiled)]));
+        let warm = || (0..WARM_CALLS).map(|_| call(thread, ask, &[])).last().unwrap();
+        assert_eq!(warm(), [1, 1]);
+        let before = thread.statistics().invalidations;
+        price.is_cheap.invalidate(thread);
+        assert_eq!((call(thread, ask, &[])[0], thread.statistics().invalidations > before), (2, true));
+        assert_eq!(warm(), [2, 1]);
+        price.amount.set(thread, 7);
+        assert_eq!(call(thread, ask, &[])[0], 14);
+    });
+}
+
+#[test]
+fn a_callee_invalidates_the_loop_that_is_waiting_for_it() {
+    for inlining in [true, false] {
+        run(&format!("{EAGER} --engine.OSRCompilationThreshold=20 --compiler.Inlining={inlining}"), |thread, nodes| {
+            let price = price(nodes);
+            let inflate = Operand::constant(Value::function(returning(nodes, 1, nodes.operand(Inflate(price)))));
+            let after_call = Sum(nodes.operand(Apply::new(inflate, Operand::local(1))), as_operand(price));
+            let add = nodes.statement(Accumulate(nodes.operand(Sum(as_operand(price), nodes.operand(after_call)))));
+            let total = function(nodes, 2, nodes.statement(Loop::new(thread, 1, CountDown::new(Operand::local(2), add))));
+            // The pass that sees 500 reads the old price before the call, and the new one after.
+            assert_eq!(call(thread, total, &[1000, 0]), [499 * 2 + 3 + 500 * 4]);
+            let statistics = thread.statistics();
+            assert!(statistics.invalidations > 0 && statistics.deoptimizations > 0, "{statistics:?}");
+        });
+    }
+}
+
+/// Holds the place of a node that can replace itself.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Place(Child<dyn Expression>);
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Place {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        self.0.evaluate(frame)
+    }
+}
+
+/// Gives slot 1 until that is 0. Then it replaces itself by a node that doubles slot 1.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Caterpillar {
+    place: Cell<Option<&'static Place>>,
+}
+
+#[partial(crate = perigord::runtime)]
+impl Caterpillar {
+    #[boundary(invalidates)]
+    fn transform_at(&self, thread: &Thread, owner: Gc<CallTarget>, value: Value) {
+        if value.as_int() == Some(0) {
+            let butterfly = Nodes::of(thread, owner.unit()).add(Sum(Operand::local(1), Operand::local(1)));
+            self.place.get().unwrap().0.replace(thread, &owner, butterfly);
+        }
+    }
+}
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Caterpillar {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        self.transform_at(frame.thread(), frame.function().target(), frame.get(1));
+        Ok(frame.get(1))
+    }
+}
+
+#[test]
+fn a_node_that_replaces_itself_is_gone_from_the_callers_that_inlined_it() {
+    run(EAGER, |thread, nodes| {
+        let caterpillar = nodes.add(Caterpillar { place: Cell::new(None) });
+        let place = nodes.add(Place(Child::new(caterpillar)));
+        caterpillar.place.set(Some(place));
+        let inner = returning(nodes, 1, list(nodes, [as_operand(place), nodes.operand(IsCompiled)]));
+        let apply = Apply::new(Operand::constant(Value::function(inner)), Operand::local(1));
+        let outer = returning(nodes, 1, nodes.operand(apply));
+        let warm = || (0..WARM_CALLS).map(|_| call(thread, outer, &[21])).last().unwrap();
+        assert_eq!(warm(), [21, 1]);
+        assert_eq!(call(thread, inner, &[0])[0], 0);
+        assert_eq!(call(thread, outer, &[21])[0], 42);
+        assert_eq!(warm(), [42, 1]);
+    });
+}
+
+/// A badly written node: it leaves compiled code and learns nothing.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Stubborn {
+    insists: bool,
+}
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Stubborn {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        if self.insists { transfer_to_interpreter() } else { unexpected() }
+        Ok(frame.get(1))
+    }
+}
+
+#[test]
+fn a_cycle_of_deoptimizations_ends() {
+    for insists in [false, true] {
+        run(EAGER, |thread, nodes| {
+            let stubborn = returning(nodes, 1, list(nodes, [nodes.operand(Stubborn { insists }), nodes.operand(IsCompiled)]));
+            let repeat = || (0..100_000).for_each(|number| assert_eq!(call(thread, stubborn, &[number])[0], number));
+            repeat();
+            let settled = thread.statistics();
+            repeat();
+            assert_eq!(thread.statistics().compilations, settled.compilations);
+            assert!((1..100).contains(&settled.deoptimizations), "{settled:?}");
+            // What is merely unexpected is compiled in the end. What insists stays interpreted, and is reported.
+            assert_eq!((call(thread, stubborn, &[0])[1], settled.bailouts), if insists { (0, 1) } else { (1, 0) });
+        });
+    }
+}

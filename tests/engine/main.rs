@@ -1,0 +1,9 @@
+//! The engine as a language author meets it. Most tests use `tiny`, a language that the compiler has never heard of.
+
+mod calls;
+mod graphs;
+mod heap;
+mod invalidation;
+mod profiles;
+mod specialization;
+mod tiny;
