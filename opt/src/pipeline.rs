@@ -40,7 +40,7 @@ pub(crate) fn clean_in_place(graph: &mut Graph) -> (Cfg, bool) {
     if guards::convert_branches(graph, &cfg) {
         cfg = Cfg::new(graph);
     }
-    let exposed = tidy(graph, &mut cfg);
+    let exposed = tidy(graph, &mut cfg) | guards::strengthen(graph, &cfg);
     (cfg, exposed)
 }
 

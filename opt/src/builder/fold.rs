@@ -170,7 +170,7 @@ impl Builder {
             }
             (Eq | Ne, 0 | 1, _) if self.is_boolean(a) => self.binary_with(block, Xor, a, k ^ u64::from(op == Eq)),
             (Eq | Ne, _, Some((Xor, x, j))) => self.binary_with(block, op, x, k ^ j),
-            (Eq | Ne, _, Some((Add, x, j))) if self.is_boolean(x) => self.binary_with(block, op, x, k.wrapping_sub(j)),
+            (Eq | Ne, _, Some((Add, x, j))) => self.binary_with(block, op, x, k.wrapping_sub(j)),
             (Eq | Ne, 0, Some((Rem, x, j))) if j.is_power_of_two() => {
                 let low_bits = self.binary_with(block, And, x, j - 1);
                 self.binary_with(block, op, low_bits, 0)

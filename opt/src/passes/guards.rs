@@ -4,7 +4,13 @@
 //! branch without a state stays, and only learns that it is never taken.
 
 use perigord_graph::entity::SecondaryMap;
-use perigord_graph::{Block, Cfg, Effects, Graph, Op, Reason, Terminator, Values};
+use perigord_graph::{BinaryOp, Block, Cfg, Effects, Graph, Op, Reason, Terminator, Value, Values};
+use rustc_hash::FxHashMap;
+
+/// The probability of a branch that has no profile.
+const UNPROFILED: f32 = 0.5;
+/// How likely such a branch is taken to be to leave its loop.
+const UNPROFILED_EXIT: f32 = 1.0 / 32.0;
 
 /// Leaves no branch with a state. Returns whether the `Cfg` is out of date.
 pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
@@ -17,7 +23,14 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
             Terminator::Branch { condition, then, otherwise, ref mut probability, ref mut state } => {
                 let state = state.take();
                 let (expected, survivor, reason) = match (doom[then], doom[otherwise]) {
-                    (None, None) => continue,
+                    (None, None) => {
+                        let stays = |target| cfg.loop_of(block).is_some_and(|around| cfg.contains(around, target));
+                        if *probability == UNPROFILED && stays(then) != stays(otherwise) {
+                            *probability = if stays(then) { 1.0 - UNPROFILED_EXIT } else { UNPROFILED_EXIT };
+                            changed = true;
+                        }
+                        continue;
+                    }
                     (Some(reason), None) => (false, otherwise, reason),
                     (_, Some(reason)) => (true, then, reason),
                 };
@@ -33,6 +46,66 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
         };
     }
     changed
+}
+
+/// Where a block tests a value and later requires it to be one constant, the first test requires that at once. Returns
+/// whether any did, which leaves the later tests to be folded.
+pub(crate) fn strengthen(graph: &mut Graph, cfg: &Cfg) -> bool {
+    let mut first_tests: FxHashMap<Value, usize> = FxHashMap::default();
+    let mut moves = Vec::new();
+    let mut changed = false;
+    for &block in &cfg.order {
+        first_tests.clear();
+        for (index, &value) in graph.blocks[block].body.iter().enumerate() {
+            let Some(test) = Test::of(graph, value) else { continue };
+            let first = *first_tests.entry(test.subject).or_insert(index);
+            let is_weaker = |earlier: Test| !earlier.is_exact() && earlier.passes(test.constant);
+            if test.is_exact() && Test::of(graph, graph.blocks[block].body[first]).is_some_and(is_weaker) {
+                moves.push((first, graph.ops[value].clone()));
+                first_tests.insert(test.subject, index);
+            }
+        }
+        moves.sort_by_key(|&(index, _)| index);
+        while let Some((index, Op::Guard { condition, expected, reason, .. })) = moves.pop() {
+            let (guard, condition) = (graph.blocks[block].body[index], graph.ops.push(graph.ops[condition].clone()));
+            if let Some(state) = graph.ops[guard].state() {
+                graph.ops[guard] = Op::Guard { condition, expected, state, reason };
+                graph.blocks[block].body.insert(index, condition);
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
+/// A guard that compares a word with a constant.
+#[derive(Clone, Copy)]
+struct Test {
+    op: BinaryOp,
+    subject: Value,
+    constant: u64,
+    is_reversed: bool,
+    expected: bool,
+}
+
+impl Test {
+    fn of(graph: &Graph, value: Value) -> Option<Test> {
+        let Op::Guard { condition, expected, .. } = graph.ops[value] else { return None };
+        let Op::Binary(op, a, b) = graph.ops[condition] else { return None };
+        let is_reversed = graph.as_constant(a).is_some();
+        let (subject, constant) = if is_reversed { (b, a) } else { (a, b) };
+        Some(Test { op, subject, constant: graph.as_constant(constant)?, is_reversed, expected })
+    }
+
+    /// Whether only the constant passes.
+    fn is_exact(self) -> bool {
+        matches!((self.op, self.expected), (BinaryOp::Eq, true) | (BinaryOp::Ne, false))
+    }
+
+    fn passes(self, word: u64) -> bool {
+        let (a, b) = if self.is_reversed { (self.constant, word) } else { (word, self.constant) };
+        self.op.apply(a, b) == u64::from(self.expected)
+    }
 }
 
 /// Drops the entry poll of a graph that calls no guest code: it cannot recurse, and its loops poll for themselves.

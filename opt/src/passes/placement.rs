@@ -6,8 +6,9 @@ use std::mem;
 use perigord_graph::entity::{EntityRef, SecondaryMap};
 use perigord_graph::{Block, Cfg, Graph, Op, State, Value};
 
-/// A value sinks only to a block that runs at most this share of the time.
-const MAX_SINK_SHARE: f32 = 0.6;
+/// A value sinks only to a block that runs at most this share of the time. That is less than half, which may be a
+/// mere guess.
+const MAX_SINK_SHARE: f32 = 0.3;
 
 /// Conditions stay, since a back end fuses them with their users for nothing.
 pub(crate) fn hoist(graph: &mut Graph, cfg: &Cfg) {

@@ -19,7 +19,8 @@ pub const POINTER: i32 = 32;
 
 type Words = SecondaryMap<Value, u64>;
 
-pub struct Machine<'a> {
+#[derive(Default)]
+struct Machine<'a> {
     /// The graph of each target.
     callees: &'a [Graph],
     objects: Vec<Vec<u8>>,
@@ -33,14 +34,29 @@ pub struct Machine<'a> {
     /// The points and words of the callers' states.
     stack: Vec<u64>,
     events: Vec<String>,
+    chances: Vec<(usize, String)>,
 }
 
-/// Runs a graph with a function's word, a number and a pointer, and returns what happened.
-pub fn observe(graph: &Graph, callees: &[Graph], function: u64, number: u64) -> Vec<String> {
-    let objects = vec![vec![0; OBJECT_SIZE as usize]; 2];
-    let (remembered, dirty, public) = (HashSet::new(), HashSet::new(), HashMap::from([(0, 0), (1, 1)]));
-    let mut machine =
-        Machine { callees, objects, first_young: 2, remembered, dirty, public, stack: vec![], events: vec![] };
+pub struct Observation {
+    pub events: Vec<String>,
+    /// What deoptimizing would have shown at each guard that held, with the number of events before it.
+    chances: Vec<(usize, String)>,
+}
+
+impl Observation {
+    /// A run that ends in a deoptimization may end at an earlier guard instead.
+    pub fn admits(&self, other: &Observation) -> bool {
+        let Some((last, before)) = other.events.split_last() else { return false };
+        let is_doomed = self.events.last().is_some_and(|event| event.starts_with("deoptimize"));
+        let ends_early = self.events.starts_with(before) && self.chances.contains(&(before.len(), last.clone()));
+        self.events == other.events || is_doomed && ends_early
+    }
+}
+
+/// Runs a graph with a function's word, a number and a pointer.
+pub fn observe(graph: &Graph, callees: &[Graph], function: u64, number: u64) -> Observation {
+    let (objects, public) = (vec![vec![0; OBJECT_SIZE as usize]; 2], HashMap::from([(0, 0), (1, 1)]));
+    let mut machine = Machine { callees, objects, first_young: 2, public, ..Machine::default() };
     for object in [GLOBAL, GLOBAL + STRIDE] {
         machine.write(object + 8, Width::Word, FIELDS);
         machine.write(object + POINTER as u64, Width::Word, GLOBAL);
@@ -49,7 +65,7 @@ pub fn observe(graph: &Graph, callees: &[Graph], function: u64, number: u64) -> 
         machine.record("return", &results, &[]);
     }
     machine.safepoint();
-    machine.events
+    Observation { events: machine.events, chances: machine.chances }
 }
 
 impl Machine<'_> {
@@ -141,6 +157,14 @@ impl Machine<'_> {
         self.record("deoptimize", &[], &stack);
     }
 
+    fn note_chance(&mut self, graph: &Graph, words: &Words, state: State) {
+        let public = self.public.clone();
+        self.deoptimize(graph, words, state);
+        let event = self.events.pop();
+        self.chances.extend(event.map(|event| (self.events.len(), event)));
+        self.public = public;
+    }
+
     /// A call takes a number and a pointer, and does as much as its effects allow.
     fn host(&mut self, graph: &Graph, words: &Words, call: &HostCall) -> u64 {
         let (number, object) = (words[call.arguments[0]], words[call.arguments[1]]);
@@ -175,7 +199,10 @@ impl Machine<'_> {
                     passed.extend(arguments.iter().map(|&argument| words[argument]));
                     target
                 }
-                Terminator::Branch { condition, then, otherwise, .. } => [otherwise, then][words[condition] as usize],
+                Terminator::Branch { condition, then, otherwise, state, .. } => {
+                    state.into_iter().for_each(|state| self.note_chance(graph, &words, state));
+                    [otherwise, then][words[condition] as usize]
+                }
                 Terminator::Return { tag, payload } => return Some([words[tag], words[payload]]),
                 Terminator::Deoptimize { state, .. } => {
                     self.deoptimize(graph, &words, state);
@@ -210,6 +237,7 @@ impl Machine<'_> {
                 self.deoptimize(graph, words, state);
                 return None;
             }
+            Op::Guard { state, .. } => self.note_chance(graph, words, state),
             Op::Poll { .. } => self.safepoint(),
             Op::CallHost(ref call) => results[0] = self.host(graph, words, call),
             Op::CallGuest(ref call) => {

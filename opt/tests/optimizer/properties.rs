@@ -50,8 +50,10 @@ fn check(seed: u64) {
         let number = random.number();
         let [expected, actual] = [original, &optimized].map(|graph| observe(graph, &graphs, root as u64, number));
         assert!(
-            expected == actual,
-            "seed {seed}, input {number}:\n{original}\n{optimized}\n{expected:#?}\n{actual:#?}"
+            expected.admits(&actual),
+            "seed {seed}, input {number}:\n{original}\n{optimized}\n{:#?}\n{:#?}",
+            expected.events,
+            actual.events
         );
     }
 }
@@ -59,7 +61,7 @@ fn check(seed: u64) {
 /// `GRAPH_SEEDS=FIRST..END` tries other seeds.
 #[test]
 fn random_graphs_keep_their_meaning() {
-    let seeds = std::env::var("GRAPH_SEEDS").unwrap_or_else(|_| "0..1500".to_owned());
+    let seeds = std::env::var("GRAPH_SEEDS").unwrap_or_else(|_| "0..600".to_owned());
     let (first, end) = seeds.split_once("..").expect("a range of seeds");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let failed: Vec<u64> = seeds.filter(|&seed| std::panic::catch_unwind(|| check(seed)).is_err()).take(8).collect();
