@@ -115,8 +115,9 @@ pub struct Assembler {
     labels: Vec<u32>,
     /// The 32-bit fields that are relative to their instruction's end. Each holds the number of bytes that follow it.
     fixups: Vec<(u32, Label)>,
-    literals: Vec<(u64, bool, Label)>,
-    literal_labels: FxHashMap<(u64, bool), Label>,
+    /// The pool's constants, each with its size in bytes.
+    literals: Vec<(u128, usize, Label)>,
+    literal_labels: FxHashMap<(u128, usize), Label>,
     /// The start of the last instruction, if the processor may fuse it with a conditional jump.
     fusible: Option<usize>,
     avx: bool,
@@ -156,23 +157,31 @@ impl Assembler {
         self.labels[label.0 as usize] != UNBOUND
     }
 
-    /// A constant in the pool. A `wide` one is the low half of an aligned vector.
-    pub fn literal(&mut self, bits: u64, wide: bool) -> Rm {
-        if let Some(&label) = self.literal_labels.get(&(bits, wide)) {
+    /// A word in the pool.
+    pub fn literal(&mut self, bits: u64) -> Rm {
+        self.pooled(bits.into(), 8)
+    }
+
+    pub fn vector_literal(&mut self, [low, high]: [u64; 2]) -> Rm {
+        self.pooled(u128::from(high) << 64 | u128::from(low), 16)
+    }
+
+    fn pooled(&mut self, bits: u128, size: usize) -> Rm {
+        if let Some(&label) = self.literal_labels.get(&(bits, size)) {
             return Rm::At(label);
         }
         let label = self.label();
-        self.literal_labels.insert((bits, wide), label);
-        self.literals.push((bits, wide, label));
+        self.literal_labels.insert((bits, size), label);
+        self.literals.push((bits, size, label));
         Rm::At(label)
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        for (bits, wide, label) in std::mem::take(&mut self.literals) {
-            let size = if wide { 16 } else { 8 };
+        self.literals.sort_by_key(|literal| literal.1);
+        for (bits, size, label) in std::mem::take(&mut self.literals) {
             self.trap_until(self.bytes.len().next_multiple_of(size) as u32);
             self.bind(label);
-            self.bytes.extend(&u128::from(bits).to_le_bytes()[..size]);
+            self.bytes.extend(&bits.to_le_bytes()[..size]);
         }
         for (at, label) in self.fixups {
             let target = self.labels[label.0 as usize];

@@ -141,6 +141,7 @@ impl Machine for X64 {
                 operands.read_address(address);
                 operands.read_arg(value, Operands::read);
             }
+            Inst::StorePair { address, .. } => operands.read_address(address),
             Inst::Barrier { object } => operands.read(object),
             Inst::Guard { failure: condition, .. } | Inst::Branch { condition, .. } => {
                 constrain_condition(condition, operands);

@@ -1,6 +1,6 @@
 //! The order of blocks in memory, chosen once the allocator's moves are known.
 //!
-//! Blocks that only jump are bypassed, cold ones go last, and a loop that tests at its top is rotated so that an
+//! Blocks that only jump are bypassed, unlikely ones follow the likely path and cold ones go last, and a loop that tests at its top is rotated so that an
 //! iteration takes one branch.
 
 use crate::lir::{BlockId, Inst};
@@ -48,12 +48,13 @@ pub(crate) fn lay_out(schedule: &Schedule, insts: &mut [Inst], ends: &[(usize, b
     }
     let (cold, mut hot): (Vec<_>, Vec<_>) =
         (0..ends.len()).filter(|&block| reached[block]).partition(|&block| placement(block).out_of_line);
+    hot.sort_by_key(|&block| placement(block).detours);
 
     // Rotation permutes a loop's own span, so inner loops go first and the spans are found before any moves.
     let mut spans: Vec<Option<(usize, usize)>> = vec![None; schedule.loops.len()];
     for (at, &block) in hot.iter().enumerate() {
         let mut within = placement(block).within;
-        while within != 0 {
+        while within != 0 && schedule.blocks[schedule.loops[within].header].detours == placement(block).detours {
             spans[within].get_or_insert((at, at)).1 = at;
             within = schedule.loops[within].parent;
         }

@@ -154,6 +154,11 @@ pub enum Inst {
         address: Address,
         value: Arg,
     },
+    /// Stores two constant words, the first at the address.
+    StorePair {
+        address: Address,
+        words: [u64; 2],
+    },
     /// Adds to memory in place.
     Increase {
         width: Width,

@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 const COLD_FREQUENCY: f32 = 0.01;
 /// The blocks that make calls are rare if together they run at most this often for each iteration of their loop.
 const RARE_CALL_FREQUENCY: f32 = 0.6;
+/// An edge that is less likely than this leads out of line. It then takes two jumps, and spares the other edge one.
+const DETOUR_PROBABILITY: f32 = 1.0 / 3.0;
 /// No edge is taken to be less likely than this, so that the exits of a loop always share some weight.
 const LEAST_PROBABILITY: f32 = 1e-6;
 
@@ -37,6 +39,8 @@ pub(crate) struct Placement {
     pub cold: bool,
     /// It is cold, or a loop around it is entered from cold code.
     pub out_of_line: bool,
+    /// The fewest unlikely edges on a path to it.
+    pub detours: u32,
     /// It is cold, or makes a rare call. Values are better spilled around it than throughout its loop.
     pub spills: bool,
 }
@@ -71,7 +75,8 @@ impl Schedule {
             if graph.blocks[block].terminator == Terminator::Open {
                 return Err(format!("{block} is reachable but unfinished"));
             }
-            blocks[block] = Placement { position, within: number(cfg.loop_of(block)), ..Placement::default() };
+            blocks[block] =
+                Placement { position, within: number(cfg.loop_of(block)), detours: u32::MAX, ..Placement::default() };
         }
         let new_loop = |header, parent, innermost| Loop { header, parent, innermost, size: 0, calls_often: false };
         let mut loops = vec![new_loop(graph.entry(), 0, false)];
@@ -101,6 +106,7 @@ impl Schedule {
         let doomed = doomed_blocks(graph, &self.cfg.order);
         let mut open = vec![OpenLoop::default(); self.loops.len()];
         self.blocks[graph.entry()].frequency = 1.0;
+        self.blocks[graph.entry()].detours = 0;
         let mut current = 0;
         for position in 0..self.cfg.order.len() {
             let block = self.cfg.order[position];
@@ -108,9 +114,11 @@ impl Schedule {
                 // However unlikely each exit is, control leaves a loop as often as it enters.
                 let OpenLoop { exits, entered, .. } = std::mem::take(&mut open[current]);
                 let total = exits.iter().map(|exit| exit.1).sum::<f32>().max(f32::MIN_POSITIVE);
-                current = self.loops[current].parent;
+                let Loop { header, parent, .. } = self.loops[current];
+                current = parent;
                 for (target, frequency) in exits {
                     self.flow(&mut open, current, target, frequency / total * entered);
+                    self.reach(header, target, frequency / total);
                 }
             }
             let placement = &mut self.blocks[block];
@@ -126,6 +134,7 @@ impl Schedule {
             for (target, probability) in edges(&graph.blocks[block].terminator, &doomed) {
                 if !self.cfg.is_back_edge(block, target) {
                     self.flow(&mut open, current, target, frequency * probability);
+                    self.reach(block, target, probability);
                 }
             }
         }
@@ -155,6 +164,11 @@ impl Schedule {
             let rare = frequencies[placement.within] <= RARE_CALL_FREQUENCY;
             placement.spills = placement.cold || (placement.spills && rare);
         }
+    }
+
+    fn reach(&mut self, from: Block, target: Block, probability: f32) {
+        let detours = self.blocks[from].detours + u32::from(probability < DETOUR_PROBABILITY);
+        self.blocks[target].detours = self.blocks[target].detours.min(detours);
     }
 
     fn flow(&mut self, open: &mut [OpenLoop], from: usize, target: Block, frequency: f32) {

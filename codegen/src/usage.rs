@@ -2,9 +2,10 @@
 //! recipe. Only `count` being zero affects correctness; the rest guides choices that are valid either way.
 
 use perigord_graph::entity::EntityRef;
+use perigord_graph::entity::packed_option::PackedOption;
 use perigord_graph::{Block, Effects, Graph, Kind, Op, State, Terminator, UnaryOp, Value, Width};
 
-use crate::schedule::Schedule;
+use crate::schedule::{Placement, Schedule};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
@@ -17,9 +18,14 @@ pub(crate) struct Usage {
     as_float: bool,
     /// It is a block's parameter, or is passed to one.
     pub joins: bool,
+    /// The position of the defining block, and the definition's place among all instructions in that order.
+    pub block: u32,
+    pub sequence: u32,
     /// The innermost loop around the definition.
     pub within: u32,
-    /// Two instructions have the same epoch if they are in one block and memory cannot change between them.
+    /// The first cast of it to a float that is computed with.
+    pub cast: PackedOption<Value>,
+    /// Two instructions have the same epoch if no path joins, and memory cannot change, between them.
     pub epoch: u32,
 }
 
@@ -81,23 +87,30 @@ impl Usages {
                 next = state.parent;
             }
         };
-        let mut epoch = 0;
+        let (mut epochs, mut sequence) = (0, 0);
         for &block in &schedule.cfg.order {
             let data = &graph.blocks[block];
-            let within = schedule.blocks[block].within;
-            epoch += 1;
+            let Placement { position, within, .. } = schedule.blocks[block];
+            epochs += 1;
+            let mut epoch = match *schedule.cfg.predecessors(block) {
+                [only] if schedule.blocks[only].within == within => self.final_epochs[schedule.blocks[only].position],
+                _ => epochs,
+            };
             for (index, &param) in data.params.iter().enumerate() {
                 owners[param.index()] = Some((block, index));
             }
             for &value in data.params.iter().chain(&data.body) {
                 let op = &graph.ops[value];
-                self.values[value.index()] = Usage { within: within as u32, epoch, ..Usage::default() };
+                self.values[value.index()] =
+                    Usage { block: position as u32, sequence, within: within as u32, epoch, ..Usage::default() };
+                sequence += 1;
                 if has_effect(op) {
                     op.for_each_operand(|operand| work.push(operand));
                     mention_state(op.state(), &mut work);
                 }
                 if (has_effect(op) && !matches!(op, Op::Guard { .. })) || matches!(op, Op::CallHost(_)) {
-                    epoch += 1;
+                    epochs += 1;
+                    epoch = epochs;
                 }
             }
             self.final_epochs.push(epoch);
@@ -153,6 +166,7 @@ impl Usages {
             match *op {
                 _ if !runs => {}
                 Op::Unary(UnaryOp::BitsToFloat, bits) => {
+                    self.values[bits.index()].cast = value.into();
                     self.compute_with(bits, Some(Kind::Float));
                 }
                 Op::Store(access, stored) if access.width.bytes() == 8 => {

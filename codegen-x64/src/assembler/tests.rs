@@ -26,7 +26,7 @@ fn a_fused_jump_is_kept_within_a_fetch_window() {
         let mut code = Assembler::new(Features::default());
         code.protect_jumps = true;
         code.raw(&vec![0x90; before]);
-        let (label, literal) = (code.label(), code.literal(0x1234, false));
+        let (label, literal) = (code.label(), code.literal(0x1234));
         code.alu_from(Alu::Cmp, Size::Word, 0, literal);
         code.jump_if(Cc::EQUAL, label);
         code.bind(label);

@@ -14,7 +14,7 @@ impl Encoder<'_> {
             self.code.store(Size::Word, Rm::at(SCRATCH, self.machine.thread.frame_exit), RSP);
         }
         self.code.load(RDI, Rm::Reg(RSP));
-        let shim = self.code.literal(shim as u64, false);
+        let shim = self.code.literal(shim as u64);
         self.code.call_indirect(shim);
         if let Some(site) = site {
             self.returned(site);

@@ -27,6 +27,7 @@ const MULSD: Vector = scalar(0x59);
 const SUBSD: Vector = scalar(0x5C);
 const DIVSD: Vector = scalar(0x5E);
 pub(super) const CMPSD: Vector = scalar(0xC2);
+const MOVUPS_STORE: Vector = packed(0x11);
 const MOVAPS: Vector = packed(0x28);
 const ANDPS: Vector = packed(0x54);
 const ORPS: Vector = packed(0x56);
@@ -60,7 +61,7 @@ impl Encoder<'_> {
     pub(super) fn float_rm(&mut self, input: Input) -> Rm {
         match input {
             Input::Rm(rm) => rm,
-            Input::Immediate(bits) => self.code.literal(bits, false),
+            Input::Immediate(bits) => self.code.literal(bits),
         }
     }
 
@@ -78,6 +79,16 @@ impl Encoder<'_> {
     pub(super) fn float_to_bits(&mut self, dst: u8, src: Rm) {
         let src = self.in_float_register(Input::Rm(src));
         self.code.vector(MOVQ_OUT, src, 0, Rm::Reg(dst));
+    }
+
+    pub(super) fn store_pair(&mut self, to: Rm, words: [u64; 2]) {
+        if words == [0; 2] {
+            self.load_float(FLOAT_SCRATCH, Input::Immediate(0));
+        } else {
+            let literal = self.code.vector_literal(words);
+            self.code.vector(MOVAPS, FLOAT_SCRATCH, 0, literal);
+        }
+        self.code.vector(MOVUPS_STORE, FLOAT_SCRATCH, 0, to);
     }
 
     /// The register to name as the first input of an instruction that writes `dst`.
@@ -130,7 +141,7 @@ impl Encoder<'_> {
     }
 
     fn mask(&mut self, instruction: Vector, dst: u8, src: u8, mask: u64) {
-        let (src, mask) = (self.first_input(dst, src), self.code.literal(mask, true));
+        let (src, mask) = (self.first_input(dst, src), self.code.vector_literal([mask, 0]));
         self.code.vector(instruction, dst, src, mask);
     }
 

@@ -33,7 +33,7 @@ impl Encoder<'_> {
                 self.code.alu_immediate(op, size, left, bits as i32);
             }
             (Rm::Reg(SCRATCH), Input::Immediate(bits)) => {
-                let literal = self.code.literal(bits, false);
+                let literal = self.code.literal(bits);
                 self.code.alu_from(op, size, SCRATCH, literal);
             }
             (Rm::Reg(left), Input::Rm(right)) => self.code.alu_from(op, size, left, right),
@@ -120,7 +120,7 @@ impl Encoder<'_> {
         let right = match right {
             Input::Immediate(bits) => match small(bits) {
                 Some(factor) => return self.code.multiply_immediate(dst, left, factor),
-                None => self.code.literal(bits, false),
+                None => self.code.literal(bits),
             },
             Input::Rm(rm) => rm,
         };

@@ -119,6 +119,7 @@ impl Encoder<'_> {
                 Kind::Float => self.load_float(self.reg(dst), Input::Rm(self.memory(address))),
             },
             Inst::Store { width, address, value } => self.store(size_of(width), self.memory(address), value),
+            Inst::StorePair { address, words } => self.store_pair(self.memory(address), words),
             Inst::Increase { width, address, amount } => {
                 self.alu(Alu::Add, size_of(width), self.memory(address), self.input(amount));
             }

@@ -135,7 +135,7 @@ impl Encoder<'_> {
 
     fn call_stub(&mut self, stub: usize, argument: Input) {
         self.load(SCRATCH, argument);
-        let stub = self.code.literal(stub as u64, false);
+        let stub = self.code.literal(stub as u64);
         self.code.call_indirect(stub);
     }
 
@@ -198,7 +198,7 @@ impl Encoder<'_> {
             if let Some(label) = label {
                 self.code.bind(label);
                 self.code.load_immediate(SCRATCH, self.frame_size.into());
-                let stub = self.code.literal(stub as u64, false);
+                let stub = self.code.literal(stub as u64);
                 self.code.jump_indirect(stub);
             }
         }

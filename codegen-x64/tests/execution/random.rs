@@ -210,12 +210,21 @@ impl Generator<'_> {
 
     fn effect(&mut self) {
         match self.below(24) {
-            0..=5 => {
+            0..=4 => {
                 let kind = self.kind();
                 let (access, value) = (self.access(kind), self.exact(kind));
                 let cast = access.width.kind() != kind;
                 let value = if cast { self.add(Op::Unary(UnaryOp::FloatToBits, value)) } else { value };
                 self.add(Op::Store(access, value));
+            }
+            5 => {
+                let access = self.access(Kind::Word);
+                for _ in 0..4 {
+                    let (offset, bits) =
+                        (access.offset + 8 * self.below(2) as i32, self.pick(&edge_values(Kind::Word)));
+                    let value = self.constant(bits);
+                    self.add(Op::Store(Access { offset, ..access }, value));
+                }
             }
             6 | 7 => {
                 let (access, amount) = (self.access(Kind::Word), self.operand(Kind::Word));

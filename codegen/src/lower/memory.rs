@@ -159,7 +159,30 @@ impl<M: Machine> Lowering<'_, M> {
             None if width.bytes() == 8 => Arg::Reg(self.reg(origin, self.usages.kind(self.graph, origin))),
             None => Arg::Reg(self.reg(value, Kind::Word)),
         };
+        if let (Arg::Immediate(word), 8) = (value, width.bytes())
+            && self.pending.is_empty()
+            && self.pair_with_next_store(address, word)
+        {
+            return;
+        }
         self.emit(Inst::Store { width, address, value });
+    }
+
+    /// Merges the store of a constant word into the next instruction, if that stores one beside it. A processor makes
+    /// few stores in a cycle, and an object's header is mostly constants.
+    fn pair_with_next_store(&mut self, here: Address, word: u64) -> bool {
+        // The block's terminator has been lowered already, so the next instruction is in this block.
+        let Some(next) = self.out.insts.last_mut() else { return false };
+        let Inst::Store { width: Width::Word | Width::Float, address, value: Arg::Immediate(other) } = *next else {
+            return false;
+        };
+        *next = match address.offset.checked_sub(here.offset) {
+            _ if (address.base, address.index) != (here.base, here.index) => return false,
+            Some(8) => Inst::StorePair { address: here, words: [word, other] },
+            Some(-8) => Inst::StorePair { address, words: [other, word] },
+            _ => return false,
+        };
+        true
     }
 
     pub(super) fn barrier(&mut self, object: Value, tag: Value) {

@@ -56,8 +56,9 @@ struct Lowering<'a, M> {
     allocation_parts: FxHashMap<Value, (Value, u32)>,
     /// The sums and products that are computed by the guard against their overflow: each by the other.
     checked: FxHashMap<Value, Value>,
-    /// The block, the epoch and the loop of the instruction being lowered.
+    /// The block, the place in order, the epoch and the loop of the instruction being lowered.
     block: Block,
+    sequence: u32,
     epoch: u32,
     within: usize,
     /// What that instruction has become so far, in order.
@@ -79,6 +80,7 @@ pub(crate) fn lower<M: Machine>(machine: &M, graph: &Graph, schedule: &Schedule)
         allocation_parts: FxHashMap::default(),
         checked: FxHashMap::default(),
         block: graph.entry(),
+        sequence: 0,
         epoch: 0,
         within: 0,
         pending: Vec::new(),
@@ -104,10 +106,11 @@ impl<M: Machine> Lowering<'_, M> {
         let start = self.out.insts.len();
         (self.block, self.within) = (block, placement.within);
         self.epoch = self.usages.final_epochs[placement.position];
+        self.sequence = u32::MAX;
         let arguments = self.terminator(block)?;
         self.flush();
         for (index, &value) in data.body.iter().enumerate().rev() {
-            self.epoch = self.usages[value].epoch;
+            (self.sequence, self.epoch) = (self.usages[value].sequence, self.usages[value].epoch);
             self.instruction(value, &data.body[index + 1..])?;
             self.flush();
         }

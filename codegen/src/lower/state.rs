@@ -3,7 +3,7 @@
 
 use perigord_graph::abi::{ObjectRecipe, Recipe, Site, SiteKind, Source};
 use perigord_graph::entity::EntityRef;
-use perigord_graph::{Graph, Op, Reason, State, Value};
+use perigord_graph::{Graph, Kind, Op, Reason, State, Value};
 
 use super::Lowering;
 use crate::lir::SiteId;
@@ -72,6 +72,19 @@ impl<M: Machine> Lowering<'_, M> {
         Ok(scope.site)
     }
 
+    /// A word or its cast to a float, whichever is likelier to be alive anyway.
+    fn busier_copy(&self, word: Value) -> Value {
+        let cfg = &self.schedule.cfg;
+        let serves = |&cast: &Value| {
+            let usage = &self.usages[cast];
+            usage.computing >= self.usages[word].computing
+                && self.usages.kind(self.graph, word) == Kind::Word
+                && usage.sequence < self.sequence
+                && cfg.dominates(cfg.order[usage.block as usize], self.block)
+        };
+        self.usages[word].cast.expand().filter(serves).unwrap_or(word)
+    }
+
     fn source(&mut self, scope: Scope, value: Value, depth: u32) -> Result<Source, String> {
         let value = self.uncast(value);
         match self.sources.0[value.index()] {
@@ -97,7 +110,7 @@ impl<M: Machine> Lowering<'_, M> {
                 self.out.tables.add_recipe(recipe)
             }
             _ => {
-                let reg = self.outer_reg(value);
+                let reg = self.outer_reg(self.busier_copy(value));
                 self.out.tables.add_operand(reg)
             }
         };
