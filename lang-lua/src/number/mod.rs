@@ -8,7 +8,7 @@ mod random;
 
 pub use digits::decompose;
 pub use numeral::{is_space, nearest_float, parse, parse_in_base};
-pub use print::{Notation, write_float, write_integer, write_magnitude};
+pub use print::{Notation, write_float, write_integer, write_magnitude, write_short_float};
 pub use random::Random;
 
 /// A Lua number with its subtype.

@@ -30,17 +30,23 @@ pub fn write_integer(out: &mut Vec<u8>, integer: i64) {
 
 /// Appends what `tostring` gives: `%.14g`, and `.0` if that looks like an integer.
 pub fn write_float(out: &mut Vec<u8>, float: f64) {
+    let digits = out.len() + usize::from(float.is_sign_negative());
+    write_short_float(out, float);
+    if out[digits..].iter().all(u8::is_ascii_digit) {
+        out.extend_from_slice(b".0");
+    }
+}
+
+/// Appends `%.14g`, as `io.write` does.
+pub fn write_short_float(out: &mut Vec<u8>, float: f64) {
     if float.is_sign_negative() {
         out.push(b'-');
     }
-    let (start, whole) = (out.len(), float.abs() as u64);
+    let whole = float.abs() as u64;
     if whole as f64 == float.abs() && whole < DISPLAY_LIMIT {
         write_integer(out, whole as i64);
     } else {
         write_magnitude(out, float, Notation::General, Some(DISPLAY_DIGITS), false);
-    }
-    if out[start..].iter().all(u8::is_ascii_digit) {
-        out.extend_from_slice(b".0");
     }
 }
 

@@ -3,15 +3,27 @@
 
 use std::cell::Cell;
 
+use perigord_runtime::{Fields, boundary, partial};
+
 /// Outputs thrown away after seeding, so that similar seeds diverge.
 const WARM_UP: usize = 16;
 
-#[derive(Default)]
-pub struct Random(Cell<[u64; 4]>);
+#[derive(Default, Fields)]
+pub struct Random {
+    a: Cell<u64>,
+    b: Cell<u64>,
+    c: Cell<u64>,
+    d: Cell<u64>,
+}
 
+#[partial]
 impl Random {
+    #[native]
     pub fn seed(&self, first: i64, second: i64) {
-        self.0.set([first as u64, 0xff, second as u64, 0]);
+        self.a.set(first as u64);
+        self.b.set(0xff);
+        self.c.set(second as u64);
+        self.d.set(0);
         for _ in 0..WARM_UP {
             self.bits();
         }
@@ -19,22 +31,25 @@ impl Random {
 
     #[inline]
     pub fn bits(&self) -> u64 {
-        let [a, b, c, d] = self.0.get();
-        self.0.set([a ^ d ^ b, b ^ c ^ a, c ^ a ^ (b << 17), (d ^ b).rotate_left(45)]);
-        b.wrapping_mul(5).rotate_left(7).wrapping_mul(9)
+        let (a, b, c, d) = (self.a.get(), self.b.get(), self.c.get(), self.d.get());
+        self.a.set(a ^ d ^ b);
+        self.b.set(b ^ c ^ a);
+        self.c.set(c ^ a ^ (b << 17));
+        self.d.set(rotated(d ^ b, 45));
+        rotated(b.wrapping_mul(5), 7).wrapping_mul(9)
     }
 
     /// Uniform in `[0, 1)`.
     #[inline]
     pub fn float(&self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+        (self.bits() >> 11) as i64 as f64 * (f64::EPSILON / 2.0)
     }
 
     /// Uniform in `[low, high]`, which must not be empty.
     #[inline]
     pub fn between(&self, low: i64, high: i64) -> i64 {
         let span = high.wrapping_sub(low) as u64;
-        let mask = u64::MAX.unbounded_shr(span.leading_zeros());
+        let mask = covering_mask(span);
         loop {
             let offset = self.bits() & mask;
             if offset <= span {
@@ -42,6 +57,18 @@ impl Random {
             }
         }
     }
+}
+
+#[partial]
+#[inline(always)]
+fn rotated(bits: u64, left: u64) -> u64 {
+    (bits << left) ^ (bits >> (64 - left))
+}
+
+#[boundary(pure)]
+#[inline(always)]
+fn covering_mask(span: u64) -> u64 {
+    u64::MAX.unbounded_shr(span.leading_zeros())
 }
 
 #[cfg(test)]

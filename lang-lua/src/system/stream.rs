@@ -277,9 +277,9 @@ impl Stream {
         Ok(())
     }
 
-    /// Appends a line with its newline, if it has one.
-    pub fn read_line(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
-        while !self.at_end()? {
+    /// Appends a line with its newline, if it has one. Gives up soon after `out` reaches `limit` bytes.
+    pub fn read_line(&mut self, out: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        while out.len() < limit && !self.at_end()? {
             match memchr::memchr(b'\n', self.unread()) {
                 Some(newline) => return self.take(out, newline + 1),
                 None => self.take(out, self.unread().len())?,
@@ -322,6 +322,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         // Nobody is left to hear of a failure.
         let _ = self.flush();
+        let _ = self.close();
     }
 }
 
@@ -364,7 +365,7 @@ mod tests {
     #[test]
     fn reading_and_writing_share_one_position() {
         let (mut stream, mut out) = (holding(b"one\ntwo\nthree"), Vec::new());
-        stream.read_line(&mut out).unwrap();
+        stream.read_line(&mut out, usize::MAX).unwrap();
         stream.write(b"TWO").unwrap();
         stream.read(&mut out, 2).unwrap();
         assert_eq!(stream.seek(SeekFrom::Current(-5)).unwrap(), 4);

@@ -1,0 +1,169 @@
+//! How built-ins are declared, and the node that lets a call site run one without a frame.
+
+use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, IntrinsicFactory, Native, Node};
+use perigord_runtime::{Object, Part, Paths, Thread, Thrown, Value, Values, Variable, explode, partial};
+use smallvec::SmallVec;
+
+use super::call::{Call, Function};
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub native: Native,
+    pub node: Option<IntrinsicFactory>,
+}
+
+/// Declares a built-in, and how a call site may run it:
+///
+/// | | |
+/// |---|---|
+/// | nothing | always with a frame |
+/// | `allocates` | without one first; it changes nothing that a program can see |
+/// | `writes` | without one first; it may write elements, files and the library's own state |
+/// | `node = Type` | through a node of its own, which compiled code sees into |
+macro_rules! builtin {
+    ($name:literal, $function:expr) => {
+        builtin!(@with $name, $function, None)
+    };
+    ($name:literal, $function:expr, allocates) => {
+        builtin!(@with $name, $function, Some(|nodes| nodes.add($crate::library::builtin::Leaf::new($function, false))))
+    };
+    ($name:literal, $function:expr, writes) => {
+        builtin!(@with $name, $function, Some(|nodes| nodes.add($crate::library::builtin::Leaf::new($function, true))))
+    };
+    ($name:literal, $function:expr, node = $node:ty) => {
+        builtin!(@with $name, $function, Some(|nodes| nodes.add(<$node>::default())))
+    };
+    ($name:literal, $function:expr, make = $factory:expr) => {
+        builtin!(@with $name, $function, Some($factory))
+    };
+    (@with $name:literal, $function:expr, $node:expr) => {
+        $crate::library::builtin::Builtin {
+            name: $name,
+            native: |frame| $crate::library::call::Call::with_frame(frame, $function),
+            node: $node,
+        }
+    };
+}
+pub(crate) use builtin;
+
+impl Builtin {
+    pub fn target(&self, thread: &Thread, captures: usize) -> Gc<CallTarget> {
+        let target = crate::state::builtin_target(thread, self.name, captures, self.native);
+        if let Some(node) = self.node {
+            target.set_intrinsic(node);
+        }
+        target
+    }
+
+    pub fn value(&self, thread: &Thread) -> Value {
+        Value::function(Closure::new(thread, self.target(thread, 0)))
+    }
+}
+
+/// A closure of a built-in whose target has one capture.
+pub fn closure_over(thread: &Thread, target: Gc<CallTarget>, captured: Value) -> Value {
+    let closure = Closure::new(thread, target);
+    closure.initialize(0, Variable::constant(thread, captured));
+    Value::function(closure)
+}
+
+pub fn define_all(thread: &Thread, table: Gc<Object>, builtins: &[Builtin]) {
+    for builtin in builtins {
+        table.define(thread, builtin.name, builtin.value(thread));
+    }
+}
+
+/// A table of functions, each a constant in compiled code until a program replaces it.
+pub fn table_of(thread: &Thread, builtins: &[Builtin]) -> Gc<Object> {
+    let table = Object::new(thread);
+    table.expect_constant_fields(thread);
+    define_all(thread, table, builtins);
+    table
+}
+
+const FEW: u16 = 1;
+const MANY: u16 = 2;
+
+/// Calls a built-in that runs no guest code, as one boundary with weak effects.
+#[derive(Node, Part)]
+pub struct Leaf {
+    function: Function,
+    writes: bool,
+    paths: Paths,
+}
+
+/// Up to four arguments, passed by value.
+#[derive(Clone, Copy, perigord_runtime::Flat)]
+struct Few {
+    count: usize,
+    first: Value,
+    second: Value,
+    third: Value,
+    fourth: Value,
+}
+
+impl Leaf {
+    pub fn new(function: Function, writes: bool) -> Leaf {
+        Leaf { function, writes, paths: Paths::default() }
+    }
+
+    #[inline(always)]
+    fn run_few(&self, thread: &Thread, few: Few) -> Values {
+        Call::without_frame(thread, &[few.first, few.second, few.third, few.fourth][..few.count], self.function)
+    }
+
+    fn run_many(&self, thread: &Thread, list: Values) -> Values {
+        Call::without_frame(thread, &list.iter().collect::<SmallVec<[Value; 16]>>(), self.function)
+    }
+}
+
+#[partial]
+impl Leaf {
+    #[boundary(allocates)]
+    #[inline(always)]
+    fn few_allocating(&self, thread: &Thread, few: Few) -> Values {
+        self.run_few(thread, few)
+    }
+
+    #[boundary(writes)]
+    #[inline(always)]
+    fn few_writing(&self, thread: &Thread, few: Few) -> Values {
+        self.run_few(thread, few)
+    }
+
+    #[boundary(allocates)]
+    fn many_allocating(&self, thread: &Thread, list: Values) -> Values {
+        self.run_many(thread, list)
+    }
+
+    #[boundary(writes)]
+    fn many_writing(&self, thread: &Thread, list: Values) -> Values {
+        self.run_many(thread, list)
+    }
+
+    #[inline]
+    pub fn run(&self, frame: &Frame, arguments: Arguments) -> Values {
+        let (thread, count) = (frame.thread(), arguments.len());
+        if count <= 4 {
+            self.paths.enter(FEW);
+            let (first, second) = (arguments.get(frame, 0), arguments.get(frame, 1));
+            let few = Few { count, first, second, third: arguments.get(frame, 2), fourth: arguments.get(frame, 3) };
+            return if self.writes { self.few_writing(thread, few) } else { self.few_allocating(thread, few) };
+        }
+        self.paths.enter(MANY);
+        // The arguments must stay where they are, in case the built-in declines.
+        let top = frame.top();
+        for slot in explode(arguments.window() + 1..top) {
+            frame.push(frame.get(slot));
+        }
+        let list = Values::pop_with(frame, top, arguments.rest());
+        if self.writes { self.many_writing(thread, list) } else { self.many_allocating(thread, list) }
+    }
+}
+
+#[partial]
+impl Intrinsic for Leaf {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        Ok(self.run(frame, arguments))
+    }
+}

@@ -1,0 +1,138 @@
+//! The `coroutine` library.
+
+use perigord_runtime::{Arguments, BranchProfile, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object, Str};
+use perigord_runtime::{Thread, Thrown, Value, Values, boundary, partial};
+
+use super::State;
+use super::builtin::{Builtin, builtin, closure_over, table_of};
+use super::call::{Call, Fault, Outcome, one};
+use crate::semantics::{self, Status};
+use crate::state::lua;
+
+const FUNCTIONS: &[Builtin] = &[
+    builtin!("close", close),
+    builtin!("create", |call| create(call, false).and_then(one), allocates),
+    builtin!("isyieldable", isyieldable, allocates),
+    builtin!("resume", resume, node = Resume),
+    builtin!("running", running, allocates),
+    builtin!("status", |call| one(call.text(semantics::status(call.thread, argument(call)?).name())), allocates),
+    builtin!("wrap", wrap, allocates),
+];
+
+const WRAPPED: Builtin = builtin!("wrapped coroutine", call_wrapped, node = CallWrapped);
+
+pub fn open(thread: &Thread) -> Gc<Object> {
+    let library = table_of(thread, FUNCTIONS);
+    library.define(thread, "yield", Value::function(lua(thread).yield_));
+    State::of(thread).wrapped_coroutine.set(Some(WRAPPED.target(thread, 1)));
+    library
+}
+
+fn argument(call: &Call) -> Outcome<Gc<Coroutine>> {
+    call.get(1).as_host().ok_or_else(|| call.expected(1, "thread"))
+}
+
+fn create(call: &Call, wrapped: bool) -> Outcome<Value> {
+    Ok(Value::host(semantics::create_coroutine(call.thread, call.function(1)?, wrapped)))
+}
+
+fn wrap(call: &Call) -> Outcome {
+    let target = call.state().wrapped_coroutine.get().expect("the library is open");
+    one(closure_over(call.thread, target, create(call, true)?))
+}
+
+fn running(call: &Call) -> Outcome {
+    call.results(&[Value::host(semantics::running(call.thread)), Value::bool(call.thread.coroutine().is_none())])
+}
+
+fn isyieldable(call: &Call) -> Outcome {
+    let coroutine = if call.count() == 0 { semantics::running(call.thread) } else { argument(call)? };
+    one(Value::bool(semantics::is_yieldable(call.thread, coroutine)))
+}
+
+fn close(call: &Call) -> Outcome {
+    let coroutine = argument(call)?;
+    match semantics::status(call.thread, coroutine) {
+        Status::Suspended | Status::Dead => match semantics::close_coroutine(call.thread, coroutine) {
+            Ok(()) => one(Value::TRUE),
+            Err(error) => call.results(&[Value::FALSE, error]),
+        },
+        status => Err(Fault::new(format_args!("cannot close a {} coroutine", status.name()))),
+    }
+}
+
+/// Resumes, and gives the results of `coroutine.resume`.
+#[partial]
+#[inline(always)]
+fn resume_protected(frame: &Frame, coroutine: Gc<Coroutine>, arguments: Values, fails: &BranchProfile) -> Values {
+    match semantics::resume(frame.thread(), coroutine, arguments) {
+        Ok(results) => {
+            let top = frame.top();
+            frame.push(Value::TRUE);
+            Values::pop_with(frame, top, results)
+        }
+        Err(error) => {
+            fails.enter();
+            Values::two(frame.thread(), Value::FALSE, error)
+        }
+    }
+}
+
+fn resume(call: &Call) -> Outcome {
+    let (coroutine, frame) = (argument(call)?, call.frame()?);
+    Ok(resume_protected(frame, coroutine, Values::pop(frame, 2), &BranchProfile::default()))
+}
+
+#[derive(Default, Node)]
+struct Resume {
+    fails: BranchProfile,
+}
+
+#[partial]
+impl Intrinsic for Resume {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let Some(coroutine) = arguments.get(frame, 0).as_host::<Coroutine>() else { return Ok(Values::DECLINED) };
+        Ok(resume_protected(frame, coroutine, arguments.take_from(frame, 1), &self.fails))
+    }
+}
+
+/// None only if the debug library has replaced it.
+#[partial]
+#[inline(always)]
+fn wrapped(function: Gc<Closure>) -> Option<Gc<Coroutine>> {
+    function.capture(0).get().as_host::<Coroutine>()
+}
+
+/// Raises a wrapped coroutine's error in its caller, which is at this level of the stack.
+#[boundary]
+fn pass_on(thread: &Thread, error: Value, level: usize) -> Thrown {
+    let placed =
+        error.as_str().and_then(|text| Str::new(thread, semantics::position(thread, level)).concat(thread, text));
+    semantics::raise(thread, placed.map_or(error, Value::str))
+}
+
+fn call_wrapped(call: &Call) -> Outcome {
+    let frame = call.frame()?;
+    let coroutine = wrapped(frame.function()).ok_or_else(|| Fault::new("this function's coroutine was replaced"))?;
+    semantics::resume(call.thread, coroutine, Values::pop(frame, 1))
+        .map_err(|error| pass_on(call.thread, error, 1).into())
+}
+
+#[derive(Default, Node)]
+struct CallWrapped {
+    fails: BranchProfile,
+}
+
+#[partial]
+impl Intrinsic for CallWrapped {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let Some(coroutine) = wrapped(arguments.function(frame)) else { return Ok(Values::DECLINED) };
+        match semantics::resume(frame.thread(), coroutine, arguments.take_from(frame, 0)) {
+            Ok(results) => Ok(results),
+            Err(error) => {
+                self.fails.enter();
+                Err(pass_on(frame.thread(), error, 0))
+            }
+        }
+    }
+}

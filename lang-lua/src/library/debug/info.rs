@@ -1,0 +1,81 @@
+//! `debug.getinfo`.
+
+use perigord_runtime::{CallTarget, Coroutine, Gc, Object, Thread, Value};
+
+use super::{level, subject};
+use crate::build;
+use crate::inspect::{Level, Prototype};
+use crate::library::call::{Call, Outcome, ensure, one};
+use crate::semantics::{Context, string};
+
+pub(super) fn getinfo(call: &Call) -> Outcome {
+    let (thread, (coroutine, first)) = (call.thread, subject(call));
+    let options = call.string_or(first + 1, "flnSrtu")?;
+    ensure(!options.bytes().starts_with(b">"), first + 1, "invalid option '>'")?;
+    let function = call.get(first).as_function();
+    let level = if function.is_some() { None } else { level(thread, &coroutine, call.integer(first)?) };
+    let Some(target) = function.map(|function| function.target()).or(level.as_ref().map(|level| level.target)) else {
+        return one(Value::NIL);
+    };
+    ensure(options.bytes().iter().all(|option| b"SlnrtuLf".contains(option)), first + 1, "invalid option")?;
+
+    let (info, prototype, level) = (Object::new(thread), Prototype::of(&target), level.as_ref());
+    let set = |name, value| info.define(thread, name, value);
+    let count = |count: usize| Value::int(count as i64);
+    let line = |line: Option<u32>| Value::int(line.map_or(-1, i64::from));
+    for option in options.bytes() {
+        match option {
+            b'S' => {
+                let first_line = prototype.map(|prototype| prototype.syntax().first_line);
+                let last_line = prototype.map(|lua| if first_line == Some(0) { 0 } else { lua.syntax().last_line });
+                set("source", call.text(prototype.map_or(&b"=[C]"[..], |lua| &lua.loaded.chunk.source)));
+                set("short_src", call.text(prototype.map_or(&b"[C]"[..], |lua| &lua.loaded.short_source)));
+                set("linedefined", line(first_line));
+                set("lastlinedefined", line(last_line));
+                set("what", call.text(first_line.map_or("C", |line| if line == 0 { "main" } else { "Lua" })));
+            }
+            b'l' => set("currentline", line(level.and_then(Level::line))),
+            b'u' => {
+                set("nups", count(target.captures()));
+                set("nparams", count(target.parameters()));
+                set("isvararg", Value::bool(target.is_variadic()));
+            }
+            b'n' => {
+                let name = level.and_then(Level::name);
+                set("name", name.as_ref().map_or(Value::NIL, |name| string(thread, &name.text)));
+                set("namewhat", call.text(name.map_or("", |name| name.kind)));
+            }
+            b'r' => {
+                let (first, length) = level.and_then(|level| transfer(coroutine, level)).unwrap_or((0, 0));
+                set("ftransfer", count(first));
+                set("ntransfer", count(length));
+            }
+            b't' => set("istailcall", Value::bool(level.is_some_and(Level::is_tail_called))),
+            b'L' => set("activelines", active_lines(thread, target).map_or(Value::NIL, Value::object)),
+            _ => set("func", function.or_else(|| level.map(Level::function)).map_or(Value::NIL, Value::function)),
+        }
+    }
+    one(Value::object(info))
+}
+
+/// The number of the first value that a call or a return in a hook's event passes, and how many there are. Results
+/// count as temporaries after those of the frame.
+fn transfer(coroutine: Gc<Coroutine>, level: &Level<'_>) -> Option<(usize, usize)> {
+    let state = &Context::of(coroutine).hook;
+    match state.results.get() {
+        _ if !level.is_hooked => None,
+        Some(results) => Some((level.local_count() + 1, results.len())),
+        None if !state.is_in_call_event.get() => None,
+        None if level.target.is_native() => Some((1, level.local_count())),
+        None => Some((1, level.target.parameters())),
+    }
+}
+
+fn active_lines(thread: &Thread, target: Gc<CallTarget>) -> Option<Gc<Object>> {
+    build::ensure_nodes(thread, target);
+    let (prototype, table) = (Prototype::of(&target)?, Object::new(thread));
+    if !prototype.loaded.chunk.stripped {
+        prototype.sites.get()?.lines.iter().for_each(|&line| table.set_int(thread, line.into(), Value::TRUE));
+    }
+    Some(table)
+}

@@ -1,0 +1,142 @@
+//! The `debug` library.
+
+mod info;
+mod variables;
+
+use std::io::{BufRead, Write};
+
+use perigord_runtime::{Coroutine, Gc, Object, Thread, Value, Values};
+
+use super::builtin::{builtin, table_of};
+use super::call::{Call, Fault, Outcome, one};
+use crate::inspect::{self, Level, hooks};
+use crate::semantics::{self, Type};
+use crate::state::lua;
+
+pub(super) fn open(thread: &Thread) -> Gc<Object> {
+    table_of(
+        thread,
+        &[
+            builtin!("debug", debug),
+            builtin!("gethook", gethook),
+            builtin!("getinfo", info::getinfo),
+            builtin!("getlocal", variables::getlocal),
+            builtin!("getmetatable", getmetatable, allocates),
+            builtin!("getregistry", getregistry),
+            builtin!("getupvalue", variables::getupvalue),
+            builtin!("getuservalue", getuservalue),
+            builtin!("setcstacklimit", setcstacklimit),
+            builtin!("sethook", sethook),
+            builtin!("setlocal", variables::setlocal),
+            builtin!("setmetatable", setmetatable),
+            builtin!("setupvalue", variables::setupvalue),
+            builtin!("setuservalue", setuservalue),
+            builtin!("traceback", traceback),
+            builtin!("upvalueid", variables::upvalueid),
+            builtin!("upvaluejoin", variables::upvaluejoin),
+        ],
+    )
+}
+
+/// The coroutine that the first argument names, or else the running one, and the number of the next argument.
+fn subject(call: &Call) -> (Gc<Coroutine>, usize) {
+    call.get(1).as_host().map_or((semantics::running(call.thread), 1), |coroutine| (coroutine, 2))
+}
+
+fn level<'a>(thread: &'a Thread, coroutine: &'a Gc<Coroutine>, number: i64) -> Option<Level<'a>> {
+    inspect::levels(thread, Some(coroutine)).nth(usize::try_from(number).ok()?)
+}
+
+const HOOK_LETTERS: [(u8, u8); 3] = [(b'c', hooks::ON_CALL), (b'r', hooks::ON_RETURN), (b'l', hooks::ON_LINE)];
+
+fn sethook(call: &Call) -> Outcome {
+    let (coroutine, first) = subject(call);
+    let (hook, mut events, mut period) = (call.get(first), 0, 0);
+    if !hook.is_nil() {
+        let letters = call.string(first + 1)?;
+        call.function(first)?;
+        period = call.integer_or(first + 2, 0)?.clamp(0, i32::MAX.into()) as u32;
+        events = HOOK_LETTERS.iter().filter(|(letter, _)| letters.bytes().contains(letter)).map(|(_, bit)| bit).sum();
+    }
+    hooks::set(call.thread, coroutine, hook, events, period)?;
+    Ok(Values::NONE)
+}
+
+fn gethook(call: &Call) -> Outcome {
+    let Some((hook, events, period)) = hooks::get(call.thread, subject(call).0) else { return one(Value::NIL) };
+    let letters: Vec<u8> =
+        HOOK_LETTERS.iter().filter(|(_, bit)| events & bit != 0).map(|&(letter, _)| letter).collect();
+    call.results(&[hook, call.text(letters), Value::int(period.into())])
+}
+
+fn traceback(call: &Call) -> Outcome {
+    let (coroutine, first) = subject(call);
+    let message = semantics::to_str(call.thread, call.get(first));
+    if message.is_none() && !call.get(first).is_nil() {
+        return one(call.get(first));
+    }
+    let level = call.integer_or(first + 1, i64::from(coroutine == semantics::running(call.thread)))?;
+    let (message, level) = (message.as_ref().map(|text| text.bytes()), usize::try_from(level).unwrap_or(usize::MAX));
+    one(call.text(inspect::traceback(call.thread, Some(coroutine), message, level)))
+}
+
+fn getmetatable(call: &Call) -> Outcome {
+    one(semantics::metatable(call.thread, call.any(1)?).map_or(Value::NIL, Value::object))
+}
+
+fn setmetatable(call: &Call) -> Outcome {
+    let metatable = call.get(2);
+    if call.count() < 2 || !metatable.is_nil() && metatable.as_object().is_none() {
+        return Err(call.expected(2, "nil or table"));
+    }
+    semantics::set_metatable(call.thread, call.get(1), metatable.as_object());
+    one(call.get(1))
+}
+
+fn getregistry(call: &Call) -> Outcome {
+    one(Value::object(lua(call.thread).registry))
+}
+
+/// No userdata of the library has user values, and no program can make another.
+fn getuservalue(call: &Call) -> Outcome {
+    call.integer_or(2, 1)?;
+    one(Value::NIL)
+}
+
+fn setuservalue(call: &Call) -> Outcome {
+    call.integer_or(3, 1)?;
+    if Type::of(call.get(1)) != Type::Userdata {
+        return Err(call.expected(1, "userdata"));
+    }
+    call.any(2)?;
+    one(Value::NIL)
+}
+
+/// Deprecated in Lua 5.4.2, since when it changes nothing and returns the fixed limit.
+fn setcstacklimit(call: &Call) -> Outcome {
+    call.integer(1)?;
+    one(Value::int(semantics::MAX_HOST_DEPTH.into()))
+}
+
+fn debug(call: &Call) -> Outcome {
+    let thread = call.thread;
+    let say = |text: &[u8]| std::io::stderr().write_all(text).map_err(Fault::new);
+    loop {
+        say(b"lua_debug> ")?;
+        let mut line = Vec::new();
+        if std::io::stdin().lock().read_until(b'\n', &mut line).unwrap_or(0) == 0 || line == b"cont\n" {
+            return Ok(Values::NONE);
+        }
+        let message =
+            match crate::chunk::load(thread, &line, b"=(debug command)", b"bt", Value::object(lua(thread).globals)) {
+                Err(message) => message,
+                Ok(command) => match semantics::protect(thread, Value::NIL, || {
+                    semantics::call(thread, Value::function(command), &[])
+                })? {
+                    Ok(_) => continue,
+                    Err(error) => semantics::to_display_string(thread, error)?.bytes().to_vec(),
+                },
+            };
+        say(&[&message[..], b"\n"].concat())?;
+    }
+}

@@ -1,0 +1,123 @@
+//! Files as Lua values, and the list through which all of them are flushed when the program ends.
+//!
+//! A file that is collected closes because its stream is dropped. It needs no finalizer, which would make every loop
+//! in the program account for its garbage.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::process::ExitStatus;
+use std::rc::{Rc, Weak};
+
+use perigord_runtime::{Collection, Gc, Object, Thread, Trace, Tracer, Value};
+use rustix::io::Errno;
+
+use crate::library::State;
+use crate::library::call::{Call, Fault, Outcome, one, with_userdata};
+use crate::state::Userdata;
+use crate::system::stream::Stream;
+use crate::system::{self, process};
+
+/// What an open file counts for towards the next collection, in bytes: about its buffer.
+pub const FOOTPRINT: usize = 8192;
+
+pub type File = Rc<RefCell<Stream>>;
+
+pub struct Files {
+    pub stdin: File,
+    pub stdout: File,
+    pub stderr: File,
+    opened: RefCell<Vec<Weak<RefCell<Stream>>>>,
+    pub(super) metatable: Cell<Option<Gc<Object>>>,
+    pub(super) input: Cell<Value>,
+    pub(super) output: Cell<Value>,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        let [stdin, stdout, stderr] =
+            [Stream::stdin(), Stream::stdout(), Stream::stderr()].map(RefCell::new).map(Rc::new);
+        let (opened, metatable, input, output) = Default::default();
+        Files { stdin, stdout, stderr, opened, metatable, input, output }
+    }
+}
+
+impl Trace for Files {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.metatable.trace(tracer);
+        self.input.trace(tracer);
+        self.output.trace(tracer);
+    }
+}
+
+impl Files {
+    /// Failures go unreported, as when a C program exits.
+    pub fn flush_all(&self) {
+        let opened = self.opened.borrow();
+        for file in opened.iter().filter_map(Weak::upgrade).chain([&self.stdout, &self.stderr].map(Rc::clone)) {
+            let _ = file.borrow_mut().flush();
+        }
+    }
+
+    pub(super) fn wrap(&self, thread: &Thread, file: File) -> Value {
+        let userdata = Userdata::create(thread, file, None);
+        // Unlike `set_metatable`, this registers no finalizer.
+        userdata.as_host::<Userdata>().expect("it was just made").metatable.set(self.metatable.get());
+        userdata
+    }
+}
+
+/// Opens a file. If descriptors have run out, collects the files that the program has let go of and tries again.
+pub fn open(thread: &Thread, open: impl Fn() -> io::Result<Stream>) -> io::Result<Value> {
+    let stream = open().or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::MFILE) if !thread.collector().is_finalizing() => {
+            thread.collector().collect(Collection::Full);
+            open()
+        }
+        _ => Err(error),
+    })?;
+    let (files, file) = (&State::of(thread).files, Rc::new(RefCell::new(stream)));
+    let mut opened = files.opened.borrow_mut();
+    if opened.len() == opened.capacity() {
+        opened.retain(|file| file.upgrade().is_some_and(|file| !file.borrow().is_closed()));
+    }
+    opened.push(Rc::downgrade(&file));
+    thread.charge(FOOTPRINT);
+    Ok(files.wrap(thread, file))
+}
+
+pub fn of(value: Value) -> Option<File> {
+    with_userdata(value, File::clone)
+}
+
+/// An argument that is a file, open or not.
+pub fn argument(call: &Call, number: usize) -> Outcome<File> {
+    of(call.get(number)).ok_or_else(|| call.expected(number, "FILE*"))
+}
+
+pub fn open_argument(call: &Call, number: usize) -> Outcome<File> {
+    let file = argument(call, number)?;
+    if file.borrow().is_closed() { Err(Fault::new("attempt to use a closed file")) } else { Ok(file) }
+}
+
+/// The three results that tell of a failure. The message starts with the subject, if there is one.
+#[cold]
+pub fn failure(call: &Call, error: &io::Error, subject: Option<&[u8]>) -> Outcome {
+    let reason = system::describe(error);
+    let message = subject.map_or_else(|| reason.clone().into_bytes(), |name| [name, b": ", reason.as_bytes()].concat());
+    call.results(&[Value::NIL, call.text(message), Value::int(error.raw_os_error().unwrap_or(0).into())])
+}
+
+/// The value, or the results that tell of the failure.
+#[inline]
+pub fn report(call: &Call, result: io::Result<Value>, subject: Option<&[u8]>) -> Outcome {
+    result.map_or_else(|error| failure(call, &error, subject), one)
+}
+
+pub fn report_done(call: &Call, result: io::Result<()>, subject: Option<&[u8]>) -> Outcome {
+    report(call, result.map(|()| Value::TRUE), subject)
+}
+
+pub fn report_ending(call: &Call, status: ExitStatus) -> Outcome {
+    let (how, code) = process::ending(status);
+    call.results(&[if status.success() { Value::TRUE } else { Value::NIL }, call.text(how), Value::int(code.into())])
+}

@@ -1,0 +1,105 @@
+//! `load`, `loadfile` and `dofile`: getting a chunk's bytes from a string, a function, or a file as people save them.
+
+use perigord_runtime::source::{Source, SourceFault};
+use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Str, Thread, Value, Values};
+
+use super::State;
+use super::call::{Call, Outcome, one};
+use crate::state::lua;
+use crate::system::describe;
+use crate::system::stream::{Mode, Stream};
+use crate::{chunk, semantics};
+
+/// The first byte of a binary chunk.
+const ESCAPE: u8 = 0x1b;
+
+pub type Loaded = Result<Gc<Closure>, Vec<u8>>;
+
+/// Loads a file, or standard input, as text or binary, with the globals as its environment.
+pub fn load_script(thread: &Thread, path: Option<&[u8]>) -> Loaded {
+    load_file(thread, path, b"bt", Value::object(lua(thread).globals))
+}
+
+fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
+    let cannot = |verb: &str, reason: String| {
+        [b"cannot ", verb.as_bytes(), b" ", path.unwrap_or(b"stdin"), b": ", reason.as_bytes()].concat()
+    };
+    let mut bytes = Vec::new();
+    let read = match path {
+        Some(path) => {
+            let mut file = Stream::open(path, Mode::READ).map_err(|error| cannot("open", describe(&error)))?;
+            file.read(&mut bytes, MAX_STRING_LENGTH + 1)
+        }
+        None => State::of(thread).files.stdin.borrow_mut().read(&mut bytes, MAX_STRING_LENGTH + 1),
+    };
+    read.map_err(|error| cannot("read", describe(&error)))?;
+    if bytes.len() > MAX_STRING_LENGTH {
+        return Err(cannot("read", "it is too large".to_owned()));
+    }
+    let source = Source::decode("", bytes).map_err(|error| match error.cause {
+        SourceFault::Encoding(encoding) => cannot("read", format!("it is {encoding} text; save it as UTF-8")),
+        SourceFault::Io(error) => cannot("read", describe(&error)),
+    })?;
+    let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
+    chunk::load(thread, without_first_comment(source.text()), &name, mode, environment)
+}
+
+/// Lua skips any first line that starts with `#`. Its line break stays, unless a binary chunk follows.
+fn without_first_comment(text: &[u8]) -> &[u8] {
+    let comment = if text.starts_with(b"#") { memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()) } else { 0 };
+    match &text[comment..] {
+        [b'\n', ESCAPE, ..] => &text[comment + 1..],
+        rest => rest,
+    }
+}
+
+/// The argument even if it is nil, or the globals if there is none.
+fn environment(call: &Call, number: usize) -> Value {
+    call.from(number).first().copied().unwrap_or(Value::object(lua(call.thread).globals))
+}
+
+fn report(call: &Call, loaded: Loaded) -> Outcome {
+    match loaded {
+        Ok(function) => one(Value::function(function)),
+        Err(message) => call.results(&[Value::NIL, call.text(message)]),
+    }
+}
+
+pub fn load(call: &Call) -> Outcome {
+    let (thread, mode, environment) = (call.thread, call.string_or(3, "bt")?, environment(call, 4));
+    if let Some(text) = semantics::to_str(thread, call.get(1)) {
+        let name = call.optional(2, Call::string)?.unwrap_or(text);
+        return report(call, chunk::load(thread, text.bytes(), name.bytes(), mode.bytes(), environment));
+    }
+    let (name, reader) = (call.string_or(2, "=(load)")?, Value::function(call.function(1)?));
+    let mut text = Vec::new();
+    let read_all = || loop {
+        let piece = semantics::call(thread, reader, &[])?.first();
+        match semantics::to_str(thread, piece) {
+            Some(piece) if piece.is_empty() => return Ok(()),
+            Some(piece) if text.len() + piece.len() <= MAX_STRING_LENGTH => text.extend_from_slice(piece.bytes()),
+            Some(_) => return Err(semantics::error(thread, "chunk is too large")),
+            None if piece.is_nil() => return Ok(()),
+            None => return Err(semantics::error(thread, "reader function must return a string")),
+        }
+    };
+    match semantics::protect(thread, Value::NIL, read_all)? {
+        Ok(()) => report(call, chunk::load(thread, &text, name.bytes(), mode.bytes(), environment)),
+        Err(error) => call.results(&[Value::NIL, error]),
+    }
+}
+
+fn bytes_of(path: &Option<Gc<Str>>) -> Option<&[u8]> {
+    path.as_deref().map(Str::bytes)
+}
+
+pub fn loadfile(call: &Call) -> Outcome {
+    let (path, mode) = (call.optional(1, Call::string)?, call.string_or(2, "bt")?);
+    report(call, load_file(call.thread, bytes_of(&path), mode.bytes(), environment(call, 3)))
+}
+
+pub fn dofile(call: &Call) -> Outcome {
+    let loaded = load_script(call.thread, bytes_of(&call.optional(1, Call::string)?));
+    let function = loaded.map_err(|message| semantics::raise(call.thread, call.text(message)))?;
+    Ok(semantics::call_yieldable(call.thread, Value::function(function), &[], Values::NONE)?)
+}

@@ -1,0 +1,266 @@
+//! `find`, `match`, `gmatch` and `gsub`, and the cache that lets each pattern be compiled once.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Node, Str, Thread, Thrown, Trace, Tracer};
+use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::start_offset;
+use crate::library::State;
+use crate::library::buffer::Buffer;
+use crate::library::builtin::{Builtin, builtin, closure_over};
+use crate::library::call::{Call, Fault, Outcome, one};
+use crate::semantics;
+use crate::text::pattern::{Capture, Captures, Pattern, PatternError};
+
+/// When the cache holds this many patterns it starts afresh, so that generated ones cannot fill memory.
+const MAX_CACHED_PATTERNS: usize = 512;
+/// A longer pattern is compiled for each use.
+const MAX_CACHED_LENGTH: usize = 1024;
+
+/// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
+#[derive(Default)]
+pub struct Patterns {
+    compiled: RefCell<FxHashMap<Gc<Str>, Rc<Pattern>>>,
+    /// For matches that run no guest code while they need their captures.
+    captures: RefCell<Captures>,
+}
+
+impl Patterns {
+    #[inline]
+    fn get(&self, text: Gc<Str>) -> Rc<Pattern> {
+        let cached = self.compiled.borrow().get(&text).cloned();
+        cached.unwrap_or_else(|| self.compile(text))
+    }
+
+    #[inline(never)]
+    fn compile(&self, text: Gc<Str>) -> Rc<Pattern> {
+        let (pattern, mut compiled) = (Rc::new(Pattern::new(text.bytes())), self.compiled.borrow_mut());
+        if compiled.len() == MAX_CACHED_PATTERNS {
+            compiled.clear();
+        }
+        if text.len() <= MAX_CACHED_LENGTH {
+            compiled.insert(text, pattern.clone());
+        }
+        pattern
+    }
+}
+
+impl Trace for Patterns {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.compiled.borrow().keys().for_each(|text| text.trace(tracer));
+    }
+}
+
+impl From<PatternError> for Fault {
+    fn from(error: PatternError) -> Fault {
+        Fault::new(error)
+    }
+}
+
+/// A successful match.
+struct Found<'a> {
+    thread: &'a Thread,
+    subject: Gc<Str>,
+    pattern: &'a Pattern,
+    captures: &'a Captures,
+}
+
+impl Found<'_> {
+    #[inline]
+    fn capture(&self, index: usize) -> Outcome<Value> {
+        Ok(match self.pattern.capture(self.captures, index)? {
+            Capture::Text(range) if range.len() == self.subject.len() => Value::str(self.subject),
+            Capture::Text(range) => Value::str(Str::new(self.thread, &self.subject.bytes()[range])),
+            Capture::Position(offset) => Value::int(offset as i64 + 1),
+        })
+    }
+
+    /// Some values, then the captures.
+    #[inline]
+    fn after(&self, first: &[Value]) -> Outcome {
+        let mut values = SmallVec::<[Value; 12]>::from_slice(first);
+        for index in 0..self.pattern.capture_count() {
+            values.push(self.capture(index)?);
+        }
+        Ok(Values::from_slice(self.thread, &values))
+    }
+
+    /// The captures, or the whole match if there are none.
+    #[inline]
+    fn values(&self) -> Outcome {
+        if self.pattern.capture_count() <= 1 { one(self.capture(0)?) } else { self.after(&[]) }
+    }
+
+    fn expand(&self, mut template: &[u8], out: &mut Buffer) -> Outcome<()> {
+        while let Some(percent) = template.iter().position(|&byte| byte == b'%') {
+            out.append(&template[..percent])?;
+            match template.get(percent + 1) {
+                Some(b'%') => out.push(b'%'),
+                Some(b'0') => out.append(&self.subject.bytes()[self.captures.whole.clone()])?,
+                Some(digit @ b'1'..=b'9') => match self.pattern.capture(self.captures, usize::from(digit - b'1'))? {
+                    Capture::Text(range) => out.append(&self.subject.bytes()[range])?,
+                    Capture::Position(offset) => crate::number::write_integer(out, offset as i64 + 1),
+                },
+                _ => return Err(Fault::new("invalid use of '%' in replacement string")),
+            }
+            template = &template[percent + 2..];
+        }
+        out.append(template)
+    }
+}
+
+#[inline(always)]
+fn search(call: &Call, subject: Gc<Str>, text: Gc<Str>, from: usize, results: fn(&Found) -> Outcome) -> Outcome {
+    let patterns = &call.state().patterns;
+    let (pattern, mut captures) = (patterns.get(text), patterns.captures.borrow_mut());
+    if from > subject.len() || !pattern.find(subject.bytes(), from, &mut captures)? {
+        return one(Value::NIL);
+    }
+    results(&Found { thread: call.thread, subject, pattern: &pattern, captures: &captures })
+}
+
+pub fn find(call: &Call) -> Outcome {
+    let (subject, text) = (call.string(1)?, call.string(2)?);
+    let from = start_offset(call.integer_or(3, 1)?, subject.len());
+    if !call.get(4).is_truthy() && !Pattern::is_plain(text.bytes()) {
+        return search(call, subject, text, from, |found| {
+            let whole = &found.captures.whole;
+            let (first, last) = (Value::int(whole.start as i64 + 1), Value::int(whole.end as i64));
+            match found.pattern.capture_count() {
+                0 => Ok(Values::two(found.thread, first, last)),
+                _ => found.after(&[first, last]),
+            }
+        });
+    }
+    let offset = subject.bytes().get(from..).and_then(|rest| match text.bytes() {
+        [byte] => memchr::memchr(*byte, rest),
+        needle => memchr::memmem::find(rest, needle),
+    });
+    let Some(start) = offset.map(|offset| from + offset) else { return one(Value::NIL) };
+    Ok(Values::two(call.thread, Value::int(start as i64 + 1), Value::int((start + text.len()) as i64)))
+}
+
+pub fn match_(call: &Call) -> Outcome {
+    let (subject, text) = (call.string(1)?, call.string(2)?);
+    search(call, subject, text, start_offset(call.integer_or(3, 1)?, subject.len()), |found| found.values())
+}
+
+/// Where a `gmatch` has got to.
+#[derive(perigord_runtime::Fields)]
+struct Progress {
+    subject: Gc<Str>,
+    pattern: Rc<Pattern>,
+    from: usize,
+    previous_end: Cell<Option<usize>>,
+}
+heap_type!(Progress);
+
+impl Trace for Progress {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.subject.trace(tracer);
+    }
+}
+
+pub const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
+
+pub fn gmatch(call: &Call) -> Outcome {
+    let (subject, text, state) = (call.string(1)?, call.string(2)?, call.state());
+    let from = start_offset(call.integer_or(3, 1)?, subject.len());
+    let pattern = match text.bytes() {
+        [b'^', ..] => Rc::new(Pattern::without_anchor(text.bytes())),
+        _ => state.patterns.get(text),
+    };
+    let progress = call.thread.alloc_boxed(Progress { subject, pattern, from, previous_end: Cell::new(None) });
+    one(closure_over(call.thread, state.gmatch_step.get().expect("the library is open"), Value::host(progress)))
+}
+
+#[inline]
+fn step(thread: &Thread, iterator: Gc<Closure>) -> Outcome {
+    let progress = iterator.capture(0).get().as_host::<Progress>();
+    let progress = progress.ok_or_else(|| Fault::new("the state of this iterator was replaced"))?;
+    let Progress { subject, pattern, from, previous_end } = &*progress;
+    let (from, mut captures) = (previous_end.get().unwrap_or(*from), State::of(thread).patterns.captures.borrow_mut());
+    if from > subject.len() || !pattern.find_next(subject.bytes(), from, previous_end.get(), &mut captures)? {
+        return Ok(Values::NONE);
+    }
+    let values = Found { thread, subject: *subject, pattern, captures: &captures }.values()?;
+    previous_end.set(Some(captures.whole.end));
+    Ok(values)
+}
+
+#[boundary(writes)]
+fn step_without_frame(thread: &Thread, iterator: Gc<Closure>) -> Values {
+    step(thread, iterator).unwrap_or(Values::DECLINED)
+}
+
+#[derive(Default, Node)]
+struct Step {}
+
+#[partial]
+impl Intrinsic for Step {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        Ok(step_without_frame(frame.thread(), arguments.function(frame)))
+    }
+}
+
+pub fn gsub(call: &Call) -> Outcome {
+    let (subject, text) = (call.string(1)?, call.string(2)?);
+    let limit = call.integer_or(4, i64::MAX)?;
+    let replacement = match call.get(3).tag() {
+        Tag::Str | Tag::Object | Tag::Function => call.get(3),
+        Tag::Int | Tag::Float => Value::str(call.string(3)?),
+        _ => return Err(call.expected(3, "string/function/table")),
+    };
+    call.hold(Value::str(subject));
+    let (pattern, bytes) = (call.state().patterns.get(text), subject.bytes());
+    let (mut out, mut captures) = (Buffer::new(call.thread), Captures::default());
+    // `out` stands for the subject up to `copied`, and stays unused until something is really replaced.
+    let (mut count, mut end, mut copied, mut changed) = (0, None, 0, false);
+    while count < limit && pattern.find_next(bytes, end.unwrap_or(0), end, &mut captures)? {
+        let found = Found { thread: call.thread, subject, pattern: &pattern, captures: &captures };
+        let value = replacement_for(call, &found, replacement)?;
+        if value.is_truthy() {
+            out.append(&bytes[copied..captures.whole.start])?;
+            if let Some(template) = replacement.as_str() {
+                found.expand(template.bytes(), &mut out)?;
+            } else if !out.append_value(value)? {
+                return Err(Fault::new(format_args!(
+                    "invalid replacement value (a {})",
+                    semantics::Type::of(value).name()
+                )));
+            }
+            (copied, changed) = (captures.whole.end, true);
+        }
+        (count, end) = (count + 1, Some(captures.whole.end));
+        if pattern.is_anchored() {
+            break;
+        }
+    }
+    if !changed {
+        return Ok(Values::two(call.thread, Value::str(subject), Value::int(count)));
+    }
+    out.append(&bytes[copied..])?;
+    Ok(Values::two(call.thread, out.finish()?, Value::int(count)))
+}
+
+#[inline]
+fn replacement_for(call: &Call, found: &Found, replacement: Value) -> Outcome<Value> {
+    if let Some(table) = replacement.as_object() {
+        let key = found.capture(0)?;
+        let value = table.get(key);
+        if !value.is_nil() || table.class().is_none() {
+            return Ok(value);
+        }
+        call.frame()?;
+        Ok(semantics::index(call.thread, replacement, key)?)
+    } else if replacement.tag() == Tag::Function {
+        call.frame()?;
+        Ok(semantics::call_with(call.thread, replacement, &[], found.values()?)?.first())
+    } else {
+        Ok(replacement)
+    }
+}

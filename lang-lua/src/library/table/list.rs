@@ -1,0 +1,98 @@
+//! The `table` functions work on anything that has the metamethods of a list, and must be quick on what has none.
+
+use perigord_runtime::{Gc, Object, Thread, Value, partial};
+
+use crate::library::call::{Call, Fault, Outcome, to_number};
+use crate::number::Number;
+use crate::semantics::{self, Event, metamethod};
+
+pub const READ: Event = Event::Index;
+pub const WRITE: Event = Event::NewIndex;
+pub const LENGTH: Event = Event::Length;
+
+#[partial]
+#[inline(always)]
+pub fn has_own_length(thread: &Thread, table: Gc<Object>) -> bool {
+    table.class().is_none() || metamethod(thread, Value::object(table), Event::Length).is_nil()
+}
+
+#[derive(Clone, Copy)]
+pub struct List<'a> {
+    call: &'a Call<'a>,
+    pub value: Value,
+    /// The table, if no metamethod of interest applied to it at the start.
+    plain: Option<Gc<Object>>,
+}
+
+impl<'a> List<'a> {
+    /// An argument that is a table, or has each of these metamethods.
+    #[inline]
+    pub fn argument(call: &'a Call<'a>, number: usize, needs: &[Event]) -> Outcome<Self> {
+        let list = List::unchecked(call, call.get(number));
+        let has = |&event: &Event| !metamethod(call.thread, list.value, event).is_nil();
+        if list.value.as_object().is_none() && !needs.iter().all(has) {
+            return Err(call.expected(number, "table"));
+        }
+        Ok(list)
+    }
+
+    #[inline]
+    pub fn unchecked(call: &'a Call<'a>, value: Value) -> Self {
+        List { call, value, plain: value.as_object().filter(|table| table.class().is_none()) }
+    }
+
+    #[inline]
+    pub fn plain(self) -> Option<Gc<Object>> {
+        self.plain
+    }
+
+    #[inline]
+    pub fn length(self) -> Outcome<i64> {
+        match self.value.as_object() {
+            Some(table) if has_own_length(self.call.thread, table) => Ok(table.length() as i64),
+            _ => {
+                self.call.frame()?;
+                let length = to_number(semantics::length(self.call.thread, self.value)?).and_then(Number::to_integer);
+                length.ok_or_else(|| Fault::new("object length is not an integer"))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn get(self, index: i64) -> Outcome<Value> {
+        let own = self.value.as_object().map_or(Value::NIL, |table| table.get_int(index));
+        if !own.is_nil() || self.plain.is_some() {
+            return Ok(own);
+        }
+        self.call.frame()?;
+        Ok(semantics::index(self.call.thread, self.value, Value::int(index))?)
+    }
+
+    #[inline]
+    pub fn set(self, index: i64, value: Value) -> Outcome<()> {
+        match self.value.as_object() {
+            Some(table) if !table.may_intercept() => table.set_int(self.call.thread, index, value),
+            _ => {
+                self.call.frame()?;
+                semantics::set_index(self.call.thread, self.value, Value::int(index), value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies `count` elements to `target`, in the order that is safe if the two overlap.
+    pub fn copy(self, from: i64, count: i64, target: List, to: i64) -> Outcome<()> {
+        let same = self.value.is_identical(target.value);
+        if let Some(table) = self.value.as_object().filter(|_| same)
+            && table.move_elements(from as usize, to as usize, count as usize)
+        {
+            return Ok(());
+        }
+        let backwards = same && to > from && to - 1 < from + (count - 1);
+        for step in 0..count {
+            let offset = if backwards { count - 1 - step } else { step };
+            target.set(to + offset, self.get(from + offset)?)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! `table.sort`. The order in which it leaves equal elements is unspecified, yet programs' outputs depend on it. So
+//! where ties can be told apart this is a quicksort that picks the pivots that PUC Lua picks: the median of the first,
+//! middle and last elements.
+
+use perigord_runtime::{Frame, Gc, Object, Thread, Value, Values};
+
+use super::list::{LENGTH, List, READ, WRITE};
+use crate::library::call::{Call, Fault, Outcome, ensure};
+use crate::semantics;
+use crate::system;
+
+/// In a range longer than this, the middle element is picked with the help of the salt.
+const SALTED_RANGE: i64 = 100;
+/// A split this lopsided suggests input made to defeat the pivots, and changes the salt.
+const LOPSIDED: i64 = 128;
+
+pub fn sort(call: &Call) -> Outcome {
+    let list = List::argument(call, 1, &[READ, WRITE, LENGTH])?;
+    let length = list.length()?;
+    if length > 1 {
+        ensure(length < i32::MAX.into(), 1, "array too big")?;
+        let order = call.optional(2, Call::function)?.map(Value::function);
+        if order.is_some() || list.plain().and_then(|table| sort_alike(call.thread, table)).is_none() {
+            let frame = call.frame()?;
+            let pivot = frame.top();
+            frame.push(Value::NIL);
+            frame.push(Value::NIL);
+            Sorter { list, order, frame, pivot }.sort(1, length, 0)?;
+        }
+    }
+    Ok(Values::NONE)
+}
+
+/// Sorts a list of integers, of floats or of strings, whose equal elements cannot be told apart. None for any other.
+fn sort_alike(thread: &Thread, table: Gc<Object>) -> Option<()> {
+    let elements = || (1..=table.length() as i64).map(|index| table.get_int(index));
+    let store = |(index, value)| table.set_int(thread, index, value);
+    if let Some(mut integers) = elements().map(Value::as_int).collect::<Option<Vec<_>>>() {
+        integers.sort_unstable();
+        (1..).zip(integers.into_iter().map(Value::int)).for_each(store);
+    } else if let Some(mut strings) = elements().map(Value::as_str).collect::<Option<Vec<_>>>() {
+        strings.sort_unstable_by(|left, right| left.bytes().cmp(right.bytes()));
+        (1..).zip(strings.into_iter().map(Value::str)).for_each(store);
+    } else {
+        let is_ordered = |float: &f64| !float.is_nan() && float.to_bits() != (-0.0f64).to_bits();
+        let mut floats = elements().map(|value| value.as_float().filter(is_ordered)).collect::<Option<Vec<_>>>()?;
+        floats.sort_unstable_by(f64::total_cmp);
+        (1..).zip(floats.into_iter().map(Value::float)).for_each(store);
+    }
+    Some(())
+}
+
+struct Sorter<'a> {
+    list: List<'a>,
+    order: Option<Value>,
+    frame: &'a Frame,
+    /// The slot that holds the pivot. The next holds an element while a metamethod fetches another.
+    pivot: usize,
+}
+
+impl Sorter<'_> {
+    /// Recursion takes the smaller side, so it is at most 31 deep.
+    fn sort(&self, mut low: i64, mut high: i64, mut salt: u32) -> Outcome<()> {
+        while low < high {
+            self.order_pair(low, high)?;
+            if high - low == 1 {
+                break;
+            }
+            let quarter = (high - low) / 4;
+            let is_salted = high - low >= SALTED_RANGE && salt != 0;
+            let middle = if is_salted { low + quarter + i64::from(salt) % (2 * quarter) } else { (low + high) / 2 };
+            if !self.order_pair(low, middle)? {
+                self.order_pair(middle, high)?;
+            }
+            if high - low == 2 {
+                break;
+            }
+            let split = self.partition(low, middle, high)?;
+            let smaller = (split - low).min(high - split);
+            if split - low < high - split {
+                self.sort(low, split - 1, salt)?;
+                low = split + 1;
+            } else {
+                self.sort(split + 1, high, salt)?;
+                high = split - 1;
+            }
+            if (high - low) / LOPSIDED > smaller {
+                salt = system::entropy() as u32;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns where the pivot ends. The elements at the two ends stop the scans, if the order is a valid one.
+    fn partition(&self, low: i64, middle: i64, high: i64) -> Outcome<i64> {
+        let pivot = self.list.get(middle)?;
+        self.frame.set(self.pivot, pivot);
+        self.swap(middle, high - 1)?;
+        let invalid = || Err(Fault::new("invalid order function for sorting"));
+        let (mut left, mut right) = (low + 1, high - 2);
+        loop {
+            while self.precedes(self.list.get(left)?, pivot)? {
+                if left == high - 1 {
+                    return invalid();
+                }
+                left += 1;
+            }
+            while self.precedes(pivot, self.list.get(right)?)? {
+                if right < left {
+                    return invalid();
+                }
+                right -= 1;
+            }
+            if right < left {
+                self.swap(high - 1, left)?;
+                return Ok(left);
+            }
+            self.swap(left, right)?;
+            (left, right) = (left + 1, right - 1);
+        }
+    }
+
+    /// Swaps two elements if the later one belongs first, and says whether it did.
+    fn order_pair(&self, earlier: i64, later: i64) -> Outcome<bool> {
+        let (first, second) = self.pair(earlier, later)?;
+        let reversed = self.precedes(second, first)?;
+        if reversed {
+            self.swap(earlier, later)?;
+        }
+        Ok(reversed)
+    }
+
+    #[inline]
+    fn pair(&self, first: i64, second: i64) -> Outcome<(Value, Value)> {
+        let held = self.list.get(first)?;
+        self.frame.set(self.pivot + 1, held);
+        Ok((held, self.list.get(second)?))
+    }
+
+    #[inline]
+    fn swap(&self, first: i64, second: i64) -> Outcome<()> {
+        let (held, other) = self.pair(first, second)?;
+        self.list.set(first, other)?;
+        self.list.set(second, held)
+    }
+
+    #[inline]
+    fn precedes(&self, left: Value, right: Value) -> Outcome<bool> {
+        let thread = self.frame.thread();
+        Ok(match self.order {
+            Some(order) => semantics::call(thread, order, &[left, right])?.first().is_truthy(),
+            None => semantics::less_than(thread, left, right)?,
+        })
+    }
+}

@@ -1,0 +1,47 @@
+-- io, os and lfs, in a directory of their own.
+local checks = require "checks"
+local same, fails = checks.same, checks.fails
+
+local lfs = require "lfs"
+local directory = os.tmpname()
+assert(os.remove(directory) and lfs.mkdir(directory))
+local name = directory .. "/é a.lua"
+
+local function save(text) assert(assert(io.open(name, "wb")):write(text):close()) end
+
+save("one\n\n0x10 2.5 rest")
+do
+  local file <close> = assert(io.open(name, "r+"))
+  same("one|\n|16|2.5| r|est|", file:read("l", "L", "n", "n", 2, "a", "a"))
+  same("nil|0", file:read(0), file:seek("set"))
+  same("\n", file:write(1, 2.5):read(1))
+end
+same("12.5", io.lines(name, 4)())
+same("nil|" .. name .. "x: No such file or directory|2", io.open(name .. "x"))
+fails("invalid mode", io.open, name, "rw")
+
+-- A file that the program lets go of is flushed when it is collected.
+io.open(name, "w"):write("dropped")
+collectgarbage()
+same("file|7", lfs.attributes(name, "mode"), lfs.attributes(name).size)
+
+save("\xEF\xBB\xBF#!/usr/bin/lua\r\nreturn debug.getinfo(1).currentline")
+same("2", dofile(name))
+assert(lfs.touch(name, 1000, 2000) and lfs.link(name, directory .. "/link", true))
+same("2000|link", lfs.attributes(directory .. "/link", "modification"), lfs.symlinkattributes(directory .. "/link").mode)
+
+local entries = {}
+for entry in lfs.dir(directory) do entries[#entries + 1] = entry end
+table.sort(entries)
+same(".|..|link|é a.lua", table.unpack(entries))
+assert(os.remove(name) and os.remove(directory .. "/link") and lfs.rmdir(directory))
+
+local pipe = io.popen("echo hi; exit 3")
+same("hi|nil|exit|3", pipe:read(), pipe:close())
+same("true|exit|0", os.execute("true"))
+
+same("1970-01-02 00:00:01 Fri 002", os.date("!%F %T %a %j", 86401))
+local date = { year = 2023, month = 14, day = 30 }
+same("2024-03-01", os.date("%F", os.time(date)))
+same("2024|3|1|61", date.year, date.month, date.day, date.yday)
+fails("field 'day' missing in date table", os.time, { year = 1, month = 1 })
