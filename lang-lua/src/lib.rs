@@ -1,11 +1,24 @@
 //! Lua 5.4 on the Perigord runtime.
+//!
+//! Source text or a binary chunk becomes a tree in `syntax`. When a function first runs, `build` turns its tree into
+//! `nodes`, which interpret it and from which the runtime derives compiled code. Nodes handle the cases that they have
+//! seen; `semantics` holds each operation in full, for their rare paths and for the `library`. `inspect` maps running
+//! code back to the source, for messages and for `debug`. [`standalone`] is the `lua` command.
+//!
+//! Of Perigord's crates this one uses the runtime alone, and it knows nothing of the compiler.
 
-#[doc(hidden)]
-pub mod number;
-#[doc(hidden)]
-pub mod system;
-#[doc(hidden)]
-pub mod text;
+#![forbid(unsafe_code)]
+
+mod build;
+pub mod chunk;
+mod inspect;
+pub mod library;
+mod nodes;
+mod number;
 mod numeric;
-#[doc(hidden)]
-pub mod syntax;
+pub mod semantics;
+pub mod standalone;
+pub mod state;
+mod syntax;
+mod system;
+mod text;

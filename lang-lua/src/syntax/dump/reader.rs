@@ -302,6 +302,8 @@ impl<'a> Reader<'a> {
         self.scope.enter();
         let first = self.declare(usize::from(hidden) + usize::from(variables))?;
         let body = self.loop_body()?;
+        let state = &self.scope.function.locals[first.0 as usize..][..hidden.into()];
+        require(!state.iter().any(|local| local.captured), "a closure captures the state of a loop")?;
         self.scope.leave();
         Ok(Box::new(For { first, variables, values, do_line, body }))
     }

@@ -1,0 +1,223 @@
+//! Blocks: scopes, labels, the loops that backward jumps make, and the scopes of to-be-closed variables.
+
+use std::mem;
+
+use perigord_runtime::{Child, Label, Loop, Statement, VariableSite};
+
+use super::Builder;
+use super::expressions::nil;
+use crate::inspect::Operation;
+use crate::nodes::blocks::Block;
+use crate::nodes::closing::{Closer, Closing};
+use crate::nodes::instruments::{Probe, Role};
+use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
+use crate::nodes::loops::Until;
+use crate::nodes::variables::{Capture, Declare};
+use crate::semantics::Event;
+use crate::syntax::tree::{self, Guarded, LabelId, LocalId, Stat, StatKind};
+
+pub(super) type Built = Child<dyn Statement>;
+
+#[derive(Clone, Default)]
+pub(super) struct LabelState {
+    /// The first label of the cycle that this one can start a pass of.
+    head: Option<LabelId>,
+    is_passed: bool,
+    /// For a head, the other labels at which a pass can start.
+    entries: Vec<LabelId>,
+}
+
+/// What follows the statements of a block, in the scope of its locals.
+#[derive(Clone, Copy)]
+pub(super) enum Ending<'a> {
+    Nothing,
+    Until(&'a Guarded),
+    Return,
+}
+
+fn label(id: LabelId) -> Label {
+    Label(id.0.into())
+}
+
+impl Builder<'_> {
+    pub(super) fn function_body(&mut self) -> Built {
+        let function = self.function;
+        let mut first = self.declare_all(LocalId(0), function.parameters);
+        self.site(function.first_line, Operation::Other, &[]);
+        if self.layout.has_cycles {
+            first.push(self.nodes.statement(Declare { value: nil() }));
+        }
+        let ending = match function.body.statements.last() {
+            Some(Stat { kind: StatKind::Return(_), .. }) => Ending::Nothing,
+            _ => Ending::Return,
+        };
+        let body = self.block_with(first, &function.body, ending);
+        self.sites.sites[0].line = self.sites.lines.first().copied().unwrap_or(function.last_line);
+        self.sites.lines.push(function.last_line);
+        body
+    }
+
+    /// Brings locals whose values are on the frame into scope, and gives the statements that move the captured ones.
+    pub(super) fn declare_all(&mut self, first: LocalId, count: u8) -> Vec<Built> {
+        let mut captures = Vec::new();
+        for id in (first.0..first.0 + u32::from(count)).map(LocalId) {
+            self.declare(id);
+            let local = self.function.local(id);
+            if local.captured {
+                captures.push(self.nodes.statement(Capture { slot: self.slot(id), site: VariableSite::new(local.assigned) }));
+            }
+        }
+        captures
+    }
+
+    pub(super) fn block(&mut self, block: &tree::Block) -> Built {
+        self.block_with(Vec::new(), block, Ending::Nothing)
+    }
+
+    pub(super) fn block_with(&mut self, first: Vec<Built>, block: &tree::Block, ending: Ending<'_>) -> Built {
+        let trail = mem::take(&mut self.trail);
+        let labels = block.statements.iter().filter_map(|statement| match statement.kind {
+            StatKind::Label(id) => Some((id, &self.function.labels[id.0 as usize])),
+            _ => None,
+        });
+        let (mut cycle, mut last_labels) = (None, Vec::new());
+        for (id, label) in labels {
+            if label.ends_block {
+                last_labels.push(id);
+                continue;
+            }
+            cycle = cycle.filter(|&(_, locals)| locals == label.locals).or(label.heads_loop.then_some((id, label.locals)));
+            self.labels[id.0 as usize].head = cycle.map(|(head, _)| head);
+            if let Some((head, _)) = cycle.filter(|&(head, _)| head != id) {
+                self.labels[head.0 as usize].entries.push(id);
+            }
+        }
+        let statements = &block.statements[..block.statements.len() - last_labels.len()];
+        let built = if last_labels.is_empty() {
+            self.sequence(first, statements, ending, block.last_line)
+        } else {
+            let (first, top) = (self.sequence(first, statements, Ending::Nothing, block.last_line), self.top());
+            let segments = self.nodes.slice(last_labels.iter().map(|&id| {
+                let rest = self.ending(ending).filter(|_| Some(&id) == last_labels.last());
+                Segment { label: label(id), top, body: self.in_order(rest.into_iter().collect(), None) }
+            }));
+            self.nodes.statement(Labeled { first, segments })
+        };
+        self.trail = trail;
+        built
+    }
+
+    /// Runs the statements, then ends the locals above `top`, if that is given.
+    pub(super) fn in_order(&self, mut statements: Vec<Built>, top: Option<usize>) -> Built {
+        if statements.len() == 1 && top.is_none() {
+            return statements.remove(0);
+        }
+        self.nodes.statement(Block { statements: self.nodes.slice(statements), top: top.unwrap_or(self.top()) })
+    }
+
+    /// The statements to the end of a block, after `current`. Their locals end with them.
+    fn sequence(&mut self, mut current: Vec<Built>, statements: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
+        let (outer_local, outer_top) = (self.innermost_local, self.top());
+        let (mut bodies, mut starts, mut has_ended) = (Vec::new(), Vec::new(), false);
+        for (index, statement) in statements.iter().enumerate() {
+            let rest = &statements[index + 1..];
+            if let StatKind::Label(id) = statement.kind {
+                let state = &mut self.labels[id.0 as usize];
+                state.is_passed = true;
+                has_ended = state.head == Some(id);
+                if has_ended {
+                    current.push(self.enter(id, id));
+                }
+                bodies.push(self.in_order(mem::take(&mut current), None));
+                starts.push((label(id), self.top()));
+                if has_ended {
+                    current.push(self.cycle(id, statement.line, rest, ending, last_line));
+                }
+            } else {
+                self.statement(statement, &mut current);
+                if let StatKind::Local { first, close: Some(index), .. } = statement.kind {
+                    let variable = LocalId(first.0 + u32::from(index));
+                    current.push(self.closing(variable, statement.line, rest, ending, last_line));
+                    has_ended = true;
+                }
+            }
+            if has_ended {
+                break;
+            }
+        }
+        if !has_ended {
+            current.extend(self.ending(ending));
+        }
+        let has_locals = self.top() != outer_top;
+        self.innermost_local = outer_local;
+        bodies.push(self.in_order(current, has_locals.then_some(outer_top)));
+        let first = bodies.remove(0);
+        if starts.is_empty() {
+            return first;
+        }
+        let segments = starts.into_iter().zip(bodies).map(|((label, top), body)| Segment { label, top, body });
+        self.nodes.statement(Labeled { first, segments: self.nodes.slice(segments) })
+    }
+
+    fn ending(&mut self, ending: Ending<'_>) -> Option<Built> {
+        let mut built = Vec::new();
+        match ending {
+            Ending::Nothing => {}
+            Ending::Return => {
+                let statement = Stat { kind: StatKind::Return(Box::default()), line: self.function.last_line };
+                self.statement(&statement, &mut built);
+            }
+            Ending::Until(parts) => {
+                self.trail = Default::default();
+                let condition = self.tested(&parts.condition, parts.test_line);
+                built.push(self.nodes.statement(Until { condition, goes_on: Default::default() }));
+                self.probe_statement(&built[0], parts.test_line, 1, Role::Plain);
+            }
+        }
+        built.pop()
+    }
+
+    fn cycle(&mut self, head: LabelId, line: u32, rest: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
+        let (slot, top) = (self.layout.label_slot(), self.top());
+        let entries = mem::take(&mut self.labels[head.0 as usize].entries);
+        let entries = self.nodes.slice(entries.into_iter().map(|id| Entry { label: label(id), taken: Default::default() }));
+        let dispatch = (!entries.is_empty()).then(|| self.nodes.statement(Dispatch { slot, entries }));
+        let body = self.sequence(dispatch.into_iter().collect(), rest, ending, last_line);
+        let site = self.site(line, Operation::Other, &[]);
+        self.nodes.statement(Cycle { passes: Loop::new(self.thread(), site, CyclePass { head: label(head), top, body }) })
+    }
+
+    fn enter(&mut self, target: LabelId, head: LabelId) -> Built {
+        self.nodes.statement(Enter { slot: self.layout.label_slot(), label: label(target), head: label(head) })
+    }
+
+    pub(super) fn goto(&mut self, target: LabelId) -> (Built, Role) {
+        let LabelState { head, is_passed, .. } = self.labels[target.0 as usize];
+        let built = match head {
+            Some(head) if is_passed || !self.labels[head.0 as usize].is_passed => self.enter(target, head),
+            _ => self.nodes.statement(Jump { is_break: false, label: label(target) }),
+        };
+        (built, if is_passed { Role::JumpsBack } else { Role::Plain })
+    }
+
+    pub(super) fn closer(&mut self, variable: LocalId, open_line: u32, close_line: u32) -> Closer {
+        Closer {
+            slot: self.slot(variable),
+            is_captured: self.function.local(variable).captured,
+            open_site: self.site(open_line, Operation::Other, &[]),
+            close_site: self.site(close_line, Operation::Event(Event::Close), &[]),
+            is_used: Default::default(),
+        }
+    }
+
+    fn closing(&mut self, variable: LocalId, line: u32, rest: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
+        let close_line = if matches!(ending, Ending::Return) { self.function.last_line } else { last_line };
+        let closer = self.closer(variable, line, close_line);
+        self.closing_scopes += 1;
+        let body = self.sequence(Vec::new(), rest, ending, last_line);
+        self.closing_scopes -= 1;
+        let built = self.nodes.statement(Closing { closer, body });
+        self.probe(&built, Probe { role: self.returning_role(), ..Probe::PLAIN });
+        built
+    }
+}

@@ -1,0 +1,288 @@
+//! Choosing the node for each expression.
+
+use std::marker::PhantomData;
+
+use perigord_runtime::{ElementRead, FieldRead, Gc, Operand, Str, Value};
+
+use super::Builder;
+use crate::inspect::{Operation, SiteName};
+use crate::nodes::arithmetic::{Binary, Unary};
+use crate::nodes::calls::{self, Callee, Invocation, Method};
+use crate::nodes::comparison::{Compare, Equal, Is};
+use crate::nodes::functions::{NewClosure, Origin};
+use crate::nodes::indexing::{GetElement, GetField, GetUpvalueField, Lookup};
+use crate::nodes::logic::{Choice, Not, ShortCircuit};
+use crate::nodes::metamethod::Cases;
+use crate::nodes::operands::{Chain, List, Pair, Previous};
+use crate::nodes::strings::{Concat, ConcatTwo, Length};
+use crate::nodes::variables::{GetCaptured, GetUpvalue, Vararg};
+use crate::numeric::{self, Operator, Order};
+use crate::semantics::Event;
+use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, FunctionId, StringId, UnaryOp, Variable};
+
+pub(super) fn nil() -> Operand {
+    Operand::constant(Value::NIL)
+}
+
+/// The items of a list that give one value each, and the last one if it gives all of its values.
+pub(super) fn split_open(items: &[Expr]) -> (&[Expr], Option<&Expr>) {
+    match items.split_last() {
+        Some((last, fixed)) if last.is_multiple() => (fixed, Some(last)),
+        _ => (items, None),
+    }
+}
+
+/// Whether PUC Lua would use the operand where it is, and so read it only when the operation runs.
+pub(super) fn waits(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Constant(_) | ExprKind::Variable(Variable::Local(_)))
+}
+
+impl Builder<'_> {
+    pub(super) fn operand(&mut self, expr: &Expr) -> Operand {
+        let line = expr.line;
+        match &expr.kind {
+            &ExprKind::Constant(constant) => Operand::constant(self.constant(constant)),
+            &ExprKind::Variable(variable) => {
+                if matches!(variable, Variable::Upvalue(_)) {
+                    self.operation(line);
+                }
+                self.variable(variable)
+            }
+            ExprKind::Vararg => {
+                self.operation(line);
+                self.node(Vararg { slot: self.layout.vararg_slot() })
+            }
+            ExprKind::Function(_) => self.named_operand(expr, None),
+            ExprKind::Index(pair) => self.index(&pair[0], &pair[1], line),
+            ExprKind::Call(call) => match call.method {
+                None => {
+                    let node = self.function_call(call, line);
+                    self.node(node)
+                }
+                Some(method) => {
+                    let node = self.method_call(call, method, line);
+                    self.node(node)
+                }
+            },
+            ExprKind::Table(fields) => self.table(fields, line),
+            ExprKind::Unary(op, operand) => self.unary(*op, operand, line),
+            ExprKind::Binary(op, pair) => self.binary(*op, pair, line),
+            ExprKind::Concat(parts) => self.concatenation(parts, line),
+            ExprKind::First(inner) => self.operand(inner),
+            ExprKind::Chain(links) => {
+                let links = self.nodes.slice(links.iter().map(|link| self.operand(link)));
+                self.node(Chain { links })
+            }
+            ExprKind::Previous => self.node(Previous { _size: 0 }),
+        }
+    }
+
+    /// A variable, whose reading is part of the operation that uses it.
+    pub(super) fn variable(&mut self, variable: Variable) -> Operand {
+        match variable {
+            Variable::Local(local) if self.function.local(local).captured => {
+                self.nodes.operand(GetCaptured { slot: self.slot(local) })
+            }
+            Variable::Local(local) => Operand::local(self.slot(local)),
+            Variable::Upvalue(index) => self.nodes.operand(GetUpvalue { index: index.into() }),
+        }
+    }
+
+    /// An item of a list.
+    pub(super) fn item(&mut self, expr: &Expr) -> Operand {
+        self.named_operand(expr, None)
+    }
+
+    /// An item that is stored under a name, which a function takes as its own in the engine's traces.
+    pub(super) fn named_operand(&mut self, expr: &Expr, name: Option<StringId>) -> Operand {
+        if let ExprKind::Function(function) = expr.kind {
+            self.operation(expr.line);
+            return self.node(self.closure(function, name));
+        }
+        let operand = self.operand(expr);
+        if waits(expr) && !operand.is_simple() {
+            self.operation(expr.line);
+        }
+        self.moved(operand, expr.line)
+    }
+
+    pub(super) fn closure(&self, function: FunctionId, name: Option<StringId>) -> NewClosure {
+        let name = name.map_or(&b"function"[..], |name| self.loaded.chunk.string(name));
+        let origins = self.loaded.chunk.function(function).upvalues.iter().map(|upvalue| match upvalue.origin {
+            Variable::Local(local) => Origin { is_local: true, index: self.slot(local) },
+            Variable::Upvalue(index) => Origin { is_local: false, index: index.into() },
+        });
+        NewClosure { target: super::target(self.nodes, self.loaded, function, name), origins: self.nodes.slice(origins) }
+    }
+
+    pub(super) fn pair(&mut self, left: &Expr, right: &Expr) -> Pair {
+        Pair { left_waits: waits(left), left: self.operand(left), right: self.operand(right) }
+    }
+
+    pub(super) fn list(&mut self, items: &[Expr]) -> List {
+        let (fixed, open) = split_open(items);
+        let fixed = self.nodes.slice(fixed.iter().map(|item| self.item(item)));
+        List { fixed, is_open: open.is_some(), varies: Default::default(), last: open.map_or_else(nil, |last| self.item(last)) }
+    }
+
+    /// The key, if it can be the name of a field.
+    pub(super) fn field_name(&self, key: &Expr) -> Option<Gc<Str>> {
+        match key.constant()? {
+            Constant::String(name) => Some(self.string(name)).filter(|name| name.is_short()),
+            _ => None,
+        }
+    }
+
+    fn index(&mut self, object: &Expr, key: &Expr, line: u32) -> Operand {
+        let operation = Operation::Event(Event::Index);
+        let Some(name) = self.field_name(key) else {
+            let place = self.pair(object, key);
+            let lookup = Lookup::new(ElementRead::default(), self.operation_site(line, operation, &[object]));
+            return self.node(GetElement { place, lookup });
+        };
+        if let ExprKind::Variable(Variable::Upvalue(upvalue)) = object.kind {
+            let lookup = Lookup::new(FieldRead::new(name), self.operation_site(line, operation, &[object]));
+            return self.node(GetUpvalueField { upvalue: upvalue.into(), lookup });
+        }
+        let operand = self.operand(object);
+        let lookup = Lookup::new(FieldRead::new(name), self.operation_site(line, operation, &[object]));
+        self.node(GetField { object: operand, lookup })
+    }
+
+    pub(super) fn function_call(&mut self, call: &Call, line: u32) -> calls::Call<Operand> {
+        let callee = self.item(&call.callee);
+        self.call(callee, self.name_of(&call.callee), call, line)
+    }
+
+    pub(super) fn method_call(&mut self, call: &Call, method: (StringId, u32), line: u32) -> calls::Call<Method> {
+        let receiver = self.operand(&call.callee);
+        let site = self.operation_site(method.1, Operation::Event(Event::Index), &[&call.callee]);
+        let lookup = Lookup::new(FieldRead::new(self.string(method.0)), site);
+        self.call(Method { receiver, lookup }, Some(SiteName::Method(method.0)), call, line)
+    }
+
+    /// The call's site is the last one made.
+    fn call<C: Callee>(&mut self, callee: C, name: Option<SiteName>, call: &Call, line: u32) -> calls::Call<C> {
+        let arguments = self.list(&call.arguments);
+        self.operation(line);
+        let invocation = Invocation::new(self.site(line, Operation::Call, &[name]));
+        calls::Call { is_tail: false, callee, arguments, invocation }
+    }
+
+    fn cases(&mut self, event: Event, operands: &[&Expr], line: u32) -> Cases {
+        Cases::new(event, self.operation_site(line, Operation::Event(event), operands))
+    }
+
+    fn unary(&mut self, op: UnaryOp, inner: &Expr, line: u32) -> Operand {
+        let operand = self.operand(inner);
+        match op {
+            UnaryOp::Not => {
+                self.operation(line);
+                self.node(Not { operand })
+            }
+            UnaryOp::Length => {
+                let cases = self.cases(Event::Length, &[inner], line);
+                self.node(Length { operand, paths: Default::default(), cases })
+            }
+            UnaryOp::Negate => {
+                let cases = self.cases(Event::Negate, &[inner], line);
+                self.node(Unary::<numeric::Negate> { operand, cases, operator: PhantomData })
+            }
+            UnaryOp::BitNot => {
+                let cases = self.cases(Event::BitNot, &[inner], line);
+                self.node(Unary::<numeric::BitNot> { operand, cases, operator: PhantomData })
+            }
+        }
+    }
+
+    fn binary(&mut self, op: BinaryOp, [left, right]: &[Expr; 2], line: u32) -> Operand {
+        let build = match op {
+            BinaryOp::Add => Self::arithmetic::<numeric::Add>,
+            BinaryOp::Subtract => Self::arithmetic::<numeric::Subtract>,
+            BinaryOp::Multiply => Self::arithmetic::<numeric::Multiply>,
+            BinaryOp::Modulo => Self::arithmetic::<numeric::Modulo>,
+            BinaryOp::Power => Self::arithmetic::<numeric::Power>,
+            BinaryOp::Divide => Self::arithmetic::<numeric::Divide>,
+            BinaryOp::FloorDivide => Self::arithmetic::<numeric::FloorDivide>,
+            BinaryOp::BitAnd => Self::arithmetic::<numeric::BitAnd>,
+            BinaryOp::BitOr => Self::arithmetic::<numeric::BitOr>,
+            BinaryOp::BitXor => Self::arithmetic::<numeric::BitXor>,
+            BinaryOp::ShiftLeft => Self::arithmetic::<numeric::ShiftLeft>,
+            BinaryOp::ShiftRight => Self::arithmetic::<numeric::ShiftRight>,
+            BinaryOp::Less => Self::order::<numeric::Less, false>,
+            BinaryOp::LessEqual => Self::order::<numeric::LessEqual, false>,
+            BinaryOp::Greater => Self::order::<numeric::Less, true>,
+            BinaryOp::GreaterEqual => Self::order::<numeric::LessEqual, true>,
+            BinaryOp::Equal | BinaryOp::NotEqual => return self.equality(left, right, op == BinaryOp::NotEqual, line),
+            BinaryOp::And | BinaryOp::Or => return self.logical(left, right, op == BinaryOp::Or, line),
+        };
+        let operands = self.pair(left, right);
+        build(self, operands, [left, right], line)
+    }
+
+    fn arithmetic<O: Operator>(&mut self, operands: Pair, syntax: [&Expr; 2], line: u32) -> Operand {
+        let cases = self.cases(O::EVENT, &syntax, line);
+        self.node(Binary::<O> { operands, cases, operator: PhantomData })
+    }
+
+    fn order<O: Order, const SWAPPED: bool>(&mut self, operands: Pair, _syntax: [&Expr; 2], line: u32) -> Operand {
+        let cases = self.cases(O::EVENT, &[], line);
+        self.node(Compare::<O> { operands, swapped: SWAPPED, cases, order: PhantomData })
+    }
+
+    fn equality(&mut self, left: &Expr, right: &Expr, negated: bool, line: u32) -> Operand {
+        for (other, side) in [(left, right), (right, left)] {
+            let constant = match side.constant() {
+                Some(constant @ (Constant::Nil | Constant::Bool(_))) => Some(self.constant(constant)),
+                _ => self.field_name(side).map(Value::str),
+            };
+            if let Some(constant) = constant {
+                let operand = self.operand(other);
+                self.operation(line);
+                return self.node(Is { operand, constant, negated });
+            }
+        }
+        let (operands, cases) = (self.pair(left, right), self.cases(Event::Equal, &[], line));
+        self.node(Equal { operands, negated, paths: Default::default(), cases })
+    }
+
+    fn logical(&mut self, left: &Expr, right: &Expr, is_or: bool, line: u32) -> Operand {
+        if let (true, ExprKind::Binary(BinaryOp::And, pair)) = (is_or, &left.kind) {
+            let condition = self.tested(&pair[0], left.line);
+            let chosen = self.conditionally(|builder| builder.item(&pair[1]));
+            let otherwise = self.conditionally(|builder| builder.item(right));
+            let (holds, chosen_is_true) = Default::default();
+            return self.node(Choice { condition, chosen, otherwise, holds, chosen_is_true });
+        }
+        let left = self.tested(left, line);
+        let right = self.conditionally(|builder| builder.item(right));
+        self.node(ShortCircuit { decides_when: is_or, left, right, left_is_true: Default::default() })
+    }
+
+    /// An operand whose truth is tested on this line, unless it is a comparison, which tests itself.
+    pub(super) fn tested(&mut self, condition: &Expr, line: u32) -> Operand {
+        let operand = self.operand(condition);
+        match condition.kind {
+            ExprKind::Constant(constant) if constant.is_true() => operand,
+            ExprKind::Binary(op, _) if op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or) => operand,
+            _ if operand.is_simple() => self.moved(operand, line),
+            _ => {
+                self.operation(line);
+                operand
+            }
+        }
+    }
+
+    fn concatenation(&mut self, parts: &[Expr], line: u32) -> Operand {
+        let first = self.item(&parts[0]);
+        if let [left, right] = parts {
+            let left_waits = left.constant().is_some() && first.is_simple();
+            let operands = Pair { left_waits, left: first, right: self.item(right) };
+            let cases = self.cases(Event::Concat, &[left, right], line);
+            return self.node(ConcatTwo { operands, joins: Default::default(), cases });
+        }
+        let others = self.nodes.slice(parts[1..].iter().map(|part| self.item(part)));
+        let site = self.operation_site(line, Operation::Event(Event::Concat), &parts.iter().collect::<Vec<_>>());
+        self.node(Concat { first, others, site, general: Default::default() })
+    }
+}

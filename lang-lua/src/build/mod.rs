@@ -1,0 +1,133 @@
+//! From a function's syntax to its nodes, when it first runs.
+
+mod blocks;
+mod expressions;
+mod sites;
+mod slots;
+mod statements;
+mod tables;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use perigord_runtime::{
+    CallTarget, Flow, Frame, Gc, Node, Nodes, Signature, Statement, Str, Thread, Thrown, Value, partial,
+    transfer_to_interpreter,
+};
+
+use crate::inspect::{Layout, Loaded, Prototype, Sites};
+use crate::state::lua;
+use crate::syntax::tree::{Constant, Function, FunctionId, LocalId, StringId};
+
+/// The target of a function, which has no nodes yet. `name` is for the engine's traces.
+pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name: &[u8]) -> Gc<CallTarget> {
+    let function = loaded.chunk.function(id);
+    let signature = Signature {
+        name: String::from_utf8_lossy(name).into(),
+        line: function.first_line,
+        parameters: function.parameters.into(),
+        variadic: function.is_vararg,
+        captures: function.upvalues.len(),
+        slots: slots::bound(function),
+        ..Signature::default()
+    };
+    let target = nodes.target(signature, nodes.statement(Unbuilt {}));
+    target.set_data(Prototype { loaded: loaded.clone(), id, sites: OnceCell::new() });
+    target
+}
+
+/// Builds the nodes of a Lua function, unless it has them.
+pub(crate) fn ensure_nodes(thread: &Thread, target: Gc<CallTarget>) {
+    let Some(prototype) = Prototype::of(&target).filter(|prototype| prototype.sites.get().is_none()) else { return };
+    let mut builder = Builder::new(Nodes::of(thread, target.unit()), prototype);
+    let body = thread.on_large_stack(|| builder.function_body());
+    target.body().replace(thread, &target, body.target());
+    prototype.sites.get_or_init(|| builder.sites);
+    lua(thread).hooks.register(thread, target);
+}
+
+/// The body of a function that has never run.
+#[derive(Node)]
+struct Unbuilt {}
+
+#[partial]
+impl Statement for Unbuilt {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        transfer_to_interpreter();
+        self.build_and_run(frame)
+    }
+}
+
+#[partial]
+impl Unbuilt {
+    #[boundary]
+    fn build_and_run(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let target = frame.function().target();
+        ensure_nodes(frame.thread(), target);
+        target.body().execute(frame)
+    }
+}
+
+struct Builder<'a> {
+    nodes: Nodes<'a>,
+    loaded: &'a Rc<Loaded>,
+    function: &'a Function,
+    layout: Layout,
+    sites: Sites,
+    innermost_local: Option<LocalId>,
+    /// How many to-be-closed scopes are open, those of generic `for` loops included.
+    closing_scopes: u32,
+    labels: Vec<blocks::LabelState>,
+    trail: sites::Trail,
+}
+
+impl<'a> Builder<'a> {
+    fn new(nodes: Nodes<'a>, prototype: &'a Prototype) -> Self {
+        let function = prototype.syntax();
+        Builder {
+            nodes,
+            loaded: &prototype.loaded,
+            function,
+            layout: Layout::of(function),
+            sites: Sites { outer_locals: vec![None; function.locals.len()], ..Sites::default() },
+            innermost_local: None,
+            closing_scopes: 0,
+            labels: vec![Default::default(); function.labels.len()],
+            trail: Default::default(),
+        }
+    }
+
+    fn thread(&self) -> &'a Thread {
+        self.nodes.thread()
+    }
+
+    fn slot(&self, local: LocalId) -> usize {
+        self.layout.slot(self.function.local(local).position.into())
+    }
+
+    /// The frame's top before the next statement.
+    fn top(&self) -> usize {
+        self.layout.top(self.innermost_local.map_or(0, |local| usize::from(self.function.local(local).position) + 1))
+    }
+
+    /// Equal literals of a chunk are one string, however long.
+    fn string(&self, id: StringId) -> Gc<Str> {
+        let known = &self.loaded.strings[id.0 as usize];
+        known.get().unwrap_or_else(|| {
+            let string = Str::new(self.thread(), self.loaded.chunk.string(id));
+            self.nodes.keep(Value::str(string));
+            known.set(Some(string));
+            string
+        })
+    }
+
+    fn constant(&self, constant: Constant) -> Value {
+        match constant {
+            Constant::Nil => Value::NIL,
+            Constant::Bool(truth) => Value::bool(truth),
+            Constant::Int(int) => Value::int(int),
+            Constant::Float(float) => Value::float(float),
+            Constant::String(id) => Value::str(self.string(id)),
+        }
+    }
+}

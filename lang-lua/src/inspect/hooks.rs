@@ -1,0 +1,271 @@
+//! Debug hooks: who is listening, and putting the nodes that tell them into every function.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+
+use perigord_runtime::{
+    CallTarget, Child, Coroutine, Expression, Fields, Final, Gc, Node, Nodes, Object, Statement, Str, Thread, Thrown,
+    Trace, Value, Values, Visitor, Weak, boundary, partial,
+};
+use rustc_hash::FxHashMap;
+
+use super::{Prototype, levels};
+use crate::nodes::instruments::{Probe, ProbedBuiltin, ProbedExpression, ProbedFunction, ProbedStatement};
+use crate::semantics::{Context, running, string};
+use crate::state::lua;
+use crate::syntax::tree::NO_LINE;
+
+pub(crate) const ON_CALL: u8 = 1;
+pub(crate) const ON_RETURN: u8 = 2;
+pub(crate) const ON_LINE: u8 = 4;
+const ON_COUNT: u8 = 8;
+
+/// The line of a function that has just started or has just jumped back, for which any line is new.
+pub(crate) const NO_LINE_YET: u64 = u32::MAX as u64;
+/// Set beside the line between the end of a `for` body and the next line event.
+const AFTER_FOR_BODY: u64 = 1 << 32;
+
+#[derive(Fields, Trace)]
+pub(crate) struct Hooks {
+    /// Whether any coroutine has a hook. Compiled code takes it for constant.
+    active: Final<bool>,
+    hooked_coroutines: Cell<usize>,
+    is_instrumented: Cell<bool>,
+    /// The functions that have nodes, until they are instrumented.
+    targets: RefCell<Vec<Weak<CallTarget>>>,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        let (hooked_coroutines, is_instrumented, targets) = Default::default();
+        Hooks { active: Final::new(false), hooked_coroutines, is_instrumented, targets }
+    }
+}
+
+#[partial]
+impl Hooks {
+    #[inline(always)]
+    pub(crate) fn are_active(&self) -> bool {
+        self.active.get()
+    }
+
+    /// Must be called for every function, once it has its nodes.
+    #[native]
+    pub(crate) fn register(&self, thread: &Thread, target: Gc<CallTarget>) {
+        if self.is_instrumented.get() {
+            return instrument(thread, target);
+        }
+        let mut targets = self.targets.borrow_mut();
+        if targets.len() == targets.capacity() {
+            targets.retain(|target| target.get().is_some());
+            let live = targets.len();
+            targets.reserve(live);
+        }
+        let weak = Weak::default();
+        weak.set(thread, Some(target));
+        targets.push(weak);
+    }
+}
+
+/// The hook of one coroutine. Its function is in the registry, where programs expect it.
+#[derive(Default, Trace)]
+pub(crate) struct HookState {
+    mask: Cell<u8>,
+    period: Cell<u32>,
+    countdown: Cell<u32>,
+    /// The line of the running function's last operation.
+    line: Cell<u64>,
+    /// While a hook or a finalizer runs.
+    is_muted: Cell<bool>,
+    /// A built-in has returned, and so will the function that called it in a `return`.
+    owes_return: Cell<bool>,
+    /// The results, while a return hook runs.
+    pub(crate) results: Cell<Option<Values>>,
+    pub(crate) is_in_call_event: Cell<bool>,
+}
+
+impl HookState {
+    pub(crate) fn muted<R>(&self, body: impl FnOnce() -> R) -> R {
+        let was_muted = self.is_muted.replace(true);
+        let result = body();
+        self.is_muted.set(was_muted);
+        result
+    }
+
+    fn hears(&self, event: u8) -> bool {
+        self.mask.get() & event != 0 && !self.is_muted.get()
+    }
+}
+
+fn hook_table(thread: &Thread) -> Gc<Object> {
+    let (registry, key) = (lua(thread).registry, Str::new(thread, "_HOOKKEY"));
+    registry.get_str(key).as_object().unwrap_or_else(|| {
+        let (table, metatable) = (Object::new(thread), Object::new(thread));
+        metatable.define(thread, "__mode", string(thread, "k"));
+        table.set_class(thread, Some(metatable));
+        registry.set(thread, Value::str(key), Value::object(table));
+        table
+    })
+}
+
+/// The function, the events and the period of a coroutine's hook.
+pub(crate) fn get(thread: &Thread, coroutine: Gc<Coroutine>) -> Option<(Value, u8, u32)> {
+    let state = &Context::of(coroutine).hook;
+    let mask = Some(state.mask.get()).filter(|&mask| mask != 0)?;
+    Some((hook_table(thread).get(Value::host(coroutine)), mask, state.period.get()))
+}
+
+/// What `debug.sethook` does; it must be the running function. With no event and no period, the hook is removed.
+pub(crate) fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Value, events: u8, period: u32) -> Result<(), Thrown> {
+    let (hooks, state) = (&lua(thread).hooks, &Context::of(coroutine).hook);
+    let mask = events | if period > 0 { ON_COUNT } else { 0 };
+    let was_hooked = state.mask.replace(mask) != 0;
+    if mask == 0 && !was_hooked {
+        return Ok(());
+    }
+    hook_table(thread).set(thread, Value::host(coroutine), hook);
+    state.period.set(period);
+    state.countdown.set(period);
+    let line = levels(thread, Some(&coroutine)).find(|level| level.prototype().is_some()).and_then(|level| level.line());
+    state.line.set(line.map_or(NO_LINE_YET, u64::from));
+
+    let hooked = hooks.hooked_coroutines.get() + usize::from(mask != 0) - usize::from(was_hooked);
+    hooks.hooked_coroutines.set(hooked);
+    if hooks.are_active() != (hooked > 0) {
+        hooks.active.set(thread, hooked > 0);
+        thread.enable_intrinsics(hooked == 0);
+    }
+    if hooks.is_instrumented.replace(true) {
+        return Ok(());
+    }
+    hooks.targets.take().iter().filter_map(Weak::get).for_each(|target| instrument(thread, target));
+    // This call began before there was a node to report its end.
+    on_builtin_return(thread, Values::NONE)
+}
+
+fn instrument(thread: &Thread, target: Gc<CallTarget>) {
+    let (nodes, body) = (Nodes::of(thread, target.unit()), target.body());
+    let Some(sites) = Prototype::of(&target).and_then(|prototype| prototype.sites.get()) else {
+        body.replace(thread, &target, nodes.add(ProbedBuiltin { inner: Child::new(body.target()) }));
+        return;
+    };
+    let mut wrapper = Wrapper { nodes, target, probes: FxHashMap::default() };
+    for &(address, probe) in &sites.probes {
+        wrapper.probes.entry(address).or_default().push(probe);
+    }
+    thread.on_large_stack(|| wrapper.child("body", body.as_node(), body));
+    body.replace(thread, &target, nodes.add(ProbedFunction { inner: Child::new(body.target()) }));
+}
+
+struct Wrapper<'a> {
+    nodes: Nodes<'a>,
+    target: Gc<CallTarget>,
+    /// By the address of the node, innermost first.
+    probes: FxHashMap<usize, Vec<Probe>>,
+}
+
+impl Visitor for Wrapper<'_> {
+    fn child(&mut self, _name: &'static str, node: &dyn Node, slot: &dyn Any) {
+        node.visit(self);
+        let (nodes, thread) = (self.nodes, self.nodes.thread());
+        for probe in self.probes.remove(&std::ptr::from_ref(node).addr()).unwrap_or_default() {
+        if let Some(slot) = slot.downcast_ref::<Child<dyn Statement>>() {
+            slot.replace(thread, &self.target, nodes.add(ProbedStatement { inner: Child::new(slot.target()), probe }));
+        } else if let Some(slot) = slot.downcast_ref::<Child<dyn Expression>>() {
+            slot.replace(thread, &self.target, nodes.add(ProbedExpression { inner: Child::new(slot.target()), probe }));
+        }
+}
+    }
+}
+
+fn context(thread: &Thread) -> Gc<Context> {
+    lua(thread).control.context.get()
+}
+
+fn fire(thread: &Thread, event: &str, line: Value) -> Result<(), Thrown> {
+    let hook = hook_table(thread).get(Value::host(running(thread)));
+    let arguments = [hook, string(thread, event), line];
+    context(thread).hook.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
+}
+
+#[boundary]
+pub(crate) fn on_line(thread: &Thread, line: u32) -> Result<(), Thrown> {
+    let state = &context(thread).hook;
+    if state.line.replace(line.into()) as u32 == line || !state.hears(ON_LINE) {
+        return Ok(());
+    }
+    fire(thread, "line", if line == NO_LINE { Value::NIL } else { Value::int(line.into()) })
+}
+
+#[boundary]
+pub(crate) fn on_ticks(thread: &Thread, ticks: u32) -> Result<(), Thrown> {
+    let state = &context(thread).hook;
+    for _ in 0..ticks {
+        if state.hears(ON_COUNT) && state.countdown.replace(state.countdown.get() - 1) == 1 {
+            state.countdown.set(state.period.get());
+            fire(thread, "count", Value::NIL)?;
+        }
+    }
+    Ok(())
+}
+
+#[boundary(writes)]
+pub(crate) fn exchange_line(thread: &Thread, line: u64) -> u64 {
+    context(thread).hook.line.replace(line)
+}
+
+/// A jump back makes even the same line a new one. After a `for` body it is not known yet whether one follows.
+#[boundary(writes)]
+pub(crate) fn on_loop_end(thread: &Thread, jumps_back: bool) {
+    let line = &context(thread).hook.line;
+    line.set(if jumps_back { NO_LINE_YET } else { line.get() | AFTER_FOR_BODY });
+}
+
+#[boundary(writes)]
+pub(crate) fn on_for_body(thread: &Thread) {
+    if context(thread).hook.line.get() & AFTER_FOR_BODY != 0 {
+        on_loop_end(thread, true);
+    }
+}
+
+#[boundary]
+pub(crate) fn on_call(thread: &Thread) -> Result<(), Thrown> {
+    let state = &context(thread).hook;
+    if !state.hears(ON_CALL) {
+        return Ok(());
+    }
+    let is_tail = levels(thread, None).next().is_some_and(|level| level.is_tail_called());
+    state.is_in_call_event.set(true);
+    let result = fire(thread, if is_tail { "tail call" } else { "call" }, Value::NIL);
+    state.is_in_call_event.set(false);
+    result
+}
+
+/// Keeps `results` alive.
+#[boundary]
+pub(crate) fn on_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
+    let context = context(thread);
+    if !context.hook.hears(ON_RETURN) {
+        return Ok(());
+    }
+    context.hook.results.set(Some(results));
+    thread.wrote(context);
+    let result = fire(thread, "return", Value::NIL);
+    context.hook.results.set(None);
+    result
+}
+
+pub(crate) fn on_builtin_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
+    let state = &context(thread).hook;
+    if state.hears(ON_RETURN) {
+        on_return(thread, results)?;
+        state.owes_return.set(levels(thread, None).next().is_some_and(|level| level.is_called_by_return()));
+    }
+    Ok(())
+}
+
+/// A built-in does not replace the function that calls it in a `return`, so that function returns after all.
+#[boundary]
+pub(crate) fn on_tail_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
+    if context(thread).hook.owes_return.take() { on_return(thread, results) } else { Ok(()) }
+}

@@ -1,0 +1,221 @@
+//! A stack as Lua programs see it.
+//!
+//! It differs from the runtime's activations in two ways. Trampolines are left out. And `pcall`, `xpcall` and `yield`
+//! are put back in where they ran as nodes of their caller, with no frame.
+
+use std::rc::Rc;
+
+use perigord_runtime::{Activation, CallTarget, Closure, Coroutine, CoroutineStatus, Gc, Tag, Thread, Value, Values};
+
+use super::{Layout, Name, Operation, Prototype};
+use crate::semantics::{Context, running};
+use crate::state::lua;
+
+/// The marks on the site of a frame that is making a protected call.
+pub(crate) const IN_PCALL: u32 = 1 << 30;
+pub(crate) const IN_XPCALL: u32 = 1 << 29;
+
+/// The data of a trampoline's target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trampoline {
+    Coroutine,
+    Hook,
+    Finalizer,
+}
+
+enum Running<'a> {
+    Frame(Activation<'a>),
+    Frameless(Gc<Closure>),
+}
+
+impl Running<'_> {
+    fn place(&self) -> (Gc<CallTarget>, u32) {
+        match self {
+            Running::Frame(activation) => (activation.target(), activation.site()),
+            Running::Frameless(function) => (function.target(), 0),
+        }
+    }
+
+    fn trampoline(&self) -> Option<Trampoline> {
+        self.place().0.data().copied()
+    }
+}
+
+pub(crate) struct Level<'a> {
+    running: Running<'a>,
+    pub(crate) target: Gc<CallTarget>,
+    site: u32,
+    caller: Option<(Gc<CallTarget>, u32)>,
+    /// Whether a hook is running for an event of this level.
+    pub(crate) is_hooked: bool,
+}
+
+/// The levels of a coroutine, or of the running one, from 0.
+pub(crate) fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> impl Iterator<Item = Level<'a>> {
+    let lua = lua(thread);
+    let other = coroutine.filter(|&&coroutine| coroutine != running(thread));
+    let activations: Box<dyn Iterator<Item = Activation<'a>>> = match other {
+        None => Box::new(thread.activations()),
+        Some(&main) if main == lua.main => Box::new(thread.main_activations()),
+        Some(other) => Box::new(other.activations(thread)),
+    };
+    let mut is_in_yield =
+        other.is_some_and(|&other| other.status() == CoroutineStatus::Suspended && !Context::of(other).has_failed());
+    let mut all = activations
+        .flat_map(move |activation| {
+            let is_lua = !activation.target().is_native();
+            let yielding = (std::mem::take(&mut is_in_yield) && is_lua).then_some(lua.yield_);
+            let marks = [(IN_PCALL, lua.pcall), (IN_XPCALL, lua.xpcall)];
+            let protecting = marks.into_iter().find(|(mark, _)| is_lua && activation.site() & mark != 0);
+            let frameless = yielding.into_iter().chain(protecting.map(|(_, function)| function));
+            frameless.map(Running::Frameless).chain([Running::Frame(activation)])
+        })
+        .peekable();
+    std::iter::from_fn(move || {
+        let mut is_hooked = false;
+        while let Some(skipped) = all.next_if(|running| running.trampoline().is_some()) {
+            is_hooked = skipped.trampoline() == Some(Trampoline::Hook);
+        }
+        let running = all.next()?;
+        let (target, site) = running.place();
+        Some(Level { running, target, site, caller: all.peek().map(Running::place), is_hooked })
+    })
+}
+
+/// A local, a temporary or an extra argument of a level.
+enum Place {
+    Slot { slot: usize, is_captured: bool },
+    Vararg { slot: usize, index: usize },
+}
+
+impl<'a> Level<'a> {
+    fn activation(&self) -> Option<&Activation<'a>> {
+        match &self.running {
+            Running::Frame(activation) => Some(activation),
+            Running::Frameless(_) => None,
+        }
+    }
+
+    pub(crate) fn function(&self) -> Gc<Closure> {
+        match &self.running {
+            Running::Frame(activation) => activation.function(),
+            Running::Frameless(function) => *function,
+        }
+    }
+
+    pub(crate) fn prototype(&self) -> Option<&Prototype> {
+        Prototype::of(&self.target)
+    }
+
+    pub(crate) fn is_tail_called(&self) -> bool {
+        self.prototype().is_some() && self.activation().is_some_and(Activation::is_tail_called)
+    }
+
+    /// Whether the caller is Lua code that will return whatever this level returns.
+    pub(crate) fn is_called_by_return(&self) -> bool {
+        self.caller.is_some_and(|(target, site)| {
+            Prototype::of(&target).and_then(|caller| caller.site(site)).is_some_and(|site| site.is_tail_call)
+        })
+    }
+
+    pub(crate) fn line(&self) -> Option<u32> {
+        self.prototype()?.line_at(self.site)
+    }
+
+    /// The short name of the source and the line, for Lua code.
+    pub(crate) fn place(&self) -> Option<(Rc<[u8]>, Option<u32>)> {
+        Some((self.prototype()?.loaded.short_source.clone(), self.line()))
+    }
+
+    /// The name by which the function was called.
+    pub(crate) fn name(&self) -> Option<Name> {
+        let (caller, site) = self.caller.filter(|_| !self.is_tail_called())?;
+        match caller.data::<Trampoline>() {
+            Some(Trampoline::Hook) => Some(Name { kind: "hook", text: b"?".into() }),
+            Some(Trampoline::Finalizer) => Some(Name { kind: "metamethod", text: b"__gc".into() }),
+            _ => Prototype::of(&caller)?.operand_name(site, Operation::Call, 0),
+        }
+    }
+
+    pub(crate) fn operand_name(&self, operation: Operation, operand: usize) -> Option<Name> {
+        let is_protected_call = self.site & (IN_PCALL | IN_XPCALL) != 0;
+        self.prototype().filter(|_| !is_protected_call)?.operand_name(self.site, operation, operand)
+    }
+
+    pub(crate) fn name_of_slot(&self, slot: usize) -> Option<Vec<u8>> {
+        let prototype = self.prototype()?;
+        let layout = Layout::of(prototype.syntax());
+        let mut locals = prototype.locals_at(self.site).into_iter().map(|id| prototype.syntax().local(id));
+        Some(prototype.text(locals.find(|local| layout.slot(local.position.into()) == slot)?.name?).to_vec())
+    }
+
+    fn slot_of(&self, position: usize) -> usize {
+        self.prototype().map_or(position + 1, |prototype| Layout::of(prototype.syntax()).slot(position))
+    }
+
+    /// How many locals and temporaries there are.
+    pub(crate) fn local_count(&self) -> usize {
+        let slots = self.activation().map_or(0, Activation::slot_count);
+        (0..).take_while(|&position| self.slot_of(position) < slots).count()
+    }
+
+    pub(crate) fn temporary_name(&self) -> &'static [u8] {
+        if self.prototype().is_some() { b"(temporary)" } else { b"(C temporary)" }
+    }
+
+    fn find(&self, number: i64) -> Option<(&[u8], Place)> {
+        let activation = self.activation()?;
+        if number < 0 {
+            let layout = Some(Layout::of(self.prototype()?.syntax())).filter(|layout| layout.is_vararg)?;
+            let (slot, index) = (layout.vararg_slot(), usize::try_from(-(number + 1)).ok()?);
+            let exists = slot < activation.slot_count() && index < Values::from_slot(activation.slot(slot)?).len();
+            return exists.then_some((b"(vararg)", Place::Vararg { slot, index }));
+        }
+        let position = usize::try_from(i32::try_from(number - 1).ok()?).ok()?;
+        let slot = Some(self.slot_of(position)).filter(|&slot| slot < activation.slot_count())?;
+        let local = self.prototype().and_then(|prototype| {
+            let local = prototype.syntax().local(*prototype.locals_at(self.site).get(position)?);
+            Some((local.name.map(|name| prototype.text(name)), local.captured))
+        });
+        let (name, is_captured) = local.unwrap_or_default();
+        Some((name.unwrap_or(self.temporary_name()), Place::Slot { slot, is_captured }))
+    }
+
+    /// The name and the value that `debug.getlocal` gives for this number.
+    pub(crate) fn local(&self, number: i64) -> Option<(&[u8], Value)> {
+        let ((name, place), activation) = (self.find(number)?, self.activation()?);
+        let value = match place {
+            Place::Vararg { slot, index } => Values::from_slot(activation.slot(slot)?).get(index),
+            Place::Slot { slot, is_captured } => match activation.slot(slot)? {
+                value if is_captured && value.tag() == Tag::Variable => value.as_variable()?.get(),
+                value if is_internal(value) => Value::NIL,
+                value => value,
+            },
+        };
+        Some((name, value))
+    }
+
+    pub(crate) fn set_local(&self, thread: &Thread, number: i64, value: Value) -> Option<&[u8]> {
+        let ((name, place), activation) = (self.find(number)?, self.activation()?);
+        match place {
+            Place::Vararg { slot, index } => {
+                let old = Values::from_slot(activation.slot(slot)?);
+                let new = Values::from_fn(thread, old.len(), |at| if at == index { value } else { old.get(at) });
+                activation.set_slot(slot, new.to_slot());
+            }
+            Place::Slot { slot, is_captured } => match activation.slot(slot)?.as_variable() {
+                Some(variable) if is_captured => variable.assign(thread, value),
+                // Nodes rely on what they keep in temporaries: a list, or a variable that is not in scope yet.
+                Some(_) if name == self.temporary_name() => {}
+                _ if is_internal(activation.slot(slot)?) => {}
+                _ => activation.set_slot(slot, value),
+            },
+        }
+        Some(name)
+    }
+}
+
+/// Whether a slot holds something that is no Lua value.
+fn is_internal(value: Value) -> bool {
+    value.tag() == Tag::Null || !Values::from_slot(value).is_single()
+}

@@ -1,0 +1,160 @@
+//! What is remembered of a Lua function besides its nodes: its syntax, and the meaning of each site.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+use perigord_runtime::{CallTarget, Gc, Str};
+
+use crate::nodes::instruments::Probe;
+use crate::semantics::Event;
+use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
+
+/// A chunk that has become functions.
+pub(crate) struct Loaded {
+    pub(crate) chunk: Chunk,
+    pub(crate) short_source: Rc<[u8]>,
+    /// The strings that nodes have needed so far. The chunk's unit keeps them alive.
+    pub(crate) strings: Box<[Cell<Option<Gc<Str>>>]>,
+}
+
+/// The data of a Lua function's [`CallTarget`].
+pub(crate) struct Prototype {
+    pub(crate) loaded: Rc<Loaded>,
+    pub(crate) id: FunctionId,
+    /// Set when the nodes are built.
+    pub(crate) sites: OnceCell<Sites>,
+}
+
+#[derive(Default)]
+pub(crate) struct Sites {
+    /// Site 0 is the function's entry.
+    pub(crate) sites: Vec<Site>,
+    pub(crate) names: Vec<Option<SiteName>>,
+    /// For each local, the innermost one that is in scope where it is declared.
+    pub(crate) outer_locals: Vec<Option<LocalId>>,
+    /// What hooks hear of the node at each address.
+    pub(crate) probes: Vec<(usize, Probe)>,
+    /// The lines that have code, in no order and with repeats.
+    pub(crate) lines: Vec<u32>,
+}
+
+pub(crate) struct Site {
+    pub(crate) line: u32,
+    pub(crate) innermost_local: Option<LocalId>,
+    pub(crate) operation: Operation,
+    pub(crate) is_tail_call: bool,
+    /// Where the names of its operands are in [`Sites::names`].
+    pub(crate) names: std::ops::Range<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Other,
+    Call,
+    Event(Event),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum SiteName {
+    Local(StringId),
+    Upvalue(Option<StringId>),
+    Constant(StringId),
+    Method(StringId),
+    Global(Option<StringId>),
+    Field(Option<StringId>),
+    IntegerIndex,
+    ForIterator,
+}
+
+/// How the program referred to a value, as in `global 'print'`.
+pub(crate) struct Name {
+    pub(crate) kind: &'static str,
+    pub(crate) text: Vec<u8>,
+}
+
+/// Where a function's variables are in its frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    parameters: usize,
+    pub(crate) is_vararg: bool,
+    pub(crate) has_cycles: bool,
+}
+
+impl Layout {
+    pub(crate) fn of(function: &Function) -> Layout {
+        let has_cycles = function.labels.iter().any(|label| label.heads_loop);
+        Layout { parameters: function.parameters.into(), is_vararg: function.is_vararg, has_cycles }
+    }
+
+    pub(crate) fn vararg_slot(self) -> usize {
+        1 + self.parameters
+    }
+
+    /// The slot in which a `goto` notes its label for the head of a loop.
+    pub(crate) fn label_slot(self) -> usize {
+        self.vararg_slot() + usize::from(self.is_vararg)
+    }
+
+    /// The slot of the local, or of the temporary, that has this many before it.
+    pub(crate) fn slot(self, position: usize) -> usize {
+        if position < self.parameters { 1 + position } else { self.top(position) }
+    }
+
+    /// The frame's top between statements, with this many locals in scope.
+    pub(crate) fn top(self, locals: usize) -> usize {
+        self.label_slot() + usize::from(self.has_cycles) + locals.saturating_sub(self.parameters)
+    }
+}
+
+impl Prototype {
+    pub(crate) fn of(target: &CallTarget) -> Option<&Prototype> {
+        target.data()
+    }
+
+    pub(crate) fn syntax(&self) -> &Function {
+        self.loaded.chunk.function(self.id)
+    }
+
+    pub(crate) fn text(&self, id: StringId) -> &[u8] {
+        self.loaded.chunk.string(id)
+    }
+
+    pub(crate) fn site(&self, site: u32) -> Option<&Site> {
+        self.sites.get()?.sites.get((site & !(super::IN_PCALL | super::IN_XPCALL)) as usize)
+    }
+
+    pub(crate) fn line_at(&self, site: u32) -> Option<u32> {
+        Some(self.site(site).map_or(self.syntax().first_line, |site| site.line))
+            .filter(|&line| line != NO_LINE && !self.loaded.chunk.stripped)
+    }
+
+    /// The locals in scope, outermost first.
+    pub(crate) fn locals_at(&self, site: u32) -> Vec<LocalId> {
+        let (Some(sites), Some(site)) = (self.sites.get(), self.site(site)) else { return Vec::new() };
+        let outer = |local: &LocalId| sites.outer_locals[local.0 as usize];
+        let mut locals: Vec<LocalId> = std::iter::successors(site.innermost_local, outer).collect();
+        locals.reverse();
+        locals
+    }
+
+    /// The name of an operand, if the site is such an operation.
+    pub(crate) fn operand_name(&self, site: u32, operation: Operation, operand: usize) -> Option<Name> {
+        let site = self.site(site)?;
+        if let (Operation::Call, Operation::Event(event)) = (operation, site.operation) {
+            return Some(Name { kind: "metamethod", text: event.key()[2..].into() });
+        }
+        let index = site.names.clone().nth(operand).filter(|_| site.operation == operation)?;
+        let spelled = |id: Option<StringId>| id.map_or(&b"?"[..], |id| self.text(id));
+        let (kind, text) = match self.sites.get()?.names[index as usize]? {
+            SiteName::Local(id) => ("local", self.text(id)),
+            SiteName::Upvalue(id) => ("upvalue", spelled(id)),
+            SiteName::Constant(id) => ("constant", self.text(id)),
+            SiteName::Method(id) => ("method", self.text(id)),
+            SiteName::Global(id) => ("global", spelled(id)),
+            SiteName::Field(id) => ("field", spelled(id)),
+            SiteName::IntegerIndex => ("field", &b"integer index"[..]),
+            SiteName::ForIterator => ("for iterator", &b"for iterator"[..]),
+        };
+        Some(Name { kind, text: text.into() })
+    }
+}

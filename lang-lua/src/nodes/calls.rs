@@ -1,0 +1,169 @@
+//! Calls of functions, of methods, and of values that have `__call`.
+
+use perigord_runtime::{
+    BranchProfile, CallNode, Closure, Expression, FieldRead, Fields, Flow, Frame, Gc, Node, Operand, Part, Reflect,
+    Statement, Thread, Thrown, Value, Values, explode, partial, transfer_to_interpreter,
+};
+
+use super::Lazy;
+use super::indexing::Lookup;
+use super::metamethod::Metamethod;
+use super::operands::List;
+use crate::semantics::{Event, callable};
+
+/// Calls whatever is in a slot, with the slots above it and then `rest`, and pops them.
+#[derive(Fields, Part)]
+pub(crate) struct Invocation {
+    call: CallNode,
+    site: u32,
+    is_chain: BranchProfile,
+    metamethod: Lazy<Metamethod>,
+}
+
+#[partial]
+impl Invocation {
+    #[native]
+    pub(crate) fn new(site: u32) -> Self {
+        Invocation { call: CallNode::new(site), site, is_chain: BranchProfile::default(), metamethod: Lazy::default() }
+    }
+
+    #[inline(always)]
+    fn first(&self, frame: &Frame, window: usize, rest: Values) -> Result<Value, Thrown> {
+        match frame.get(window).as_function() {
+            Some(function) => self.call.call(frame, window, function, rest),
+            None => Ok(self.call_value(frame, window, rest, false)?.first()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn all(&self, frame: &Frame, window: usize, rest: Values) -> Result<Values, Thrown> {
+        match frame.get(window).as_function() {
+            Some(function) => self.call.call_all(frame, window, function, rest),
+            None => self.call_value(frame, window, rest, false),
+        }
+    }
+
+    #[inline(always)]
+    fn tail(&self, frame: &Frame, window: usize, rest: Values) -> Result<Values, Thrown> {
+        match frame.get(window).as_function() {
+            Some(function) => self.call.tail_call(frame, window, function, rest),
+            None => self.call_value(frame, window, rest, true),
+        }
+    }
+
+    #[inline(never)]
+    fn call_value(&self, frame: &Frame, window: usize, rest: Values, is_tail: bool) -> Result<Values, Thrown> {
+        let thread = frame.thread();
+        let metamethod = match self.metamethod.get() {
+            Some(metamethod) => metamethod,
+            None => {
+                transfer_to_interpreter();
+                self.prepare(thread, frame.function())
+            }
+        };
+        let (function, arguments) = match metamethod.of(thread, frame.get(window)).as_function() {
+            Some(handler) => {
+                let mut carried = Value::function(handler);
+                for slot in explode(window..frame.top()) {
+                    let displaced = frame.get(slot);
+                    frame.set(slot, carried);
+                    carried = displaced;
+                }
+                frame.push(carried);
+                (handler, rest)
+            }
+            None => {
+                self.is_chain.enter();
+                frame.at(self.site);
+                let (function, arguments) = callable(thread, Values::pop_with(frame, window, rest))?;
+                frame.push(Value::function(function));
+                (function, arguments)
+            }
+        };
+        if is_tail {
+            metamethod.call.tail_call(frame, window, function, arguments)
+        } else {
+            metamethod.call.call_all(frame, window, function, arguments)
+        }
+    }
+
+    #[boundary(allocates)]
+    #[cold]
+    fn prepare(&self, thread: &Thread, owner: Gc<Closure>) -> &'static Metamethod {
+        self.metamethod.fill(thread, owner, || Metamethod::new(thread, Event::Call, self.site))
+    }
+}
+
+/// What comes before the arguments of a call.
+#[partial]
+pub(crate) trait Callee: Part + Reflect + 'static {
+    /// Pushes the value to call, and any receiver. Gives the slot of the former.
+    fn open(&self, frame: &Frame) -> Result<usize, Thrown>;
+}
+
+#[partial]
+impl Callee for Operand {
+    #[inline(always)]
+    fn open(&self, frame: &Frame) -> Result<usize, Thrown> {
+        let callee = self.evaluate(frame)?;
+        let window = frame.top();
+        frame.push(callee);
+        Ok(window)
+    }
+}
+
+#[derive(Fields, Part)]
+pub(crate) struct Method {
+    pub(crate) receiver: Operand,
+    pub(crate) lookup: Lookup<FieldRead>,
+}
+
+#[partial]
+impl Callee for Method {
+    #[inline(always)]
+    fn open(&self, frame: &Frame) -> Result<usize, Thrown> {
+        let receiver = self.receiver.evaluate(frame)?;
+        let window = frame.top();
+        frame.push(Value::NIL);
+        frame.push(receiver);
+        frame.set(window, self.lookup.get_field(frame, receiver)?);
+        Ok(window)
+    }
+}
+
+/// As a statement it drops its results, or else is the tail call of a `return`.
+#[derive(Node)]
+pub(crate) struct Call<C: Callee> {
+    pub(crate) is_tail: bool,
+    pub(crate) callee: C,
+    pub(crate) arguments: List,
+    pub(crate) invocation: Invocation,
+}
+
+#[partial]
+impl<C: Callee> Expression for Call<C> {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        let window = C::open(&self.callee, frame)?;
+        let rest = self.arguments.push(frame)?;
+        self.invocation.first(frame, window, rest)
+    }
+
+    fn evaluate_all(&self, frame: &Frame) -> Result<Values, Thrown> {
+        let window = C::open(&self.callee, frame)?;
+        let rest = self.arguments.push(frame)?;
+        self.invocation.all(frame, window, rest)
+    }
+}
+
+#[partial]
+impl<C: Callee> Statement for Call<C> {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let window = C::open(&self.callee, frame)?;
+        let rest = self.arguments.push(frame)?;
+        if self.is_tail {
+            return Ok(Flow::Return(self.invocation.tail(frame, window, rest)?));
+        }
+        self.invocation.all(frame, window, rest)?;
+        Ok(Flow::Normal)
+    }
+}

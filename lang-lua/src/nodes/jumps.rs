@@ -1,0 +1,138 @@
+//! `break` and `goto`, as structured control flow.
+//!
+//! A forward `goto` skips segments of a block. The part of a block that a backward `goto` leads into is a loop with one
+//! entry: a jump to any of its labels notes the label in a slot and goes to the loop's head, which dispatches on it.
+
+use perigord_runtime::{
+    BranchProfile, Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Thrown, Value, explode, partial,
+};
+
+/// Carries a `break` out through the loop of a backward `goto`, which is not the loop that it means.
+const OUTER_BREAK: Label = Label(u32::MAX as u64);
+
+#[derive(Node)]
+pub(crate) struct Jump {
+    pub(crate) is_break: bool,
+    pub(crate) label: Label,
+}
+
+#[partial]
+impl Statement for Jump {
+    fn execute(&self, _frame: &Frame) -> Result<Flow, Thrown> {
+        Ok(if self.is_break { Flow::Break } else { Flow::Jump(self.label) })
+    }
+}
+
+/// Goes to `label` by way of the head of its loop.
+#[derive(Node)]
+pub(crate) struct Enter {
+    pub(crate) slot: usize,
+    pub(crate) label: Label,
+    pub(crate) head: Label,
+}
+
+#[partial]
+impl Statement for Enter {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        frame.set(self.slot, Value::int(self.label.0 as i64));
+        Ok(Flow::Jump(self.head))
+    }
+}
+
+#[derive(Fields, Part)]
+pub(crate) struct Segment {
+    pub(crate) label: Label,
+    /// The frame's top at the label.
+    pub(crate) top: usize,
+    pub(crate) body: Child<dyn Statement>,
+}
+
+/// A block with labels.
+#[derive(Node)]
+pub(crate) struct Labeled {
+    pub(crate) first: Child<dyn Statement>,
+    pub(crate) segments: Slice<Segment>,
+}
+
+#[partial]
+impl Statement for Labeled {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let mut flow = self.first.execute(frame)?;
+        for segment in explode(&self.segments) {
+            match flow {
+                Flow::Normal => {}
+                Flow::Jump(label) if label.0 == segment.label.0 => {}
+                Flow::Jump(_) => continue,
+                other => return Ok(other),
+            }
+            frame.truncate(segment.top);
+            flow = segment.body.execute(frame)?;
+        }
+        Ok(flow)
+    }
+}
+
+#[derive(Fields, Part)]
+pub(crate) struct Entry {
+    pub(crate) label: Label,
+    pub(crate) taken: BranchProfile,
+}
+
+/// Starts a pass of a [`Cycle`] by jumping to the label that was noted, unless that is the head.
+#[derive(Node)]
+pub(crate) struct Dispatch {
+    pub(crate) slot: usize,
+    pub(crate) entries: Slice<Entry>,
+}
+
+#[partial]
+impl Statement for Dispatch {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let noted = frame.get(self.slot).payload();
+        for entry in explode(&self.entries) {
+            if noted == entry.label.0 {
+                entry.taken.enter();
+                return Ok(Flow::Jump(entry.label));
+            }
+        }
+        Ok(Flow::Normal)
+    }
+}
+
+#[derive(Node)]
+pub(crate) struct CyclePass {
+    pub(crate) head: Label,
+    pub(crate) top: usize,
+    pub(crate) body: Child<dyn Statement>,
+}
+
+#[partial]
+impl Statement for CyclePass {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        Ok(match self.body.execute(frame)? {
+            Flow::Jump(label) if label.0 == self.head.0 => {
+                frame.truncate(self.top);
+                Flow::Normal
+            }
+            Flow::Normal => Flow::Break,
+            Flow::Break => Flow::Jump(OUTER_BREAK),
+            other => other,
+        })
+    }
+}
+
+/// The rest of a block, from a label that a backward `goto` leads to.
+#[derive(Node)]
+pub(crate) struct Cycle {
+    pub(crate) passes: Loop<CyclePass>,
+}
+
+#[partial]
+impl Statement for Cycle {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        Ok(match self.passes.run(frame)? {
+            Flow::Jump(label) if label.0 == OUTER_BREAK.0 => Flow::Break,
+            other => other,
+        })
+    }
+}

@@ -1,0 +1,354 @@
+//! `while`, `repeat` and both kinds of `for`. A pass keeps all its state in the frame, so that compiled code can take a
+//! loop over between any two passes.
+
+use perigord_runtime::{
+    Child, Cursor, ElementRead, Flow, Frame, Loop, LoopConditionProfile, Node, Operand, Paths, Statement,
+    Tag, Thread, Thrown, Value, Values, boundary, explode, partial,
+};
+
+use super::calls::Invocation;
+use super::closing::Closer;
+use super::variables::DeclareList;
+use crate::semantics::{is_number, runtime_error, type_name};
+use crate::state::lua;
+
+#[derive(Node)]
+pub(crate) struct WhilePass {
+    pub(crate) condition: Operand,
+    pub(crate) goes_on: LoopConditionProfile,
+    pub(crate) body: Child<dyn Statement>,
+}
+
+#[partial]
+impl Statement for WhilePass {
+    #[inline(always)]
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        if self.goes_on.profile(self.condition.test(frame)?) { self.body.execute(frame) } else { Ok(Flow::Break) }
+    }
+}
+
+/// The last statement of the body of a `repeat`, which is otherwise a `while true`.
+#[derive(Node)]
+pub(crate) struct Until {
+    pub(crate) condition: Operand,
+    pub(crate) goes_on: LoopConditionProfile,
+}
+
+#[partial]
+impl Statement for Until {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        Ok(if self.goes_on.profile(!self.condition.test(frame)?) { Flow::Normal } else { Flow::Break })
+    }
+}
+
+const COUNTS: u16 = 1;
+const COUNTS_TO_FLOAT: u16 = 2;
+const STEPS_BY_FLOAT: u16 = 4;
+const SKIPPED: u16 = 8;
+const NOT_COUNTING: u16 = 16;
+const REFUSED: u16 = 32;
+
+/// Its slots are the next value, the limit, the step and the variable. The first three are all integers or all floats.
+#[derive(Node)]
+pub(crate) struct NumericPass {
+    pub(crate) slot: usize,
+    /// The step if it is an integer constant, else 0.
+    pub(crate) known_step: i64,
+    pub(crate) paths: Paths,
+    pub(crate) goes_on: LoopConditionProfile,
+    pub(crate) body: Child<dyn Statement>,
+}
+
+#[partial]
+impl Statement for NumericPass {
+    #[inline(always)]
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let current = frame.get(self.slot);
+        let is_float = self.paths.has(STEPS_BY_FLOAT) && current.tag() == Tag::Float;
+        if !is_float {
+            self.paths.enter(COUNTS);
+        }
+        let index = current.payload() as i64;
+        frame.push(if is_float { Value::float(f64::from_bits(index as u64)) } else { Value::int(index) });
+        match self.body.execute(frame)? {
+            Flow::Normal => frame.truncate(self.slot + 3),
+            other => return Ok(other),
+        }
+        let limit = frame.get(self.slot + 1).payload();
+        if is_float {
+            return Ok(self.step_float(frame, f64::from_bits(index as u64), f64::from_bits(limit)));
+        }
+        let limit = limit as i64;
+        let step = if self.known_step != 0 { self.known_step } else { frame.get(self.slot + 2).payload() as i64 };
+        // The distance to the limit is compared, so that the index never overflows.
+        let has_room = if self.known_step == 1 {
+            index < limit
+        } else if self.known_step == -1 {
+            index > limit
+        } else if step > 0 {
+            limit.wrapping_sub(index) as u64 >= step as u64
+        } else {
+            index.wrapping_sub(limit) as u64 >= step.wrapping_neg() as u64
+        };
+        if !self.goes_on.profile(has_room) {
+            return Ok(Flow::Break);
+        }
+        frame.set(self.slot, Value::int(index.wrapping_add(step)));
+        Ok(Flow::Normal)
+    }
+}
+
+#[partial]
+impl NumericPass {
+    fn step_float(&self, frame: &Frame, current: f64, limit: f64) -> Flow {
+        let step = f64::from_bits(frame.get(self.slot + 2).payload());
+        let next = current + step;
+        if !self.goes_on.profile(if step > 0.0 { next <= limit } else { limit <= next }) {
+            return Flow::Break;
+        }
+        frame.set(self.slot, Value::float(next));
+        Flow::Normal
+    }
+}
+
+#[derive(Node)]
+pub(crate) struct NumericFor {
+    pub(crate) start: Operand,
+    pub(crate) limit: Operand,
+    pub(crate) step: Operand,
+    pub(crate) site: u32,
+    pub(crate) passes: Loop<NumericPass>,
+}
+
+#[partial]
+impl Statement for NumericFor {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let slot = frame.top();
+        frame.push(self.start.evaluate(frame)?);
+        frame.push(self.limit.evaluate(frame)?);
+        frame.push(self.step.evaluate(frame)?);
+        if let Flow::Normal = self.prepare(frame, slot)? {
+            match self.passes.run(frame)? {
+                Flow::Normal => {}
+                other => return Ok(other),
+            }
+        } else {
+            self.passes.body().paths.enter(SKIPPED);
+        }
+        frame.truncate(slot);
+        Ok(Flow::Normal)
+    }
+}
+
+#[partial]
+impl NumericFor {
+    /// Converts the three control values, and breaks if the loop does not run.
+    #[inline(always)]
+    fn prepare(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
+        let paths = &self.passes.body().paths;
+        let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
+        if let Some(start) = start.as_int()
+            && let Some(step) = step.as_int()
+            && step != 0
+        {
+            let limit = if let Some(limit) = limit.as_int() {
+                limit
+            } else if let Some(limit) = limit.as_float() {
+                paths.enter(COUNTS_TO_FLOAT);
+                let Some(limit) = whole_limit(limit, step) else { return Ok(Flow::Break) };
+                limit
+            } else {
+                return self.prepare_others(frame, slot);
+            };
+            frame.set(slot, Value::int(start));
+            frame.set(slot + 1, Value::int(limit));
+            frame.set(slot + 2, Value::int(step));
+            let runs = if step > 0 { start <= limit } else { start >= limit };
+            return Ok(if runs { Flow::Normal } else { Flow::Break });
+        }
+        self.prepare_others(frame, slot)
+    }
+
+    #[inline(never)]
+    fn prepare_others(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
+        let paths = &self.passes.body().paths;
+        let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
+        paths.enter(NOT_COUNTING);
+        if let Some(start) = widen(start)
+            && let Some(limit) = widen(limit)
+            && let Some(step) = widen(step)
+            && step != 0.0
+        {
+            paths.enter(STEPS_BY_FLOAT);
+            frame.set(slot, Value::float(start));
+            frame.set(slot + 1, Value::float(limit));
+            frame.set(slot + 2, Value::float(step));
+            let is_empty = if step > 0.0 { limit < start } else { start < limit };
+            return Ok(if is_empty { Flow::Break } else { Flow::Normal });
+        }
+        paths.enter(REFUSED);
+        frame.at(self.site);
+        Err(refuse_bounds(frame.thread(), start, limit, step))
+    }
+}
+
+#[partial]
+#[inline(always)]
+fn widen(number: Value) -> Option<f64> {
+    match number.as_int() {
+        Some(int) => Some(int as f64),
+        None => number.as_float(),
+    }
+}
+
+/// The last integer that does not pass `limit`, if there is one.
+#[partial]
+#[inline]
+fn whole_limit(limit: f64, step: i64) -> Option<i64> {
+    if step > 0 {
+        if limit >= i64::MIN as f64 { Some(limit.floor() as i64) } else { None }
+    } else if limit < i64::MAX as f64 {
+        Some(limit.ceil() as i64)
+    } else {
+        None
+    }
+}
+
+#[boundary]
+fn refuse_bounds(thread: &Thread, start: Value, limit: Value, step: Value) -> Thrown {
+    let is_zero_count = start.tag() == Tag::Int && step.as_int() == Some(0);
+    let bounds = [(limit, "limit"), (step, "step"), (start, "initial value")];
+    match bounds.into_iter().find(|&(value, _)| !is_zero_count && !is_number(value)) {
+        Some((value, what)) => {
+            runtime_error(thread, format!("bad 'for' {what} (number expected, got {})", type_name(thread, value)))
+        }
+        None => runtime_error(thread, "'for' step is zero"),
+    }
+}
+
+const TRAVERSES: u16 = 1;
+const INDEXES: u16 = 2;
+const CALLS: u16 = 4;
+
+/// In the slot of the closing value: the iterator is `next`, and the control slot holds a cursor instead of a key.
+const BY_CURSOR: Value = Value::NULL;
+
+/// Its slots are the iterator, its state, the control value, the closing value and the variables.
+#[derive(Node)]
+pub(crate) struct GenericPass {
+    pub(crate) slot: usize,
+    pub(crate) variables: usize,
+    pub(crate) paths: Paths,
+    pub(crate) goes_on: LoopConditionProfile,
+    pub(crate) body: Child<dyn Statement>,
+    pub(crate) elements: ElementRead,
+    pub(crate) invocation: Invocation,
+}
+
+#[partial]
+impl Statement for GenericPass {
+    #[inline(always)]
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let Flow::Normal = self.advance(frame)? else { return Ok(Flow::Break) };
+        let flow = self.body.execute(frame)?;
+        if let Flow::Normal = flow {
+            frame.truncate(self.slot + 4);
+        }
+        Ok(flow)
+    }
+}
+
+#[partial]
+impl GenericPass {
+    /// Pushes the variables, or breaks.
+    #[inline(always)]
+    fn advance(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let (state, control) = (frame.get(self.slot + 1), frame.get(self.slot + 2));
+        if self.paths.has(TRAVERSES)
+            && frame.get(self.slot + 3).tag() == Tag::Null
+            && let Some(table) = state.as_object()
+        {
+            let entry = table.entry_from(Cursor(control.payload() as i64));
+            return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
+        }
+        if self.paths.has(INDEXES)
+            && frame.get(self.slot).is_identical(Value::function(lua(frame.thread()).ipairs_step))
+            && let Some(table) = state.as_object()
+            && let Some(previous) = control.as_int()
+            && !lua(frame.thread()).hooks.are_active()
+        {
+            let key = previous.wrapping_add(1);
+            let value = self.elements.get_int(table, key);
+            if !value.is_nil() || table.class().is_none() {
+                return Ok(self.bind(frame, !value.is_nil(), Value::int(key), Value::int(key), value));
+            }
+        }
+        self.call_iterator(frame, state, control)
+    }
+
+    #[inline(always)]
+    fn bind(&self, frame: &Frame, goes_on: bool, control: Value, key: Value, value: Value) -> Flow {
+        if !self.goes_on.profile(goes_on) {
+            return Flow::Break;
+        }
+        frame.set(self.slot + 2, control);
+        frame.push(key);
+        for index in explode(1..self.variables) {
+            frame.push(if index == 1 { value } else { Value::NIL });
+        }
+        Flow::Normal
+    }
+
+    #[inline(never)]
+    fn call_iterator(&self, frame: &Frame, state: Value, control: Value) -> Result<Flow, Thrown> {
+        self.paths.enter(CALLS);
+        frame.push(frame.get(self.slot));
+        frame.push(state);
+        frame.push(control);
+        let values = self.invocation.all(frame, self.slot + 4, Values::NONE)?;
+        let first = values.first();
+        if !self.goes_on.profile(!first.is_nil()) {
+            return Ok(Flow::Break);
+        }
+        frame.set(self.slot + 2, first);
+        frame.push(first);
+        for index in explode(1..self.variables) {
+            frame.push(values.get(index));
+        }
+        Ok(Flow::Normal)
+    }
+}
+
+#[derive(Node)]
+pub(crate) struct GenericFor {
+    pub(crate) state: &'static DeclareList,
+    pub(crate) closer: Closer,
+    pub(crate) passes: Loop<GenericPass>,
+}
+
+#[partial]
+impl Statement for GenericFor {
+    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        let (slot, lua, paths) = (frame.top(), lua(frame.thread()), &self.passes.body().paths);
+        self.state.push(frame)?;
+        self.closer.open(frame)?;
+        let iterator = frame.get(slot);
+        if iterator.is_identical(Value::function(lua.ipairs_step)) {
+            paths.enter(INDEXES);
+        } else if iterator.is_identical(Value::function(lua.next))
+            && frame.get(slot + 1).tag() == Tag::Object
+            && frame.get(slot + 2).is_nil()
+            && frame.get(slot + 3).is_nil()
+            && !lua.hooks.are_active()
+        {
+            paths.enter(TRAVERSES);
+            frame.set(slot + 2, Value::int(Cursor::START.0));
+            frame.set(slot + 3, BY_CURSOR);
+        }
+        let flow = self.closer.close(frame, self.passes.run(frame))?;
+        if let Flow::Normal = flow {
+            frame.truncate(slot);
+        }
+        Ok(flow)
+    }
+}

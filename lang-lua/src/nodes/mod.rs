@@ -1,0 +1,27 @@
+//! The nodes that run Lua, one family in each file.
+//!
+//! A node computes the cases that it has seen by itself, and leaves all others to [`crate::semantics`]. Each records
+//! what it has seen in profiles, so that compiled code holds nothing else.
+//!
+//! A frame holds the function, the parameters, the extra arguments if the function takes any, a slot for the target of
+//! a backward `goto` if it has one, the locals in scope, and then operands. A captured local's slot holds its variable.
+
+pub(crate) mod arithmetic;
+pub(crate) mod blocks;
+pub(crate) mod calls;
+pub(crate) mod closing;
+pub(crate) mod comparison;
+pub(crate) mod functions;
+pub(crate) mod indexing;
+pub(crate) mod instruments;
+pub(crate) mod jumps;
+mod lazy;
+pub(crate) mod logic;
+pub(crate) mod loops;
+pub(crate) mod metamethod;
+pub(crate) mod operands;
+pub(crate) mod strings;
+pub(crate) mod tables;
+pub(crate) mod variables;
+
+pub(crate) use lazy::Lazy;

@@ -1,0 +1,96 @@
+//! Calling any value from Rust.
+
+use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Trace, Value, Values, boundary};
+
+use super::{Event, coroutines, error_in_handler, metamethod, operand_error, runtime_error};
+use crate::inspect::{Operation, Trampoline};
+use crate::state::lua;
+
+/// How deep calls from built-ins, and resumptions of coroutines, can nest.
+pub const MAX_HOST_DEPTH: u32 = 200;
+/// How much deeper the message handler of that overflow may go.
+const HANDLER_ALLOWANCE: u32 = 20;
+/// The most `__call` metamethods that one call passes through.
+const MAX_CALL_CHAIN: usize = 20_000;
+
+/// Built-ins whose frames no program sees. They tell a stack walk why the next function was called.
+#[derive(Trace)]
+pub(crate) struct Trampolines {
+    pub(crate) coroutine: Gc<Closure>,
+    pub(crate) hook: Gc<Closure>,
+    pub(crate) finalizer: Gc<Closure>,
+}
+
+impl Trampolines {
+    pub(crate) fn new(nodes: Nodes<'_>) -> Self {
+        fn forward(frame: &Frame) -> Result<Values, Thrown> {
+            let arguments = Values::pop(frame, 2);
+            call_with(frame.thread(), frame.get(1), &[], arguments)
+        }
+        let make = |name, function, role: Trampoline| {
+            let closure = nodes.native(name, function);
+            closure.target().set_data(role);
+            closure
+        };
+        Trampolines {
+            coroutine: make("coroutine", coroutines::run, Trampoline::Coroutine),
+            hook: make("hook", forward, Trampoline::Hook),
+            finalizer: make("finalizer", forward, Trampoline::Finalizer),
+        }
+    }
+}
+
+/// Calls from a built-in. The callee cannot yield, and the call counts towards [`MAX_HOST_DEPTH`].
+pub fn call(thread: &Thread, callee: Value, arguments: &[Value]) -> Result<Values, Thrown> {
+    call_with(thread, callee, arguments, Values::NONE)
+}
+
+/// [`call`] with `rest` after the other arguments.
+pub fn call_with(thread: &Thread, callee: Value, arguments: &[Value], rest: Values) -> Result<Values, Thrown> {
+    let depth = &lua(thread).control.host_depth;
+    let outer = depth.replace(depth.get() + 1);
+    let result = match outer + 1 {
+        MAX_HOST_DEPTH => Err(runtime_error(thread, "C stack overflow")),
+        deeper if deeper >= MAX_HOST_DEPTH + HANDLER_ALLOWANCE => Err(error_in_handler(thread)),
+        _ => call_yieldable(thread, callee, arguments, rest),
+    };
+    depth.set(outer);
+    result
+}
+
+/// A call that behaves like one from Lua code, as those of metamethods and of `dofile` do.
+#[inline]
+pub fn call_yieldable(thread: &Thread, callee: Value, arguments: &[Value], rest: Values) -> Result<Values, Thrown> {
+    match callee.as_function() {
+        Some(function) => thread.call_with(function, arguments, rest),
+        None => {
+            let all: Vec<Value> = [callee].into_iter().chain(arguments.iter().copied()).chain(rest.iter()).collect();
+            let (function, arguments) = callable(thread, Values::from_slice(thread, &all))?;
+            thread.call_with(function, &[], arguments)
+        }
+    }
+}
+
+/// The first result of a metamethod.
+pub(crate) fn call_handler(thread: &Thread, handler: Value, arguments: &[Value]) -> Result<Value, Thrown> {
+    call_yieldable(thread, handler, arguments, Values::NONE).map(Values::first)
+}
+
+/// Follows `__call` from the first of `all` to a function, and gives it with its arguments.
+#[boundary]
+pub(crate) fn callable(thread: &Thread, all: Values) -> Result<(Gc<Closure>, Values), Thrown> {
+    let (mut callee, mut handlers) = (all.first(), Vec::new());
+    while handlers.len() < MAX_CALL_CHAIN && handlers.len() + all.len() < MAX_VALUES {
+        let handler = metamethod(thread, callee, Event::Call);
+        if handler.is_nil() {
+            return Err(operand_error(thread, "call", callee, Operation::Call, Some(0)));
+        }
+        if let Some(function) = handler.as_function() {
+            let arguments: Vec<Value> = handlers.into_iter().rev().chain(all.iter()).collect();
+            return Ok((function, Values::from_slice(thread, &arguments)));
+        }
+        handlers.push(handler);
+        callee = handler;
+    }
+    Err(runtime_error(thread, "stack overflow ('__call' chain too long; possibly a loop)"))
+}

@@ -1,0 +1,206 @@
+//! Lua's rules for coroutines, on the runtime's stacks.
+//!
+//! An error that nothing in a coroutine catches does not unwind it: the coroutine is left suspended for good, so that
+//! `debug.traceback` can show its frames, until `coroutine.close` unwinds it.
+
+use std::cell::Cell;
+
+use perigord_runtime::{
+    Arguments, Closure, Coroutine, CoroutineStatus, Fields, Frame, Gc, Intrinsic, Node, Nodes, Resumed, Thread, Thrown,
+    Trace, Value, Values, boundary, heap_type, partial,
+};
+
+use super::protection::close_unclosed;
+use super::{MAX_HOST_DEPTH, runtime_error, string};
+use crate::inspect::HookState;
+use crate::state::lua;
+
+/// The message handler of a coroutine that is in no protected call.
+pub(super) const UNPROTECTED: Value = Value::NULL;
+
+/// What Lua keeps with each coroutine, and with the main thread.
+#[derive(Fields, Trace)]
+pub(crate) struct Context {
+    /// The function to run, until it starts.
+    body: Cell<Option<Gc<Closure>>>,
+    /// The message handler, while another coroutine runs.
+    handler: Cell<Value>,
+    /// The error that ended it, until it is closed.
+    failure: Cell<Option<Value>>,
+    pub(crate) hook: HookState,
+}
+heap_type!(Context);
+
+impl Context {
+    pub(crate) fn new(thread: &Thread, handler: Value) -> Gc<Context> {
+        let (body, failure) = (Cell::new(None), Cell::new(None));
+        thread.alloc_boxed(Context { body, handler: Cell::new(handler), failure, hook: HookState::default() })
+    }
+
+    pub(crate) fn of(coroutine: Gc<Coroutine>) -> Gc<Context> {
+        coroutine.companion().as_host().expect("every coroutine is made with a context")
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    Suspended,
+    Normal,
+    Dead,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["running", "suspended", "normal", "dead"][self as usize]
+    }
+}
+
+/// A coroutine that is `wrapped` closes its variables as soon as it fails, and leaves no frames to look at.
+#[boundary(allocates)]
+pub fn create_coroutine(thread: &Thread, body: Gc<Closure>, wrapped: bool) -> Gc<Coroutine> {
+    let context = Context::new(thread, if wrapped { Value::NIL } else { UNPROTECTED });
+    context.body.set(Some(body));
+    let coroutine = Coroutine::new(thread, lua(thread).trampolines.coroutine);
+    coroutine.set_companion(thread, Value::host(context));
+    coroutine
+}
+
+/// The running coroutine, or [`Lua::main`](crate::state::Lua::main).
+#[partial]
+#[inline]
+pub fn running(thread: &Thread) -> Gc<Coroutine> {
+    thread.coroutine().unwrap_or(lua(thread).main)
+}
+
+pub fn status(thread: &Thread, coroutine: Gc<Coroutine>) -> Status {
+    match coroutine.status() {
+        _ if coroutine == running(thread) => Status::Running,
+        _ if coroutine == lua(thread).main => Status::Normal,
+        CoroutineStatus::Running | CoroutineStatus::Waiting => Status::Normal,
+        CoroutineStatus::New | CoroutineStatus::Suspended if !Context::of(coroutine).has_failed() => Status::Suspended,
+        _ => Status::Dead,
+    }
+}
+
+pub fn is_yieldable(thread: &Thread, coroutine: Gc<Coroutine>) -> bool {
+    let lua = lua(thread);
+    coroutine != lua.main && (coroutine != running(thread) || lua.control.host_depth == lua.control.yield_depth)
+}
+
+/// Gives what the coroutine yields or returns, or else the value of its error, which has not been raised in the caller.
+#[boundary]
+pub fn resume(thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> Result<Values, Value> {
+    match status(thread, coroutine) {
+        Status::Suspended => {}
+        Status::Dead => return Err(string(thread, "cannot resume dead coroutine")),
+        _ => return Err(string(thread, "cannot resume non-suspended coroutine")),
+    }
+    let context = Context::of(coroutine);
+    match switch(thread, context, || coroutine.resume(thread, arguments))? {
+        Resumed::Yielded(values) => context.failure.get().map_or(Ok(values), Err),
+        Resumed::Returned(values) => Ok(values),
+        Resumed::Failed(thrown) => Err(thread.catch(thrown)),
+        Resumed::Refused => unreachable!("the coroutine was suspended"),
+    }
+}
+
+/// Closes the pending variables of a suspended or dead coroutine. Fails with the error that ended it, if any.
+pub fn close_coroutine(thread: &Thread, coroutine: Gc<Coroutine>) -> Result<(), Value> {
+    let (control, context) = (&lua(thread).control, Context::of(coroutine));
+    if coroutine.status() != CoroutineStatus::Suspended {
+        context.body.set(None);
+        coroutine.abandon();
+        return Ok(());
+    }
+    let resumed = switch(thread, context, || {
+        control.is_closing.set(true);
+        control.has_cleanup.set(true);
+        coroutine.resume_with_error(thread, thread.throw(context.failure.get().unwrap_or_default()))
+    })?;
+    match (resumed, context.failure.take()) {
+        (Resumed::Failed(thrown), _) => Err(thread.catch(thrown)),
+        (_, failure) => failure.map_or(Ok(()), Err),
+    }
+}
+
+#[inline(always)]
+fn switch(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) -> Result<Resumed, Value> {
+    let control = &lua(thread).control;
+    let depth = control.host_depth.get();
+    if depth + 1 >= MAX_HOST_DEPTH {
+        return Err(string(thread, "C stack overflow"));
+    }
+    let exchange = |to: Gc<Context>| {
+        let from = control.context.replace(to);
+        let handler = control.handler.replace(to.handler.get());
+        from.handler.set(handler);
+        if handler.is_reference() {
+            thread.wrote(from);
+        }
+        from
+    };
+    let (outer, yield_depth) = (exchange(inner), control.yield_depth.replace(depth + 1));
+    control.host_depth.set(depth + 1);
+    let resumed = run();
+    exchange(outer);
+    control.host_depth.set(depth);
+    control.yield_depth.set(yield_depth);
+    Ok(resumed)
+}
+
+/// The bottom of every coroutine's stack.
+pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
+    let (thread, control) = (frame.thread(), &lua(frame.thread()).control);
+    let body = control.context.get().body.take().expect("a coroutine starts once");
+    thread.call_with(body, &[], Values::pop(frame, 1)).or_else(|thrown| {
+        let (error, is_closing) = (thread.catch(thrown), control.is_closing.take());
+        control.handler.set(Value::NIL);
+        control.host_depth.set(control.yield_depth.replace(u32::MAX));
+        match close_unclosed(thread, error)? {
+            None if is_closing => Ok(Values::NONE),
+            latest => Err(thread.throw(latest.unwrap_or(error))),
+        }
+    })
+}
+
+/// Returns only when the coroutine is closed.
+pub(super) fn fail_in_place(thread: &Thread, error: Value) -> Thrown {
+    let context = lua(thread).control.context.get();
+    context.failure.set(Some(error));
+    thread.wrote(context);
+    thread.suspend(Values::NONE).expect_err("a failed coroutine is never resumed")
+}
+
+pub(crate) fn yield_(frame: &Frame) -> Result<Values, Thrown> {
+    let thread = frame.thread();
+    match thread.coroutine() {
+        Some(coroutine) if is_yieldable(thread, coroutine) => thread.suspend(Values::pop(frame, 1)),
+        Some(_) => Err(runtime_error(thread, "attempt to yield across a C-call boundary")),
+        None => Err(runtime_error(thread, "attempt to yield from outside a coroutine")),
+    }
+}
+
+pub(crate) fn yield_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
+    nodes.add(Yield {})
+}
+
+#[derive(Node)]
+struct Yield {}
+
+#[partial]
+impl Intrinsic for Yield {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let control = &lua(frame.thread()).control;
+        if control.host_depth.get() != control.yield_depth.get() {
+            return Ok(Values::DECLINED);
+        }
+        let values = arguments.take_from(frame, 0);
+        frame.truncate(arguments.window());
+        frame.thread().suspend(values)
+    }
+}

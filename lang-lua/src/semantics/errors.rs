@@ -1,0 +1,95 @@
+//! Raising errors, and wording them as PUC Lua does.
+
+use perigord_runtime::{Thread, Thrown, Value, boundary};
+
+use super::{Event, Type, call, coroutines, metamethod, string, type_name};
+use crate::inspect::{self, Operation};
+use crate::state::lua;
+
+/// Starts an error with this value. The message handler of the nearest `xpcall` runs here, on top of the stack.
+///
+/// Use [`Thread::throw`] only to pass on an error that was already raised in this coroutine.
+#[boundary]
+pub fn raise(thread: &Thread, error: Value) -> Thrown {
+    let handler = lua(thread).control.handler.get();
+    if handler.is_nil() {
+        thread.throw(error)
+    } else if handler.is_identical(coroutines::UNPROTECTED) {
+        coroutines::fail_in_place(thread, error)
+    } else {
+        call(thread, handler, &[error]).map_or_else(|thrown| thrown, |results| thread.throw(results.first()))
+    }
+}
+
+/// Gives up on a message handler that keeps failing.
+pub(crate) fn error_in_handler(thread: &Thread) -> Thrown {
+    thread.throw(string(thread, "error in error handling"))
+}
+
+/// `source:line: ` for the function at this level of the stack, or nothing if that has no line. Level 0 is the running
+/// function.
+pub fn position(thread: &Thread, level: usize) -> Vec<u8> {
+    let place = inspect::levels(thread, None).nth(level).and_then(|level| level.place());
+    place.filter(|(_, line)| line.is_some()).map_or_else(Vec::new, |(source, line)| prefix(&source, line))
+}
+
+fn prefix(source: &[u8], line: Option<u32>) -> Vec<u8> {
+    [source, format!(":{}: ", line.map_or(-1, i64::from)).as_bytes()].concat()
+}
+
+/// The error of a built-in that has a frame: the message follows the position of its caller.
+pub fn error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
+    raise(thread, string(thread, [&position(thread, 1), message.as_ref()].concat()))
+}
+
+/// The error of an operation: the message follows the position of the running function, if that is Lua code.
+pub fn runtime_error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
+    let place = inspect::levels(thread, None).next().and_then(|level| level.place());
+    let prefix = place.map_or_else(Vec::new, |(source, line)| prefix(&source, line));
+    raise(thread, string(thread, [&prefix, message.as_ref()].concat()))
+}
+
+/// `bad argument #number to 'name' (problem)`, from a built-in that has a frame.
+pub fn bad_argument(thread: &Thread, mut number: usize, problem: impl AsRef<[u8]>) -> Thrown {
+    let level = inspect::levels(thread, None).next();
+    let called = level.as_ref().and_then(|level| level.name());
+    if called.as_ref().is_some_and(|name| name.kind == "method") {
+        number -= 1;
+    }
+    let name = called.map(|name| name.text).or_else(|| inspect::global_name(thread, level?.function()));
+    let name = String::from_utf8_lossy(name.as_deref().unwrap_or(b"?"));
+    let complaint = match number {
+        0 => format!("calling '{name}' on bad self ("),
+        _ => format!("bad argument #{number} to '{name}' ("),
+    };
+    error(thread, [complaint.as_bytes(), problem.as_ref(), b")"].concat())
+}
+
+/// `bad argument #number to 'name' (expected expected, got type)`. `got` is none for a missing argument.
+pub fn wrong_argument_type(thread: &Thread, number: usize, expected: &str, got: Option<Value>) -> Thrown {
+    let got = match got.map(|value| (value, metamethod(thread, value, Event::Name).as_str())) {
+        None => "no value".to_owned(),
+        Some((_, Some(name))) => String::from_utf8_lossy(name.bytes()).into_owned(),
+        Some((value, None)) if Type::of(value) == Type::LightUserdata => "light userdata".to_owned(),
+        Some((value, None)) => Type::of(value).name().to_owned(),
+    };
+    bad_argument(thread, number, format!("{expected} expected, got {got}"))
+}
+
+/// ` (local 'x')` or the like, if the running function is Lua code at this operation and the operand has a name.
+pub(super) fn operand_description(thread: &Thread, operation: Operation, operand: Option<usize>) -> Vec<u8> {
+    let name = operand.and_then(|operand| inspect::levels(thread, None).next()?.operand_name(operation, operand));
+    name.map_or_else(Vec::new, |name| [b" (", name.kind.as_bytes(), b" '", &name.text, b"')"].concat())
+}
+
+/// `attempt to verb a type value`, naming the operand of that index.
+pub(crate) fn operand_error(
+    thread: &Thread,
+    verb: &str,
+    value: Value,
+    operation: Operation,
+    operand: Option<usize>,
+) -> Thrown {
+    let message = format!("attempt to {verb} a {} value", type_name(thread, value));
+    runtime_error(thread, [message.as_bytes(), &operand_description(thread, operation, operand)].concat())
+}

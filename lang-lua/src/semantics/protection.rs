@@ -1,0 +1,220 @@
+//! Catching errors: `pcall`, `xpcall`, and their like for the host.
+//!
+//! An error runs its message handler where it is raised, so the state only needs to know the nearest handler. On its
+//! way up it runs no guest code: to-be-closed variables are collected, and whoever catches the error closes them.
+
+use std::cell::{Cell, RefCell};
+
+use perigord_runtime::{
+    Arguments, BranchProfile, CallNode, Fields, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Trace, Value,
+    Values, boundary, partial, transfer_to_interpreter,
+};
+
+use super::{Context, bad_argument, call_yieldable, close_value, wrong_argument_type};
+use crate::inspect::{IN_PCALL, IN_XPCALL};
+use crate::nodes::Lazy;
+use crate::state::lua;
+
+/// What errors and yields must know about the running coroutine.
+#[derive(Fields, Trace)]
+pub(crate) struct Control {
+    /// The message handler of the nearest protected call, nil if it has none, or `UNPROTECTED`.
+    pub(super) handler: Cell<Value>,
+    pub(super) host_depth: Cell<u32>,
+    /// The host depth at which the running coroutine can yield.
+    pub(super) yield_depth: Cell<u32>,
+    pub(crate) context: Cell<Gc<Context>>,
+    /// Whether catching the error in flight takes more than reading it.
+    pub(super) has_cleanup: Cell<bool>,
+    /// Whether the error in flight is `coroutine.close` unwinding a coroutine, which nothing catches.
+    pub(super) is_closing: Cell<bool>,
+    /// The to-be-closed values that the error in flight has passed, innermost first.
+    pub(super) unclosed: RefCell<Vec<Value>>,
+}
+
+impl Control {
+    pub(crate) fn new(context: Gc<Context>) -> Self {
+        Control {
+            handler: Cell::new(Value::NIL),
+            host_depth: Cell::new(0),
+            yield_depth: Cell::new(u32::MAX),
+            context: Cell::new(context),
+            has_cleanup: Cell::new(false),
+            is_closing: Cell::new(false),
+            unclosed: RefCell::default(),
+        }
+    }
+}
+
+/// Closes what the error passed, and gives the last error that this raised in turn. Fails if the coroutine is itself
+/// closed meanwhile.
+pub(super) fn close_unclosed(thread: &Thread, error: Value) -> Result<Option<Value>, Thrown> {
+    let control = &lua(thread).control;
+    control.has_cleanup.set(false);
+    let unclosed = control.unclosed.take();
+    thread.with_frame(unclosed.len() + 1, |frame| {
+        frame.push(error);
+        unclosed.into_iter().rev().for_each(|value| frame.push(value));
+        let mut failed = false;
+        while frame.top() > 1 {
+            let Err(thrown) = close_value(thread, frame.pop(), frame.get(0)) else { continue };
+            if control.is_closing.get() {
+                control.unclosed.borrow_mut().extend((1..frame.top()).rev().map(|slot| frame.get(slot)));
+                return Err(thrown);
+            }
+            failed = true;
+            frame.set(0, thread.catch(thrown));
+            if control.has_cleanup.get() {
+                let latest = close_unclosed(thread, frame.get(0)).inspect_err(|_| {
+                    control.unclosed.borrow_mut().extend((1..frame.top()).rev().map(|slot| frame.get(slot)));
+                })?;
+                frame.set(0, latest.unwrap_or(frame.get(0)));
+            }
+        }
+        Ok(failed.then(|| frame.get(0)))
+    })
+}
+
+#[boundary]
+fn catch_with_cleanup(thread: &Thread, thrown: Thrown) -> Result<Value, Thrown> {
+    if lua(thread).control.is_closing.get() {
+        return Err(thrown);
+    }
+    let error = thread.catch(thrown);
+    Ok(close_unclosed(thread, error)?.unwrap_or(error))
+}
+
+/// Starts an error that nothing catches, as `os.exit` does to close the state.
+pub(crate) fn start_unwinding(thread: &Thread) -> Thrown {
+    let control = &lua(thread).control;
+    control.is_closing.set(true);
+    control.has_cleanup.set(true);
+    thread.throw(Value::NIL)
+}
+
+/// Closes the variables that such an error passed. Their own errors have nowhere to go.
+pub(crate) fn finish_unwinding(thread: &Thread, thrown: Thrown) {
+    lua(thread).control.is_closing.set(false);
+    let _ = catch_with_cleanup(thread, thrown);
+}
+
+/// Runs `body` under a message handler, which may be nil, and gives its result or its error's value.
+///
+/// The outer error is a coroutine being closed while it waits inside `body`; pass it on.
+pub fn protect<T>(
+    thread: &Thread,
+    handler: Value,
+    body: impl FnOnce() -> Result<T, Thrown>,
+) -> Result<Result<T, Value>, Thrown> {
+    let control = &lua(thread).control;
+    thread.with_frame(1, |frame| {
+        frame.push(control.handler.replace(handler));
+        let result = match body() {
+            Ok(value) => Ok(Ok(value)),
+            Err(thrown) => catch_with_cleanup(thread, thrown).map(Err),
+        };
+        control.handler.set(frame.get(0));
+        result
+    })
+}
+
+/// Calls the value in slot 1 with the slots from `first` up.
+fn protected_call(frame: &Frame, handler: Value, first: usize) -> Result<Values, Thrown> {
+    let (thread, arguments) = (frame.thread(), Values::pop(frame, first));
+    let result = protect(thread, handler, || call_yieldable(thread, frame.get(1), &[], arguments))?;
+    frame.truncate(1);
+    frame.push(Value::bool(result.is_ok()));
+    Ok(Values::pop_with(frame, 1, result.unwrap_or_else(Values::one)))
+}
+
+pub(crate) fn pcall(frame: &Frame) -> Result<Values, Thrown> {
+    if frame.argument_count() == 0 {
+        return Err(bad_argument(frame.thread(), 1, "value expected"));
+    }
+    protected_call(frame, Value::NIL, 2)
+}
+
+pub(crate) fn xpcall(frame: &Frame) -> Result<Values, Thrown> {
+    match frame.argument(2) {
+        Some(handler) if handler.tag() == Tag::Function => protected_call(frame, handler, 3),
+        other => Err(wrong_argument_type(frame.thread(), 2, "function", other)),
+    }
+}
+
+pub(crate) fn pcall_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
+    nodes.add(ProtectedCall { mark: IN_PCALL, inner: Lazy::default() })
+}
+
+pub(crate) fn xpcall_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
+    nodes.add(ProtectedCall { mark: IN_XPCALL, inner: Lazy::default() })
+}
+
+/// `pcall` or `xpcall` in its caller's frame, so that the callee can be inlined. A mark on the site makes a stack walk
+/// show the built-in all the same.
+#[derive(Node)]
+struct ProtectedCall {
+    mark: u32,
+    inner: Lazy<InnerCall>,
+}
+
+#[derive(Node)]
+struct InnerCall {
+    site: u32,
+    call: CallNode,
+    cleans_up: BranchProfile,
+}
+
+#[partial]
+impl ProtectedCall {
+    #[boundary(allocates)]
+    fn prepare(&self, thread: &Thread, caller: Gc<perigord_runtime::Closure>, site: u32) -> &'static InnerCall {
+        let site = site | self.mark;
+        self.inner.fill(thread, caller, || InnerCall { site, call: CallNode::new(site), cleans_up: Default::default() })
+    }
+}
+
+#[partial]
+impl Intrinsic for ProtectedCall {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let (thread, window) = (frame.thread(), arguments.window());
+        let callee_slot = if self.mark == IN_PCALL { window + 1 } else { window + 2 };
+        if frame.top() <= callee_slot || arguments.site() & (IN_PCALL | IN_XPCALL) != 0 {
+            return Ok(Values::DECLINED);
+        }
+        let Some(callee) = frame.get(window + 1).as_function() else { return Ok(Values::DECLINED) };
+        let handler = if self.mark == IN_PCALL { Value::NIL } else { frame.get(callee_slot) };
+        if self.mark == IN_XPCALL && handler.tag() != Tag::Function {
+            return Ok(Values::DECLINED);
+        }
+        let inner = match self.inner.get() {
+            Some(inner) => inner,
+            None => {
+                transfer_to_interpreter();
+                self.prepare(thread, frame.function(), arguments.site())
+            }
+        };
+        let control = &lua(thread).control;
+        frame.set(callee_slot, Value::function(callee));
+        frame.set(window, control.handler.replace(handler));
+        let thrown = match inner.call.call_all(frame, callee_slot, callee, arguments.rest()) {
+            Ok(results) => {
+                control.handler.set(frame.get(window));
+                frame.truncate(window);
+                frame.push(Value::TRUE);
+                return Ok(Values::pop_with(frame, window, results));
+            }
+            Err(thrown) => thrown,
+        };
+        frame.truncate(window + 1);
+        let error = if control.has_cleanup.get() {
+            inner.cleans_up.enter();
+            frame.at(inner.site);
+            catch_with_cleanup(thread, thrown)?
+        } else {
+            thread.catch(thrown)
+        };
+        control.handler.set(frame.get(window));
+        frame.truncate(window);
+        Ok(Values::two(thread, Value::FALSE, error))
+    }
+}

@@ -1,0 +1,112 @@
+//! Values as text: concatenation and `tostring`.
+
+use perigord_runtime::{Gc, MAX_STRING_LENGTH, Str, Tag, Thread, Thrown, Value, Values, boundary};
+
+use super::operators::{binary_handler, is_number};
+use super::{Event, Type, call, call_handler, error, metamethod, operand_error, runtime_error};
+use crate::inspect::Operation;
+use crate::number;
+use crate::state::lua;
+
+/// A scratch buffer that has grown beyond this is not kept.
+const MAX_SCRATCH: usize = 1 << 16;
+
+/// A new string value. The caller has checked [`MAX_STRING_LENGTH`].
+#[inline]
+pub fn string(thread: &Thread, bytes: impl AsRef<[u8]>) -> Value {
+    Value::str(Str::new(thread, bytes))
+}
+
+fn is_text(value: Value) -> bool {
+    value.tag() == Tag::Str || is_number(value)
+}
+
+#[inline]
+fn write(out: &mut Vec<u8>, value: Value) -> Option<()> {
+    match value.tag() {
+        Tag::Int => number::write_integer(out, value.as_int()?),
+        Tag::Float => number::write_float(out, value.as_float()?),
+        _ => {
+            let text = value.as_str().filter(|text| out.len() + text.len() <= MAX_STRING_LENGTH)?;
+            out.extend_from_slice(text.bytes());
+        }
+    }
+    Some(())
+}
+
+/// A leading string is appended to, not copied, which keeps `s = s .. x` in a loop linear.
+#[inline]
+fn join_all(thread: &Thread, first: Value, rest: impl Iterator<Item = Value>) -> Option<Gc<Str>> {
+    let (scratch, head) = (&lua(thread).scratch, first.as_str());
+    let mut tail = scratch.take();
+    tail.clear();
+    let written = head.is_none().then_some(first).into_iter().chain(rest).try_for_each(|part| write(&mut tail, part));
+    let joined = written.filter(|()| tail.len() <= MAX_STRING_LENGTH).and_then(|()| match head {
+        Some(head) => head.append(thread, &tail),
+        None => Some(Str::new(thread, &tail)),
+    });
+    if tail.capacity() <= MAX_SCRATCH {
+        scratch.set(tail);
+    }
+    joined
+}
+
+/// The string that a string or a number stands for.
+#[boundary(allocates)]
+pub fn to_str(thread: &Thread, value: Value) -> Option<Gc<Str>> {
+    value.as_str().or_else(|| join_all(thread, value, [].into_iter()))
+}
+
+/// None unless both are strings or numbers, and the result is not too long.
+#[boundary(allocates)]
+pub(crate) fn join_two(thread: &Thread, left: Value, right: Value) -> Option<Gc<Str>> {
+    match (left.as_str(), right.as_str()) {
+        (Some(left), Some(right)) => left.concat(thread, right),
+        _ => join_all(thread, left, [right].into_iter()),
+    }
+}
+
+/// [`join_two`] for any number of parts.
+#[boundary(allocates)]
+pub(crate) fn join(thread: &Thread, parts: Values) -> Option<Gc<Str>> {
+    join_all(thread, parts.first(), parts.iter().skip(1))
+}
+
+/// `a .. b .. c`, from the right.
+#[boundary]
+pub fn concatenate(thread: &Thread, parts: Values) -> Result<Value, Thrown> {
+    thread.with_frame(1, |frame| {
+        frame.push(parts.to_slot());
+        let last = parts.len().saturating_sub(1);
+        (0..last).rev().try_fold(parts.get(last), |right, index| {
+            let left = parts.get(index);
+            if is_text(left) && is_text(right) {
+                let joined = join_two(thread, left, right).map(Value::str);
+                return joined.ok_or_else(|| runtime_error(thread, "string length overflow"));
+            }
+            if let Some(handler) = binary_handler(thread, Event::Concat, left, right) {
+                return call_handler(thread, handler, &[left, right]);
+            }
+            let (culprit, operand) = if is_text(left) { (right, index + 1) } else { (left, index) };
+            let operand = (operand == index || operand == last).then_some(operand);
+            Err(operand_error(thread, "concatenate", culprit, Operation::Event(Event::Concat), operand))
+        })
+    })
+}
+
+/// What `tostring` gives, with `__tostring` and `__name`. It must run in a built-in that has a frame.
+pub fn to_display_string(thread: &Thread, value: Value) -> Result<Gc<Str>, Thrown> {
+    let handler = metamethod(thread, value, Event::ToString);
+    if !handler.is_nil() {
+        let text = to_str(thread, call(thread, handler, &[value])?.first());
+        return text.ok_or_else(|| error(thread, "'__tostring' must return a string"));
+    }
+    Ok(to_str(thread, value).unwrap_or_else(|| match Type::of(value) {
+        Type::Nil => Str::new(thread, "nil"),
+        Type::Boolean => Str::new(thread, if value.is_truthy() { "true" } else { "false" }),
+        other => {
+            let name = metamethod(thread, value, Event::Name).as_str().unwrap_or(other.name_string(thread));
+            name.append(thread, format!(": {:#014x}", value.payload()).as_bytes()).unwrap_or(name)
+        }
+    }))
+}
