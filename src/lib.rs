@@ -16,6 +16,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod testing;
+
 pub use perigord_lang_demo as lox;
 #[cfg(feature = "lua")]
 pub use perigord_lang_lua as lua;

@@ -2,9 +2,12 @@
 //!
 //! An instance is an [`Object`]. What the runtime calls its class is the table of its methods, whose own class is the
 //! superclass's table. So one field cache finds fields and methods alike, and a method is a constant in compiled code.
+//!
+//! An instance of a value class is such an object only while its initializer runs. Then it becomes a [`Record`].
 
 use perigord_runtime::{Closure, Fields, Flat, Gc, Object, ObjectSite, Str, Thread, Trace, Value};
-use perigord_runtime::{boundary, heap_type, partial};
+use perigord_runtime::{FieldRead, Frame, MAX_FLAT_FIELDS, Record, RecordClass, RecordSite};
+use perigord_runtime::{boundary, explode, heap_type, in_interpreter, is_constant, partial};
 
 /// The key under which a table of methods holds its [`Class`]. It is a keyword, so no program can name it.
 const CLASS_KEY: &str = "class";
@@ -16,7 +19,10 @@ const MAX_RESERVED_FIELDS: usize = 32;
 #[derive(Fields, Trace)]
 pub struct Class {
     pub name: Gc<Str>,
-    pub is_value: bool,
+    /// Present for a value class.
+    records: Option<Gc<RecordClass>>,
+    /// For a value class, a cache for each field.
+    readers: Box<[FieldRead]>,
     pub methods: Gc<Object>,
     pub initializer: Option<Gc<Closure>>,
     /// Instances start with these fields present but empty, so that they all have one shape.
@@ -31,7 +37,12 @@ impl Class {
         let initializer = look_up(methods, Str::new(thread, "init")).as_function();
         let reserved = &fields[..fields.len().min(MAX_RESERVED_FIELDS)];
         let instances = ObjectSite::new(thread, reserved).of_class(thread, methods);
-        let class = thread.alloc_boxed(Class { name, is_value, methods, initializer, fields, instances });
+        let records = is_value.then(|| RecordClass::new(thread, &fields, methods));
+        let readers = fields.iter().filter(|_| is_value).map(|&field| FieldRead::new(field)).collect();
+        if let (true, Some(initializer)) = (is_value, initializer) {
+            initializer.target().set_inlining(perigord_runtime::Inlining::Declared);
+        }
+        let class = thread.alloc_boxed(Class { name, records, readers, methods, initializer, fields, instances });
         methods.define(thread, CLASS_KEY, Value::host(class));
         class
     }
@@ -39,6 +50,34 @@ impl Class {
     pub fn of(thread: &Thread, instance: Gc<Object>) -> Gc<Class> {
         look_up(instance, Str::new(thread, CLASS_KEY)).as_host().expect("every instance has a class")
     }
+}
+
+#[partial]
+impl Class {
+    #[inline]
+    pub fn is_value(&self) -> bool {
+        self.records.is_some()
+    }
+
+    /// What a call of the class gives, once the initializer has filled the object. Compiled code makes neither the
+    /// object nor, until it escapes, the record.
+    #[inline]
+    pub fn finish(&self, frame: &Frame, site: &RecordSite, object: Gc<Object>) -> Value {
+        let Some(records) = self.records else { return Value::object(object) };
+        let (thread, start, count) = (frame.thread(), frame.top(), self.readers.len());
+        if !(in_interpreter() || is_constant(count)) || count > MAX_FLAT_FIELDS {
+            return Value::host(record_of(thread, records, object));
+        }
+        for reader in explode(&self.readers) {
+            frame.push(reader.get_own(thread, object));
+        }
+        Value::host(site.make(frame, records, start))
+    }
+}
+
+#[boundary(allocates)]
+fn record_of(thread: &Thread, class: Gc<RecordClass>, object: Gc<Object>) -> Gc<Record> {
+    Record::new(thread, class, &class.names().iter().map(|&name| object.get_str(name)).collect::<Vec<_>>())
 }
 
 /// A method that was read as a property. A call `object.method()` makes none.
@@ -49,17 +88,9 @@ pub struct BoundMethod {
 }
 heap_type!(BoundMethod);
 
-/// An instance of a value class, once its initializer has run. Nothing else refers to the object inside, and an
-/// assignment takes only bare objects, so ordinary instances pay for no check.
-#[derive(Clone, Copy, Flat, Trace)]
-pub struct Frozen {
-    pub object: Gc<Object>,
-}
-heap_type!(Frozen);
-
-/// The object that holds an instance's fields, whether or not the instance is a value.
+/// An object that inherits from the methods of an instance or a value.
 pub fn instance(value: Value) -> Option<Gc<Object>> {
-    value.as_object().or(value.as_host::<Frozen>().map(|frozen| frozen.object))
+    value.as_object().or(value.as_host::<Record>().map(|record| record.class().methods()))
 }
 
 #[partial]

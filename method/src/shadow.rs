@@ -34,12 +34,15 @@ fn typed<T: ?Sized>(id: Id) -> Sym<T> {
     Sym(id, PhantomData)
 }
 
-/// A value for code that rustc checks and that never runs.
-pub fn fake<T>(_: Sym<T>) -> T {
-    unreachable!()
+impl<T> Sym<T> {
+    /// A value for code that rustc checks and that never runs. It is a method so that `T` is settled before rustc looks
+    /// at the type that is expected, to which the value may only coerce.
+    pub fn fake(self) -> T {
+        unreachable!()
+    }
 }
 
-/// Like [`fake`], for a place.
+/// Like [`Sym::fake`], for a place.
 pub fn peek<T: ?Sized>(_: Sym<T>) -> &'static T {
     unreachable!()
 }

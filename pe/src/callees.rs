@@ -71,7 +71,7 @@ impl Callees for Functions<'_> {
             declared: matches!(hint, Inlining::Declared | Inlining::Trivial),
             trivial: hint == Inlining::Trivial,
             intrinsic: callee.is_built_in(),
-            forced: hint == Inlining::Forced,
+            forced: hint == Inlining::Forced || self.thread.forces_inlining(name),
             never: hint == Inlining::Never || !self.thread.options().compiler.inline_only.admits(name),
             previous_size: callee.previous_size(),
             call_sites: 0,

@@ -24,6 +24,7 @@ mod nodes;
 mod object;
 pub mod options;
 pub mod profiles;
+mod record;
 pub mod source;
 mod stack;
 mod statistics;
@@ -57,6 +58,7 @@ pub use nodes::{
 };
 pub use object::{ClassKeys, Cursor, Entry, Found, Object};
 pub use profiles::*;
+pub use record::{MAX_FLAT_FIELDS, Member, Record, RecordClass, RecordRead, RecordSite};
 pub use stack::{Activation, MAX_CALL_DEPTH};
 pub use statistics::Statistics;
 pub use string::{MAX_SHORT_STRING, MAX_STRING_LENGTH, Str};

@@ -7,3 +7,4 @@ mod invalidation;
 mod profiles;
 mod specialization;
 mod tiny;
+mod value_types;

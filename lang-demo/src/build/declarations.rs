@@ -4,7 +4,7 @@ use perigord_runtime::{Child, Operand, Signature, Statement, VariableSite};
 
 use super::Builder;
 use crate::NIL;
-use crate::nodes::classes::{MakeClass, Method, RefuseFrozen};
+use crate::nodes::classes::{MakeClass, Method, RefuseValue};
 use crate::nodes::control::Block;
 use crate::nodes::functions::MakeClosure;
 use crate::nodes::variables::{CaptureParameter, DefineCaptured, DefineGlobal, DefineLocal, Place};
@@ -61,7 +61,7 @@ impl Builder<'_> {
         {
             self.returned_receiver = this.local;
             if function.kind == FunctionKind::ValueInitializer {
-                statements.push(nodes.statement(RefuseFrozen { this: self.variable(&this), line: function.name.line }));
+                statements.push(nodes.statement(RefuseValue { this: self.variable(&this), line: function.name.line }));
             }
         }
         statements.extend(function.body.iter().map(|statement| self.statement(statement)));

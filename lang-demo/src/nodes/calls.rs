@@ -2,11 +2,11 @@
 //! A method takes its receiver as its first argument.
 
 use perigord_runtime::{BranchProfile, CallNode, Closure, Expression, Fields, Frame, Gc, IdentityProfile, Node};
-use perigord_runtime::{Operand, Part, Slice, Thrown, Value, Values, explode, partial};
+use perigord_runtime::{Operand, Part, RecordSite, Slice, Thrown, Value, Values, explode, partial};
 
 use super::properties::{Lookup, Property};
 use crate::error::{Fault, fail};
-use crate::objects::{BoundMethod, Class, Frozen};
+use crate::objects::{BoundMethod, Class};
 
 /// `callee(arguments)`
 #[derive(Node)]
@@ -60,14 +60,24 @@ pub struct CallSite {
     saw_class: BranchProfile,
     /// Makes the class or the bound method a constant, where it is always the same.
     callee: IdentityProfile,
+    values: RecordSite,
 }
 
 #[partial]
 impl CallSite {
     #[native]
     pub fn new(arguments: Slice<Operand>, line: u32) -> Self {
-        let ([saw_function, saw_bound_method, saw_class], callee) = Default::default();
-        CallSite { arguments, line, call: CallNode::new(line), saw_function, saw_bound_method, saw_class, callee }
+        let ([saw_function, saw_bound_method, saw_class], callee, values) = Default::default();
+        CallSite {
+            arguments,
+            line,
+            call: CallNode::new(line),
+            saw_function,
+            saw_bound_method,
+            saw_class,
+            callee,
+            values,
+        }
     }
 
     #[inline(always)]
@@ -130,19 +140,15 @@ impl CallSite {
     /// With the class a constant, this compiles to an allocation and a direct call.
     #[inline(always)]
     fn instantiate(&self, frame: &Frame, window: usize, class: Gc<Class>) -> Result<Value, Thrown> {
-        let (thread, is_value) = (frame.thread(), class.is_value);
-        let object = class.instances.allocate(thread);
+        let object = class.instances.allocate(frame.thread());
         if let Some(initializer) = class.initializer {
+            // The initializer's frame holds the object, and the object's methods hold the class.
             self.call_method(frame, window, initializer, Value::object(object))?;
         } else {
             self.check_arity(frame, 0)?;
             frame.truncate(window);
         }
-        Ok(if is_value {
-            Value::host::<Frozen>(thread.alloc::<Frozen>(Frozen { object }))
-        } else {
-            Value::object(object)
-        })
+        Ok(class.finish(frame, &self.values, object))
     }
 
     /// Slips a receiver in before the arguments. In compiled code slots are only names, so nothing moves.

@@ -52,7 +52,7 @@ impl Expression for MakeClass {
 impl MakeClass {
     fn evaluate_superclass(&self, frame: &Frame) -> Result<Gc<Class>, Thrown> {
         match self.superclass.evaluate(frame)?.as_host::<Class>() {
-            Some(class) if class.is_value => Err(fail(frame, self.line, Fault::InheritsFromValue)),
+            Some(class) if class.is_value() => Err(fail(frame, self.line, Fault::InheritsFromValue)),
             Some(class) => Ok(class),
             None => Err(fail(frame, self.line, Fault::BadSuperclass)),
         }
@@ -122,13 +122,13 @@ impl SuperMethod {
 
 /// Opens the initializer of a value class, whose receiver is a bare object only while the value is being made.
 #[derive(Node)]
-pub struct RefuseFrozen {
+pub struct RefuseValue {
     pub this: Operand,
     pub line: u32,
 }
 
 #[partial]
-impl Statement for RefuseFrozen {
+impl Statement for RefuseValue {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         match self.this.evaluate(frame)?.as_object() {
             Some(_) => Ok(Flow::Normal),

@@ -1,10 +1,8 @@
 //! `==` and `!=`. Numbers, strings and values are equal by content, and everything else by identity.
 
-use perigord_runtime::{BranchProfile, Expression, Frame, Gc, Node, Object, Operand, Thread, Thrown, Value};
+use perigord_runtime::{BranchProfile, Expression, Frame, Gc, Node, Operand, Record, Thread, Thrown, Value};
 use perigord_runtime::{boundary, partial};
 use rustc_hash::FxHashSet;
-
-use crate::objects::{Class, Frozen};
 
 #[derive(Node)]
 pub struct Equality {
@@ -40,11 +38,11 @@ impl Equality {
             self.strings.enter();
             return left.equals(right);
         }
-        if let Some(right) = right.as_host::<Frozen>()
-            && let Some(left) = left.as_host::<Frozen>()
+        if let Some(right) = right.as_host::<Record>()
+            && let Some(left) = left.as_host::<Record>()
         {
             self.values.enter();
-            return have_equal_fields(thread, left.object, right.object);
+            return have_equal_fields(thread, left, right);
         }
         left.is_identical(right)
     }
@@ -61,12 +59,12 @@ impl Expression for Equality {
 
 /// Values nest to any depth and share their parts, so this keeps a work list and compares each pair once.
 #[boundary(allocates)]
-fn have_equal_fields(thread: &Thread, left: Gc<Object>, right: Gc<Object>) -> bool {
+fn have_equal_fields(thread: &Thread, left: Gc<Record>, right: Gc<Record>) -> bool {
     let (mut next, mut waiting, mut met) = (Some((left, right)), Vec::new(), FxHashSet::default());
     while let Some((left, right)) = next {
         let mut field_is_equal = |left: Value, right: Value| {
-            if let (Some(left), Some(right)) = (left.as_host::<Frozen>(), right.as_host::<Frozen>()) {
-                waiting.extend(Some((left.object, right.object)).filter(|&pair| met.insert(pair)));
+            if let (Some(left), Some(right)) = (left.as_host::<Record>(), right.as_host::<Record>()) {
+                waiting.extend(Some((left, right)).filter(|&pair| met.insert(pair)));
                 true
             } else if let (Some(left), Some(right)) = (left.as_str(), right.as_str()) {
                 left.equals(right)
@@ -74,9 +72,9 @@ fn have_equal_fields(thread: &Thread, left: Gc<Object>, right: Gc<Object>) -> bo
                 left.as_float().map_or(left.is_identical(right), |left| Some(left) == right.as_float())
             }
         };
-        let class = Class::of(thread, left);
         if left.class() != right.class()
-            || !class.fields.iter().all(|&name| field_is_equal(left.get_str(name), right.get_str(name)))
+            || !(0..left.class().names().len())
+                .all(|index| field_is_equal(left.get(thread, index), right.get(thread, index)))
         {
             return false;
         }

@@ -2,10 +2,12 @@
 //! shape and then loads a field, or takes a method as a constant.
 
 use perigord_runtime::{BranchProfile, Closure, Expression, FieldRead, FieldWrite, Fields, Flat, Flow, Found, Frame};
-use perigord_runtime::{Gc, Node, Object, Operand, Part, Statement, Str, Thrown, Value, partial};
+use perigord_runtime::{
+    Gc, Member, Node, Object, Operand, Part, Record, RecordRead, Statement, Str, Thrown, Value, partial,
+};
 
 use crate::error::{Fault, fail};
-use crate::objects::{Frozen, bind, look_up};
+use crate::objects::{bind, look_up};
 
 /// `control` has the compiler keep the two cases on separate paths, so that no `Property` is ever made or tested.
 #[derive(Clone, Copy, Flat)]
@@ -21,6 +23,7 @@ pub struct Lookup {
     cache: FieldRead,
     line: u32,
     saw_value: BranchProfile,
+    values: RecordRead,
     missed_cache: BranchProfile,
 }
 
@@ -29,16 +32,13 @@ impl Lookup {
     #[native]
     pub fn new(name: Gc<Str>, line: u32) -> Self {
         let [saw_value, missed_cache] = Default::default();
-        Lookup { cache: FieldRead::new(name), line, saw_value, missed_cache }
+        Lookup { cache: FieldRead::new(name), line, saw_value, values: RecordRead::default(), missed_cache }
     }
 
     /// A field hides a method of the same name.
     #[inline(always)]
     pub fn property(&self, frame: &Frame, receiver: Value) -> Result<Property, Thrown> {
-        let object = match receiver.as_object() {
-            Some(object) => object,
-            None => self.object_of_value(frame, receiver)?,
-        };
+        let Some(object) = receiver.as_object() else { return self.property_of_value(frame, receiver) };
         match self.cache.find(frame.thread(), object) {
             Found::Own(field) if !field.is_nil() => Ok(Property::Field(field)),
             Found::Own(_) => Err(self.undefined(frame)),
@@ -56,13 +56,23 @@ impl Lookup {
         }
     }
 
-    #[cold]
-    fn object_of_value(&self, frame: &Frame, receiver: Value) -> Result<Gc<Object>, Thrown> {
+    #[inline(never)]
+    fn property_of_value(&self, frame: &Frame, receiver: Value) -> Result<Property, Thrown> {
         self.saw_value.enter();
-        match receiver.as_host::<Frozen>() {
-            Some(frozen) => Ok(frozen.object),
-            None => Err(fail(frame, self.line, Fault::NoProperties)),
+        let Some(record) = receiver.as_host::<Record>() else {
+            return Err(fail(frame, self.line, Fault::NoProperties));
+        };
+        match self.values.find(frame.thread(), record, self.cache.key()) {
+            Member::Field(field) if !field.is_nil() => Ok(Property::Field(field)),
+            Member::Field(_) => self.unassigned(frame, record),
+            Member::Missing(methods) => Ok(Property::Method(self.method(frame, methods)?)),
         }
+    }
+
+    /// The initializer returned before it assigned this field.
+    #[cold]
+    fn unassigned(&self, frame: &Frame, record: Gc<Record>) -> Result<Property, Thrown> {
+        Ok(Property::Method(self.as_method(frame, self.search(record.class().methods()))?))
     }
 
     #[cold]

@@ -314,7 +314,7 @@ impl Translator<'_> {
             item = quote!(__b.borrow(#item));
         }
         if enumerated {
-            let ty = dead(quote!(__s::type_of((0usize, __s::fake(__item)))));
+            let ty = dead(quote!(__s::type_of((0usize, __item.fake()))));
             item = quote!({ let __item = #item; __b.construct(#ty, "", &[("0", __count.0), ("1", __item.0)]) });
         }
         Ok((start, item))

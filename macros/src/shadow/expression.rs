@@ -168,7 +168,7 @@ impl Translator<'_> {
             }
             Expr::Tuple(tuple) => {
                 let (operands, names) = self.operands(&tuple.elems)?;
-                construct(operands, quote!((#(__s::fake(#names),)*)), "", (0..).map(|index| index.to_string()), &names)
+                construct(operands, quote!((#(#names.fake(),)*)), "", (0..).map(|index| index.to_string()), &names)
             }
             Expr::Struct(literal) => self.structure(literal)?,
             Expr::Call(call) => self.call(call)?,
@@ -181,8 +181,8 @@ impl Translator<'_> {
                     unwrap_parentheses(&call.receiver),
                     Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), .. })
                 );
-                let receiver = if explicit { quote!((*__s::peek(#receiver))) } else { quote!(__s::fake(#receiver)) };
-                self.resolve(operands, quote!(#receiver.#twin #generics(#(__s::fake(#others)),*)), &call.method, &names)
+                let receiver = if explicit { quote!((*__s::peek(#receiver))) } else { quote!(#receiver.fake()) };
+                self.resolve(operands, quote!(#receiver.#twin #generics(#(#others.fake()),*)), &call.method, &names)
             }
             Expr::Closure(_) => {
                 return refuse(expression, "partial code has no closures: write a `#[partial]` function");
@@ -235,14 +235,8 @@ impl Translator<'_> {
             self.operands(literal.fields.iter().map(|field| &field.expr).chain(literal.rest.as_deref()))?;
         let (path, members) = (&literal.path, literal.fields.iter().map(|field| &field.member));
         let fields = members.clone().map(|member| member.to_token_stream().to_string()).chain(["..".into()]);
-        let rest = names.get(literal.fields.len()).map(|base| quote!(..__s::fake(#base)));
-        Ok(construct(
-            operands,
-            quote!(#path { #(#members: __s::fake(#names),)* #rest }),
-            &last_name(path),
-            fields,
-            &names,
-        ))
+        let rest = names.get(literal.fields.len()).map(|base| quote!(..#base.fake()));
+        Ok(construct(operands, quote!(#path { #(#members: #names.fake(),)* #rest }), &last_name(path), fields, &names))
     }
 
     fn call(&mut self, call: &syn::ExprCall) -> Result<TokenStream> {
@@ -256,7 +250,7 @@ impl Translator<'_> {
             }
         };
         let (operands, names) = self.operands(&call.args)?;
-        let (arguments, mut twin) = (quote!((#(__s::fake(#names)),*)), function.clone());
+        let (arguments, mut twin) = (quote!((#(#names.fake()),*)), function.clone());
         if is_constructor(&call.func) {
             let fields = (0..).map(|index| index.to_string());
             return Ok(construct(operands, quote!(#function #arguments), &last_name(&function.path), fields, &names));

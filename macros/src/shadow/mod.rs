@@ -119,7 +119,7 @@ impl Translator<'_> {
             Destination::Discard => quote!(let _ = #value;),
             Destination::Give(target) => quote!(__b.give(#target, #value);),
             Destination::Return => {
-                quote!({ let __v = #value; if false { let _: #result = __s::fake(__v); } __b.ret(__v.0); })
+                quote!({ let __v = #value; if false { let _: #result = __v.fake(); } __b.ret(__v.0); })
             }
         }
     }
@@ -178,7 +178,7 @@ impl Translator<'_> {
         if let Some(ty) = ty {
             value = quote!({
                 let __v = #value;
-                if false { let __c: #ty = __s::fake(__v); __s::type_of(__c) } else { __b.coerce(__v.0) }
+                if false { let __c: #ty = __v.fake(); __s::type_of(__c) } else { __b.coerce(__v.0) }
             });
         }
         let Some((_, otherwise)) = &initializer.diverge else { return self.declare(pattern, value) };

@@ -51,7 +51,7 @@ impl Translator<'_> {
             let indices = 0..names.len();
             tokens.extend(quote! {
                 let (#(#names,)*) = if false {
-                    match __s::fake(#subject) { #pattern => (#(__s::type_of(#names),)*), _ => loop {} }
+                    match #subject.fake() { #pattern => (#(__s::type_of(#names),)*), _ => loop {} }
                 } else {
                     (#(__b.binding(#indices),)*)
                 };

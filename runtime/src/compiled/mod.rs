@@ -203,6 +203,7 @@ pub(crate) struct Jit {
     /// With `CompilationFailureAction=Throw`, what the next safepoint throws.
     pub(crate) failure: Cell<Option<String>>,
     observer: RefCell<Option<Observer>>,
+    forced_inline: RefCell<Vec<Box<str>>>,
 }
 
 impl Thread {
@@ -217,6 +218,17 @@ impl Thread {
     #[doc(hidden)]
     pub fn garbage_is_observed(&self) -> (bool, usize) {
         (!self.garbage_is_unobserved.is_valid(), self.garbage_is_unobserved.watch().as_ptr() as usize)
+    }
+
+    /// Has every function of this name inlined, as [`Inlining::Forced`] does for one.
+    #[doc(hidden)]
+    pub fn force_inlining(&self, name: &str) {
+        self.jit.forced_inline.borrow_mut().push(name.into());
+    }
+
+    #[doc(hidden)]
+    pub fn forces_inlining(&self, name: &str) -> bool {
+        self.jit.forced_inline.borrow().iter().any(|forced| **forced == *name)
     }
 
     /// Shows each final graph, with its name and tier, as its code is installed.

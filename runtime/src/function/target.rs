@@ -66,6 +66,8 @@ pub struct CallTarget {
     pub(crate) only_closure: Weak<Closure>,
     pub(crate) intrinsic: Cell<Option<IntrinsicFactory>>,
     pub(crate) inlining: Cell<Inlining>,
+    /// The functions that take its records as fields. They are in its unit.
+    pub(crate) adapters: std::cell::RefCell<Vec<&'static crate::record::Adapter>>,
     unit: Gc<Unit>,
     name: Box<str>,
     line: u32,
@@ -143,6 +145,13 @@ impl CallTarget {
         }
     }
 
+    /// Runs its nodes as part of another target.
+    #[inline(always)]
+    pub(crate) fn run_body(&self, frame: &Frame) -> Result<Flow, Thrown> {
+        self.version.get();
+        self.body.execute(frame)
+    }
+
     /// The whole of an activation, and the root of its graph.
     #[inline(always)]
     pub(crate) fn run(&self, frame: &Frame) -> Values {
@@ -188,6 +197,7 @@ impl CallTarget {
             only_closure: Weak::default(),
             intrinsic: Cell::new(None),
             inlining: Cell::new(inlining),
+            adapters: Default::default(),
             unit,
             name,
             line,

@@ -34,7 +34,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn allocate_kind(&self, kind: u32, size: usize, extra: u64) -> usize {
+    pub(crate) fn allocate_kind(&self, kind: u32, size: usize, extra: u64) -> usize {
         let address = self.reserve(size);
         let words = if size > MAX_SMALL { 0 } else { (size / 8) as u64 };
         // SAFETY: the memory was just reserved.

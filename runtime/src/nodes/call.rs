@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use crate::compiled::Callee;
 use crate::frame::TAIL_CALLING;
+use crate::record::{Adapter, ResultProfile};
 use crate::{Arguments, BranchProfile, CallTarget, Closure, Fields, Frame, Gc, Intrinsic, Nodes, Part, Paths, Tag};
 use crate::{Thread, Thrown, Value, Values, Visitor, Weak};
 use crate::{explode, in_interpreter, partial, stable, unexpected, with_probability};
@@ -16,6 +17,7 @@ const NOT_ONE_RESULT: u16 = 2;
 const THROWS: u16 = 4;
 const FINISHES_TAIL_CALL: u16 = 8;
 const RUNS_DEEP: u16 = 16;
+const OTHER_LAYOUTS: u16 = 1 << 15;
 
 #[derive(Default, Fields)]
 struct Seen {
@@ -24,6 +26,8 @@ struct Seen {
     target: Weak<CallTarget>,
     intrinsic: Cell<Option<&'static dyn Intrinsic>>,
     declined: BranchProfile,
+    /// For the records that the first call passed. It lives as long as the target.
+    adapter: Cell<Option<&'static Adapter>>,
 }
 
 /// A caller notes the frame's top as the *window*, pushes a function and its arguments, and calls one of these methods
@@ -34,12 +38,13 @@ pub struct CallNode {
     paths: Paths,
     bonus: f64,
     seen: [Seen; MAX_CALLEES],
+    result: ResultProfile,
 }
 
 impl CallNode {
     /// `site` is where the frame is during the call: see [`Frame::at`].
     pub fn new(site: u32) -> Self {
-        CallNode { site, paths: Paths::default(), bonus: 1.0, seen: Default::default() }
+        CallNode { site, paths: Paths::default(), bonus: 1.0, seen: Default::default(), result: Default::default() }
     }
 
     /// Scales the size up to which callees are inlined here.
@@ -66,7 +71,7 @@ impl CallNode {
     pub fn call(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Value, Thrown> {
         let returned = self.dispatch(frame, window, function, rest, false);
         if returned.is_single() {
-            return Ok(returned.0);
+            return Ok(self.result.profile(frame.thread(), returned.0));
         }
         if returned.0.tag() < Tag::TailCall {
             self.paths.enter(NOT_ONE_RESULT);
@@ -141,6 +146,9 @@ impl CallNode {
 
     #[boundary]
     fn dispatch_again(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+        if let Some(seen) = self.seen.iter().find(|seen| !tail && seen.target.is(function.target())) {
+            seen.adapter.set(Adapter::for_call(frame, window, function.target()));
+        }
         self.search(frame, window, function, rest, tail)
     }
 
@@ -179,6 +187,12 @@ impl CallNode {
             return frame.invoke(window, target.code());
         }
         frame.fit_arguments(window, target.code(), rest);
+        if !tail && let Some(adapter) = stable(&seen.adapter) {
+            if let Some(returned) = adapter.call(frame, window, self.bonus) {
+                return returned;
+            }
+            self.paths.enter(OTHER_LAYOUTS);
+        }
         let window = if tail { self.replace_activation(frame, window) } else { window };
         if tail && self.is_deep(frame) {
             return CallNode::hand_back(frame, window);
@@ -267,6 +281,7 @@ impl CallNode {
             seen.closure.set(thread, is_likely_unique.then_some(function));
             seen.intrinsic.set(target.intrinsic.get().map(|make| make(Nodes::of(thread, caller.unit()))));
             seen.declined.reset();
+            seen.adapter.set(None);
         } else {
             self.paths.enter(INDIRECT);
         }
@@ -280,6 +295,7 @@ impl Part for CallNode {
             visitor.references(&seen.target);
             seen.intrinsic.visit(name, visitor);
         });
+        self.result.visit(name, visitor);
         let count = self.seen.iter().filter(|seen| seen.target.get().is_some()).count();
         let indirect = if self.paths.has(INDIRECT) { ", and indirect" } else { "" };
         visitor.state(name, &format_args!("{count} of {MAX_CALLEES} callees{indirect}"));

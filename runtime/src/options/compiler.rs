@@ -40,6 +40,8 @@ crate::option_group! {
         InlineOnly => inline_only: Filter = Filter::default(), Debug, Experimental;
         /// Inline built-ins that have a graph whatever their size.
         AlwaysInlineIntrinsics => always_inline_intrinsics: bool = false, Debug, Experimental;
+        /// Pass a value to a compiled direct call as its fields, not as a reference.
+        ValueTypePassFieldsAsArgs => value_type_pass_fields_as_args: bool = true, Expert, Experimental;
         /// The first tier runs the short pipeline.
         FirstTierUseEconomy => first_tier_use_economy: bool = true, Expert, Experimental;
         /// Repeat escape analysis and folding until nothing changes.
