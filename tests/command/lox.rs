@@ -56,7 +56,10 @@ fn a_runtime_error_lists_the_calls_in_progress_even_if_they_were_inlined() {
 
 #[test]
 fn a_static_error_runs_nothing() {
-    assert_eq!(lox("", "print 1;\nreturn;").summary(), (65, "", "[line 2] Error at 'return': Can't return from top-level code.\n"));
+    assert_eq!(
+        lox("", "print 1;\nreturn;").summary(),
+        (65, "", "[line 2] Error at 'return': Can't return from top-level code.\n")
+    );
 }
 
 #[test]
@@ -85,7 +88,9 @@ fn long_chains_need_no_deep_stack() {
 #[test]
 fn the_deepest_tree_runs_at_the_bottom_of_the_stack() {
     let deep = format!("{}x{}", "(".repeat(190), format!("{})", " + x".repeat(40)).repeat(190));
-    let program = format!("fun deep(x) {{ return {deep}; }} fun dive(n) {{ if (n > 0) dive(n - 1); deep(1); }} dive(3000); print deep(1);");
+    let program = format!(
+        "fun deep(x) {{ return {deep}; }} fun dive(n) {{ if (n > 0) dive(n - 1); deep(1); }} dive(3000); print deep(1);"
+    );
     assert_eq!(lox("--engine.Compilation=false", program).summary(), (0, "7601\n", ""));
     let outcome = lox("", format!("print {}1{};", "(".repeat(1000), ")".repeat(1000)));
     assert_eq!(outcome.summary(), (65, "", "[line 1] Error at '(': Can't nest more than 200 levels deep.\n"));

@@ -4,4 +4,5 @@ mod files;
 mod lox;
 mod options;
 mod process;
+mod reference;
 mod usage;

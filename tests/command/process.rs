@@ -65,6 +65,7 @@ impl Sandbox {
 
 /// Runs a Lox program with these options, and with statistics.
 pub fn lox(options: &str, program: impl AsRef<[u8]>) -> Outcome {
-    let words: Vec<_> = options.split_whitespace().chain(["--engine.StatisticsFile=statistics.json", "a.lox"]).collect();
+    let words: Vec<_> =
+        options.split_whitespace().chain(["--engine.StatisticsFile=statistics.json", "a.lox"]).collect();
     Sandbox::new().with("a.lox", program).run(&words)
 }

@@ -60,7 +60,9 @@ fn the_command_line_wins_over_the_environment() {
 
 #[test]
 fn each_level_of_help_lists_its_options() {
-    for (word, level) in [("--help", Category::User), ("--help=expert", Category::Expert), ("--help=all", Category::Debug)] {
+    for (word, level) in
+        [("--help", Category::User), ("--help=expert", Category::Expert), ("--help=all", Category::Debug)]
+    {
         let outcome = Sandbox::new().run(&[word]);
         assert_eq!(outcome.status, Some(0));
         for descriptor in Options::descriptors() {

@@ -31,7 +31,10 @@ fn tail_calls_take_no_stack() {
                 let arguments = list(nodes, [Operand::local(1), nodes.operand(Sum(Operand::local(2), int(addend)))]);
                 let go_on = nodes.statement(Apply::new(nodes.operand(Global(next)), arguments));
                 let result = list(nodes, [Operand::local(2), nodes.operand(IsCompiled)]);
-                this.assign(thread, Value::function(function(nodes, 2, nodes.statement(CountDown::new(result, go_on)))));
+                this.assign(
+                    thread,
+                    Value::function(function(nodes, 2, nodes.statement(CountDown::new(result, go_on)))),
+                );
             }
             let (ping, calls) = (ping.get().as_function().unwrap(), 10 * MAX_CALL_DEPTH as i64);
             assert_eq!(call(thread, ping, &[2, 0]), [3, 0]);

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use perigord::runtime::{Assumption, CallTarget, Child, Expression, Final, Frame, Gc, Loop, Node, Nodes, Operand};
-use perigord::runtime::{Thread, Thrown, Value, partial, transfer_to_interpreter, unexpected};
+use perigord::runtime::{Thread, Thrown, Value, assert_constant, partial, transfer_to_interpreter, unexpected};
 
 use crate::tiny::nodes::{Accumulate, Apply, CountDown, IsCompiled, Sum, list};
-use crate::tiny::{EAGER, WARM_CALLS, call, function, returning, run};
+use crate::tiny::{EAGER, WARM_CALLS, call, engine, function, returning, run};
 
 fn as_operand(node: &'static dyn Expression) -> Operand {
     Operand::node(Child::new(node))
@@ -78,7 +78,8 @@ fn a_callee_invalidates_the_loop_that_is_waiting_for_it() {
             let inflate = Operand::constant(Value::function(returning(nodes, 1, nodes.operand(Inflate(price)))));
             let after_call = Sum(nodes.operand(Apply::new(inflate, Operand::local(1))), as_operand(price));
             let add = nodes.statement(Accumulate(nodes.operand(Sum(as_operand(price), nodes.operand(after_call)))));
-            let total = function(nodes, 2, nodes.statement(Loop::new(thread, 1, CountDown::new(Operand::local(2), add))));
+            let total =
+                function(nodes, 2, nodes.statement(Loop::new(thread, 1, CountDown::new(Operand::local(2), add))));
             // The pass that sees 500 reads the old price before the call, and the new one after.
             assert_eq!(call(thread, total, &[1000, 0]), [499 * 2 + 3 + 500 * 4]);
             let statistics = thread.statistics();
@@ -152,7 +153,11 @@ struct Stubborn {
 #[partial(crate = perigord::runtime)]
 impl Expression for Stubborn {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        if self.insists { transfer_to_interpreter() } else { unexpected() }
+        if self.insists {
+            transfer_to_interpreter()
+        } else {
+            unexpected()
+        }
         Ok(frame.get(1))
     }
 }
@@ -161,7 +166,8 @@ impl Expression for Stubborn {
 fn a_cycle_of_deoptimizations_ends() {
     for insists in [false, true] {
         run(EAGER, |thread, nodes| {
-            let stubborn = returning(nodes, 1, list(nodes, [nodes.operand(Stubborn { insists }), nodes.operand(IsCompiled)]));
+            let stubborn =
+                returning(nodes, 1, list(nodes, [nodes.operand(Stubborn { insists }), nodes.operand(IsCompiled)]));
             let repeat = || (0..100_000).for_each(|number| assert_eq!(call(thread, stubborn, &[number])[0], number));
             repeat();
             let settled = thread.statistics();
@@ -171,5 +177,52 @@ fn a_cycle_of_deoptimizations_ends() {
             // What is merely unexpected is compiled in the end. What insists stays interpreted, and is reported.
             assert_eq!((call(thread, stubborn, &[0])[1], settled.bailouts), if insists { (0, 1) } else { (1, 0) });
         });
+    }
+}
+
+/// A node with a mistake that only the compiler can see.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct Mistaken;
+
+#[partial(crate = perigord::runtime)]
+impl Expression for Mistaken {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        assert_constant(frame.get(1));
+        Ok(frame.get(1))
+    }
+}
+
+/// Calls a function that cannot be compiled. Returns how many calls threw, and the count of failures.
+fn meet_a_failure(action: &str) -> (usize, u64) {
+    let mut engine = engine(&format!("{EAGER} --engine.CompilationFailureAction={action}"));
+    let thrown = engine.run(|thread| {
+        let nodes = Nodes::new(thread, "test");
+        let function = returning(nodes, 1, nodes.operand(Mistaken));
+        let errors = (0..WARM_CALLS).filter_map(|_| thread.call(function, &[Value::TRUE]).err());
+        errors.map(|thrown| assert!(thread.catch(thrown).as_str().unwrap().to_string().contains("failed"))).count()
+    });
+    (thrown, engine.statistics().failures)
+}
+
+/// Two of the actions print and one exits, so the test runs each in a process of its own.
+#[test]
+fn a_failure_has_the_consequence_that_was_asked_for() {
+    const ACTION: &str = "PERIGORD_TEST_FAILURE_ACTION";
+    if let Ok(action) = std::env::var(ACTION) {
+        return assert_eq!(meet_a_failure(&action), (usize::from(action == "Throw"), 1));
+    }
+    for (action, status, prints) in
+        [("Silent", 0, false), ("Throw", 0, false), ("Print", 0, true), ("Diagnose", 0, true), ("ExitVM", 255, true)]
+    {
+        let mut this_test = std::process::Command::new(std::env::current_exe().unwrap());
+        let output =
+            this_test.args(["a_failure_has_the_consequence", "--nocapture"]).env(ACTION, action).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(
+            (output.status.code(), said.contains("the compilation of tiny")),
+            (Some(status), prints),
+            "{action}: {said}"
+        );
     }
 }

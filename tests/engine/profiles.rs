@@ -3,7 +3,9 @@
 use std::fmt::Display;
 
 use perigord::runtime::{BranchProfile, Child, ClassProfile, Closure, ConditionProfile, CountingConditionProfile};
-use perigord::runtime::{ExactClass, Expression, Frame, Gc, IdentityProfile, LoopConditionProfile, Node, Nodes, Object};
+use perigord::runtime::{
+    ExactClass, Expression, Frame, Gc, IdentityProfile, LoopConditionProfile, Node, Nodes, Object,
+};
 use perigord::runtime::{Operand, PrimitiveProfile, Str, Tag, Thread, Thrown, Value, partial};
 
 use crate::heap::{Probe, collect};
@@ -28,7 +30,8 @@ macro_rules! profiled {
             fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
                 let $profile = &self.0;
                 let ($thread, $value) = (frame.thread(), frame.get(1));
-                Ok($body)
+                let passed = $body;
+                Ok(passed)
             }
         }
 
@@ -195,7 +198,10 @@ fn profiles_keep_nothing_alive() {
 }
 
 /// Checks a profile of booleans. `queries` gets how many were true and false; `leaves` gets those and the next one.
-fn check_condition<P: Profiled, T: Display>(queries: fn(u32, u32) -> (bool, bool, T), leaves: fn(u32, u32, bool) -> bool) {
+fn check_condition<P: Profiled, T: Display>(
+    queries: fn(u32, u32) -> (bool, bool, T),
+    leaves: fn(u32, u32, bool) -> bool,
+) {
     for options in ["--engine.Compilation=false", IMMEDIATE] {
         run(options, |thread, nodes| {
             let compiles = thread.options().engine.compilation;

@@ -49,8 +49,8 @@ fn wrap(nodes: Nodes<'_>, parameters: usize, node: &'static dyn Expression) -> G
 /// Calls a function twice. The first call leaves compiled code if the node must learn; the second never does.
 fn observe(thread: &Thread, function: Gc<Closure>, arguments: &[Value], learns: bool) -> Result<Value, Value> {
     let before = thread.statistics().deoptimizations;
-    let [first, second] =
-        [(); 2].map(|()| thread.call(function, arguments).map(|values| values.first()).map_err(|error| thread.catch(error)));
+    let [first, second] = [(); 2]
+        .map(|()| thread.call(function, arguments).map(|values| values.first()).map_err(|error| thread.catch(error)));
     assert!(matches!((first, second), (Ok(a), Ok(b)) | (Err(a), Err(b)) if a.is_identical(b)));
     let deoptimizations = thread.statistics().deoptimizations - before;
     assert_eq!(deoptimizations, u64::from(learns && thread.options().engine.compilation), "{arguments:?}");
@@ -62,7 +62,8 @@ fn cases_are_added_and_replaced_as_operands_demand() {
     let (int, float) = (Value::int, Value::float);
     for options in ["--engine.Compilation=false", IMMEDIATE] {
         run(options, |thread, nodes| {
-            let times = nodes.add(Times { left: Operand::local(1), right: Operand::local(2), cases: Default::default() });
+            let times =
+                nodes.add(Times { left: Operand::local(1), right: Operand::local(2), cases: Default::default() });
             let function = wrap(nodes, 2, times);
             assert_eq!(times.cases.to_string(), "uninitialized");
             for (operands, expected, cases) in [
@@ -77,7 +78,10 @@ fn cases_are_added_and_replaced_as_operands_demand() {
                 ([float(0.5), float(3.0)], Ok(float(1.5)), "integers, overflowing, floats, mismatch"),
             ] {
                 let result = observe(thread, function, &operands, times.cases.to_string() != cases);
-                assert!(matches!((result, expected), (Ok(a), Ok(b)) | (Err(a), Err(b)) if a.is_identical(b)), "{result:?}");
+                assert!(
+                    matches!((result, expected), (Ok(a), Ok(b)) | (Err(a), Err(b)) if a.is_identical(b)),
+                    "{result:?}"
+                );
                 assert_eq!(times.cases.to_string(), cases);
             }
         });

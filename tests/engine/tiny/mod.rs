@@ -38,9 +38,13 @@ pub fn options(words: &str) -> Options {
     options
 }
 
+pub fn engine(words: &str) -> Engine {
+    Engine::new(options(words), perigord::compiler(), |_| Tiny)
+}
+
 /// Runs a test in a new engine, whose compiler must not fail.
 pub fn run(words: &str, test: impl FnOnce(&Thread, Nodes<'_>)) {
-    let mut engine = Engine::new(options(words), perigord::compiler(), |_| Tiny);
+    let mut engine = engine(words);
     engine.run(|thread| {
         let nodes = Nodes::new(thread, "test");
         let _unit = Root::new(thread, Value::host(nodes.unit()));
