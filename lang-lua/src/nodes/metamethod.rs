@@ -14,7 +14,7 @@ const OF_OTHER: u16 = 4;
 const OF_NUMBER: u16 = 8;
 const ON_THE_RIGHT: u16 = 16;
 
-#[derive(Node)]
+#[derive(Node, Part)]
 pub(crate) struct Metamethod {
     paths: Paths,
     read: FieldRead,

@@ -81,6 +81,8 @@ pub(crate) struct Heap {
     stopped: Cell<bool>,
     always_full: Cell<bool>,
     finalizing: Cell<bool>,
+    /// The program is ending, so nothing more is registered for finalization.
+    ending: Cell<bool>,
     pub(crate) collections: Cell<u64>,
 }
 
@@ -138,7 +140,7 @@ impl Collector<'_> {
     /// Has [`Language::finalize`](crate::Language::finalize) called with this object once it is unreachable. Objects
     /// that die together are finalized in the reverse order of registration. Registering twice counts once.
     pub fn register_finalizer(self, object: Value) {
-        if matches!(object.tag(), crate::Tag::Object | crate::Tag::Host) {
+        if matches!(object.tag(), crate::Tag::Object | crate::Tag::Host) && !self.0.heap.ending.get() {
             // SAFETY: the value refers to a live object.
             let flags = &unsafe { Header::at(object.payload() as usize) }.flags;
             if flags.replace(flags.get() | crate::object::FINALIZABLE) & crate::object::FINALIZABLE == 0 {
@@ -155,7 +157,9 @@ impl Collector<'_> {
         lists.due.extend(all.into_iter().rev());
         drop(lists);
         self.0.heap.finalizing.set(false);
+        let was_ending = self.0.heap.ending.replace(true);
         self.run_finalizers();
+        self.0.heap.ending.set(was_ending);
     }
 
     pub(crate) fn has_finalizers_due(self) -> bool {
