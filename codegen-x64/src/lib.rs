@@ -12,7 +12,7 @@ mod stubs;
 
 use std::io;
 
-use perigord_codegen::CodeMemory;
+use perigord_codegen::{CodeMemory, Settings};
 use perigord_graph::abi::{CodeSpace, Hooks, ThreadLayout};
 
 use crate::features::Features;
@@ -21,17 +21,6 @@ use crate::machine::X64;
 /// The [`perigord_graph::abi::Backend`] for the processor that is running.
 pub fn code_space(thread: ThreadLayout, hooks: Hooks, stress: bool) -> io::Result<Box<dyn CodeSpace>> {
     code_space_with(thread, hooks, Settings { stress, ..Settings::default() })
-}
-
-/// What tests vary.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
-    pub stress: bool,
-    /// Uses nothing beyond SSE2.
-    pub baseline: bool,
-    /// Proves each register allocation.
-    pub verify: bool,
 }
 
 #[doc(hidden)]

@@ -49,6 +49,7 @@ fn constrain_condition(condition: &mut Condition, operands: &mut Operands) {
 impl Machine for X64 {
     const REGISTER_ARGUMENTS: usize = convention::REGISTER_ARGUMENTS;
     const MEMORY_OPERANDS: bool = true;
+    const MAX_SUM_SHIFT: u8 = 3;
     const RESULT_REGISTERS: [u8; 2] = RESULTS;
     const FIRST_FLOAT_REGISTER: u8 = convention::REGISTERS;
 
@@ -66,7 +67,7 @@ impl Machine for X64 {
     }
 
     fn fits_address(&self, _: Width, shift: Option<u8>, _: i32) -> bool {
-        shift.is_none_or(|shift| shift <= 3)
+        shift.is_none_or(|shift| shift <= Self::MAX_SUM_SHIFT)
     }
 
     fn constrain(&self, inst: &mut Inst, operands: &mut Operands) {
@@ -177,7 +178,7 @@ impl Machine for X64 {
         }
     }
 
-    fn encode(&self, program: &Program) -> Encoded {
-        crate::encode::encode(self, program)
+    fn encode(&self, program: &Program) -> Result<Encoded, String> {
+        Ok(crate::encode::encode(self, program))
     }
 }

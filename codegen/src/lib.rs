@@ -18,7 +18,7 @@ mod whereabouts;
 
 pub use allocation::Operands;
 pub use layout::Placed;
-pub use machine::{Encoded, ImmediateUse, Machine};
+pub use machine::{Encoded, ImmediateUse, Machine, Settings};
 pub use memory::CodeMemory;
 pub use program::{Location, Program, Step};
 pub use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};

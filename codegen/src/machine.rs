@@ -16,12 +16,24 @@ pub enum ImmediateUse {
     Select,
 }
 
+/// How a code space is set up. Only tests depart from the default, apart from `stress`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub stress: bool,
+    /// Uses only the forms that always work: no extension of the instruction set, and the longest branches.
+    pub baseline: bool,
+    /// Proves each register allocation with a symbolic checker, which is slow.
+    pub verify: bool,
+}
+
 /// A target, set up for one engine.
 pub trait Machine: Send + Sync + 'static {
     /// The number of arguments whose tag and payload are passed in registers.
     const REGISTER_ARGUMENTS: usize;
     /// Whether arithmetic, comparisons and calls can read memory, and an addition can write it.
     const MEMORY_OPERANDS: bool;
+    /// The furthest that one operand of an addition can be shifted left by the addition itself.
+    const MAX_SUM_SHIFT: u8;
     /// The indexes, among the saved registers, of the tag and the payload that a guest call returns.
     const RESULT_REGISTERS: [u8; 2];
     /// The index, among the saved registers, of float register zero.
@@ -35,7 +47,7 @@ pub trait Machine: Send + Sync + 'static {
     /// Declares every register that the instruction mentions, and those that it destroys. The caller declares the
     /// state of its site.
     fn constrain(&self, inst: &mut Inst, operands: &mut Operands);
-    fn encode(&self, program: &Program) -> Encoded;
+    fn encode(&self, program: &Program) -> Result<Encoded, String>;
 }
 
 /// The bytes of a program, and the facts that only its encoder knows.

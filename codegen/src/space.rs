@@ -20,7 +20,7 @@ impl<M: Machine> Emitter for Pipeline<M> {
         let mut lowered = lower::lower(&self.machine, graph, &schedule)?;
         let (output, whereabouts) = allocation::allocate(&self.machine, &schedule, &mut lowered, self.verify)?;
         let program = Program::new(&schedule, &mut lowered, output);
-        let encoded = self.machine.encode(&program);
+        let encoded = self.machine.encode(&program)?;
         if encoded.frame_size > MAX_FRAME_SIZE {
             return Err(format!("the frame needs {} bytes, and the limit is {MAX_FRAME_SIZE}", encoded.frame_size));
         }

@@ -1,9 +1,9 @@
 //! What the code must not contain, as far as its size and its side tables tell.
 
-use perigord_codegen_x64::Settings;
+use perigord_codegen::Settings;
 use perigord_graph::abi::{MachineCode, Source};
 
-use crate::engine::{Thread, parse};
+use crate::suite::engine::{Thread, parse};
 
 fn emit(text: &str) -> MachineCode {
     Thread::new(Settings { baseline: true, ..Settings::default() }).emit(&parse(text)).unwrap()

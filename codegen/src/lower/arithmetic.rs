@@ -45,7 +45,7 @@ impl<M: Machine> Lowering<'_, M> {
 
     fn scaled_sum(&mut self, base: Value, scaled: Value) -> Option<Address> {
         let (index, shift) = self.scaled(scaled).filter(|_| self.usages[scaled].computing == 1)?;
-        (self.constant(base).is_none() && self.machine.fits_address(Width::Word, Some(shift), 0)).then(|| Address {
+        (self.constant(base).is_none() && shift <= M::MAX_SUM_SHIFT).then(|| Address {
             base: Base::Reg(self.reg(base, Kind::Word)),
             index: Some((self.reg(index, Kind::Word), shift)),
             offset: 0,

@@ -1,9 +1,9 @@
 //! Calls between compiled functions, the interpreter and the host; walking them; and returning into invalid code.
 
-use perigord_codegen_x64::Settings;
+use perigord_codegen::Settings;
 use perigord_graph::abi::MAX_ARGUMENTS;
 
-use crate::engine::{DEOPTIMIZED, Event, Thread, parse, variants};
+use super::engine::{DEOPTIMIZED, Event, Thread, parse, variants};
 
 fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
@@ -85,6 +85,61 @@ fn arguments_of_any_number_reach_compiled_code_and_the_interpreter() {
         let walk = Event::Walk(vec![vec![words[words.len() - 1]], vec![words[0]]]);
         assert_eq!(thread.take_events(), [Event::Interpret([&[9], &words[..]].concat()), walk]);
     }
+}
+
+#[test]
+fn branches_reach_across_megabytes() {
+    // Each store of a wide constant is at least 12 bytes on any target.
+    let stores: String = (0..100_000u64)
+        .map(|index| format!("store word v1+{} @0, {:#x}\n", index % 2 * 16, (index << 32) + 0x1234_0000_5678_9ABC))
+        .collect();
+    let thread = Thread::new(Settings::default());
+    let entry = thread.compile(&format!(
+        "b0(v0, v1, v2):
+           jump b1(0)
+         b1(v3):
+           v4 = and v2, 4
+           v5 = eq v4, 0
+           s0 = state p0 (v3)
+           guard v5 true s0 r1
+           poll s0
+           v6 = call_host walk guest (v0, v3) 1 s0
+           v7 = result word v6 0
+           {stores}
+           v8 = lt v7, v2
+           branch v8 0.9 b2, b3
+         b2:
+           jump b1(v7)
+         b3:
+           return 0, v7"
+    ));
+    assert!(thread.installed.borrow()[0].1.bytes.len() > 1 << 20);
+    let mut memory = [0u64; 3];
+    let address = memory.as_mut_ptr() as u64;
+    thread.poll_limit.set(usize::MAX);
+    assert_eq!(thread.call(entry, &[address, 3]), (0, 3));
+    assert_eq!(memory[2], (99_999 << 32) + 0x1234_0000_5678_9ABC);
+    assert_eq!(thread.take_events().len(), 6);
+    assert_eq!(
+        (thread.call(entry, &[address, 4]).0, thread.take_events()),
+        (DEOPTIMIZED, vec![Event::Guard(1, vec![0])])
+    );
+    thread.invalidating.set(true);
+    assert_eq!(thread.call(entry, &[address, 3]).0, DEOPTIMIZED);
+    assert_eq!(thread.take_events().last(), Some(&Event::Resume(vec![0, 1])));
+}
+
+#[test]
+fn a_large_frame_keeps_its_words() {
+    let thread = Thread::new(Settings::default());
+    let memory: Vec<u64> = (0..3000).map(|index| index * index).collect();
+    let loads: String = (2..3002).map(|value| format!("v{value} = load word v1+{} @0\n", 8 * (value - 2))).collect();
+    let values = list((2..3002).map(|value| format!("v{value}")));
+    let entry = thread.compile(&format!(
+        "b0(v0, v1):\n{loads}s0 = state p0 ({values})\nv4000 = call_host walk guest (v0, 0) 1 s0\nreturn v4, v3001"
+    ));
+    assert_eq!(thread.call(entry, &[memory.as_ptr() as u64]), (4, 2999 * 2999));
+    assert_eq!(thread.take_events(), [Event::Walk(vec![memory])]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use perigord_graph::entity::SecondaryMap;
 use perigord_graph::{Graph, Kind, Op, State, Terminator, Value};
 
-use crate::engine::{Event, VIRTUAL, mixed};
+use super::engine::{Event, VIRTUAL, mixed};
 
 /// An event, and whether it is a guard that held, which only stress makes visible.
 pub struct Expected {

@@ -1,9 +1,9 @@
 //! Polls, allocation, barriers and charges, on both their paths.
 
-use perigord_codegen_x64::Settings;
+use perigord_codegen::Settings;
 use perigord_graph::abi::{FIRST_REFERENCE_TAG, UNREMEMBERED};
 
-use crate::engine::{DEOPTIMIZED, Event, Thread, peek, variants};
+use super::engine::{DEOPTIMIZED, Event, Thread, peek, variants};
 
 const SUM: &str = "
     b0(v0, v1):

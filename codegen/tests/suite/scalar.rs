@@ -4,7 +4,7 @@ use perigord_graph::BinaryOp::*;
 use perigord_graph::UnaryOp::*;
 use perigord_graph::*;
 
-use crate::engine::{DEOPTIMIZED, Thread, variants};
+use super::engine::{DEOPTIMIZED, Thread, variants};
 
 pub const BINARY: [BinaryOp; 29] = [
     Add,

@@ -3,9 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 
-use perigord_codegen_x64::{Settings, code_space_with};
+use perigord_codegen::Settings;
 use perigord_graph::abi::*;
 use perigord_graph::{Graph, Op};
+
+use crate::{code_space_with, destroy_volatile_registers};
 
 /// What a deoptimized activation returns as its tag. The payload is the first word of its state.
 pub const DEOPTIMIZED: u64 = 0xDE;
@@ -198,22 +200,6 @@ fn read(code: &MachineCode, source: Source, sp: usize, registers: Option<*const 
             Recipe::Virtual { index, offset } => VIRTUAL * u64::from(index + 1) + offset as u64,
         },
     }
-}
-
-/// Does the worst that C allows, and checks that the stack is aligned for it.
-fn destroy_volatile_registers() {
-    let sp: usize;
-    // SAFETY: only registers that the C convention gives up are written.
-    unsafe {
-        std::arch::asm!(
-            ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11", "mov \\r, -1", ".endr",
-            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "pcmpeqd xmm\\n, xmm\\n", ".endr",
-            "mov rax, rsp",
-            out("rax") sp,
-            clobber_abi("C"),
-        );
-    }
-    assert_eq!(sp % 16, 0);
 }
 
 fn thread<'a>(address: usize) -> &'a Thread {

@@ -1,11 +1,11 @@
 //! Seeded random graphs, run both compiled and by the reference.
 
-use perigord_codegen_x64::Settings;
+use perigord_codegen::Settings;
 use perigord_graph::*;
 
-use crate::engine::{self, DEOPTIMIZED, Event, Thread};
-use crate::reference;
-use crate::scalar::{BINARY, NARROW, UNARY, edge_values};
+use super::engine::{self, DEOPTIMIZED, Event, Thread};
+use super::reference;
+use super::scalar::{BINARY, NARROW, UNARY, edge_values};
 
 const MEMORY_WORDS: usize = 64;
 const PARAMETERS: usize = 14;

@@ -1,0 +1,214 @@
+//! Labels, branches and the pool of constants. dynasm encodes the rest, but fixes a condition when the crate is built.
+//!
+//! A conditional branch or a load from the pool reaches 1 MiB, and a test of one bit only 32 KiB. A function is first
+//! encoded with the shortest forms, and again with longer ones if anything was out of reach.
+
+use dynasmrt::SimpleAssembler;
+use rustc_hash::FxHashMap;
+
+use crate::access::Pairable;
+
+const UNBOUND: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(u32);
+
+/// How far the branches of a function must reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Kilobytes32,
+    Megabyte,
+    Megabytes128,
+}
+
+impl Reach {
+    /// The position and the width of the field that holds a distance, in instructions.
+    fn field(self) -> (u32, u32) {
+        match self {
+            Reach::Kilobytes32 => (5, 14),
+            Reach::Megabyte => (5, 19),
+            Reach::Megabytes128 => (0, 26),
+        }
+    }
+}
+
+/// A condition code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cc(u32);
+
+impl Cc {
+    pub const EQUAL: Cc = Cc(0);
+    pub const LOWER: Cc = Cc(3);
+    pub const MINUS: Cc = Cc(4);
+    pub const OVERFLOW: Cc = Cc(6);
+    pub const HIGHER: Cc = Cc(8);
+    pub const LESS: Cc = Cc(11);
+    pub const GREATER: Cc = Cc(12);
+}
+
+impl std::ops::Not for Cc {
+    type Output = Cc;
+
+    fn not(self) -> Cc {
+        Cc(self.0 ^ 1)
+    }
+}
+
+/// What a conditional branch tests.
+#[derive(Clone, Copy, Debug)]
+pub enum When {
+    Flags(Cc),
+    Zero { register: u8, negated: bool },
+    BitClear { register: u8, bit: u32, negated: bool },
+}
+
+impl When {
+    /// The branch without its distance, the bit that inverts it, and its reach.
+    fn encoding(self) -> (u32, u32, Reach) {
+        match self {
+            When::Flags(cc) => (0x5400_0000 | cc.0, 1, Reach::Megabyte),
+            When::Zero { register, negated } => {
+                (0xB400_0000 | u32::from(negated) << 24 | u32::from(register), 1 << 24, Reach::Megabyte)
+            }
+            When::BitClear { register, bit, negated } => {
+                let position = bit >> 5 << 31 | (bit & 31) << 19;
+                (0x3600_0000 | u32::from(negated) << 24 | position | u32::from(register), 1 << 24, Reach::Kilobytes32)
+            }
+        }
+    }
+}
+
+pub struct Assembler {
+    pub bytes: SimpleAssembler,
+    reach: Reach,
+    labels: Vec<u32>,
+    fixups: Vec<(u32, Label, Reach)>,
+    literals: Vec<(u64, Label)>,
+    literal_labels: FxHashMap<u64, Label>,
+    /// The newest access of a word, unless a label has been bound since.
+    pub pairable: Option<Pairable>,
+}
+
+impl Assembler {
+    pub fn new(reach: Reach) -> Assembler {
+        Assembler {
+            bytes: SimpleAssembler::new(),
+            reach,
+            labels: Vec::new(),
+            fixups: Vec::new(),
+            literals: Vec::new(),
+            literal_labels: FxHashMap::default(),
+            pairable: None,
+        }
+    }
+
+    pub fn offset(&self) -> u32 {
+        self.bytes.ops.len() as u32
+    }
+
+    pub fn raw(&mut self, instruction: u32) {
+        self.bytes.ops.extend(instruction.to_le_bytes());
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(UNBOUND);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.offset();
+        self.pairable = None;
+    }
+
+    pub fn is_bound(&self, label: Label) -> bool {
+        self.labels[label.0 as usize] != UNBOUND
+    }
+
+    pub fn align(&mut self, alignment: u32) {
+        while !self.offset().is_multiple_of(alignment) {
+            a64!(self; nop);
+        }
+    }
+
+    /// None if a label was out of reach.
+    pub fn finish(mut self) -> Option<Vec<u8>> {
+        if !self.literals.is_empty() {
+            self.align(8);
+        }
+        for (bits, label) in std::mem::take(&mut self.literals) {
+            self.bind(label);
+            self.bytes.ops.extend(bits.to_le_bytes());
+        }
+        for (at, label, reach) in self.fixups {
+            let target = self.labels[label.0 as usize];
+            assert_ne!(target, UNBOUND, "every label that is used is bound");
+            let field = distance_field(at, target, reach)?.to_le_bytes();
+            self.bytes.ops[at as usize..].iter_mut().zip(field).for_each(|(byte, bits)| *byte |= bits);
+        }
+        Some(self.bytes.finalize())
+    }
+
+    fn relative(&mut self, instruction: u32, label: Label, reach: Reach) {
+        self.fixups.push((self.offset(), label, reach));
+        self.raw(instruction);
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.relative(0x1400_0000, label, Reach::Megabytes128);
+    }
+
+    pub fn call(&mut self, label: Label) {
+        self.relative(CALL, label, Reach::Megabytes128);
+    }
+
+    pub fn jump_when(&mut self, when: When, label: Label) {
+        let (instruction, inversion, reach) = when.encoding();
+        if reach >= self.reach {
+            self.relative(instruction, label, reach);
+        } else {
+            self.raw((instruction ^ inversion) | 2 << 5);
+            self.jump(label);
+        }
+    }
+
+    pub fn jump_if(&mut self, cc: Cc, label: Label) {
+        self.jump_when(When::Flags(cc), label);
+    }
+
+    /// Loads a word from the pool, unless that may be out of reach.
+    pub fn load_literal(&mut self, float: bool, dst: u8, bits: u64) -> bool {
+        if self.reach > Reach::Megabyte {
+            return false;
+        }
+        let label = self.literal_labels.get(&bits).copied().unwrap_or_else(|| {
+            let label = self.label();
+            self.literal_labels.insert(bits, label);
+            self.literals.push((bits, label));
+            label
+        });
+        self.relative(if float { 0x5C00_0000 } else { 0x5800_0000 } | u32::from(dst), label, Reach::Megabyte);
+        true
+    }
+
+    pub fn select(&mut self, float: bool, cc: Cc, dst: u8, then: u8, otherwise: u8) {
+        let registers = u32::from(otherwise) << 16 | u32::from(then) << 5 | u32::from(dst);
+        self.raw(if float { 0x1E60_0C00 } else { 0x9A80_0000 } | cc.0 << 12 | registers);
+    }
+
+    pub fn set_if(&mut self, cc: Cc, dst: u8) {
+        self.raw(0x1A9F_07E0 | (!cc).0 << 12 | u32::from(dst));
+    }
+}
+
+const CALL: u32 = 0x9400_0000;
+
+fn distance_field(from: u32, to: u32, reach: Reach) -> Option<u32> {
+    let (position, width) = reach.field();
+    let distance = (i64::from(to) - i64::from(from)) / 4;
+    (-1 << (width - 1)..1 << (width - 1)).contains(&distance).then_some((distance as u32 & !(!0 << width)) << position)
+}
+
+/// A `bl` to put at one offset that leads to another.
+pub fn call_between(from: u32, to: u32) -> Option<[u8; 4]> {
+    Some((CALL | distance_field(from, to, Reach::Megabytes128)?).to_le_bytes())
+}

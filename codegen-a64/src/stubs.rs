@@ -1,0 +1,160 @@
+//! The code that all of an engine's functions share: the ways in from Rust and out to the runtime's hooks.
+//!
+//! Each stub begins a frame as compiled code does, which puts its caller's return address below the exit. A slow path
+//! calls its stub with every register live, so the stub saves them all.
+
+use std::io;
+
+use perigord_codegen::CodeMemory;
+use perigord_graph::Width;
+use perigord_graph::abi::{Hooks, Pair, Stubs, ThreadLayout};
+
+use crate::access::Memory;
+use crate::assembler::{Assembler, Label, Reach, When};
+use crate::convention::{
+    ARGUMENT_COUNT, CALL_WORDS, FRAME_RECORD, REGISTER_ARGUMENTS, REGISTERS, SCRATCH, SECOND_SCRATCH, SP, THREAD,
+};
+
+const SAVED_BYTES: i32 = 2 * 8 * REGISTERS as i32;
+/// Where the word that a slow path passes, or receives, is saved.
+const SAVED_SCRATCH: Memory = Memory::Offset { base: SP, offset: 8 * SCRATCH as i32 };
+
+/// The addresses of the stubs that slow paths call. Each takes one word in the scratch register.
+#[derive(Clone, Copy, Debug)]
+pub struct SlowStubs {
+    /// Takes the frame's size, and returns to the frame's caller.
+    pub deoptimize: usize,
+    /// Takes the frame's size, and either returns or deoptimizes.
+    pub poll: usize,
+    /// Takes a size, and gives the object back in the same register.
+    pub allocate: usize,
+    pub charge: usize,
+    pub remember: usize,
+}
+
+pub fn install(memory: &mut CodeMemory, thread: &ThreadLayout, hooks: &Hooks) -> io::Result<(Stubs, SlowStubs)> {
+    let mut code = Assembler::new(Reach::Kilobytes32);
+    let saved = code.label();
+    let mut stub = |write: &dyn Fn(&mut Assembler)| {
+        code.align(16);
+        let offset = code.offset() as usize;
+        begin_frame(&mut code);
+        write(&mut code);
+        end_frame(&mut code);
+        offset
+    };
+    let offsets = [
+        stub(&enter),
+        stub(&|code| interpret(code, thread, hooks)),
+        stub(&|code| deoptimize(code, thread, hooks, saved)),
+        stub(&|code| poll(code, thread, hooks, saved)),
+        stub(&|code| preserving(code, hooks.allocate as usize)),
+        stub(&|code| preserving(code, hooks.charge as usize)),
+        stub(&|code| preserving(code, hooks.remember as usize)),
+    ];
+    let start = memory.install(&code.finish().expect("the stubs are small"))?;
+    let [enter, interpret, deoptimize, poll, allocate, charge, remember] = offsets.map(|offset| start + offset);
+    type Enter = unsafe extern "C" fn(usize, usize, usize, *const Pair, usize) -> Pair;
+    // SAFETY: this is the address of the code that `enter` wrote, which follows the C convention for this signature.
+    let enter = unsafe { std::mem::transmute::<*const u8, Enter>(std::ptr::with_exposed_provenance(enter)) };
+    let stubs = Stubs { enter, register_arguments: REGISTER_ARGUMENTS, interpret };
+    Ok((stubs, SlowStubs { deoptimize, poll, allocate, charge, remember }))
+}
+
+pub fn begin_frame(code: &mut Assembler) {
+    a64!(code; stp x29, x30, [sp, -16]!);
+}
+
+pub fn end_frame(code: &mut Assembler) {
+    a64!(code; ldp x29, x30, [sp], 16; ret);
+}
+
+/// Stores as the exit the address that lies this far above the stack pointer, and leaves it in `x0`.
+pub fn store_exit(code: &mut Assembler, thread: &ThreadLayout, distance: i32) {
+    code.add_offset(0, SP, distance);
+    code.load(Width::Word, 1, Memory::at(THREAD, thread.frame));
+    code.store(Width::Word, 0, Memory::at(1, thread.frame_exit));
+}
+
+fn enter(code: &mut Assembler) {
+    let preserved = || (19..=THREAD).map(|word| (Width::Word, word)).chain((8..16).map(|float| (Width::Float, float)));
+    let slots = || preserved().zip((0..).step_by(8).map(|offset| Memory::at(SP, offset)));
+    let size = 8 * preserved().count() as i32;
+    code.add_offset(SP, SP, -size);
+    slots().for_each(|((width, register), slot)| code.store(width, register, slot));
+    a64!(code
+        ; mov X(THREAD), x0
+        ; mov X(SCRATCH), x1
+        ; mov X(SECOND_SCRATCH), x3
+        ; mov X(CALL_WORDS[0]), x2
+        ; mov X(ARGUMENT_COUNT), x4
+    );
+    for (offset, &register) in (0..).step_by(8).zip(&CALL_WORDS[1..]) {
+        code.load(Width::Word, register, Memory::at(SECOND_SCRATCH, offset));
+    }
+    a64!(code; blr X(SCRATCH));
+    slots().for_each(|((width, register), slot)| code.load(width, register, slot));
+    code.add_offset(SP, SP, size);
+}
+
+fn interpret(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks) {
+    for (offset, &register) in (thread.arguments..).step_by(8).zip(&CALL_WORDS[1..]) {
+        code.store(Width::Word, register, Memory::at(THREAD, offset));
+    }
+    store_exit(code, thread, FRAME_RECORD as i32);
+    a64!(code; mov x1, X(CALL_WORDS[0]); mov x2, X(ARGUMENT_COUNT));
+    call(code, hooks.interpret as usize);
+}
+
+fn deoptimize(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks, saved: Label) {
+    save(code);
+    code.bind(saved);
+    call_with_registers(code, thread, hooks.deoptimize as usize);
+    // Both frames begin with a pair, so skipping this stub's and the size of the other leads to the other's pair.
+    code.load(Width::Word, SCRATCH, SAVED_SCRATCH);
+    code.add_offset(SP, SP, SAVED_BYTES);
+    a64!(code; add sp, sp, X(SCRATCH), uxtx);
+}
+
+fn poll(code: &mut Assembler, thread: &ThreadLayout, hooks: &Hooks, saved: Label) {
+    save(code);
+    call_with_registers(code, thread, hooks.poll as usize);
+    code.jump_when(When::BitClear { register: 0, bit: 0, negated: true }, saved);
+    restore(code);
+}
+
+fn preserving(code: &mut Assembler, hook: usize) {
+    save(code);
+    a64!(code; mov x1, X(SCRATCH));
+    call(code, hook);
+    code.store(Width::Word, 0, SAVED_SCRATCH);
+    restore(code);
+}
+
+fn call_with_registers(code: &mut Assembler, thread: &ThreadLayout, hook: usize) {
+    store_exit(code, thread, SAVED_BYTES + FRAME_RECORD as i32);
+    code.add_offset(1, SP, 0);
+    call(code, hook);
+}
+
+fn call(code: &mut Assembler, hook: usize) {
+    code.constant(SCRATCH, hook as u64);
+    a64!(code; mov x0, X(THREAD); blr X(SCRATCH));
+}
+
+/// The registers that may be live at a slow path, with the places where a hook expects them.
+fn live_registers() -> impl Iterator<Item = (Width, u8, Memory)> {
+    let slot = |index: u8| Memory::at(SP, 8 * i32::from(index));
+    let words = (0..=SCRATCH).chain(19..THREAD).map(move |word| (Width::Word, word, slot(word)));
+    words.chain((0..REGISTERS).map(move |float| (Width::Float, float, slot(REGISTERS + float))))
+}
+
+fn save(code: &mut Assembler) {
+    code.add_offset(SP, SP, -SAVED_BYTES);
+    live_registers().for_each(|(width, register, slot)| code.store(width, register, slot));
+}
+
+fn restore(code: &mut Assembler) {
+    live_registers().for_each(|(width, register, slot)| code.load(width, register, slot));
+    code.add_offset(SP, SP, SAVED_BYTES);
+}
