@@ -1,6 +1,6 @@
 //! Evaluates guest functions: the root of a compilation, and the callees that the inliner asks for.
 
-use perigord_graph::{Graph, Target};
+use perigord_graph::{Graph, Op, Target};
 use perigord_method::MethodInfo;
 use perigord_opt::inline::{Callees, TargetInfo};
 use perigord_runtime::compiled::{Callee, Job};
@@ -13,6 +13,8 @@ pub(crate) struct Functions<'a> {
     pub(crate) unit: &'a mut Unit,
     /// A fault in a callee is one in the compilation, though the inliner could go on without it.
     pub(crate) failure: Option<Error>,
+    /// Whether the policy takes only trivial callees.
+    pub(crate) wants_trivial: bool,
 }
 
 impl Functions<'_> {
@@ -37,7 +39,11 @@ impl Functions<'_> {
             function as u64
         });
         let entry = Entry::Function { parameters: callee.parameters(), function, tag: Callee::FUNCTION_TAG };
-        self.evaluate(callee.root(), entry)
+        let graph = self.evaluate(callee.root(), entry)?;
+        if graph.ops.values().any(|op| matches!(op, Op::CallGuest(_))) {
+            callee.note_call();
+        }
+        Ok(graph)
     }
 
     fn evaluate(&mut self, (method, words): (&'static MethodInfo, Vec<u64>), entry: Entry) -> Result<Graph, Error> {
@@ -72,7 +78,9 @@ impl Callees for Functions<'_> {
             trivial: hint == Inlining::Trivial,
             intrinsic: callee.is_built_in(),
             forced: hint == Inlining::Forced || self.thread.forces_inlining(name),
-            never: hint == Inlining::Never || !self.thread.options().compiler.inline_only.admits(name),
+            never: hint == Inlining::Never
+                || self.wants_trivial && callee.is_known_to_call() && !matches!(hint, Inlining::Trivial | Inlining::Forced)
+                || !self.thread.options().compiler.inline_only.admits(name),
             previous_size: callee.previous_size(),
             call_sites: 0,
         }

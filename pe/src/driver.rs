@@ -65,7 +65,7 @@ impl Driver {
         let options = &thread.options().compiler;
         let tier = settings::optimizer(options, job.tier, false).tier;
         let policy = self.policies.select(Some(&settings::policy_name(options, job.tier)), tier).map_err(Error::Failure)?;
-        let mut functions = Functions { thread, unit, failure: None };
+        let mut functions = Functions { thread, unit, failure: None, wants_trivial: policy.name() == "TrivialOnly" };
         let (graph, root) = functions.root(job)?;
         let (plan, decisions) = inline::plan(graph, root, &mut functions, &*policy, &settings::limits(options));
         let is_traced = |in_graph| options.trace_inlining_details || options.trace_inlining && in_graph;

@@ -212,7 +212,7 @@ impl Trace for Value {
     #[inline(always)]
     fn trace(&self, tracer: &mut Tracer) {
         if self.is_reference() && self.payload != 0 {
-            tracer.mark(self.payload as usize);
+            tracer.mark_soon(self.payload as usize);
         }
     }
 }

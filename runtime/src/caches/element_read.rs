@@ -67,6 +67,9 @@ impl ElementRead {
                 return object.hash.get().get_identical(Value::str(name));
             }
             self.paths.enter(FIELD);
+            if let Some(index) = object.shape.get().hinted_position(name) {
+                return object.field(index);
+            }
             return object.get_str(name);
         }
         if key.tag() > Tag::Str {

@@ -16,6 +16,7 @@ const IDENTITY: u16 = 1 << 9;
 const INSERTS: u16 = 1 << 10;
 const GENERAL: u16 = 1 << 11;
 const HAS_CLASS: u16 = 1 << 12;
+const FIELD: u16 = 1 << 13;
 
 #[derive(Default, Fields, Part)]
 pub struct ElementWrite {
@@ -120,6 +121,15 @@ impl ElementWrite {
             if object.shape.get().layout == Layout::Hashed && name.is_short() && object.flags() & USED_AS_CLASS == 0 {
                 self.paths.enter(HASHED_STRING);
                 return self.write_hashed(thread, object, Value::str(name), value, force);
+            }
+            if let Some(index) = object.shape.get().hinted_position(name)
+                && object.flags() & USED_AS_CLASS == 0
+                && (force || object.class().is_none() || !object.field(index).is_nil())
+            {
+                self.paths.enter(FIELD);
+                object.put_field(index, value);
+                thread.wrote_value(object.address(), value);
+                return true;
             }
         } else if key.tag() > Tag::Str {
             self.paths.enter(IDENTITY);

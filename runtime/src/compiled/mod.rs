@@ -160,6 +160,15 @@ impl Callee {
         self.target.inlining.get()
     }
 
+    /// Whether a graph of it has held a guest call.
+    pub fn is_known_to_call(self) -> bool {
+        self.target.tiers.calls.get()
+    }
+
+    pub fn note_call(self) {
+        self.target.tiers.calls.set(true);
+    }
+
     /// The number of nodes in its graph when it was last compiled alone, or 0.
     pub fn previous_size(self) -> usize {
         self.target.tiers.size.get()

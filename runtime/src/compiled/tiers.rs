@@ -46,6 +46,8 @@ pub(crate) struct Compilable {
     /// The top of the frame that a loop's code was made for.
     slots: Cell<usize>,
     pub(super) size: Cell<usize>,
+    /// A graph of it was seen to hold a call, so the first tier need not evaluate it to find that out.
+    pub(super) calls: Cell<bool>,
 }
 
 #[partial]
@@ -77,10 +79,10 @@ impl Compilable {
             discarded: Cell::new(0),
             slots: Cell::new(0),
             size: Cell::new(0),
+            calls: Cell::new(false),
         };
         if enabled && thread.jit.stubs.is_some() {
-            let at_once = thread.options.engine.compile_immediately && !is_loop;
-            this.countdown.set(if at_once { 0 } else { this.threshold(thread) - 1 });
+            this.countdown.set((this.threshold(thread) - 1).max(0));
         }
         this
     }
@@ -98,6 +100,7 @@ impl Compilable {
         let options = &thread.options.engine;
         let threshold = match () {
             _ if self.is_loop => options.osr_compilation_threshold,
+            _ if options.compile_immediately => 0,
             _ if options.multi_tier => options.first_tier_compilation_threshold,
             _ => options.last_tier_compilation_threshold,
         };

@@ -19,11 +19,15 @@ pub(super) enum Mode {
     ListYoung,
 }
 
+const PREFETCH_DEPTH: usize = 16;
+
 /// The collector, as the objects see it.
 pub struct Tracer {
     mode: Mode,
     epoch: u32,
     pending: Vec<usize>,
+    /// Objects that are being fetched into the cache before their marks are looked at, and the next place to use.
+    arriving: ([usize; PREFETCH_DEPTH], usize),
     pub(super) marked_bytes: usize,
     /// Bytes that were scanned besides the marked ones, which sets the pace of minor collections.
     pub(crate) extra_work: usize,
@@ -38,7 +42,7 @@ pub struct Tracer {
 impl Tracer {
     pub(super) fn new(thread: *const crate::Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
         let (weak_slots, weak_objects) = (Vec::new(), Vec::new());
-        Tracer { mode, epoch, pending, marked_bytes: 0, extra_work: 0, weak_slots, weak_objects, scratch: Vec::new(), thread }
+        Tracer { mode, epoch, pending, arriving: Default::default(), marked_bytes: 0, extra_work: 0, weak_slots, weak_objects, scratch: Vec::new(), thread }
     }
 
     pub(super) fn listing_young(list: Vec<usize>) -> Tracer {
@@ -62,7 +66,7 @@ impl Tracer {
     /// Whether a weak entry that holds this value must go. Strings count as values, so this marks them.
     pub(crate) fn is_dead(&mut self, value: Value) -> bool {
         if value.tag() == Tag::Str {
-            value.trace(self);
+            self.mark(value.payload() as usize);
         }
         value.is_reference() && !self.is_marked(value.payload() as usize)
     }
@@ -71,6 +75,25 @@ impl Tracer {
     pub(crate) fn mark(&mut self, address: usize) {
         if !self.is_marked(address) {
             self.mark_new(address, true);
+        }
+    }
+
+    /// Marks an object by the time that [`Tracer::drain`] returns. Marking waits on memory, so this asks for it early.
+    #[inline(always)]
+    pub(crate) fn mark_soon(&mut self, address: usize) {
+        if self.mode == Mode::ListYoung {
+            return self.mark(address);
+        }
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch has no effect, and every x86-64 processor has it.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
+        }
+        let (arriving, next) = &mut self.arriving;
+        *next = (*next + 1) % PREFETCH_DEPTH;
+        let arrived = std::mem::replace(&mut arriving[*next], address);
+        if arrived != 0 {
+            self.mark(arrived);
         }
     }
 
@@ -118,11 +141,19 @@ impl Tracer {
 
     /// Marks everything that the marked objects reach. Returns whether there was anything to do.
     pub(super) fn drain(&mut self) -> bool {
-        let any = !self.pending.is_empty();
-        while let Some(address) = self.pending.pop() {
-            self.scan(address);
+        let mut any = false;
+        loop {
+            for arrived in std::mem::take(&mut self.arriving.0).into_iter().filter(|&address| address != 0) {
+                self.mark(arrived);
+            }
+            if self.pending.is_empty() {
+                return any;
+            }
+            any = true;
+            while let Some(address) = self.pending.pop() {
+                self.scan(address);
+            }
         }
-        any
     }
 
     #[inline(always)]

@@ -23,6 +23,9 @@ const NEXT: usize = 16;
 const KEY_TAG: usize = 20;
 const VALUE_TAG: usize = 21;
 
+/// The least room for new keys in a table that has had keys removed.
+const MIN_CHURN_ROOM: usize = 12;
+
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// What insertion changes, and what assignment changes.
@@ -252,12 +255,16 @@ impl Object {
     fn rebuild_hash(&self, thread: &Thread, key: Value, value: Value) {
         let old = self.hash.get();
         let entries = || old.present().map(|index| (old.key(index), old.value(index))).chain([(key, value)]);
-        let mut count = old.present().count() + 1;
+        let present = old.present().count() + 1;
+        let mut count = present;
         let mut length = self.length();
-        if old.may_continue_elements() {
+        // No larger key can be part of a run that is half full.
+        let reach = 2 * (length + count);
+        let near = |key| element_index(key).filter(|&index| index < reach);
+        if old.may_continue_elements() && entries().any(|(key, _)| near(key).is_some()) {
             // For each power of two, how many keys lie just under it, and the largest of them.
             let mut ranges = [(0, 0); 33];
-            for index in entries().filter_map(|(key, _)| element_index(key)) {
+            for index in entries().filter_map(|(key, _)| near(key)) {
                 let range = &mut ranges[(usize::BITS - index.leading_zeros()) as usize];
                 *range = (range.0 + 1, range.1.max(index + 1));
             }
@@ -275,7 +282,10 @@ impl Object {
             let elements = self.elements.get();
             (elements.len()..length).for_each(|index| elements.push(index, Value::NIL));
         }
-        let new = if count == 0 { HashPart::NONE } else { HashPart::new(thread, (count + count / 4).max(4)) };
+        let moved_none = count == present;
+        // A table that fills up with removed keys, as a queue does, will do so again.
+        let spare = if moved_none && count <= old.used() { count.max(MIN_CHURN_ROOM) } else { count / 4 };
+        let new = if count == 0 { HashPart::NONE } else { HashPart::new(thread, (count + spare).max(4)) };
         let elements = self.elements.get();
         for (key, value) in entries() {
             match element_index(key).filter(|&index| index < length) {

@@ -214,7 +214,10 @@ impl Object {
                 return self.trace_weakly(tracer);
             }
         }
-        (0..shape.len()).for_each(|index| self.field(index).trace(tracer));
+        // SAFETY: an object has all the fields of its shape.
+        for field in unsafe { std::slice::from_raw_parts(self.field_address(0) as *const Value, shape.len()) } {
+            field.trace(tracer);
+        }
         if elements.kind() >= Tag::Str as u8 {
             elements.trace(tracer);
         }

@@ -8,10 +8,13 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 
 use super::Property;
+use crate::string::NAME;
+use crate::{raw, with_probability};
 use crate::{Fields, Final, Flat, Gc, Object, Reflect, Str, Thread, Trace, Tracer, Weak, heap_type, partial};
 
 /// A shape with more keys than this finds them by hashing.
 const MAX_SEARCHED_KEYS: usize = 12;
+const HINTS: usize = 32;
 /// The transitions that are not named by the address of a key or a link.
 const TO_NO_CLASS: usize = 0;
 const TO_UNLINKED: usize = 1;
@@ -91,6 +94,11 @@ pub(crate) struct Shape {
     /// The link that leads to this shape's owner.
     pub(super) inbound: Cell<Option<Gc<Link>>>,
     length: Cell<usize>,
+    /// For computed keys: the position at which a key of each hash was last found, the address of the keys to check that
+    /// against, and their number. That is 0 unless the layout is of fields, whose keys never move.
+    hints: [Cell<u8>; HINTS],
+    hinted_keys: usize,
+    hinted_count: usize,
     keys: RefCell<Vec<Gc<Str>>>,
     positions: RefCell<FxHashMap<Gc<Str>, u32>>,
     parent: Option<Gc<Shape>>,
@@ -104,6 +112,26 @@ impl Shape {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.length.get()
+    }
+
+    #[inline(always)]
+    fn hint_for(key: Gc<Str>) -> usize {
+        key.address().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59
+    }
+
+    /// The field of a computed key, if a search has found it lately.
+    #[inline(always)]
+    pub(crate) fn hinted_position(&self, key: Gc<Str>) -> Option<usize> {
+        // SAFETY: the hint is within its table, and the key within the keys.
+        unsafe {
+            let index = usize::from(raw::load::<Shape, u8>(raw::address_of(&self.hints[0]) + Shape::hint_for(key)));
+            if with_probability(index < self.hinted_count, 0.95)
+                && with_probability(raw::load_immutable::<usize>(self.hinted_keys + 8 * index) == key.address(), 0.8)
+            {
+                return Some(index);
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -133,6 +161,9 @@ impl Shape {
             current: Final::new(true),
             inbound: Cell::new(None),
             length: Cell::new(keys.len()),
+            hints: Default::default(),
+            hinted_keys: keys.as_ptr() as usize,
+            hinted_count: if layout == Layout::Fields { keys.len() } else { 0 },
             keys: RefCell::new(keys),
             positions: RefCell::default(),
             parent,
@@ -172,6 +203,17 @@ impl Shape {
 
     #[inline]
     pub(crate) fn position(&self, key: Gc<Str>) -> Option<usize> {
+        if self.layout != Layout::Fields {
+            return self.search(key);
+        }
+        self.hinted_position(key).or_else(|| {
+            let index = (key.header().flags.get() & NAME != 0).then(|| self.search(key))??;
+            self.hints[Shape::hint_for(key)].set(index as u8);
+            Some(index)
+        })
+    }
+
+    fn search(&self, key: Gc<Str>) -> Option<usize> {
         let keys = self.keys.borrow();
         if keys.len() <= MAX_SEARCHED_KEYS {
             return keys.iter().position(|&other| other == key);
@@ -187,6 +229,7 @@ impl Shape {
     /// The shape of fields that has one more key.
     pub(crate) fn with_key(&self, thread: &Thread, key: Gc<Str>) -> Gc<Shape> {
         self.transitions.get_or_insert(thread, key.address(), || {
+            key.add_flags(NAME);
             let keys = [&self.keys.borrow()[..], &[key]].concat();
             Shape::new(thread, Layout::Fields, self.classing(), keys, Some(Gc::of(self)))
         })

@@ -24,9 +24,9 @@ impl Object {
         if weakness & WEAK_VALUES == 0 {
             self.elements.get().trace(tracer);
         }
-        if weakness & WEAK_KEYS == 0 {
-            hash.present().for_each(|index| hash.key(index).trace(tracer));
-        }
+        // A string is a value, which nothing holds weakly.
+        let is_strong = |key: &Value| weakness & WEAK_KEYS == 0 || key.as_str().is_some();
+        hash.present().map(|index| hash.key(index)).filter(is_strong).for_each(|key| key.trace(tracer));
     }
 
     /// Visits the entries whose value lives as long as their key.
