@@ -142,7 +142,7 @@ pub fn flat(input: &DeriveInput) -> Result<TokenStream> {
             const WORDS: usize = #tag #(+ <#types as #flat>::WORDS)*;
             #[inline]
             fn flatten(&self, __w: &mut #runtime::__method::Words) { #flatten }
-            #[inline]
+            #[inline(always)]
             fn rebuild(__w: &mut #runtime::__method::Words) -> Self { #rebuild }
         }
     })

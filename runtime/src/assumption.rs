@@ -8,11 +8,15 @@ use crate::{Fields, Flat, Thread, Trace, Tracer, in_interpreter, partial, raw, s
 
 /// The bit of a watch byte that says that something depends on it.
 pub(crate) const WATCHED: u8 = 0x80;
+/// How many invalidations [`Final::get_or_load`] takes before it stops counting on the value.
+const MAX_CHANGES: u8 = 1;
 
 /// A cell whose content is a constant in compiled code, when the cell's own address is.
 #[derive(Default, Fields)]
 pub struct Final<T: Flat + Copy + Trace> {
     watch: Cell<u8>,
+    /// How many changes have invalidated something.
+    changes: Cell<u8>,
     value: Cell<T>,
 }
 
@@ -20,7 +24,7 @@ pub struct Final<T: Flat + Copy + Trace> {
 impl<T: Flat + Copy + Trace> Final<T> {
     #[native]
     pub const fn new(value: T) -> Self {
-        Final { watch: Cell::new(0), value: Cell::new(value) }
+        Final { watch: Cell::new(0), changes: Cell::new(0), value: Cell::new(value) }
     }
 
     #[inline(always)]
@@ -29,6 +33,13 @@ impl<T: Flat + Copy + Trace> Final<T> {
             depend_on(raw::address_of(&self.watch));
         }
         stable(&self.value)
+    }
+
+    /// [`Final::get`] for a value that a program may keep changing. Once that has cost an invalidation, compiled code
+    /// loads it instead.
+    #[inline(always)]
+    pub fn get_or_load(&self) -> T {
+        if stable(&self.changes) >= MAX_CHANGES { self.value.get() } else { self.get() }
     }
 
     /// Reads without depending, where code that keeps an old value stays right.
@@ -45,6 +56,7 @@ impl<T: Flat + Copy + Trace> Final<T> {
 
     #[native]
     pub(crate) fn change(&self, thread: &Thread, value: T, reason: &str) {
+        self.changes.set(self.changes.get().saturating_add(u8::from(self.watch.get() & WATCHED != 0)));
         thread.notify(&self.watch, reason);
         thread.tenure(&value);
         self.value.set(value);

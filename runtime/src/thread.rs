@@ -310,6 +310,9 @@ impl Thread {
         self.bytes.trace(tracer);
         self.class_keys.trace(tracer);
         self.language.trace(tracer);
+        if tracer.is_full() {
+            self.trace_code(tracer);
+        }
         self.stack().frame.set(self.frame.get());
         self.trace_stack(&self.main_stack, tracer);
         // A stack that is running has no barrier.

@@ -111,9 +111,9 @@ pub fn metatable(thread: &Thread, value: Value) -> Option<Gc<Object>> {
     if let Some(table) = value.as_object() {
         table.class()
     } else if value.tag() == Tag::Str {
-        lua(thread).metatables.shared[Type::String as usize].get()
+        lua(thread).metatables.shared[Type::String as usize].get_or_load()
     } else if value.tag() == Tag::Int {
-        lua(thread).metatables.shared[Type::Number as usize].get()
+        lua(thread).metatables.shared[Type::Number as usize].get_or_load()
     } else {
         rare_metatable(thread, value)
     }

@@ -18,7 +18,7 @@ const OTHER: u16 = 256;
 #[derive(Default, Fields, Part)]
 pub struct ElementRead {
     paths: Paths,
-    /// The one strategy seen, or [`MIXED`] for any. No array with elements has the kind 0.
+    /// The one numeric strategy seen, or [`MIXED`] for any; 0 at first. A guess at any other saves less than it risks.
     kind: Cell<u8>,
 }
 
@@ -46,7 +46,8 @@ impl ElementRead {
                 }
                 unexpected();
                 self.paths.enter(ELEMENT);
-                self.kind.set(if self.kind.get() == 0 { elements.kind() } else { MIXED });
+                let is_numeric = elements.kind() == Tag::Int as u8 || elements.kind() == Tag::Float as u8;
+                self.kind.set(if self.kind.get() == 0 && is_numeric { elements.kind() } else { MIXED });
             }
             return elements.get(index);
         }

@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 
 use super::{Cause, Compilable, Tier};
 use crate::assumption::WATCHED;
-use crate::object::Property;
+use crate::heap::is_instance;
+use crate::object::{Property, Shape};
 use crate::{CallTarget, Gc, Thread, Tracer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,6 +141,19 @@ impl Thread {
         {
             // Going on in code that is wrong is worse than stopping.
             space.borrow_mut().patch(*address, &machine.invalidation).expect("code that was installed can be patched");
+        }
+    }
+
+    /// Code holds strongly those of its constants that keep no guest object alive. A cache that has moved on from a shape
+    /// then does not take with it the code that still tests for that shape.
+    pub(crate) fn trace_code(&self, tracer: &mut Tracer) {
+        for code in self.jit.codes.by_id.borrow().values().filter(|code| code.status.get() != Status::Invalid) {
+            for &object in &code.references {
+                // SAFETY: code that is not invalid has had no constant collected.
+                if unsafe { is_instance::<Shape>(object) || is_instance::<Property>(object) } {
+                    tracer.mark(object);
+                }
+            }
         }
     }
 
