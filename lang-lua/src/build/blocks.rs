@@ -9,7 +9,7 @@ use super::expressions::nil;
 use crate::inspect::Operation;
 use crate::nodes::blocks::Block;
 use crate::nodes::closing::{Closer, Closing};
-use crate::nodes::instruments::{Probe, Role};
+use crate::nodes::instruments::Role;
 use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
@@ -206,6 +206,7 @@ impl Builder<'_> {
             is_captured: self.function.local(variable).captured,
             open_site: self.site(open_line, Operation::Other, &[]),
             close_site: self.site(close_line, Operation::Event(Event::Close), &[]),
+            is_outermost: self.closing_scopes == 0,
             is_used: Default::default(),
         }
     }
@@ -216,8 +217,6 @@ impl Builder<'_> {
         self.closing_scopes += 1;
         let body = self.sequence(Vec::new(), rest, ending, last_line);
         self.closing_scopes -= 1;
-        let built = self.nodes.statement(Closing { closer, body });
-        self.probe(&built, Probe { role: self.returning_role(), ..Probe::PLAIN });
-        built
+        self.nodes.statement(Closing { closer, body })
     }
 }

@@ -111,11 +111,6 @@ impl Builder<'_> {
         self.sites.probes.push((address(statement.target()), probe));
     }
 
-    /// The role of a statement out of which a return may come.
-    pub(super) fn returning_role(&self) -> Role {
-        if self.closing_scopes == 0 { Role::Returns } else { Role::Plain }
-    }
-
     /// What a message calls the value of this expression.
     pub(super) fn name_of(&self, expr: &Expr) -> Option<SiteName> {
         match &expr.kind {

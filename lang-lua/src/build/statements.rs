@@ -58,7 +58,7 @@ impl Builder<'_> {
                 self.numeric_for(parts, line)
             }
             StatKind::GenericFor(parts) => {
-                (ticks, role) = (ticks + u32::from(GENERIC_FOR_STATE), self.returning_role());
+                ticks += u32::from(GENERIC_FOR_STATE);
                 self.generic_for(parts, line)
             }
             StatKind::Return(values) => match &**values {
@@ -67,7 +67,7 @@ impl Builder<'_> {
                     self.call_statement(call, true)
                 }
                 _ => {
-                    role = self.returning_role();
+                    role = if self.closing_scopes == 0 { Role::Returns } else { Role::Plain };
                     self.return_values(values, line)
                 }
             },

@@ -6,6 +6,7 @@ use perigord_runtime::{
 
 use crate::inspect;
 use crate::semantics::{Event, close_value, defer_close, metamethod, runtime_error};
+use crate::state::lua;
 
 /// The scope of one to-be-closed value.
 #[derive(Fields, Part)]
@@ -15,6 +16,8 @@ pub(crate) struct Closer {
     /// The declaration, at which the variable is in scope.
     pub(crate) open_site: u32,
     pub(crate) close_site: u32,
+    /// Whether a return that leaves this scope has no other to leave.
+    pub(crate) is_outermost: bool,
     pub(crate) is_used: BranchProfile,
 }
 
@@ -44,7 +47,20 @@ impl Closer {
 
     /// Takes how the scope ended, and gives how it ends after closing.
     #[inline(always)]
-    pub(super) fn close(&self, frame: &Frame, ending: Result<Flow, Thrown>) -> Result<Flow, Thrown> {
+    pub(super) fn leave(&self, frame: &Frame, ending: Result<Flow, Thrown>) -> Result<Flow, Thrown> {
+        let flow = self.close(frame, ending)?;
+        // No probe reports this return, since the hook may have been set while the scope was open.
+        if let Flow::Return(values) = flow
+            && self.is_outermost
+            && lua(frame.thread()).hooks.are_active()
+        {
+            inspect::hooks::on_return(frame.thread(), values)?;
+        }
+        Ok(flow)
+    }
+
+    #[inline(always)]
+    fn close(&self, frame: &Frame, ending: Result<Flow, Thrown>) -> Result<Flow, Thrown> {
         let value = self.value(frame);
         if !value.is_truthy() {
             return ending;
@@ -89,6 +105,6 @@ pub(crate) struct Closing {
 impl Statement for Closing {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         self.closer.open(frame)?;
-        self.closer.close(frame, self.body.execute(frame))
+        self.closer.leave(frame, self.body.execute(frame))
     }
 }

@@ -31,7 +31,7 @@ pub(crate) enum Role {
     LoopBody,
     /// A `goto` that leads upwards.
     JumpsBack,
-    /// A return that comes out of it leaves the function with nothing more to close.
+    /// A `return` with nothing to close.
     Returns,
     TailCalls,
 }

@@ -9,7 +9,7 @@ use perigord_runtime::{
 use super::calls::Invocation;
 use super::closing::Closer;
 use super::variables::DeclareList;
-use crate::semantics::{is_number, runtime_error, type_name};
+use crate::semantics::{is_number, runtime_error, to_number, type_name};
 use crate::state::lua;
 
 #[derive(Node)]
@@ -42,10 +42,10 @@ impl Statement for Until {
 }
 
 const COUNTS: u16 = 1;
-const COUNTS_TO_FLOAT: u16 = 2;
+const CONVERTS: u16 = 2;
 const STEPS_BY_FLOAT: u16 = 4;
 const SKIPPED: u16 = 8;
-const NOT_COUNTING: u16 = 16;
+const PARSES: u16 = 16;
 const REFUSED: u16 = 32;
 
 /// Its slots are the next value, the limit, the step and the variable. The first three are all integers or all floats.
@@ -145,38 +145,37 @@ impl NumericFor {
     /// Converts the three control values, and breaks if the loop does not run.
     #[inline(always)]
     fn prepare(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
-        let paths = &self.passes.body().paths;
-        let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
-        if let Some(start) = start.as_int()
-            && let Some(step) = step.as_int()
+        if let Some(start) = frame.get(slot).as_int()
+            && let Some(limit) = frame.get(slot + 1).as_int()
+            && let Some(step) = frame.get(slot + 2).as_int()
             && step != 0
         {
-            let limit = if let Some(limit) = limit.as_int() {
-                limit
-            } else if let Some(limit) = limit.as_float() {
-                paths.enter(COUNTS_TO_FLOAT);
-                let Some(limit) = whole_limit(limit, step) else { return Ok(Flow::Break) };
-                limit
-            } else {
-                return self.prepare_others(frame, slot);
-            };
-            frame.set(slot, Value::int(start));
-            frame.set(slot + 1, Value::int(limit));
-            frame.set(slot + 2, Value::int(step));
-            let runs = if step > 0 { start <= limit } else { start >= limit };
-            return Ok(if runs { Flow::Normal } else { Flow::Break });
+            return Ok(count(frame, slot, start, limit, step));
         }
-        self.prepare_others(frame, slot)
+        self.convert(frame, slot)
     }
 
     #[inline(never)]
-    fn prepare_others(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
+    fn convert(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
         let paths = &self.passes.body().paths;
         let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
-        paths.enter(NOT_COUNTING);
-        if let Some(start) = widen(start)
-            && let Some(limit) = widen(limit)
-            && let Some(step) = widen(step)
+        paths.enter(CONVERTS);
+        if let Some(start) = start.as_int()
+            && let Some(step) = step.as_int()
+        {
+            if let Some(limit) = self.number(limit)
+                && step != 0
+            {
+                let whole = match limit.as_float() {
+                    Some(limit) => whole_limit(limit, step),
+                    None => limit.as_int(),
+                };
+                let Some(limit) = whole else { return Ok(Flow::Break) };
+                return Ok(count(frame, slot, start, limit, step));
+            }
+        } else if let Some(start) = self.float(start)
+            && let Some(limit) = self.float(limit)
+            && let Some(step) = self.float(step)
             && step != 0.0
         {
             paths.enter(STEPS_BY_FLOAT);
@@ -190,15 +189,33 @@ impl NumericFor {
         frame.at(self.site);
         Err(refuse_bounds(frame.thread(), start, limit, step))
     }
+
+    fn number(&self, value: Value) -> Option<Value> {
+        if is_number(value) {
+            return Some(value);
+        }
+        self.passes.body().paths.enter(PARSES);
+        to_number(value)
+    }
+
+    fn float(&self, value: Value) -> Option<f64> {
+        let number = self.number(value)?;
+        match number.as_int() {
+            Some(int) => Some(int as f64),
+            None => number.as_float(),
+        }
+    }
 }
 
+/// Starts a loop over integers. Storing them again lets compiled code know their types.
 #[partial]
 #[inline(always)]
-fn widen(number: Value) -> Option<f64> {
-    match number.as_int() {
-        Some(int) => Some(int as f64),
-        None => number.as_float(),
-    }
+fn count(frame: &Frame, slot: usize, start: i64, limit: i64, step: i64) -> Flow {
+    frame.set(slot, Value::int(start));
+    frame.set(slot + 1, Value::int(limit));
+    frame.set(slot + 2, Value::int(step));
+    let runs = if step > 0 { start <= limit } else { start >= limit };
+    if runs { Flow::Normal } else { Flow::Break }
 }
 
 /// The last integer that does not pass `limit`, if there is one.
@@ -218,7 +235,7 @@ fn whole_limit(limit: f64, step: i64) -> Option<i64> {
 fn refuse_bounds(thread: &Thread, start: Value, limit: Value, step: Value) -> Thrown {
     let is_zero_count = start.tag() == Tag::Int && step.as_int() == Some(0);
     let bounds = [(limit, "limit"), (step, "step"), (start, "initial value")];
-    match bounds.into_iter().find(|&(value, _)| !is_zero_count && !is_number(value)) {
+    match bounds.into_iter().find(|&(value, _)| !is_zero_count && to_number(value).is_none()) {
         Some((value, what)) => {
             runtime_error(thread, format!("bad 'for' {what} (number expected, got {})", type_name(thread, value)))
         }
@@ -345,7 +362,7 @@ impl Statement for GenericFor {
             frame.set(slot + 2, Value::int(Cursor::START.0));
             frame.set(slot + 3, BY_CURSOR);
         }
-        let flow = self.closer.close(frame, self.passes.run(frame))?;
+        let flow = self.closer.leave(frame, self.passes.run(frame))?;
         if let Flow::Normal = flow {
             frame.truncate(slot);
         }

@@ -6,7 +6,7 @@ use super::{Event, coroutines, error_in_handler, metamethod, operand_error, runt
 use crate::inspect::{Operation, Trampoline};
 use crate::state::lua;
 
-/// How deep calls from built-ins, and resumptions of coroutines, can nest.
+/// How deep calls from built-ins and resumptions of coroutines can nest; and, counted apart, protected calls.
 pub const MAX_HOST_DEPTH: u32 = 200;
 /// How much deeper the message handler of that overflow may go.
 const HANDLER_ALLOWANCE: u32 = 20;
@@ -47,12 +47,18 @@ pub fn call(thread: &Thread, callee: Value, arguments: &[Value]) -> Result<Value
 
 /// [`call`] with `rest` after the other arguments.
 pub fn call_with(thread: &Thread, callee: Value, arguments: &[Value], rest: Values) -> Result<Values, Thrown> {
+    in_host(thread, || call_yieldable(thread, callee, arguments, rest))
+}
+
+/// Runs `body` as one level of host calls, in which nothing can yield.
+#[inline(always)]
+pub(crate) fn in_host<T>(thread: &Thread, body: impl FnOnce() -> Result<T, Thrown>) -> Result<T, Thrown> {
     let depth = &lua(thread).control.host_depth;
     let outer = depth.replace(depth.get() + 1);
     let result = match outer + 1 {
         MAX_HOST_DEPTH => Err(runtime_error(thread, "C stack overflow")),
         deeper if deeper >= MAX_HOST_DEPTH + HANDLER_ALLOWANCE => Err(error_in_handler(thread)),
-        _ => call_yieldable(thread, callee, arguments, rest),
+        _ => body(),
     };
     depth.set(outer);
     result

@@ -25,6 +25,7 @@ pub(crate) struct Context {
     body: Cell<Option<Gc<Closure>>>,
     /// The message handler, while another coroutine runs.
     handler: Cell<Value>,
+    protected_depth: Cell<u32>,
     /// The error that ended it, until it is closed.
     failure: Cell<Option<Value>>,
     pub(crate) hook: HookState,
@@ -33,8 +34,8 @@ heap_type!(Context);
 
 impl Context {
     pub(crate) fn new(thread: &Thread, handler: Value) -> Gc<Context> {
-        let (body, failure) = (Cell::new(None), Cell::new(None));
-        thread.alloc_boxed(Context { body, handler: Cell::new(handler), failure, hook: HookState::default() })
+        let (body, protected_depth, failure, hook) = Default::default();
+        thread.alloc_boxed(Context { body, handler: Cell::new(handler), protected_depth, failure, hook })
     }
 
     pub(crate) fn of(coroutine: Gc<Coroutine>) -> Gc<Context> {
@@ -146,7 +147,9 @@ fn switch(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) ->
     };
     let (outer, yield_depth) = (exchange(inner), control.yield_depth.replace(depth + 1));
     control.host_depth.set(depth + 1);
+    let protected_depth = control.protected_depth.replace(inner.protected_depth.get());
     let resumed = run();
+    inner.protected_depth.set(control.protected_depth.replace(protected_depth));
     exchange(outer);
     control.host_depth.set(depth);
     control.yield_depth.set(yield_depth);
@@ -160,6 +163,7 @@ pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
     thread.call_with(body, &[], Values::pop(frame, 1)).or_else(|thrown| {
         let (error, is_closing) = (thread.catch(thrown), control.is_closing.take());
         control.handler.set(Value::NIL);
+        control.protected_depth.set(0);
         control.host_depth.set(control.yield_depth.replace(u32::MAX));
         match close_unclosed(thread, error)? {
             None if is_closing => Ok(Values::NONE),

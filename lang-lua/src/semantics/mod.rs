@@ -17,7 +17,7 @@ mod strings;
 
 pub(crate) use operators::{exact_integer, is_number};
 pub use operators::{arithmetic, arithmetic_on_numbers, to_integer, to_number};
-pub(crate) use calls::{Trampolines, call_handler, callable};
+pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
 pub use calls::{MAX_HOST_DEPTH, call, call_with, call_yieldable};
 pub use comparison::{equals, less_equal, less_than, raw_equals};
 pub(crate) use coroutines::{Context, yield_, yield_node};

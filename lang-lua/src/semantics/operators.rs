@@ -9,6 +9,7 @@ use crate::number::{self, Number};
 use crate::numeric::{self, Operator};
 
 /// The number that a value is, or that a string spells.
+#[boundary(pure)]
 pub fn to_number(value: Value) -> Option<Value> {
     if is_number(value) {
         return Some(value);

@@ -10,7 +10,7 @@ use perigord_runtime::{
     Values, boundary, partial, transfer_to_interpreter,
 };
 
-use super::{Context, bad_argument, call_yieldable, close_value, wrong_argument_type};
+use super::{Context, MAX_HOST_DEPTH, runtime_error, bad_argument, call_yieldable, close_value, wrong_argument_type};
 use crate::inspect::{IN_PCALL, IN_XPCALL};
 use crate::nodes::Lazy;
 use crate::state::lua;
@@ -23,6 +23,8 @@ pub(crate) struct Control {
     pub(super) host_depth: Cell<u32>,
     /// The host depth at which the running coroutine can yield.
     pub(super) yield_depth: Cell<u32>,
+    /// How many `pcall`s and `xpcall`s the running coroutine is in.
+    pub(super) protected_depth: Cell<u32>,
     pub(crate) context: Cell<Gc<Context>>,
     /// Whether catching the error in flight takes more than reading it.
     pub(super) has_cleanup: Cell<bool>,
@@ -38,6 +40,7 @@ impl Control {
             handler: Cell::new(Value::NIL),
             host_depth: Cell::new(0),
             yield_depth: Cell::new(u32::MAX),
+            protected_depth: Cell::new(0),
             context: Cell::new(context),
             has_cleanup: Cell::new(false),
             is_closing: Cell::new(false),
@@ -121,7 +124,13 @@ pub fn protect<T>(
 /// Calls the value in slot 1 with the slots from `first` up.
 fn protected_call(frame: &Frame, handler: Value, first: usize) -> Result<Values, Thrown> {
     let (thread, arguments) = (frame.thread(), Values::pop(frame, first));
-    let result = protect(thread, handler, || call_yieldable(thread, frame.get(1), &[], arguments))?;
+    let depth = &lua(thread).control.protected_depth;
+    let outer = depth.replace(depth.get() + 1);
+    let result = protect(thread, handler, || match outer {
+        ..MAX_HOST_DEPTH => call_yieldable(thread, frame.get(1), &[], arguments),
+        _ => Err(runtime_error(thread, "C stack overflow")),
+    })?;
+    depth.set(outer);
     frame.truncate(1);
     frame.push(Value::bool(result.is_ok()));
     Ok(Values::pop_with(frame, 1, result.unwrap_or_else(Values::one)))
@@ -194,11 +203,17 @@ impl Intrinsic for ProtectedCall {
             }
         };
         let control = &lua(thread).control;
+        let depth = control.protected_depth.get();
+        if depth >= MAX_HOST_DEPTH {
+            return Ok(Values::DECLINED);
+        }
+        control.protected_depth.set(depth + 1);
         frame.set(callee_slot, Value::function(callee));
         frame.set(window, control.handler.replace(handler));
         let thrown = match inner.call.call_all(frame, callee_slot, callee, arguments.rest()) {
             Ok(results) => {
                 control.handler.set(frame.get(window));
+        control.protected_depth.set(depth);
                 frame.truncate(window);
                 frame.push(Value::TRUE);
                 return Ok(Values::pop_with(frame, window, results));
@@ -214,6 +229,7 @@ impl Intrinsic for ProtectedCall {
             thread.catch(thrown)
         };
         control.handler.set(frame.get(window));
+        control.protected_depth.set(depth);
         frame.truncate(window);
         Ok(Values::two(thread, Value::FALSE, error))
     }
