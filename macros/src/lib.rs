@@ -116,7 +116,7 @@ pub fn fields(input: TokenStream) -> TokenStream {
     derive(input, |input| describe::fields(input, false))
 }
 
-/// Derives [`Fields`], and makes the type a node whose parts are the fields that implement `Part`.
+/// Derives [`Fields`], and makes the type a node whose parts are the fields that implement `Part`, `Node` or `Trace`.
 #[proc_macro_derive(Node, attributes(fields, perigord))]
 pub fn node(input: TokenStream) -> TokenStream {
     derive(input, walk::node)

@@ -1,7 +1,7 @@
 //! The derives that walk a value's fields: for children and state in a tree, or for references in the heap.
 //!
-//! A field whose type lacks the trait is skipped. An inherent method with a bound is tried before a trait's method, which
-//! tells the two kinds of field apart without the macro knowing their types.
+//! The macro knows no types, so method lookup picks what to do with a field. It tries an inherent method, then traits'
+//! methods by `self`, by `&self` and by `&mut self`, and takes the first whose bound holds. The last does nothing.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -10,8 +10,9 @@ use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
 use crate::describe::Settings;
 use crate::partial::quiet;
 
-/// Statements that run `action` on `self.0` for each field that has the trait, with `__name` and `__with` in scope.
-fn walk(input: &DeriveInput, bound: TokenStream, with: &TokenStream, action: TokenStream) -> Result<TokenStream> {
+/// Statements that run, for each field, the first action whose trait it has. An action sees the field as `self.0`, and
+/// `__name` and `__with`. There are one to three.
+fn walk(input: &DeriveInput, with: &TokenStream, actions: &[(TokenStream, TokenStream)]) -> Result<TokenStream> {
     let arm = |path: TokenStream, fields: &Fields| {
         let members = fields.members();
         let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__f{index}")).collect();
@@ -29,15 +30,23 @@ fn walk(input: &DeriveInput, bound: TokenStream, with: &TokenStream, action: Tok
             .collect(),
         Data::Union(_) => return Err(Error::new_spanned(&input.ident, "the fields of a union cannot be walked")),
     };
+    let (bound, action) = &actions[0];
+    let others = actions[1..].iter().zip([quote!(self), quote!(&self)]).enumerate();
+    let others = others.map(|(index, ((bound, action), receiver))| {
+        let (name, signature) =
+            (format_ident!("__Else{index}"), quote!(fn __walk(#receiver, __name: &'static str, __with: #with)));
+        quote!(trait #name: Sized { #signature; } impl<T: #bound> #name for __Probe<'_, T> { #signature { #action } })
+    });
     Ok(quote! {
         struct __Probe<'a, T: ?Sized>(&'a T);
         impl<T: ?Sized + #bound> __Probe<'_, T> {
             #[inline(always)]
             fn __walk(self, __name: &'static str, __with: #with) { #action }
         }
-        trait __Skip: Sized {
+        #(#others)*
+        trait __Skip {
             #[inline(always)]
-            fn __walk(self, _: &'static str, _: #with) {}
+            fn __walk(&mut self, _: &'static str, _: #with) {}
         }
         impl<T: ?Sized> __Skip for __Probe<'_, T> {}
         match *self { #(#arms)* }
@@ -53,7 +62,13 @@ fn implement(input: &DeriveInput, name: TokenStream, members: TokenStream) -> To
 
 fn visit(input: &DeriveInput, runtime: &syn::Path) -> Result<(TokenStream, TokenStream)> {
     let visitor = quote!(&mut dyn #runtime::Visitor);
-    Ok((walk(input, quote!(#runtime::Part), &visitor, quote!(#runtime::Part::visit(self.0, __name, __with)))?, visitor))
+    // The collector finds references this way, so a field that could hold one is not skipped for lack of `Part`.
+    let actions = [
+        (quote!(#runtime::Part), quote!(#runtime::Part::visit(self.0, __name, __with))),
+        (quote!(#runtime::Node), quote!(#runtime::Node::visit(self.0, __with))),
+        (quote!(#runtime::Trace), quote!(__with.references(self.0))),
+    ];
+    Ok((walk(input, &visitor, &actions)?, visitor))
 }
 
 pub fn node(input: &DeriveInput) -> Result<TokenStream> {
@@ -80,6 +95,6 @@ pub fn part(input: &DeriveInput) -> Result<TokenStream> {
 pub fn trace(input: &DeriveInput) -> Result<TokenStream> {
     let runtime = Settings::read(&input.attrs)?.runtime;
     let tracer = quote!(&mut #runtime::Tracer);
-    let body = walk(input, quote!(#runtime::Trace), &tracer, quote!(#runtime::Trace::trace(self.0, __with)))?;
+    let body = walk(input, &tracer, &[(quote!(#runtime::Trace), quote!(#runtime::Trace::trace(self.0, __with)))])?;
     Ok(implement(input, quote!(#runtime::Trace), quote!(fn trace(&self, __with: #tracer) { let __name = ""; #body })))
 }

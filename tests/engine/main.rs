@@ -4,6 +4,7 @@ mod calls;
 mod graphs;
 mod heap;
 mod invalidation;
+mod lua_graphs;
 mod profiles;
 mod specialization;
 mod tiny;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::paths::{Outcomes, Path, Run};
 use super::states::Caller;
 use super::step::LOWEST_ADDRESS;
-use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word, Words};
+use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word};
 
 /// The most host methods that may be in flight. Each takes under a kilobyte of the evaluator's own stack.
 const MAX_DEPTH: usize = 1000;
@@ -51,10 +51,8 @@ impl Evaluator<'_> {
         if arguments.len() != graph.parameters {
             return Err(self.failure(format!("{method:?} takes {} words, not {}", graph.parameters, arguments.len())));
         }
-        let mut registers = self.spare.pop().unwrap_or_default();
-        registers.clear();
-        registers.extend_from_slice(arguments);
-        registers.resize(graph.registers.len(), Word::Known(0));
+        let mut registers = self.register_file(&graph);
+        registers[..arguments.len()].copy_from_slice(arguments);
         self.run(&graph, Path { pc: 0, registers, context }, outcomes)
     }
 
@@ -67,7 +65,7 @@ impl Evaluator<'_> {
         list: List,
     ) -> Evaluated<bool> {
         let graph = run.graph;
-        let mut arguments: Words = graph.operands(list).iter().map(|&operand| path.get(graph, operand)).collect();
+        let mut arguments = path.get_all(graph, list);
         if let Body::Virtual(resolver, _) = method.body
             && let Some(receiver) = self.all_known(&path.context, &arguments[..resolver.receiver_words])
             && receiver[0] != 0
@@ -95,7 +93,7 @@ impl Evaluator<'_> {
         let first = graph.written(path.pc).start as usize;
         let Some(last) = outcomes.pop() else { return Ok(false) };
         for Outcome { context, results } in outcomes {
-            let mut other = self.fork(path, path.pc + 1, context);
+            let mut other = self.fork(graph, path, path.pc + 1, context);
             other.registers[first..][..results.len()].copy_from_slice(&results);
             run.wait(other);
         }

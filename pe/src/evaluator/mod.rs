@@ -33,7 +33,8 @@ enum Word {
     Frame,
 }
 
-type Words = SmallVec<[Word; 4]>;
+/// Room for a node, the frame and two values.
+type Words = SmallVec<[Word; 6]>;
 type Evaluated<T = ()> = Result<T, Error>;
 
 /// What one path through the activation carries from method to method.

@@ -25,6 +25,13 @@ impl Path {
             Operand::Constant(index) => Word::Known(graph.constants[index as usize].1),
         }
     }
+
+    #[inline]
+    pub fn get_all(&self, graph: &MethodGraph, list: perigord_method::List) -> super::Words {
+        let mut words = super::Words::new();
+        graph.operands(list).iter().for_each(|&operand| words.push(self.get(graph, operand)));
+        words
+    }
 }
 
 /// A loop that is not unrolled. Its header takes these registers, and then the slots from `first_slot` up.
@@ -46,7 +53,7 @@ pub(super) struct Run<'a> {
     pub graph: &'a Rc<MethodGraph>,
     pub outcomes: &'a mut Outcomes,
     /// Sorted by falling position.
-    waiting: Vec<Path>,
+    waiting: SmallVec<[Path; 3]>,
     loops: Vec<Loop>,
 }
 
@@ -65,7 +72,7 @@ impl Run<'_> {
 impl Evaluator<'_> {
     /// Follows every path through a method.
     pub(super) fn run(&mut self, graph: &Rc<MethodGraph>, first: Path, outcomes: &mut Outcomes) -> Evaluated {
-        let mut run = Run { graph, outcomes, waiting: Vec::new(), loops: Vec::new() };
+        let mut run = Run { graph, outcomes, waiting: SmallVec::new(), loops: Vec::new() };
         if let Instruction::Loop { .. } = graph.code[0] {
             run.wait(first)
         } else {
@@ -107,16 +114,21 @@ impl Evaluator<'_> {
 
     /// Takes the other paths at the same position, and merges those that belong together.
     #[inline(never)]
-    fn gather(&mut self, run: &mut Run, first: Path) -> Evaluated<Vec<Path>> {
+    fn gather(&mut self, run: &mut Run, first: Path) -> Evaluated<Group> {
         let (graph, pc) = (run.graph, first.pc);
         let mut paths = Group::new();
         paths.push(first);
-        paths.extend(std::iter::from_fn(|| run.waiting.pop_if(|other| other.pc == pc)));
+        while run.waiting.last().is_some_and(|other| other.pc == pc) {
+            paths.extend(run.waiting.pop());
+        }
         if let Instruction::Loop { end, explode } = graph.code[pc as usize] {
             run.loops.retain(|open| open.pc != pc);
             let known = |path: &Path, operand| self.known(path.context.block, path.get(graph, operand)).is_some();
             if !explode.is_some_and(|ends| paths.iter().all(|path| ends.iter().all(|&operand| known(path, operand)))) {
-                return self.open_loop(run, paths, end).map(|path| vec![path]).map_err(|e| self.locate(e, graph, pc));
+                return self
+                    .open_loop(run, paths, end)
+                    .map(|path| smallvec::smallvec![path])
+                    .map_err(|e| self.locate(e, graph, pc));
             }
         }
         let mut groups: SmallVec<[(Distinction, Group); 2]> = SmallVec::new();
@@ -248,9 +260,18 @@ impl Evaluator<'_> {
         Ok(false)
     }
 
-    pub(super) fn fork(&mut self, path: &Path, pc: u32, context: Context) -> Path {
+    /// Registers for a method. They hold anything, since no path reads one before it writes it.
+    pub(super) fn register_file(&mut self, graph: &MethodGraph) -> Vec<Word> {
         let mut registers = self.spare.pop().unwrap_or_default();
-        registers.clone_from(&path.registers);
+        if registers.len() < graph.registers.len() {
+            registers.resize(graph.registers.len(), Word::Known(0));
+        }
+        registers
+    }
+
+    pub(super) fn fork(&mut self, graph: &MethodGraph, path: &Path, pc: u32, context: Context) -> Path {
+        let mut registers = self.register_file(graph);
+        graph.live(pc).iter().for_each(|&live| registers[live as usize] = path.registers[live as usize]);
         Path { pc, registers, context }
     }
 }

@@ -39,7 +39,7 @@ impl Evaluator<'_> {
             }
             Instruction::Call { method, arguments, .. } => return self.call(run, path, method, arguments),
             Instruction::Return(list) => {
-                let results = graph.operands(list).iter().map(|&operand| path.get(graph, operand)).collect();
+                let results = path.get_all(graph, list);
                 run.outcomes.push(Outcome { context: path.context.clone(), results });
                 return Ok(false);
             }
@@ -147,7 +147,7 @@ impl Evaluator<'_> {
         let state = self.replay_state(run.graph, path);
         let (yes, no) = self.builder.branch(path.context.block, value, probability, Some(state));
         let (stays, jumps) = if expected { (yes, no) } else { (no, yes) };
-        let other = self.fork(path, otherwise, Context { block: jumps, ..path.context.clone() });
+        let other = self.fork(run.graph, path, otherwise, Context { block: jumps, ..path.context.clone() });
         run.wait(other);
         path.context.block = stays;
         Ok(())
