@@ -111,3 +111,27 @@ fn a_value_cannot_be_changed_or_inherited_from() {
         check_in_each_mode(misuse, &format!("{prelude}{misuse}"), "", Some(error));
     }
 }
+
+#[test]
+fn classes_of_unusual_sizes_fall_back_to_slower_lookups() {
+    let each = |count, item: fn(usize) -> String| (0..count).map(item).collect::<Vec<_>>();
+    let (long, arguments) = ("n".repeat(60), each(255, |i| i.to_string()).join(","));
+    let [parameters, fields] =
+        [each(255, |i| format!("p{i}")).join(","), each(200, |i| format!("this.f{i} = 1;")).concat()];
+    for (declarations, one) in [
+        (
+            format!("class A {{ init() {{ this.{long}f = 1; }} {long}() {{ return this.{long}f; }} }}"),
+            format!("A().{long}()"),
+        ),
+        (format!("class A {{ m({parameters}) {{ return p254 - p253; }} }}"), format!("A().m({arguments})")),
+        (format!("class A {{ init() {{ {fields} }} m() {{ return this.f199; }} }}"), "A().m()".into()),
+        (
+            "class A { m() { return 1; } } for (var i = 0; i < 50; i = i + 1) { class B < A {} A = B; }".into(),
+            "A().m()".into(),
+        ),
+    ] {
+        let program =
+            format!("{declarations} var sum = 0; for (var i = 0; i < 40; i = i + 1) sum = sum + {one}; print sum;");
+        check_in_each_mode(&one, &program, "40\n", None);
+    }
+}
