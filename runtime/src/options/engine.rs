@@ -13,7 +13,7 @@ crate::option_choice! {
         Print,
         /// Raise an error in the guest.
         Throw,
-        /// Print it, retry with dumps on, and say where they are.
+        /// Print it, with the guest's stack.
         Diagnose,
         /// Print it, and end the process with status 255.
         ExitVM,
