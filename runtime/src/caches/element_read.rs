@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::object::{Layout, MIXED};
+use crate::object::{HashPart, Layout, MIXED};
 use crate::{Fields, Gc, Object, Part, Paths, Tag, Value, partial, stable, unexpected, with_probability};
 
 const INT: u16 = 1;
@@ -14,6 +14,8 @@ const HASHED_STRING: u16 = 32;
 const FIELD: u16 = 64;
 const IDENTITY: u16 = 128;
 const OTHER: u16 = 256;
+const ZERO: u16 = 512;
+const END: u16 = 1024;
 
 #[derive(Default, Fields, Part)]
 pub struct ElementRead {
@@ -53,6 +55,16 @@ impl ElementRead {
         }
         self.paths.enter(BEYOND);
         if object.hash.get().used() == 0 {
+            return Value::NIL;
+        }
+        if !self.paths.has(HASHED_INT) && key == 0 {
+            self.paths.enter(ZERO);
+            let (hash, index) = (object.hash.get(), object.hash.get().find_zero());
+            return if index == HashPart::ABSENT { Value::NIL } else { hash.value(index) };
+        }
+        // Reading just past the end, as `ipairs` does, finds nothing in the hash part.
+        if !self.paths.has(HASHED_INT) && index == elements.len() {
+            self.paths.enter(END);
             return Value::NIL;
         }
         self.paths.enter(HASHED_INT);

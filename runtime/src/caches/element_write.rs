@@ -17,6 +17,7 @@ const INSERTS: u16 = 1 << 10;
 const GENERAL: u16 = 1 << 11;
 const HAS_CLASS: u16 = 1 << 12;
 const FIELD: u16 = 1 << 13;
+const ZERO: u16 = 1 << 14;
 
 #[derive(Default, Fields, Part)]
 pub struct ElementWrite {
@@ -106,6 +107,9 @@ impl ElementWrite {
                 self.paths.enter(RESHAPES);
                 object.set_int(thread, key, value);
             }
+        } else if !self.paths.has(HASHED_INT) && key == 0 {
+            self.paths.enter(ZERO);
+            return self.write_entry(thread, object, object.hash.get().find_zero(), Value::int(0), value, force);
         } else {
             self.paths.enter(HASHED_INT);
             return self.write_hashed(thread, object, Value::int(key), value, force);
@@ -146,8 +150,12 @@ impl ElementWrite {
 
     #[inline(always)]
     fn write_hashed(&self, thread: &Thread, object: Gc<Object>, key: Value, value: Value, force: bool) -> bool {
+        self.write_entry(thread, object, object.hash.get().find_identical(key), key, value, force)
+    }
+
+    #[inline(always)]
+    fn write_entry(&self, thread: &Thread, object: Gc<Object>, index: usize, key: Value, value: Value, force: bool) -> bool {
         let hash = object.hash.get();
-        let index = hash.find_identical(key);
         if index != HashPart::ABSENT && with_probability(!hash.value(index).is_nil(), 0.9) {
             hash.put_value(index, value);
             thread.wrote_value(object.address(), value);

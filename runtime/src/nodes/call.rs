@@ -169,7 +169,10 @@ impl CallNode {
             let count = (frame.top() - window - 1) as u32;
             let result = intrinsic.call(frame, Arguments { window: window as u32, count, site: self.site, rest });
             match result {
-                Ok(values) if values.is_declined() => seen.declined.enter(),
+                // An intrinsic that has popped its arguments has not declined, though the compiler cannot see that.
+                Ok(values) if frame.top() == window + 1 + count as usize && values.is_declined() => {
+                    seen.declined.enter();
+                }
                 _ => {
                     frame.truncate(window);
                     return Values::pack(result);

@@ -117,12 +117,29 @@ impl HashPart {
         let mut link = self.read(self.bucket(key.payload()));
         while link != 0 {
             let other = self.key(link - 1);
-            if crate::with_probability(other.payload() == key.payload(), 0.8) && other.tag() == key.tag() {
+            if crate::with_probability(other.payload() == key.payload(), 0.8)
+                && crate::with_probability(other.tag() == key.tag(), 0.99)
+            {
                 return link - 1;
             }
             link = self.read(self.entry(link - 1) + NEXT);
         }
         HashPart::ABSENT
+    }
+
+    /// The entry of the key 0, with no loop in compiled code. An array that is indexed from 0 has this one key here, and
+    /// the loops over it should stay simple.
+    #[inline(always)]
+    pub(crate) fn find_zero(self) -> usize {
+        if crate::with_probability(self.used() != 0 && self.key(0).is_identical(Value::int(0)), 0.95) {
+            return 0;
+        }
+        self.search_for_zero()
+    }
+
+    #[boundary(reads)]
+    fn search_for_zero(self) -> usize {
+        self.find_identical(Value::int(0))
     }
 
     #[inline(always)]
