@@ -13,7 +13,13 @@ use crate::syntax::{self, short_source};
 ///
 /// `mode` lists the kinds that are allowed, as `t` and `b`. The first upvalue is set to `environment`. Nothing holds the
 /// function yet.
-pub fn load(thread: &Thread, bytes: &[u8], name: &[u8], mode: &[u8], environment: Value) -> Result<Gc<Closure>, Vec<u8>> {
+pub fn load(
+    thread: &Thread,
+    bytes: &[u8],
+    name: &[u8],
+    mode: &[u8],
+    environment: Value,
+) -> Result<Gc<Closure>, Vec<u8>> {
     let is_binary = bytes.first() == Some(&syntax::dump::ESCAPE);
     let kind = if is_binary { "binary" } else { "text" };
     if !mode.contains(&kind.as_bytes()[0]) {
@@ -22,7 +28,8 @@ pub fn load(thread: &Thread, bytes: &[u8], name: &[u8], mode: &[u8], environment
     thread.on_large_stack(|| {
         let chunk = if is_binary { read(bytes, name) } else { parse(bytes, name) }?;
         thread.charge(bytes.len());
-        let (short_source, strings) = (short_source(&chunk.source).into(), vec![Default::default(); chunk.strings.len()]);
+        let (short_source, strings) =
+            (short_source(&chunk.source).into(), vec![Default::default(); chunk.strings.len()]);
         let loaded = Rc::new(Loaded { chunk, short_source, strings: strings.into() });
         let nodes = Nodes::new(thread, &String::from_utf8_lossy(&loaded.short_source));
         let closure = Closure::new(thread, build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));

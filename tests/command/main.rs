@@ -2,6 +2,8 @@
 
 mod files;
 mod lox;
+#[cfg(feature = "lua")]
+mod lua;
 mod options;
 mod process;
 mod reference;

@@ -64,7 +64,9 @@ impl Builder<'_> {
             self.declare(id);
             let local = self.function.local(id);
             if local.captured {
-                captures.push(self.nodes.statement(Capture { slot: self.slot(id), site: VariableSite::new(local.assigned) }));
+                captures.push(
+                    self.nodes.statement(Capture { slot: self.slot(id), site: VariableSite::new(local.assigned) }),
+                );
             }
         }
         captures
@@ -86,7 +88,8 @@ impl Builder<'_> {
                 last_labels.push(id);
                 continue;
             }
-            cycle = cycle.filter(|&(_, locals)| locals == label.locals).or(label.heads_loop.then_some((id, label.locals)));
+            cycle =
+                cycle.filter(|&(_, locals)| locals == label.locals).or(label.heads_loop.then_some((id, label.locals)));
             self.labels[id.0 as usize].head = cycle.map(|(head, _)| head);
             if let Some((head, _)) = cycle.filter(|&(head, _)| head != id) {
                 self.labels[head.0 as usize].entries.push(id);
@@ -180,11 +183,13 @@ impl Builder<'_> {
     fn cycle(&mut self, head: LabelId, line: u32, rest: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
         let (slot, top) = (self.layout.label_slot(), self.top());
         let entries = mem::take(&mut self.labels[head.0 as usize].entries);
-        let entries = self.nodes.slice(entries.into_iter().map(|id| Entry { label: label(id), taken: Default::default() }));
+        let entries =
+            self.nodes.slice(entries.into_iter().map(|id| Entry { label: label(id), taken: Default::default() }));
         let dispatch = (!entries.is_empty()).then(|| self.nodes.statement(Dispatch { slot, entries }));
         let body = self.sequence(dispatch.into_iter().collect(), rest, ending, last_line);
         let site = self.site(line, Operation::Other, &[]);
-        self.nodes.statement(Cycle { passes: Loop::new(self.thread(), site, CyclePass { head: label(head), top, body }) })
+        self.nodes
+            .statement(Cycle { passes: Loop::new(self.thread(), site, CyclePass { head: label(head), top, body }) })
     }
 
     fn enter(&mut self, target: LabelId, head: LabelId) -> Built {

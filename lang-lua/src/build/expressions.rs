@@ -112,7 +112,10 @@ impl Builder<'_> {
             Variable::Local(local) => Origin { is_local: true, index: self.slot(local) },
             Variable::Upvalue(index) => Origin { is_local: false, index: index.into() },
         });
-        NewClosure { target: super::target(self.nodes, self.loaded, function, name), origins: self.nodes.slice(origins) }
+        NewClosure {
+            target: super::target(self.nodes, self.loaded, function, name),
+            origins: self.nodes.slice(origins),
+        }
     }
 
     pub(super) fn pair(&mut self, left: &Expr, right: &Expr) -> Pair {
@@ -122,7 +125,12 @@ impl Builder<'_> {
     pub(super) fn list(&mut self, items: &[Expr]) -> List {
         let (fixed, open) = split_open(items);
         let fixed = self.nodes.slice(fixed.iter().map(|item| self.item(item)));
-        List { fixed, is_open: open.is_some(), varies: Default::default(), last: open.map_or_else(nil, |last| self.item(last)) }
+        List {
+            fixed,
+            is_open: open.is_some(),
+            varies: Default::default(),
+            last: open.map_or_else(nil, |last| self.item(last)),
+        }
     }
 
     /// The key, if it can be the name of a field.

@@ -35,7 +35,8 @@ fn address<T: ?Sized>(node: &T) -> usize {
 }
 
 impl Probe {
-    pub(super) const PLAIN: Probe = Probe { site: 0, ticks: 0, before: Mark::NONE, after: Mark::NONE, role: Role::Plain };
+    pub(super) const PLAIN: Probe =
+        Probe { site: 0, ticks: 0, before: Mark::NONE, after: Mark::NONE, role: Role::Plain };
 }
 
 impl Builder<'_> {

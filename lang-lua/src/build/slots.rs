@@ -26,7 +26,9 @@ fn statement(statement: &Stat) -> usize {
         StatKind::Call(call) => expression(call),
         StatKind::Do(body) => block(body),
         StatKind::While(parts) | StatKind::Repeat(parts) => guarded(parts),
-        StatKind::If { arms, otherwise } => arms.iter().map(guarded).chain(otherwise.as_deref().map(block)).max().unwrap_or(0),
+        StatKind::If { arms, otherwise } => {
+            arms.iter().map(guarded).chain(otherwise.as_deref().map(block)).max().unwrap_or(0)
+        }
         StatKind::NumericFor(parts) | StatKind::GenericFor(parts) => list(&parts.values).max(block(&parts.body)),
         StatKind::LocalFunction(..) | StatKind::Break | StatKind::Goto(_) | StatKind::Label(_) => 0,
     }
@@ -51,6 +53,10 @@ fn expression(expr: &Expr) -> usize {
         ExprKind::Unary(_, operand) | ExprKind::First(operand) => expression(operand),
         ExprKind::Concat(parts) => list(parts),
         ExprKind::Chain(links) => 1 + deepest(links),
-        ExprKind::Constant(_) | ExprKind::Vararg | ExprKind::Variable(_) | ExprKind::Function(_) | ExprKind::Previous => 0,
+        ExprKind::Constant(_)
+        | ExprKind::Vararg
+        | ExprKind::Variable(_)
+        | ExprKind::Function(_)
+        | ExprKind::Previous => 0,
     }
 }

@@ -171,7 +171,8 @@ impl Builder<'_> {
     }
 
     fn store_index(&mut self, syntax: &[Expr; 2], place: Pair, place_waits: bool, value: Operand, line: u32) -> Built {
-        let interception = Interception::new(self.operation_site(line, Operation::Event(Event::NewIndex), &[&syntax[0]]));
+        let interception =
+            Interception::new(self.operation_site(line, Operation::Event(Event::NewIndex), &[&syntax[0]]));
         match self.field_name(&syntax[1]) {
             Some(name) => {
                 let operands = Pair { right: value, ..place };
@@ -203,7 +204,9 @@ impl Builder<'_> {
         for (index, target) in targets.iter().enumerate().rev() {
             let value = Operand::local(first_value + index);
             steps.push(match &target.kind {
-                ExprKind::Index(pair) => self.store_index(pair, places.pop().expect("one for each index"), true, value, line),
+                ExprKind::Index(pair) => {
+                    self.store_index(pair, places.pop().expect("one for each index"), true, value, line)
+                }
                 _ => self.store_variable(target, value, line),
             });
         }
@@ -277,7 +280,8 @@ impl Builder<'_> {
         let (after, outer_local) = (self.mark(line), self.innermost_local);
         let captures = self.declare_all(LocalId(parts.first.0 + u32::from(hidden)), parts.variables);
         let body = self.block_with(captures, &parts.body, Ending::Nothing);
-        self.probe(&body, Probe { site: after.site, ticks: 1, after, role: Role::ForBody, ..Probe::PLAIN });
+        let role = if hidden == NUMERIC_FOR_STATE { Role::NumericForBody } else { Role::GenericForBody };
+        self.probe(&body, Probe { site: after.site, ticks: 1, after, role, ..Probe::PLAIN });
         self.innermost_local = outer_local;
         (body, after.site)
     }

@@ -61,7 +61,8 @@ impl Builder<'_> {
         let steps = self.nodes.slice(fields.iter().map(|field| {
             let key = field.key.as_ref().map_or_else(nil, |key| self.operand(key));
             let value = self.named_operand(&field.value, name_of_key(field));
-            let site = if field.key.is_some() { self.operation_site(field.value.line, Operation::Other, &[]) } else { 0 };
+            let site =
+                if field.key.is_some() { self.operation_site(field.value.line, Operation::Other, &[]) } else { 0 };
             waiting += usize::from(field.key.is_none());
             let flush_from = if waiting == BATCH { unflushed } else { 0 };
             if waiting == BATCH {

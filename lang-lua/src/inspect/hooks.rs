@@ -116,7 +116,13 @@ pub(crate) fn get(thread: &Thread, coroutine: Gc<Coroutine>) -> Option<(Value, u
 }
 
 /// What `debug.sethook` does; it must be the running function. With no event and no period, the hook is removed.
-pub(crate) fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Value, events: u8, period: u32) -> Result<(), Thrown> {
+pub(crate) fn set(
+    thread: &Thread,
+    coroutine: Gc<Coroutine>,
+    hook: Value,
+    events: u8,
+    period: u32,
+) -> Result<(), Thrown> {
     let (hooks, state) = (&lua(thread).hooks, &Context::of(coroutine).hook);
     let mask = events | if period > 0 { ON_COUNT } else { 0 };
     let was_hooked = state.mask.replace(mask) != 0;
@@ -126,7 +132,8 @@ pub(crate) fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Value, events
     hook_table(thread).set(thread, Value::host(coroutine), hook);
     state.period.set(period);
     state.countdown.set(period);
-    let line = levels(thread, Some(&coroutine)).find(|level| level.prototype().is_some()).and_then(|level| level.line());
+    let line =
+        levels(thread, Some(&coroutine)).find(|level| level.prototype().is_some()).and_then(|level| level.line());
     state.line.set(line.map_or(NO_LINE_YET, u64::from));
 
     let hooked = hooks.hooked_coroutines.get() + usize::from(mask != 0) - usize::from(was_hooked);
@@ -169,12 +176,20 @@ impl Visitor for Wrapper<'_> {
         node.visit(self);
         let (nodes, thread) = (self.nodes, self.nodes.thread());
         for probe in self.probes.remove(&std::ptr::from_ref(node).addr()).unwrap_or_default() {
-        if let Some(slot) = slot.downcast_ref::<Child<dyn Statement>>() {
-            slot.replace(thread, &self.target, nodes.add(ProbedStatement { inner: Child::new(slot.target()), probe }));
-        } else if let Some(slot) = slot.downcast_ref::<Child<dyn Expression>>() {
-            slot.replace(thread, &self.target, nodes.add(ProbedExpression { inner: Child::new(slot.target()), probe }));
+            if let Some(slot) = slot.downcast_ref::<Child<dyn Statement>>() {
+                slot.replace(
+                    thread,
+                    &self.target,
+                    nodes.add(ProbedStatement { inner: Child::new(slot.target()), probe }),
+                );
+            } else if let Some(slot) = slot.downcast_ref::<Child<dyn Expression>>() {
+                slot.replace(
+                    thread,
+                    &self.target,
+                    nodes.add(ProbedExpression { inner: Child::new(slot.target()), probe }),
+                );
+            }
         }
-}
     }
 }
 

@@ -52,7 +52,10 @@ pub(crate) fn global_name(thread: &Thread, function: Gc<Closure>) -> Option<Vec<
         if module.is_identical(wanted) {
             return Some(module_name.bytes().to_vec());
         }
-        let name = module.as_object()?.entries().find_map(|(key, value)| key.as_str().filter(|_| value.is_identical(wanted)))?;
+        let name = module
+            .as_object()?
+            .entries()
+            .find_map(|(key, value)| key.as_str().filter(|_| value.is_identical(wanted)))?;
         Some(match module_name.bytes() {
             b"_G" => name.bytes().to_vec(),
             module_name => [module_name, b".", name.bytes()].concat(),

@@ -1,7 +1,8 @@
 //! Sequences and conditionals.
 
 use perigord_runtime::{
-    Child, CountingConditionProfile, Fields, Flow, Frame, Node, Operand, Part, Slice, Statement, Thrown, explode, partial,
+    Child, CountingConditionProfile, Fields, Flow, Frame, Node, Operand, Part, Slice, Statement, Thrown, explode,
+    partial,
 };
 
 /// Statements in order. Its locals end with it, unless it is left abruptly: then whatever catches the flow ends them.
@@ -41,7 +42,11 @@ pub(crate) struct When {
 #[partial]
 impl Statement for When {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        if self.arm.holds.profile(self.arm.condition.test(frame)?) { self.arm.body.execute(frame) } else { Ok(Flow::Normal) }
+        if self.arm.holds.profile(self.arm.condition.test(frame)?) {
+            self.arm.body.execute(frame)
+        } else {
+            Ok(Flow::Normal)
+        }
     }
 }
 

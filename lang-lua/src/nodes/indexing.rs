@@ -4,8 +4,8 @@
 //! leave open goes to a node that is made on first need, with caches of its own for the metamethod.
 
 use perigord_runtime::{
-    BranchProfile, Closure, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flow, Frame, Gc, Node,
-    Object, Operand, Part, Paths, Reflect, Statement, Tag, Thread, Thrown, Value, Values, partial, unexpected,
+    BranchProfile, Closure, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flow, Frame, Gc,
+    Node, Object, Operand, Part, Paths, Reflect, Statement, Tag, Thread, Thrown, Value, Values, partial, unexpected,
 };
 
 use super::Lazy;

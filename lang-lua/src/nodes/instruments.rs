@@ -1,9 +1,7 @@
 //! The nodes that report to hooks. None is in any tree until a program first sets a hook; then they are wrapped around
 //! the nodes that the builder marked, in running functions too.
 
-use perigord_runtime::{
-    Child, Expression, Fields, Flat, Flow, Frame, Node, Statement, Thrown, Value, Values, partial,
-};
+use perigord_runtime::{Child, Expression, Fields, Flat, Flow, Frame, Node, Statement, Thrown, Value, Values, partial};
 
 use crate::inspect::hooks;
 use crate::state::lua;
@@ -25,8 +23,10 @@ impl Mark {
 #[repr(u8)]
 pub(crate) enum Role {
     Plain,
-    /// The body of a `for`, which control reaches by a jump back unless it is the first pass.
-    ForBody,
+    /// The body of a numeric `for`, which control reaches by a jump back unless it is the first pass.
+    NumericForBody,
+    /// The body of a generic `for`, which control always reaches by a jump back.
+    GenericForBody,
     /// The body of another loop, from whose end control jumps back to the operation that is marked as `after`.
     LoopBody,
     /// A `goto` that leads upwards.
@@ -76,8 +76,10 @@ impl Statement for ProbedStatement {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let (thread, probe) = (frame.thread(), &self.probe);
         if is_hooked(frame) {
-            if probe.role == Role::ForBody {
+            if probe.role == Role::NumericForBody {
                 hooks::on_for_body(thread);
+            } else if probe.role == Role::GenericForBody {
+                hooks::on_loop_end(thread, true);
             }
             if probe.ticks > 0 {
                 frame.at(probe.site);
@@ -95,7 +97,7 @@ impl Statement for ProbedStatement {
                     hooks::on_loop_end(thread, true);
                 }
                 report(frame, probe.after, Value::NIL)?;
-                if probe.role == Role::ForBody {
+                if probe.role == Role::NumericForBody {
                     hooks::on_loop_end(thread, false);
                 }
             }

@@ -4,7 +4,8 @@
 //! entry: a jump to any of its labels notes the label in a slot and goes to the loop's head, which dispatches on it.
 
 use perigord_runtime::{
-    BranchProfile, Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Thrown, Value, explode, partial,
+    BranchProfile, Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Thrown, Value, explode,
+    partial,
 };
 
 /// Carries a `break` out through the loop of a backward `goto`, which is not the loop that it means.

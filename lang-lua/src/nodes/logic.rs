@@ -15,7 +15,11 @@ pub(crate) struct ShortCircuit {
 impl Expression for ShortCircuit {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
         let left = self.left.evaluate(frame)?;
-        if self.left_is_true.profile(left.is_truthy()) == self.decides_when { Ok(left) } else { self.right.evaluate(frame) }
+        if self.left_is_true.profile(left.is_truthy()) == self.decides_when {
+            Ok(left)
+        } else {
+            self.right.evaluate(frame)
+        }
     }
 
     fn test(&self, frame: &Frame) -> Result<bool, Thrown> {

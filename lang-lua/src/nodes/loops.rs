@@ -2,8 +2,8 @@
 //! loop over between any two passes.
 
 use perigord_runtime::{
-    Child, Cursor, ElementRead, Flow, Frame, Loop, LoopConditionProfile, Node, Operand, Paths, Statement,
-    Tag, Thread, Thrown, Value, Values, boundary, explode, partial,
+    Child, Cursor, ElementRead, Flow, Frame, Loop, LoopConditionProfile, Node, Operand, Paths, Statement, Tag, Thread,
+    Thrown, Value, Values, boundary, explode, partial,
 };
 
 use super::calls::Invocation;

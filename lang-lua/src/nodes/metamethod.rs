@@ -25,7 +25,11 @@ pub(crate) struct Metamethod {
 impl Metamethod {
     #[native]
     pub(super) fn new(thread: &Thread, event: Event, site: u32) -> Self {
-        Metamethod { paths: Paths::default(), read: FieldRead::new(event.key_string(thread)), call: CallNode::new(site) }
+        Metamethod {
+            paths: Paths::default(),
+            read: FieldRead::new(event.key_string(thread)),
+            call: CallNode::new(site),
+        }
     }
 
     /// The value's handler, or nil.
@@ -67,7 +71,13 @@ impl Metamethod {
     }
 
     #[inline]
-    pub(super) fn apply(&self, frame: &Frame, handler: Gc<Closure>, left: Value, right: Value) -> Result<Value, Thrown> {
+    pub(super) fn apply(
+        &self,
+        frame: &Frame,
+        handler: Gc<Closure>,
+        left: Value,
+        right: Value,
+    ) -> Result<Value, Thrown> {
         let window = frame.top();
         frame.push(Value::function(handler));
         frame.push(left);

@@ -44,7 +44,8 @@ impl Expression for NewTable {
         let rest = if self.is_open { self.last.evaluate_all(frame)? } else { Values::NONE };
         let table = self.site.allocate(thread);
         if self.is_open || self.positional > 0 {
-            table.begin_elements(thread, self.positional + usize::from(self.is_open));
+            let more = if self.varies.is_entered() { rest.len() } else { usize::from(self.is_open) };
+            table.begin_elements(thread, self.positional + more);
         }
         let mut slot = start;
         for item in explode(&self.items) {
@@ -120,7 +121,13 @@ impl Expression for BuildTable {
         }
         if self.is_open || self.positional > 0 {
             let rest = if self.is_open { self.last.evaluate_all(frame)? } else { Values::NONE };
-            store_items(thread, frame.get(slot), self.positional, self.unflushed, Values::pop_with(frame, slot + 1, rest));
+            store_items(
+                thread,
+                frame.get(slot),
+                self.positional,
+                self.unflushed,
+                Values::pop_with(frame, slot + 1, rest),
+            );
         }
         Ok(frame.pop())
     }

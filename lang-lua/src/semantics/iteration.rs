@@ -38,7 +38,11 @@ impl Intrinsic for Next {
             cursor = after;
         }
         let entry = table.entry_from(cursor);
-        Ok(if entry.key.is_nil() { Values::one(Value::NIL) } else { Values::two(frame.thread(), entry.key, entry.value) })
+        Ok(if entry.key.is_nil() {
+            Values::one(Value::NIL)
+        } else {
+            Values::two(frame.thread(), entry.key, entry.value)
+        })
     }
 }
 
@@ -46,7 +50,9 @@ pub(crate) fn ipairs_step(frame: &Frame) -> Result<Values, Thrown> {
     let (thread, previous) = (frame.thread(), frame.argument(2));
     let key = match previous.and_then(to_integer) {
         Some(previous) => Value::int(previous.wrapping_add(1)),
-        None if previous.and_then(to_number).is_none() => return Err(wrong_argument_type(thread, 2, "number", previous)),
+        None if previous.and_then(to_number).is_none() => {
+            return Err(wrong_argument_type(thread, 2, "number", previous));
+        }
         None => return Err(bad_argument(thread, 2, "number has no integer representation")),
     };
     let value = index(thread, frame.get(1), key)?;
@@ -65,7 +71,8 @@ struct IpairsStep {
 #[partial]
 impl Intrinsic for IpairsStep {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let (Some(table), Some(previous)) = (arguments.get(frame, 0).as_object(), arguments.get(frame, 1).as_int()) else {
+        let (Some(table), Some(previous)) = (arguments.get(frame, 0).as_object(), arguments.get(frame, 1).as_int())
+        else {
             return Ok(Values::DECLINED);
         };
         let key = previous.wrapping_add(1);

@@ -28,7 +28,8 @@ pub(crate) fn finalize(thread: &Thread, object: Value) {
     }
     let run = || thread.call(lua.trampolines.finalizer, &[finalizer, object]);
     if let Ok(Err(error)) = lua.control.context.get().hook.muted(|| protect(thread, Value::NIL, run)) {
-        let text = error.as_str().map_or_else(|| b"error object is not a string".to_vec(), |text| text.bytes().to_vec());
+        let text =
+            error.as_str().map_or_else(|| b"error object is not a string".to_vec(), |text| text.bytes().to_vec());
         warn(thread, &[b"error in __gc (", &text[..], b")"].concat());
     }
 }

@@ -3,7 +3,6 @@
 //! A function here that can fail can also run guest code and collect. It holds the values that it is given for as long
 //! as it needs them; what the caller needs afterwards, the caller holds.
 
-mod operators;
 mod calls;
 mod comparison;
 mod coroutines;
@@ -12,24 +11,25 @@ mod indexing;
 mod iteration;
 mod lifecycle;
 mod metatables;
+mod operators;
 mod protection;
 mod strings;
 
-pub(crate) use operators::{exact_integer, is_number};
-pub use operators::{arithmetic, arithmetic_on_numbers, to_integer, to_number};
-pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
 pub use calls::{MAX_HOST_DEPTH, call, call_with, call_yieldable};
+pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
 pub use comparison::{equals, less_equal, less_than, raw_equals};
 pub(crate) use coroutines::{Context, yield_, yield_node};
 pub use coroutines::{Status, close_coroutine, create_coroutine, is_yieldable, resume, running, status};
-pub(crate) use errors::{error_in_handler, operand_error};
 pub use errors::{bad_argument, error, position, raise, runtime_error, wrong_argument_type};
+pub(crate) use errors::{error_in_handler, operand_error};
 pub use indexing::{index, length, raw_set, set_index};
 pub(crate) use iteration::{ipairs_step, ipairs_step_node, next, next_node};
 pub(crate) use lifecycle::{Warnings, close_value, defer_close, finalize};
 pub use lifecycle::{set_warnings, warn};
 pub(crate) use metatables::Metatables;
 pub use metatables::{Event, Type, metamethod, metatable, set_metatable, type_name};
+pub use operators::{arithmetic, arithmetic_on_numbers, to_integer, to_number};
+pub(crate) use operators::{exact_integer, is_number};
 pub use protection::protect;
 pub(crate) use protection::{Control, finish_unwinding, pcall, pcall_node, start_unwinding, xpcall, xpcall_node};
 pub use strings::{concatenate, string, to_display_string, to_str};

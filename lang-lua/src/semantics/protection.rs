@@ -10,7 +10,7 @@ use perigord_runtime::{
     Values, boundary, partial, transfer_to_interpreter,
 };
 
-use super::{Context, MAX_HOST_DEPTH, runtime_error, bad_argument, call_yieldable, close_value, wrong_argument_type};
+use super::{Context, MAX_HOST_DEPTH, bad_argument, call_yieldable, close_value, runtime_error, wrong_argument_type};
 use crate::inspect::{IN_PCALL, IN_XPCALL};
 use crate::nodes::Lazy;
 use crate::state::lua;
@@ -213,7 +213,7 @@ impl Intrinsic for ProtectedCall {
         let thrown = match inner.call.call_all(frame, callee_slot, callee, arguments.rest()) {
             Ok(results) => {
                 control.handler.set(frame.get(window));
-        control.protected_depth.set(depth);
+                control.protected_depth.set(depth);
                 frame.truncate(window);
                 frame.push(Value::TRUE);
                 return Ok(Values::pop_with(frame, window, results));

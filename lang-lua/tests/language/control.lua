@@ -1,0 +1,77 @@
+-- Loops, jumps, to-be-closed variables and coroutines, cold and hot.
+local function collect(start, limit, step)
+  local seen = {}
+  for i = start, limit, step do seen[#seen + 1] = i end
+  return table.concat(seen, " ")
+end
+
+local function machine(n, start_late)
+  local log = {}
+  if start_late then goto late end
+  ::early::
+  log[#log + 1] = "e"
+  ::late::
+  local captured = n
+  log[#log + 1] = (function() return captured end)()
+  ::again::
+  n = n - 1
+  if n == 2 then goto again end
+  for _ = 1, 2 do
+    ::inner::
+    if n == 1 then break elseif n > 3 then n = n - 1; goto inner end
+  end
+  if n > 0 then goto early end
+  return table.concat(log)
+end
+
+local function closing(mode)
+  local log = {}
+  local function closer(name)
+    return setmetatable({}, { __close = function(_, error) log[#log + 1] = name .. (error or "") end })
+  end
+  local results = table.pack(pcall(function()
+    local outer <close> = closer "o"
+    for _ in next, { 1, 2 }, nil, closer "f" do
+      local inner <close> = closer "i"
+      if mode == 1 then break elseif mode == 2 then goto out elseif mode == 3 then return 1, 2 end
+      if mode == 4 then error("!", 0) end
+    end
+    log[#log + 1] = "-"
+    ::out::
+  end))
+  return table.concat(log) .. results.n
+end
+
+local function countdown(n, ...)
+  if n == 0 then return select("#", ...) end
+  return countdown(n - 1, ...)
+end
+
+for round = 1, 30 do
+  assert(collect(1, 3, 1) == "1 2 3" and collect(3, 1, 1) == "" and collect(5, 0.5, -2) == "5 3 1")
+  assert(collect(math.maxinteger - 1, 1 / 0, 5) == tostring(math.maxinteger - 1))
+  assert(round < 20 or collect(0.5, 1, 0.5) == "0.5 1.0" and collect(1, "2", 1) == "1 2")
+  assert(machine(6, false) == "e6e3e1" and machine(3, true) == "3e1")
+  local mode = round % 5
+  assert(closing(mode) == ({ [0] = "iif-o1", "if-o1", "ifo1", "ifo3", "i!f!o!2" })[mode])
+
+  local table_, keys = { 1, 2, x = 3, y = 4, [0.5] = 5 }, 0
+  for key in pairs(table_) do table_[key], keys = nil, keys + 1 end
+  assert(keys == 5 and next(table_) == nil)
+
+  local generator = coroutine.wrap(function(...)
+    return pcall(function(...) error(coroutine.yield(...) + 1) end, ...)
+  end)
+  assert(generator(round) == round and select(2, generator(round)) == round + 1)
+end
+assert(countdown(300000, nil, nil) == 2)
+
+local failed = coroutine.create(function()
+  local guard <close> = setmetatable({}, { __close = function(_, message) error(message .. " twice", 0) end })
+  error("failed", 0)
+end)
+assert(not coroutine.resume(failed) and debug.traceback(failed):find("'error'"))
+assert(select(2, coroutine.close(failed)) == "failed twice" and coroutine.close(failed))
+
+local function forever() assert(pcall(forever)) end
+assert(select(2, pcall(forever)):find("stack overflow"))

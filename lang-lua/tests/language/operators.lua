@@ -1,0 +1,49 @@
+-- Each operator is run hot on one kind of operand, and then meets all the others.
+local operands = {
+  0, 1, -1, 7, -7, 8, 63, 64, math.maxinteger, math.mininteger, (1 << 53) + 1,
+  0.0, 0.5, -2.5, 3.0, 2.0 ^ 53, 2.0 ^ 63, 1 / 0, 0 / 0, "10", "x", true,
+}
+local function show(ok, value)
+  if not ok then return (value:gsub("^.-:%d+: ", "")) end
+  return value ~= value and "nan" or (math.type(value) or "") .. tostring(value)
+end
+for operator in ("+ - * / // % ^ & | ~ << >> < <= > >= == ~= .. and or"):gmatch("%S+") do
+  local source = "local a, b = ... return a " .. operator .. " b"
+  local hot = load(source)
+  for i = 1, 40 do hot(i, 3) end
+  for _, a in ipairs(operands) do
+    for _, b in ipairs(operands) do
+      local got, expected = show(pcall(hot, a, b)), show(pcall(load(source), a, b))
+      assert(got == expected, ("%s %s %s is %s, not %s"):format(a, operator, b, got, expected))
+    end
+  end
+end
+
+-- Constant divisors have paths of their own.
+for n = -40, 40 do
+  assert(n // 8 == math.floor(n / 8) and n % 8 == n - 8 * math.floor(n / 8))
+  assert(n // 7 == math.floor(n / 7) and n % 7 == n - 7 * math.floor(n / 7))
+  assert(n // -7 == math.floor(n / -7) and n % -7 == n + 7 * math.floor(n / -7))
+  assert((n + 0.0) % 7 == n % 7 and n << 64 == 0 and n >> -1 == 2 * n)
+  assert((1 << 53) + 1 > 2.0 ^ 53 and math.maxinteger + n * 0 < 2.0 ^ 63 and math.mininteger // (n * 0 - 1) < 0)
+end
+
+local Box = {}
+local function box(n) return setmetatable({ n = n }, Box) end
+local function unbox(x) return type(x) == "table" and x.n or x end
+function Box.__add(a, b) return box(unbox(a) + unbox(b)) end
+function Box.__unm(a) return box(-a.n) end
+function Box.__lt(a, b) return unbox(a) < unbox(b) end
+function Box.__eq(a, b) return a.n == b.n end
+function Box.__len(a) return a.n end
+function Box.__concat(a, b) return unbox(a) .. unbox(b) end
+function Box.__call(self, a, ...) return self.n + a, ... end
+function Box.__index(self, key) return key end
+function Box.__newindex(self, key, value) rawset(self, key, value * 2) end
+for i = 1, 60 do
+  local b = 1 + -box(i) + 2
+  assert(b == box(3 - i) and b < 3 and b <= box(3) and #b == 3 - i and "<" .. b .. ">" == "<" .. 3 - i .. ">")
+  assert(select("#", b(i, nil)) == 2 and b(i) == 3 and b.missing == "missing" and b[i] == i)
+  b.field, b[1] = i, i
+  assert(b.field == 2 * i and b[1] == 2 * i)
+end

@@ -1,0 +1,36 @@
+//! Lua scripts that check themselves, in the interpreter and under each kind of stress. PUC Lua passes them too.
+
+use crate::process::{SYNC, Sandbox};
+
+const EAGER: &str = "--engine.FirstTierCompilationThreshold=2 --engine.LastTierCompilationThreshold=6 --engine.OSRCompilationThreshold=20";
+
+fn check(script: &str) {
+    let eager = format!("{SYNC} {EAGER}");
+    let stressed = ["--engine.StressDeopt=1", "--engine.StressGC=997"].map(|stress| format!("{eager} {stress}"));
+    for options in ["--engine.Compilation=false", &eager, &stressed[0], &stressed[1]] {
+        let words: Vec<_> = options.split_whitespace().chain(["a.lua"]).collect();
+        assert_eq!(Sandbox::new().with("a.lua", script).run(&words).summary(), (0, "", ""), "{options}");
+    }
+}
+
+#[test]
+fn operators() {
+    check(include_str!("../../lang-lua/tests/language/operators.lua"));
+}
+
+#[test]
+fn control() {
+    check(include_str!("../../lang-lua/tests/language/control.lua"));
+}
+
+#[test]
+fn inspection() {
+    check(include_str!("../../lang-lua/tests/language/inspection.lua"));
+}
+
+#[test]
+fn a_chunk_of_the_first_dump_format_runs() {
+    let sandbox = Sandbox::new().with("sample", include_bytes!("../../lang-lua/src/syntax/sample.dump"));
+    let printed = "12,-13,6x2 7,-8,3x2 2,-3,1x2 b 1.0 2.0 closed 7 \t810\n";
+    assert_eq!(sandbox.run(&["lua", "-e", "print(dofile 'sample')"]).summary(), (0, printed, ""));
+}
