@@ -35,16 +35,19 @@ impl<'a> Buffer<'a> {
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> Outcome<()> {
         self.make_room(bytes.len())?;
-        match bytes {
+        // Copying a few bytes is cheaper than calling `memcpy`.
+        match *bytes {
             [] => {}
-            [byte] => self.bytes.push(*byte),
+            [a] => self.bytes.push(a),
+            [a, b] => self.bytes.extend_from_slice(&[a, b]),
+            [a, b, c] => self.bytes.extend_from_slice(&[a, b, c]),
             _ => self.bytes.extend_from_slice(bytes),
         }
         Ok(())
     }
 
     /// Appends a string or a number. Returns false for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn append_value(&mut self, value: Value) -> Outcome<bool> {
         match (value.as_str(), as_number(value)) {
             (Some(string), _) => self.append(string.bytes())?,

@@ -92,24 +92,9 @@ pub struct Leaf {
     paths: Paths,
 }
 
-/// Up to four arguments, passed by value.
-#[derive(Clone, Copy, perigord_runtime::Flat)]
-struct Few {
-    count: usize,
-    first: Value,
-    second: Value,
-    third: Value,
-    fourth: Value,
-}
-
 impl Leaf {
     pub fn new(function: Function, writes: bool) -> Leaf {
         Leaf { function, writes, paths: Paths::default() }
-    }
-
-    #[inline(always)]
-    fn run_few(&self, thread: &Thread, few: Few) -> Values {
-        Call::without_frame(thread, &[few.first, few.second, few.third, few.fourth][..few.count], self.function)
     }
 
     fn run_many(&self, thread: &Thread, list: Values) -> Values {
@@ -121,14 +106,14 @@ impl Leaf {
 impl Leaf {
     #[boundary(allocates)]
     #[inline(always)]
-    fn few_allocating(&self, thread: &Thread, few: Few) -> Values {
-        self.run_few(thread, few)
+    fn few_allocating(&self, thread: &Thread, count: usize, a: Value, b: Value, c: Value, d: Value) -> Values {
+        Call::without_frame(thread, &[a, b, c, d][..count], self.function)
     }
 
     #[boundary(writes)]
     #[inline(always)]
-    fn few_writing(&self, thread: &Thread, few: Few) -> Values {
-        self.run_few(thread, few)
+    fn few_writing(&self, thread: &Thread, count: usize, a: Value, b: Value, c: Value, d: Value) -> Values {
+        Call::without_frame(thread, &[a, b, c, d][..count], self.function)
     }
 
     #[boundary(allocates)]
@@ -146,9 +131,12 @@ impl Leaf {
         let (thread, count) = (frame.thread(), arguments.len());
         if count <= 4 {
             self.paths.enter(FEW);
-            let (first, second) = (arguments.get(frame, 0), arguments.get(frame, 1));
-            let few = Few { count, first, second, third: arguments.get(frame, 2), fourth: arguments.get(frame, 3) };
-            return if self.writes { self.few_writing(thread, few) } else { self.few_allocating(thread, few) };
+            let (a, b) = (arguments.get(frame, 0), arguments.get(frame, 1));
+            let (c, d) = (arguments.get(frame, 2), arguments.get(frame, 3));
+            if self.writes {
+                return self.few_writing(thread, count, a, b, c, d);
+            }
+            return self.few_allocating(thread, count, a, b, c, d);
         }
         self.paths.enter(MANY);
         // The arguments must stay where they are, in case the built-in declines.

@@ -46,6 +46,12 @@ impl Fault {
     }
 
     #[cold]
+    #[inline(never)]
+    fn decline(self) -> Values {
+        Values::DECLINED
+    }
+
+    #[cold]
     fn raise(self, thread: &Thread) -> Thrown {
         match self {
             Fault::Thrown(thrown) => thrown,
@@ -87,7 +93,7 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub fn without_frame(thread: &Thread, arguments: &[Value], function: Function) -> Values {
-        function(&Call { thread, arguments, frame: None }).unwrap_or(Values::DECLINED)
+        function(&Call { thread, arguments, frame: None }).unwrap_or_else(Fault::decline)
     }
 
     /// Must come before any guest code is run.

@@ -98,11 +98,6 @@ impl Conversion {
         Ok((conversion, &text[length + 1..]))
     }
 
-    /// Whether it has no flag, width or precision.
-    pub fn is_bare(&self) -> bool {
-        self.flags == 0 && self.width == 0 && self.precision.is_none()
-    }
-
     pub fn write_integer(&self, out: &mut Vec<u8>, integer: i64) {
         let (start, signed) = (out.len(), matches!(self.letter, b'd' | b'i'));
         match self.letter {

@@ -23,10 +23,25 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+/// Compares the first and last few bytes, which overlap, so that most strings need no call of `memcmp`.
+#[inline(always)]
+fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<N>() == right.first_chunk()) & (left.last_chunk::<N>() == right.last_chunk())
+    }
+    left.len() == right.len()
+        && match left.len() {
+            2..=3 => same_ends::<2>(left, right),
+            4..=7 => same_ends::<4>(left, right),
+            8..=16 => same_ends::<8>(left, right),
+            _ => left == right,
+        }
+}
+
 impl Interner {
     pub(crate) fn intern(&self, thread: &Thread, bytes: &[u8]) -> Gc<Str> {
         let hash = hash_bytes(bytes);
-        let matches = |&(other, string): &(u32, Gc<Str>)| other == hash && string.bytes() == bytes;
+        let matches = |&(other, string): &(u32, Gc<Str>)| other == hash && same_bytes(string.bytes(), bytes);
         if let Some(&(_, string)) = self.old.borrow().find(spread(hash), matches) {
             return string;
         }

@@ -1,40 +1,51 @@
-//! `string.format`: takes an argument for each conversion.
+//! `string.format`: takes an argument for each conversion. A bare `%d` or `%s`, which most are, needs no parsing.
 
 use perigord_runtime::{Tag, Value};
 
 use crate::library::basic;
 use crate::library::buffer::Buffer;
 use crate::library::call::{Call, Fault, Outcome, address, as_number, ensure, one};
+use crate::number::write_integer;
 use crate::text::format::{Conversion, Operand, write_number_literal, write_string_literal};
 
 pub fn format(call: &Call) -> Outcome {
     let format = call.string(1)?;
     let (mut rest, mut number, mut out) = (format.bytes(), 1, Buffer::new(call.thread));
-    while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
-        out.append(&rest[..percent])?;
-        rest = &rest[percent + 1..];
-        if rest.first() == Some(&b'%') {
-            out.push(b'%');
-            rest = &rest[1..];
+    while let Some(&byte) = rest.split_off_first() {
+        if byte != b'%' {
+            out.push(byte);
             continue;
         }
-        number += 1;
-        ensure(number <= call.count(), number, "no value")?;
-        let conversion;
-        (conversion, rest) = Conversion::parse(rest).map_err(Fault::new)?;
-        convert(call, number, &conversion, &mut out)?;
+        match (rest, call.get(number + 1).as_int()) {
+            ([b'%', after @ ..], _) => {
+                out.push(b'%');
+                rest = after;
+            }
+            ([b'd', after @ ..], Some(integer)) => {
+                write_integer(&mut out, integer);
+                (rest, number) = (after, number + 1);
+            }
+            ([b's', after @ ..], _) if number < call.count() => {
+                basic::append_display(call, &mut out, call.get(number + 1))?;
+                (rest, number) = (after, number + 1);
+            }
+            _ => {
+                number += 1;
+                rest = convert(call, number, rest, &mut out)?;
+            }
+        }
     }
-    out.append(rest)?;
     one(out.finish()?)
 }
 
-#[inline(always)]
-fn convert(call: &Call, number: usize, conversion: &Conversion, out: &mut Buffer) -> Outcome<()> {
-    let value = call.get(number);
+/// Any conversion, given the text after its `%`. Returns the text after the conversion.
+#[inline(never)]
+fn convert<'a>(call: &Call, number: usize, text: &'a [u8], out: &mut Buffer) -> Outcome<&'a [u8]> {
+    ensure(number <= call.count(), number, "no value")?;
+    let (value, (conversion, rest)) = (call.get(number), Conversion::parse(text).map_err(Fault::new)?);
     match conversion.operand {
         Operand::Integer => conversion.write_integer(out, call.integer(number)?),
         Operand::Float(notation) => conversion.write_float(out, call.float(number)?, notation),
-        Operand::Text if conversion.is_bare() => basic::append_display(call, out, value)?,
         Operand::Text => {
             let text = basic::display(call, value)?;
             ensure(!text.bytes().contains(&0), number, "string contains zeros")?;
@@ -48,7 +59,7 @@ fn convert(call: &Call, number: usize, conversion: &Conversion, out: &mut Buffer
             write_literal(out, value).ok_or_else(|| Fault::argument(number, "value has no literal form"))?
         }
     }
-    Ok(())
+    Ok(rest)
 }
 
 fn write_literal(out: &mut Vec<u8>, value: Value) -> Option<()> {

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Node, Str, Thread, Thrown, Trace, Tracer};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::start_offset;
 use crate::library::State;
@@ -20,32 +19,55 @@ use crate::text::pattern::{Capture, Captures, Pattern, PatternError};
 const MAX_CACHED_PATTERNS: usize = 512;
 /// A longer pattern is compiled for each use.
 const MAX_CACHED_LENGTH: usize = 1024;
+/// The entries of the direct-mapped cache in front of the table. A power of two.
+const RECENT_PATTERNS: usize = 128;
+/// In fewer bytes than this, a plain search is over before a vectorized searcher would have been set up.
+const SHORT_SEARCH: usize = 256;
+
+type Entry = (Gc<Str>, Rc<Pattern>);
 
 /// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
-#[derive(Default)]
 pub struct Patterns {
+    /// Some of the entries of `compiled`.
+    recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
     compiled: RefCell<FxHashMap<Gc<Str>, Rc<Pattern>>>,
     /// For matches that run no guest code while they need their captures.
     captures: RefCell<Captures>,
 }
 
+impl Default for Patterns {
+    fn default() -> Self {
+        let recent = [const { Cell::new(None) }; RECENT_PATTERNS];
+        Patterns { recent, compiled: RefCell::default(), captures: RefCell::default() }
+    }
+}
+
 impl Patterns {
-    #[inline]
+    /// `action` must not use the cache.
+    #[inline(always)]
+    fn with<R>(&self, text: Gc<Str>, action: impl FnOnce(&Rc<Pattern>) -> R) -> R {
+        let slot = &self.recent[text.address() / size_of::<usize>() % RECENT_PATTERNS];
+        let entry = slot.take().filter(|(cached, _)| *cached == text).unwrap_or_else(|| (text, self.look_up(text)));
+        let result = action(&entry.1);
+        slot.set((text.len() <= MAX_CACHED_LENGTH).then_some(entry));
+        result
+    }
+
     fn get(&self, text: Gc<Str>) -> Rc<Pattern> {
-        let cached = self.compiled.borrow().get(&text).cloned();
-        cached.unwrap_or_else(|| self.compile(text))
+        self.with(text, Rc::clone)
     }
 
     #[inline(never)]
-    fn compile(&self, text: Gc<Str>) -> Rc<Pattern> {
-        let (pattern, mut compiled) = (Rc::new(Pattern::new(text.bytes())), self.compiled.borrow_mut());
-        if compiled.len() == MAX_CACHED_PATTERNS {
+    fn look_up(&self, text: Gc<Str>) -> Rc<Pattern> {
+        let (mut compiled, compile) = (self.compiled.borrow_mut(), || Rc::new(Pattern::new(text.bytes())));
+        if text.len() > MAX_CACHED_LENGTH {
+            return compile();
+        }
+        if compiled.len() > MAX_CACHED_PATTERNS {
             compiled.clear();
+            self.recent.iter().for_each(|slot| slot.set(None));
         }
-        if text.len() <= MAX_CACHED_LENGTH {
-            compiled.insert(text, pattern.clone());
-        }
-        pattern
+        compiled.entry(text).or_insert_with(compile).clone()
     }
 }
 
@@ -70,7 +92,7 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    #[inline]
+    #[inline(always)]
     fn capture(&self, index: usize) -> Outcome<Value> {
         Ok(match self.pattern.capture(self.captures, index)? {
             Capture::Text(range) if range.len() == self.subject.len() => Value::str(self.subject),
@@ -82,15 +104,16 @@ impl Found<'_> {
     /// Some values, then the captures.
     #[inline]
     fn after(&self, first: &[Value]) -> Outcome {
-        let mut values = SmallVec::<[Value; 12]>::from_slice(first);
-        for index in 0..self.pattern.capture_count() {
-            values.push(self.capture(index)?);
-        }
-        Ok(Values::from_slice(self.thread, &values))
+        let mut fault = None;
+        let values = Values::from_fn(self.thread, first.len() + self.pattern.capture_count(), |index| {
+            let value = first.get(index).map_or_else(|| self.capture(index - first.len()), |&value| Ok(value));
+            value.map_err(|error| fault = Some(error)).unwrap_or_default()
+        });
+        fault.map_or(Ok(values), Err)
     }
 
     /// The captures, or the whole match if there are none.
-    #[inline]
+    #[inline(always)]
     fn values(&self) -> Outcome {
         if self.pattern.capture_count() <= 1 { one(self.capture(0)?) } else { self.after(&[]) }
     }
@@ -114,13 +137,25 @@ impl Found<'_> {
 }
 
 #[inline(always)]
-fn search(call: &Call, subject: Gc<Str>, text: Gc<Str>, from: usize, results: fn(&Found) -> Outcome) -> Outcome {
+fn search(call: &Call, subject: Gc<Str>, text: Gc<Str>, from: usize, results: impl Fn(&Found) -> Outcome) -> Outcome {
     let patterns = &call.state().patterns;
-    let (pattern, mut captures) = (patterns.get(text), patterns.captures.borrow_mut());
-    if from > subject.len() || !pattern.find(subject.bytes(), from, &mut captures)? {
-        return one(Value::NIL);
+    patterns.with(text, |pattern| {
+        let mut captures = patterns.captures.borrow_mut();
+        if from > subject.len() || !pattern.find(subject.bytes(), from, &mut captures)? {
+            return one(Value::NIL);
+        }
+        results(&Found { thread: call.thread, subject, pattern, captures: &captures })
+    })
+}
+
+fn find_plain(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    match *needle {
+        [byte] => memchr::memchr(byte, haystack),
+        [first, ..] if haystack.len() < SHORT_SEARCH => {
+            memchr::memchr_iter(first, haystack).find(|&start| haystack[start..].starts_with(needle))
+        }
+        _ => memchr::memmem::find(haystack, needle),
     }
-    results(&Found { thread: call.thread, subject, pattern: &pattern, captures: &captures })
 }
 
 pub fn find(call: &Call) -> Outcome {
@@ -136,10 +171,7 @@ pub fn find(call: &Call) -> Outcome {
             }
         });
     }
-    let offset = subject.bytes().get(from..).and_then(|rest| match text.bytes() {
-        [byte] => memchr::memchr(*byte, rest),
-        needle => memchr::memmem::find(rest, needle),
-    });
+    let offset = subject.bytes().get(from..).and_then(|rest| find_plain(rest, text.bytes()));
     let Some(start) = offset.map(|offset| from + offset) else { return one(Value::NIL) };
     Ok(Values::two(call.thread, Value::int(start as i64 + 1), Value::int((start + text.len()) as i64)))
 }

@@ -58,7 +58,7 @@ impl<'a> List<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, index: i64) -> Outcome<Value> {
         let own = self.value.as_object().map_or(Value::NIL, |table| table.get_int(index));
         if !own.is_nil() || self.plain.is_some() {

@@ -2,7 +2,7 @@
 //! where ties can be told apart this is a quicksort that picks the pivots that PUC Lua picks: the median of the first,
 //! middle and last elements.
 
-use perigord_runtime::{Frame, Gc, Object, Thread, Value, Values};
+use perigord_runtime::{CallNode, Closure, Frame, Gc, Object, Thread, Value, Values};
 
 use super::list::{LENGTH, List, READ, WRITE};
 use crate::library::call::{Call, Fault, Outcome, ensure};
@@ -19,13 +19,15 @@ pub fn sort(call: &Call) -> Outcome {
     let length = list.length()?;
     if length > 1 {
         ensure(length < i32::MAX.into(), 1, "array too big")?;
-        let order = call.optional(2, Call::function)?.map(Value::function);
+        let order = call.optional(2, Call::function)?;
         if order.is_some() || list.plain().and_then(|table| sort_alike(call.thread, table)).is_none() {
             let frame = call.frame()?;
             let pivot = frame.top();
             frame.push(Value::NIL);
             frame.push(Value::NIL);
-            Sorter { list, order, frame, pivot }.sort(1, length, 0)?;
+            let site = CallNode::new(0);
+            let sorter = Sorter { list, order, site: &site, frame, pivot };
+            semantics::in_host(call.thread, || Ok(sorter.sort(1, length, 0)))??;
         }
     }
     Ok(Values::NONE)
@@ -52,7 +54,9 @@ fn sort_alike(thread: &Thread, table: Gc<Object>) -> Option<()> {
 
 struct Sorter<'a> {
     list: List<'a>,
-    order: Option<Value>,
+    order: Option<Gc<Closure>>,
+    /// The collector does not see it, so it may only learn of the order, which is held, and only if that has no node.
+    site: &'a CallNode,
     frame: &'a Frame,
     /// The slot that holds the pivot. The next holds an element while a metamethod fetches another.
     pivot: usize,
@@ -148,7 +152,12 @@ impl Sorter<'_> {
     fn precedes(&self, left: Value, right: Value) -> Outcome<bool> {
         let thread = self.frame.thread();
         Ok(match self.order {
-            Some(order) => semantics::call(thread, order, &[left, right])?.first().is_truthy(),
+            Some(order) if order.target().is_native() => thread.call(order, &[left, right])?.first().is_truthy(),
+            Some(order) => {
+                let window = self.frame.top();
+                [Value::function(order), left, right].into_iter().for_each(|value| self.frame.push(value));
+                self.site.call(self.frame, window, order, Values::NONE)?.is_truthy()
+            }
             None => semantics::less_than(thread, left, right)?,
         })
     }

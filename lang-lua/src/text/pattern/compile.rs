@@ -4,6 +4,7 @@ use super::set::{ByteSet, Run};
 use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
 
 #[derive(Clone, Debug)]
+#[repr(u8)]
 pub enum Step {
     Byte(u8),
     One(ByteSet),

@@ -12,11 +12,15 @@ pub struct Matcher<'a> {
 type Outcome = Result<Option<usize>, PatternError>;
 
 impl Matcher<'_> {
+    /// Tries one choice, which the caller may take back.
+    #[inline(never)]
+    fn attempt(&mut self, steps: &[Step], at: usize, depth: u32) -> Outcome {
+        if depth >= MAX_OPEN_CHOICES { Err(PatternError::TooComplex) } else { self.run(steps, at, depth) }
+    }
+
     /// Where a match of `steps` that starts at `at` ends.
+    #[inline(always)]
     pub fn run(&mut self, steps: &[Step], mut at: usize, depth: u32) -> Outcome {
-        if depth >= MAX_OPEN_CHOICES {
-            return Err(PatternError::TooComplex);
-        }
         let subject = self.subject;
         let mut steps = steps.iter();
         while let Some(step) = steps.next() {
@@ -28,7 +32,7 @@ impl Matcher<'_> {
                 Step::Run(run) => at = run.end(subject, at),
                 Step::Optional(set) => {
                     if subject.get(at).is_some_and(|&byte| set.contains(byte))
-                        && let Some(end) = self.run(steps.as_slice(), at + 1, depth + 1)?
+                        && let Some(end) = self.attempt(steps.as_slice(), at + 1, depth + 1)?
                     {
                         return Ok(Some(end));
                     }
@@ -36,7 +40,7 @@ impl Matcher<'_> {
                 Step::Greedy(run, next) => {
                     for stop in (at + 1..run.end(subject, at) + 1).rev() {
                         if next.allows(subject, stop)
-                            && let Some(end) = self.run(steps.as_slice(), stop, depth + 1)?
+                            && let Some(end) = self.attempt(steps.as_slice(), stop, depth + 1)?
                         {
                             return Ok(Some(end));
                         }
@@ -45,7 +49,7 @@ impl Matcher<'_> {
                 Step::Lazy(set, next) => {
                     while subject.get(at).is_some_and(|&byte| set.contains(byte)) {
                         if next.allows(subject, at)
-                            && let Some(end) = self.run(steps.as_slice(), at, depth + 1)?
+                            && let Some(end) = self.attempt(steps.as_slice(), at, depth + 1)?
                         {
                             return Ok(Some(end));
                         }

@@ -99,7 +99,7 @@ impl Run {
     }
 
     /// Where the run that starts at `from` ends.
-    #[inline]
+    #[inline(always)]
     pub fn end(&self, subject: &[u8], from: usize) -> usize {
         let rest = &subject[from..];
         let length = match self {
