@@ -28,6 +28,8 @@ use perigord_runtime::compiled::CompilerFactory;
 pub fn compiler() -> Option<CompilerFactory> {
     #[cfg(all(target_arch = "x86_64", unix))]
     return Some(CompilerFactory { backend: perigord_codegen_x64::code_space, compiler: perigord_pe::compiler });
-    #[cfg(not(all(target_arch = "x86_64", unix)))]
+    #[cfg(all(target_arch = "aarch64", unix))]
+    return Some(CompilerFactory { backend: perigord_codegen_a64::code_space, compiler: perigord_pe::compiler });
+    #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), unix)))]
     None
 }

@@ -75,7 +75,9 @@ impl fmt::Display for Fault {
             Fault::UndefinedVariable(name) => write!(f, "Undefined variable '{}'.", **name),
             Fault::UndefinedProperty(name) => write!(f, "Undefined property '{}'.", **name),
             Fault::NoProperties => write!(f, "Only instances have properties."),
-            Fault::NoFields(of) if of.as_host::<perigord_runtime::Record>().is_some() => write!(f, "Can't change a field of a value."),
+            Fault::NoFields(of) if of.as_host::<perigord_runtime::Record>().is_some() => {
+                write!(f, "Can't change a field of a value.")
+            }
             Fault::NoFields(_) => write!(f, "Only instances have fields."),
             Fault::NotCallable => write!(f, "Can only call functions and classes."),
             Fault::WrongArity { expected, got } => write!(f, "Expected {expected} arguments but got {got}."),

@@ -20,6 +20,9 @@ use crate::string::Interner;
 use crate::{Assumption, ClassKeys, Coroutine, Fields, Final, Frame, Gc, Language, Reflect, Statistics, Str, Thrown};
 use crate::{Trace, Tracer, Value, in_interpreter, partial, raw, stable};
 
+/// Far longer than a processor holds a store back.
+const STORE_DELAY: std::time::Duration = std::time::Duration::from_micros(20);
+
 /// A reason to stop at the next safepoint.
 #[derive(Clone, Copy)]
 pub(crate) struct Request(u32);
@@ -60,6 +63,12 @@ impl Interrupter {
         // SAFETY: the thread clears the address, under the lock, before it goes.
         if let Some(signals) = unsafe { (*signals as *const Signals).as_ref() } {
             signals.raise(request);
+            // A switch of stacks stores the limit and looks for requests with no fence between, since one would double
+            // its cost. If that store was in flight and has overwritten ours, it has landed by now.
+            std::thread::sleep(STORE_DELAY);
+            if signals.requests.load(SeqCst) & request.0 != 0 {
+                signals.poll_limit.store(usize::MAX, SeqCst);
+            }
         }
     }
 }
@@ -271,9 +280,12 @@ impl Thread {
     /// Returns the old limit.
     #[inline(always)]
     pub(crate) fn set_stack_limit(&self, limit: usize) -> usize {
-        let old = self.stack_limit.replace(limit);
-        self.rearm();
-        old
+        self.signals.poll_limit.store(limit, Relaxed);
+        std::sync::atomic::compiler_fence(SeqCst);
+        if self.signals.requests.load(Relaxed) != 0 {
+            self.signals.poll_limit.store(usize::MAX, Relaxed);
+        }
+        self.stack_limit.replace(limit)
     }
 
     /// Serves the requests that need no guest code. Returns whether a weak entry went.

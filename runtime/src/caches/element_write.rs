@@ -77,7 +77,7 @@ impl ElementWrite {
             if !crate::in_interpreter() && !self.paths.has(RETAGS | REMOVES) {
                 crate::unexpected();
             }
-            if with_probability(elements.tag(index) == Tag::Nil as u8, 0.1) && self.is_intercepted(object, force) {
+            if self.is_intercepted(object, force) && with_probability(elements.tag(index) == Tag::Nil as u8, 0.1) {
                 self.paths.enter(RETAGS);
                 return false;
             }

@@ -43,10 +43,12 @@ pub(crate) struct Bounds {
 
 // SAFETY: both are aligned addresses in a mapping that its owner keeps while the stack runs.
 unsafe impl corosensei::stack::Stack for Bounds {
+    #[inline(always)]
     fn base(&self) -> StackPointer {
         StackPointer::new(self.top).expect("a mapping is not at 0")
     }
 
+    #[inline(always)]
     fn limit(&self) -> StackPointer {
         StackPointer::new(self.bottom).expect("a mapping is not at 0")
     }

@@ -53,6 +53,7 @@ pub(crate) fn stack_pointer() -> usize {
 }
 
 impl Thread {
+    #[inline(always)]
     pub(crate) fn stack(&self) -> &Stack {
         // SAFETY: the running stack is the main one or a rooted coroutine's.
         unsafe { self.stack.get().as_ref() }.unwrap_or(&self.main_stack)
