@@ -149,6 +149,11 @@ impl Cfg {
         self.nodes[block].frequency
     }
 
+    /// How many nodes of these blocks run for each run of the entry.
+    pub fn time(&self, graph: &Graph, blocks: &[Block]) -> f32 {
+        blocks.iter().map(|&block| self.frequency(block) * (graph.blocks[block].body.len() + 1) as f32).sum()
+    }
+
     fn search(&mut self, graph: &Graph) {
         self.order.reserve(graph.blocks.len());
         let mut stack = vec![(graph.entry(), false)];

@@ -8,7 +8,7 @@
 //! - An operand defines a word, of the kind that its user needs. Only states use virtual addresses.
 //! - A state lists each virtual object that it reaches, once, and each field lies inside its object.
 //! - A host call has a state exactly when its effects need one. A call's results come straight after it.
-//! - An allocation's size is a multiple of 8, and small.
+//! - An allocation's size is a multiple of 8, and small. The stores that follow it before any test lie inside it.
 
 use cranelift_entity::SecondaryMap;
 
@@ -53,11 +53,22 @@ impl Verifier<'_> {
             require!(matches!(graph.ops[param], Op::Param(_)), "{param} is not a parameter");
             self.define(param)?;
         }
-        let mut last_call = None;
+        let (mut last_call, mut fresh) = (None, Vec::new());
         for &value in &data.body {
             match graph.ops[value] {
                 Op::Result { call, .. } => require!(last_call == Some(call), "{value} does not follow its call"),
                 _ => last_call = Some(value),
+            }
+            match graph.ops[value] {
+                Op::Alloc { size } => fresh.push((value, size as i32)),
+                Op::Store(access, _) => {
+                    let room = fresh.iter().find(|object| object.0 == access.base).map(|object| object.1);
+                    let fits =
+                        room.is_none_or(|size| (0..=size - access.width.bytes() as i32).contains(&access.offset));
+                    require!(fits, "{value} stores outside {}", access.base);
+                }
+                Op::Guard { .. } => fresh.clear(),
+                _ => {}
             }
             self.instruction(&graph.ops[value]).map_err(|error| format!("{value}: {error}"))?;
             self.define(value)?;

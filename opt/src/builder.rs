@@ -365,6 +365,10 @@ impl Builder {
         self.graph.blocks[block].terminator = Terminator::Open;
     }
 
+    pub(crate) fn reserve(&mut self, block: Block, instructions: usize) {
+        self.graph.blocks[block].body.reserve(instructions);
+    }
+
     pub(crate) fn dominators(&self) -> &Dominators {
         &self.dominators
     }

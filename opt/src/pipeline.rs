@@ -4,13 +4,13 @@ use perigord_graph::{Cfg, Graph, Op};
 
 use crate::inline::Plan;
 use crate::passes::{dead, diamonds, guards, phis, placement};
-use crate::rewrite::{Inductions, Mode, rewrite};
+use crate::rewrite::{Inductions, Mode, can_unroll, rewrite};
 use crate::{Error, Settings, Tier};
 
 /// The most rounds of iterative escape analysis.
 const MAX_ESCAPE_ROUNDS: usize = 8;
-/// The most rewrites in a row whose only reason is that the one before exposed something.
-const MAX_REPEATS: usize = 2;
+/// A graph with more nodes gets no rewrite whose only reason is that the one before may have exposed something.
+const MAX_POLISHED_SIZE: usize = 1000;
 
 /// Splices in the callees that the plan inlines, if it is more than a graph, and optimizes the result.
 pub fn optimize(plan: impl Into<Plan>, settings: &Settings) -> Result<Graph, Error> {
@@ -62,40 +62,43 @@ struct Pipeline<'a> {
     cfg: Cfg,
     inductions: Inductions,
     settings: &'a Settings,
+    /// Whether another rewrite may find more.
+    is_unsettled: bool,
 }
 
 impl<'a> Pipeline<'a> {
     fn start(mut graph: Graph, settings: &'a Settings) -> Result<Self, Error> {
         check(&graph, settings, "partial evaluation and inlining")?;
         let (cfg, _) = clean_in_place(&mut graph);
-        let pipeline = Self { graph, cfg, inductions: Inductions::default(), settings };
+        let pipeline = Self { graph, cfg, inductions: Inductions::default(), settings, is_unsettled: true };
         pipeline.check("cleaning")?;
         Ok(pipeline)
     }
 
     fn last_tier(&mut self) -> Result<(), Error> {
-        let mut is_unsettled = self.rewrite(Mode::Thread)?;
-        if self.allocations() > 0 {
-            self.settle(is_unsettled)?;
+        self.rewrite(Mode::Thread)?;
+        if self.allocations(0) > 0 {
+            self.polish()?;
             self.remove_allocations()?;
-            is_unsettled = true;
         }
         if !self.cfg.loops.is_empty() {
-            let has_changed = self.rewrite(Mode::Peel)?;
-            if has_changed && self.allocations() > 0 {
+            if self.rewrite(Mode::Peel)? && self.allocations(1) > 0 {
                 self.remove_allocations()?;
             }
-            is_unsettled = self.rewrite(Mode::Thread)?;
+            self.rewrite(Mode::Thread)?;
+        } else if self.is_unsettled {
+            self.rewrite(Mode::Thread)?;
         }
-        self.settle(is_unsettled)?;
-        if diamonds::convert(&mut self.graph, &self.cfg) {
+        self.polish()?;
+        let has_selects = diamonds::convert(&mut self.graph, &self.cfg);
+        if has_selects {
             self.cfg = Cfg::new(&self.graph);
-            self.tidy();
-            self.check("if-conversion")?;
-            self.rewrite(Mode::Fold)?;
+            tidy(&mut self.graph, &mut self.cfg);
         }
-        if !self.cfg.loops.is_empty() {
+        if can_unroll(&self.graph, &self.cfg) {
             self.rewrite(Mode::Unroll { expansions: self.settings.max_variable_expansions })?;
+        } else if has_selects && self.is_small() {
+            self.rewrite(Mode::Fold)?;
         }
         dead::remove_stores(&mut self.graph, &self.cfg);
         placement::hoist(&mut self.graph, &self.cfg);
@@ -103,9 +106,13 @@ impl<'a> Pipeline<'a> {
         self.check("code placement")
     }
 
-    fn settle(&mut self, mut is_unsettled: bool) -> Result<(), Error> {
-        for _ in 0..MAX_REPEATS {
-            is_unsettled = is_unsettled && self.rewrite(Mode::Thread)?;
+    fn is_small(&self) -> bool {
+        self.cfg.order.iter().map(|&block| self.graph.blocks[block].body.len() + 1).sum::<usize>() <= MAX_POLISHED_SIZE
+    }
+
+    fn polish(&mut self) -> Result<(), Error> {
+        if self.is_unsettled && self.is_small() {
+            self.rewrite(Mode::Thread)?;
         }
         Ok(())
     }
@@ -115,7 +122,7 @@ impl<'a> Pipeline<'a> {
         self.rewrite(mode)?;
         let mut before = usize::MAX;
         for _ in 1..if self.settings.iterative_partial_escape { MAX_ESCAPE_ROUNDS } else { 1 } {
-            let left = self.allocations();
+            let left = self.allocations(0);
             if left == 0 || left >= before {
                 break;
             }
@@ -123,15 +130,19 @@ impl<'a> Pipeline<'a> {
             self.rewrite(Mode::Thread)?;
             self.rewrite(mode)?;
         }
+        // Fields have become values, which merges may now be threaded on.
+        self.is_unsettled = true;
         Ok(())
     }
 
-    fn allocations(&self) -> usize {
-        let values = self.cfg.order.iter().flat_map(|&block| &self.graph.blocks[block].body);
+    /// Counts those inside at least `depth` loops.
+    fn allocations(&self, depth: u32) -> usize {
+        let blocks = self.cfg.order.iter().filter(|&&block| self.cfg.loop_depth(block) >= depth);
+        let values = blocks.flat_map(|&block| &self.graph.blocks[block].body);
         values.filter(|&&value| matches!(self.graph.ops[value], Op::Alloc { .. })).count()
     }
 
-    /// Returns whether another rewrite may find more.
+    /// Returns whether it copied a loop.
     fn rewrite(&mut self, mode: Mode) -> Result<bool, Error> {
         let rewritten = rewrite(&self.graph, &self.cfg, &self.inductions, mode);
         (self.graph, self.inductions) = (rewritten.graph, rewritten.inductions);
@@ -145,11 +156,8 @@ impl<'a> Pipeline<'a> {
         let (cfg, exposed) = clean_in_place(&mut self.graph);
         self.cfg = cfg;
         self.check("removing redundant parameters")?;
-        Ok(exposed || rewritten.progressed)
-    }
-
-    fn tidy(&mut self) -> bool {
-        tidy(&mut self.graph, &mut self.cfg)
+        self.is_unsettled = exposed || rewritten.threaded || rewritten.copied_loops;
+        Ok(rewritten.copied_loops)
     }
 
     fn check(&self, after: &'static str) -> Result<(), Error> {

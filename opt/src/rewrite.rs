@@ -20,7 +20,9 @@ use std::mem;
 use std::ops::Range;
 
 use perigord_graph::entity::{PrimaryMap, SecondaryMap};
-use perigord_graph::{Access, Block, Cfg, Graph, HostCall, Kind, Op, Terminator, UnaryOp, Value, Values, Width};
+use perigord_graph::{
+    Access, Block, Cfg, Effects, Graph, HostCall, Kind, Op, Terminator, UnaryOp, Value, Values, Width,
+};
 use smallvec::SmallVec;
 
 use crate::Builder;
@@ -28,6 +30,7 @@ use crate::passes::kinds::Kinds;
 use definitions::Definitions;
 use escape::{Escape, Liveness, Objects};
 pub(crate) use induction::Inductions;
+pub(crate) use loops::can_unroll;
 use memory::Memory;
 use states::StateCache;
 
@@ -52,8 +55,8 @@ pub(crate) enum Mode {
 pub(crate) struct Rewritten {
     pub graph: Graph,
     pub inductions: Inductions,
-    /// Whether the mode found anything to do.
-    pub progressed: bool,
+    pub threaded: bool,
+    pub copied_loops: bool,
 }
 
 /// An open block of the new graph, and what is known at its end.
@@ -91,7 +94,12 @@ struct Rewriter<'a> {
     unrolling: loops::Unrolling,
     /// The nodes that copying loops may still add.
     loop_budget: usize,
-    progressed: bool,
+    /// The nodes that run for each entry of the old graph.
+    time: f32,
+    /// Empty lists of edges, to be used again.
+    spare: Vec<Vec<Edge>>,
+    threaded: bool,
+    copied_loops: bool,
 }
 
 /// The graph's branches have no states.
@@ -114,14 +122,18 @@ pub(crate) fn rewrite(old: &Graph, cfg: &Cfg, inductions: &Inductions, mode: Mod
         found_inductions: Inductions::default(),
         unrolling: loops::Unrolling::default(),
         loop_budget: loops::budget(size),
-        progressed: false,
+        time: cfg.time(old, &cfg.order),
+        spare: Vec::new(),
+        threaded: false,
+        copied_loops: false,
     };
     let path = Path { block: rewriter.out.entry(), memory: Memory::default(), objects: Objects::default() };
     let arguments =
         old.blocks[old.entry()].params.iter().map(|&param| rewriter.out.parameter(old.kind(param))).collect();
     rewriter.pending[old.entry()].push(Edge { path, arguments });
     rewriter.visit(0..cfg.order.len());
-    Rewritten { graph: rewriter.out.finish(), inductions: rewriter.found_inductions, progressed: rewriter.progressed }
+    let Rewriter { out, found_inductions, threaded, copied_loops, .. } = rewriter;
+    Rewritten { graph: out.finish(), inductions: found_inductions, threaded, copied_loops }
 }
 
 impl Rewriter<'_> {
@@ -148,7 +160,9 @@ impl Rewriter<'_> {
     /// Makes one edge into the old block `target` out of one or more.
     fn merge(&mut self, target: Block, mut edges: Vec<Edge>, liveness: Liveness) -> Edge {
         if edges.len() == 1 {
-            return edges.swap_remove(0);
+            let edge = edges.swap_remove(0);
+            self.spare.push(edges);
+            return edge;
         }
         let groups = self.group_objects(&mut edges, liveness);
         let blocks: SmallVec<[Block; 4]> = edges.iter().map(|edge| edge.path.block).collect();
@@ -191,6 +205,7 @@ impl Rewriter<'_> {
     /// Copies a block from the instruction at `start` on, with its terminator.
     fn copy_from(&mut self, block: Block, start: usize, mut path: Path) {
         let data = &self.old.blocks[block];
+        self.out.reserve(path.block, data.body.len() - start);
         if self.copy_instructions(&mut path, &data.body[start..]) {
             self.copy_terminator(path, &data.terminator);
         }
@@ -270,7 +285,7 @@ impl Rewriter<'_> {
                 }
                 call.state = self.copy_state(path, call.state);
                 let (tag, payload) = self.out.call_guest(block, call);
-                path.memory = Memory::default();
+                path.memory.forget(Effects::Guest);
                 self.define_results(path, following, &[tag, payload]);
                 return true;
             }
@@ -305,7 +320,7 @@ impl Rewriter<'_> {
             Terminator::Open => {}
             Terminator::Jump(target, ref arguments) => {
                 let arguments = arguments.iter().map(|&argument| self.lookup(block, argument)).collect();
-                self.pending[target].push(Edge { path, arguments });
+                self.wait(target, Edge { path, arguments });
             }
             Terminator::Branch { condition, then, otherwise, probability, .. } => {
                 let condition = self.condition(&mut path, condition);
@@ -329,7 +344,14 @@ impl Rewriter<'_> {
     }
 
     fn continue_at(&mut self, target: Block, path: Path) {
-        self.pending[target].push(Edge { path, arguments: Values::new() });
+        self.wait(target, Edge { path, arguments: Values::new() });
+    }
+
+    fn wait(&mut self, target: Block, edge: Edge) {
+        if self.pending[target].capacity() == 0 {
+            self.pending[target] = self.spare.pop().unwrap_or_default();
+        }
+        self.pending[target].push(edge);
     }
 
     fn define(&mut self, path: &mut Path, old: Value, new: Value) {

@@ -16,6 +16,8 @@ pub(super) struct Body {
     pub calls: Vec<(Block, Value)>,
     pub nodes: usize,
     pub allocates: bool,
+    /// The nodes that run for each entry, without those of callees.
+    pub time: f32,
 }
 
 /// The start of a graph, up to one or more returns. It has no effect, so a call of the whole may follow it.
@@ -54,7 +56,8 @@ impl Body {
                 }
             }
         }
-        Self { graph, cfg, calls, nodes, allocates }
+        let time = cfg.time(&graph, &cfg.order);
+        Self { graph, cfg, calls, nodes, allocates, time }
     }
 
     pub fn is_trivial(&self) -> bool {

@@ -77,16 +77,24 @@ struct ByBenefit;
 
 impl ByBenefit {
     /// The growth, in nodes, that saving one instruction for each entry of the root is worth.
-    const NODES_PER_TIME: f32 = 8.0;
+    const NODES_PER_TIME: f32 = 12.0;
+    /// The growth that saving all of the root's time would be worth. This keeps out the calls that run often, but far
+    /// less often than the root's hottest code.
+    const NODES_PER_RUN: f32 = 25_000.0;
     /// A callee up to this size is no larger than its call.
     const SMALL: usize = 12;
-    /// A call with less benefit than this is not even explored.
-    const MIN_BENEFIT: f32 = 0.25;
+    /// A call that is worth fewer nodes than this is not even explored.
+    const MIN_WORTH: f32 = 3.0;
     /// No benefit is worth a callee of more nodes than this: the call is a trifle beside it.
     const MAX_SIZE: f32 = 1500.0;
 
+    /// The growth that inlining a call is worth.
+    fn worth(tree: &CallTree, call: Call) -> f32 {
+        tree.benefit(call) * Self::NODES_PER_TIME.min(Self::NODES_PER_RUN / tree.time())
+    }
+
     fn is_worthwhile(tree: &CallTree, call: Call) -> bool {
-        let pays = tree.growth(call) <= tree.benefit(call) * Self::NODES_PER_TIME;
+        let pays = tree.growth(call) <= Self::worth(tree, call);
         tree.size(call) <= Self::SMALL || pays && tree.size(call) as f32 <= Self::MAX_SIZE * tree.bonus(call)
     }
 
@@ -117,7 +125,7 @@ impl Policy for ByBenefit {
     fn run(&self, tree: &mut CallTree) {
         Queue::by_frequency(tree, |tree, call| {
             let is_wanted = Self::is_wanted(tree, call);
-            if !is_wanted && tree.benefit(call) < Self::MIN_BENEFIT {
+            if !is_wanted && Self::worth(tree, call) < Self::MIN_WORTH {
                 tree.decline(call, "it is too rare");
                 return false;
             }
@@ -140,7 +148,7 @@ impl Policy for ByBenefit {
                 _ => false,
             };
             opened = is_inlined.then_some(call);
-            left.extend((!is_inlined && tree.benefit(call) >= Self::MIN_BENEFIT).then_some(call));
+            left.extend((!is_inlined && Self::worth(tree, call) >= Self::MIN_WORTH).then_some(call));
         }
         for call in left {
             tree.inline_early_exit(call);

@@ -17,8 +17,8 @@ use crate::passes::constants::{Constants, Fact};
 const CALL_TIME: f32 = 12.0;
 /// The time that a callee is expected to save for each word of its arguments that is a constant.
 const CONSTANT_ARGUMENT_TIME: f32 = 2.0;
-/// The time that escape analysis is expected to save if the callee allocates.
-const ALLOCATION_TIME: f32 = 12.0;
+/// The time that escape analysis is expected to save if the callee allocates, or is passed a new object.
+const ALLOCATION_TIME: f32 = 30.0;
 /// The deepest call that is explored.
 const MAX_DEPTH: u32 = 64;
 /// How many parameters and loads are followed to find the function of an indirect call.
@@ -66,12 +66,20 @@ pub struct CallTree<'a> {
     targets: FxHashMap<Target, Known>,
     expanded: usize,
     inlined: usize,
+    time: f32,
 }
 
 impl<'a> CallTree<'a> {
     pub(super) fn new(graph: Graph, root: Target, callees: &'a mut dyn Callees, limits: &'a Limits) -> Self {
-        let mut tree =
-            Self { callees, limits, nodes: Vec::new(), targets: FxHashMap::default(), expanded: 0, inlined: 0 };
+        let mut tree = Self {
+            callees,
+            limits,
+            nodes: Vec::new(),
+            targets: FxHashMap::default(),
+            expanded: 0,
+            inlined: 0,
+            time: 0.0,
+        };
         let call = tree.add(None, Some(root), 1.0, 1.0);
         tree.open(call, Arc::new(Body::new(graph)), &[]);
         tree.settle(call, CallState::Inlined, "the root");
@@ -115,6 +123,11 @@ impl<'a> CallTree<'a> {
         self.size(self.root()) + self.inlined
     }
 
+    /// The time that each entry of the root takes, as far as its calls are explored, in simple instructions.
+    pub fn time(&self) -> f32 {
+        self.time
+    }
+
     /// `configured`, scaled down for a call that is off the hottest path of its loop or function.
     pub fn maximum_size(&self, call: Call, configured: f32) -> f32 {
         configured * self.nodes[call.0].relevance.min(1.0)
@@ -156,11 +169,12 @@ impl<'a> CallTree<'a> {
         let words = self.constant_arguments(call);
         let constants = words.iter().flatten().count() as f32;
         let adapter = if self.previous_size(call) == 0 { self.limits.uninlined_thunk_time as f32 } else { 0.0 };
-        let allocation = if node.expansion.as_ref().is_some_and(|expansion| expansion.body.allocates) {
-            ALLOCATION_TIME
-        } else {
-            0.0
-        };
+        let is_given_one = self.caller(call).is_some_and(|(_, caller, instruction)| {
+            let mut words = instruction.arguments.iter().chain([&instruction.function]);
+            words.any(|&word| matches!(caller.body.graph.ops[word], Op::Alloc { .. }))
+        });
+        let allocates = node.expansion.as_ref().is_some_and(|expansion| expansion.body.allocates);
+        let allocation = if allocates || is_given_one { ALLOCATION_TIME } else { 0.0 };
         let time = CALL_TIME + words.len() as f32 + constants * CONSTANT_ARGUMENT_TIME + adapter + allocation;
         time * node.frequency * self.bonus(call)
     }
@@ -412,6 +426,7 @@ impl<'a> CallTree<'a> {
         let is_live: Vec<bool> = body.calls.iter().map(|&(block, _)| constants.is_reachable(block)).collect();
         self.nodes[call.0].expansion = Some(Expansion { body: body.clone(), constants, size, children: Vec::new() });
         let Node { frequency, relevance, .. } = self.nodes[call.0];
+        self.time += frequency * body.time;
         for (&(block, site), is_live) in body.calls.iter().zip(is_live) {
             let Op::CallGuest(instruction) = &body.graph.ops[site] else { continue };
             let target =

@@ -83,6 +83,17 @@ impl Constants {
 
     fn settle(&mut self, graph: &Graph, cfg: &Cfg, this: Loop) {
         let header = cfg.loops[this].header;
+        if let [entry, .., latch] = *cfg.predecessors(header)
+            && let Terminator::Jump(_, initial) = &graph.blocks[entry].terminator
+            && let Terminator::Jump(_, next) = &graph.blocks[latch].terminator
+        {
+            // Hoping about a word that each pass computes or loads would nearly always cost a pass in vain.
+            for ((&param, initial), next) in graph.blocks[header].params.iter().zip(initial).zip(next) {
+                if initial != next && !matches!(graph.ops[*next], Op::Param(_) | Op::Const(..) | Op::Select(..)) {
+                    self.varying.insert(param);
+                }
+            }
+        }
         for pass in 1.. {
             self.visit(graph, cfg, cfg.loops[this].blocks.clone());
             let mut disproved = false;

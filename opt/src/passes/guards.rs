@@ -1,16 +1,20 @@
 //! Turns a branch into a guard when every path from one of its targets deoptimizes.
 //!
 //! The guard resumes the interpreter at the branch, so whatever the doomed paths did first is done there instead. A
-//! branch without a state stays, and only learns that it is never taken.
+//! branch without a state borrows that of an earlier guard, if there was no effect since. Otherwise it stays, and only
+//! learns that it is never taken.
 
 use perigord_graph::entity::SecondaryMap;
-use perigord_graph::{BinaryOp, Block, Cfg, Effects, Graph, Op, Reason, Terminator, Value, Values};
+use perigord_graph::{BinaryOp, Block, Cfg, Effects, Graph, Op, Reason, State, Terminator, Value, Values};
 use rustc_hash::FxHashMap;
 
 /// The probability of a branch that has no profile.
 const UNPROFILED: f32 = 0.5;
 /// How likely such a branch is taken to be to leave its loop.
 const UNPROFILED_EXIT: f32 = 1.0 / 32.0;
+
+/// The most blocks and instructions that are searched for an earlier guard.
+const MAX_REPLAYED: usize = 32;
 
 /// Leaves no branch with a state. Returns whether the `Cfg` is out of date.
 pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
@@ -34,9 +38,9 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
                     (Some(reason), None) => (false, otherwise, reason),
                     (_, Some(reason)) => (true, then, reason),
                 };
-                changed |= state.is_some() || *probability != f32::from(expected);
-                *probability = f32::from(expected);
-                if let Some(state) = state {
+                changed |= std::mem::replace(probability, f32::from(expected)) != f32::from(expected);
+                if let Some(state) = state.or_else(|| replay_state(graph, cfg, block)) {
+                    changed = true;
                     graph.append(block, Op::Guard { condition, expected, state, reason });
                     graph.blocks[block].terminator = Terminator::Jump(survivor, Values::new());
                 }
@@ -46,6 +50,17 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
         };
     }
     changed
+}
+
+/// The state of the last guard before the end of a block, if nothing that came after it had an effect.
+fn replay_state(graph: &Graph, cfg: &Cfg, block: Block) -> Option<State> {
+    let sole_predecessor = |&block: &Block| if let [from] = *cfg.predecessors(block) { Some(from) } else { None };
+    let blocks = std::iter::successors(Some(block), sole_predecessor).take(MAX_REPLAYED);
+    let ops = blocks.flat_map(|block| graph.blocks[block].body.iter().rev()).map(|&value| &graph.ops[value]);
+    match ops.take(MAX_REPLAYED).find(|op| !op.defines_word())? {
+        Op::Guard { state, .. } => Some(*state),
+        _ => None,
+    }
 }
 
 /// Where a block tests a value and later requires it to be one constant, the first test requires that at once. Returns

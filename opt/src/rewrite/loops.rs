@@ -6,7 +6,7 @@
 
 use std::mem;
 
-use perigord_graph::{Access, BinaryOp, Block, Effects, Kind, Loop, Value, Values};
+use perigord_graph::{Access, BinaryOp, Block, Cfg, Effects, Graph, Kind, Loop, Value, Values};
 
 use super::escape::Liveness;
 use super::memory::{Region, is_same_place, may_overlap};
@@ -17,8 +17,8 @@ use super::{Edge, Mode, Path, Rewriter};
 const MAX_PEELED_SIZE: usize = 600;
 /// A loop that makes fewer passes for each entry is not peeled.
 const MIN_PEELED_TRIP_COUNT: f32 = 1.5;
-/// A loop that runs less often than this, for each run of the graph, is never copied.
-const MIN_COPIED_FREQUENCY: f32 = 0.1;
+/// A loop that takes less than this share of the graph's time is never copied.
+const MIN_COPIED_SHARE: f32 = 0.03;
 /// The most nodes that replace a loop with a constant number of passes.
 const MAX_FULLY_UNROLLED_SIZE: usize = 320;
 /// The most nodes in the body of an unrolled loop.
@@ -34,6 +34,23 @@ const MAX_FIXED_STORES: usize = 64;
 /// The nodes that copying loops may add to a graph of this size.
 pub(super) fn budget(size: usize) -> usize {
     MAX_PEELED_SIZE + size / 2
+}
+
+fn is_worth_copying(graph: &Graph, cfg: &Cfg, this: Loop, total_time: f32) -> bool {
+    cfg.loops[this].is_innermost && cfg.time(graph, cfg.loop_blocks(this)) >= total_time * MIN_COPIED_SHARE
+}
+
+fn unroll_factor(cfg: &Cfg, this: Loop, summary: &Summary) -> usize {
+    let factor = 1 << (MAX_UNROLLED_SIZE / summary.size).clamp(1, MAX_UNROLL_FACTOR).ilog2();
+    let runs_long = cfg.loops[this].trip_count >= MIN_UNROLLED_TRIP_COUNT;
+    if factor > 1 && runs_long && !summary.calls && summary.is_counted() { factor } else { 1 }
+}
+
+/// Whether [`Mode::Unroll`] would unroll anything.
+pub(crate) fn can_unroll(graph: &Graph, cfg: &Cfg) -> bool {
+    let time = cfg.time(graph, &cfg.order);
+    let mut loops = cfg.loops.keys().filter(|&this| is_worth_copying(graph, cfg, this, time));
+    loops.any(|this| unroll_factor(cfg, this, &Summary::new(graph, cfg, this)) > 1)
 }
 
 /// A sum that an unrolled loop keeps in several parts, so that its additions do not wait for each other.
@@ -80,21 +97,17 @@ impl Rewriter<'_> {
         let (data, size) = (&self.cfg.loops[this], summary.size);
         let (mut peeled, mut factor) = (0, 1);
         match self.mode {
-            _ if !data.is_innermost || self.cfg.frequency(data.header) < MIN_COPIED_FREQUENCY => {}
+            _ if !is_worth_copying(self.old, self.cfg, this, self.time) => {}
             Mode::Peel if size <= MAX_PEELED_SIZE => {
                 let all = summary.constant_passes().filter(|passes| (passes - 1) * size <= MAX_FULLY_UNROLLED_SIZE);
                 peeled = all
                     .unwrap_or_else(|| usize::from(data.trip_count >= MIN_PEELED_TRIP_COUNT && summary.peeling_pays()));
             }
-            Mode::Unroll { .. }
-                if data.trip_count >= MIN_UNROLLED_TRIP_COUNT && !summary.calls && summary.is_counted() =>
-            {
-                factor = 1 << (MAX_UNROLLED_SIZE / size).clamp(1, MAX_UNROLL_FACTOR).ilog2();
-            }
+            Mode::Unroll { .. } => factor = unroll_factor(self.cfg, this, summary),
             _ => {}
         }
         let Some(left) = self.loop_budget.checked_sub((peeled + factor - 1) * size) else { return (0, 1) };
-        self.progressed |= left < self.loop_budget;
+        self.copied_loops |= left < self.loop_budget;
         self.loop_budget = left;
         (peeled, factor)
     }

@@ -2,6 +2,8 @@
 //!
 //! The tables are short lists, so a path is cheap to fork and no operation's cost grows with the graph.
 
+use std::rc::Rc;
+
 use perigord_graph::{Access, Alias, BinaryOp, Block, Cfg, Effects, Graph, HostCall, Kind, Op, Value, Values, abi};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -17,7 +19,8 @@ const MAX_RECENT: usize = 16;
 #[derive(Clone, Default)]
 pub(super) struct Memory {
     /// Each place, with a word that storing there would not change.
-    contents: Vec<(Access, Value)>,
+    /// The arms of a branch share the list until one changes it.
+    contents: Rc<Vec<(Access, Value)>>,
     /// Objects that the collector will look into anyway.
     remembered: SmallVec<[Value; 4]>,
     /// Calls of [`Effects::Reads`] since the last write, with their results.
@@ -95,11 +98,21 @@ impl Memory {
         self.contents.iter().rev().find(|(place, _)| is_same_place(*place, access)).map(|&(_, value)| value)
     }
 
-    fn record(&mut self, access: Access, value: Value) {
-        if self.contents.len() == MAX_PLACES {
-            self.contents.drain(..MAX_PLACES / 4);
+    fn contents_mut(&mut self) -> &mut Vec<(Access, Value)> {
+        if Rc::strong_count(&self.contents) > 1 {
+            let mut copy = Vec::with_capacity(self.contents.len() + MAX_RECENT);
+            copy.extend_from_slice(&self.contents);
+            self.contents = Rc::new(copy);
         }
-        self.contents.push((access, value));
+        Rc::make_mut(&mut self.contents)
+    }
+
+    fn record(&mut self, access: Access, value: Value) {
+        let contents = self.contents_mut();
+        if contents.len() == MAX_PLACES {
+            contents.drain(..MAX_PLACES / 4);
+        }
+        contents.push((access, value));
     }
 
     /// A loaded word may come back in either kind.
@@ -127,7 +140,7 @@ impl Memory {
         }
         out.store_folded(block, access, value);
         if access.alias != Alias::IMMUTABLE {
-            self.contents.retain(|&(place, _)| !may_overlap(out.graph(), place, access));
+            self.contents_mut().retain(|&(place, _)| !may_overlap(out.graph(), place, access));
             self.reads.clear();
             self.record(access, value);
         }
@@ -173,8 +186,8 @@ impl Memory {
         if effects >= Effects::Allocates {
             self.reads.clear();
         }
-        if effects >= Effects::Writes {
-            self.contents.clear();
+        if effects >= Effects::Writes && !self.contents.is_empty() {
+            self.contents = Rc::default();
         }
         if effects.needs_state() {
             self.safepoint();
@@ -183,7 +196,7 @@ impl Memory {
 
     /// Keeps the places for which `update` returns true. It may replace their contents.
     pub fn retain(&mut self, mut update: impl FnMut(Access, &mut Value) -> bool) {
-        self.contents.retain_mut(|(place, value)| update(*place, value));
+        self.contents_mut().retain_mut(|(place, value)| update(*place, value));
     }
 }
 
@@ -194,14 +207,27 @@ impl Rewriter<'_> {
         let others = || edges[1..].iter().map(|edge| &edge.path.memory);
         memory.remembered.retain(|object| others().all(|other| other.remembered.contains(object)));
         memory.reads.retain(|read| others().all(|other| other.reads.contains(read)));
-        // The paths have a common past, so a place is most often just after the last one that was found.
-        let mut cursors: SmallVec<[usize; 4]> = SmallVec::from_elem(0, edges.len() - 1);
-        let mut inputs = Values::new();
+        // The paths have a common past, so their lists start alike, and a later place is most often just after the last
+        // one that was found.
+        let alike = |other: &Memory| match Rc::ptr_eq(&memory.contents, &other.contents) {
+            true => memory.contents.len(),
+            false => memory.contents.iter().zip(other.contents.iter()).take_while(|(a, b)| a == b).count(),
+        };
+        let mut common = others().map(alike).min().unwrap_or(0);
+        if common == memory.contents.len() {
+            return memory;
+        }
+        let mut cursors: SmallVec<[usize; 4]> = SmallVec::from_elem(common, edges.len() - 1);
+        let (start, mut inputs) = (common, Values::new());
         memory.retain(|place, value| {
+            if common > 0 {
+                common -= 1;
+                return true;
+            }
             inputs.clear();
             inputs.push(*value);
             for (other, cursor) in others().zip(&mut cursors) {
-                let mut indices = (*cursor..other.contents.len()).chain(0..*cursor);
+                let mut indices = (*cursor..other.contents.len()).chain(start..*cursor);
                 let Some(index) = indices.find(|&index| is_same_place(other.contents[index].0, place)) else {
                     return false;
                 };

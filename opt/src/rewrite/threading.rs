@@ -4,7 +4,7 @@
 //! each edge then goes straight to its target. For a guard, the edges meet again just after it, without those on which
 //! it fails.
 
-use perigord_graph::{Block, Op, Terminator, Value};
+use perigord_graph::{BinaryOp, Block, Op, Terminator, Value};
 use smallvec::SmallVec;
 
 use super::escape::Liveness;
@@ -29,7 +29,7 @@ impl Rewriter<'_> {
         }
         let mut start = 0;
         while let Some((end, condition, outcomes)) = self.find_test(block, start, &edges) {
-            self.progressed = true;
+            self.threaded = true;
             let prefix = &data.body[start..end];
             let is_tiny =
                 prefix.len() <= MAX_COPIED_PER_EDGE && prefix.iter().all(|&value| self.old.ops[value].is_arithmetic());
@@ -119,9 +119,15 @@ impl Rewriter<'_> {
         if !prefix.contains(&old) {
             return Some(self.lookup(at, old));
         }
-        let op = &self.old.ops[old];
+        let (ops, op) = (&self.old.ops, &self.old.ops[old]);
+        let is_condition = |value| matches!(ops[value], Op::Binary(op, ..) if op.is_condition());
         let mut operand = |old| self.guess(block, prefix, edge, old, depth.checked_sub(1)?);
         let bits = match *op {
+            Op::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) if [a, b].iter().all(|&side| is_condition(side)) => {
+                let sides = [operand(a), operand(b)].map(|side| self.out.known(at, side?));
+                let absorbing = Some(u64::from(op == BinaryOp::Or));
+                if sides.contains(&absorbing) { absorbing } else { sides[0].and(sides[1]) }
+            }
             Op::Unary(op, a) => operand(a).and_then(|a| self.out.known(at, a)).map(|a| op.apply(a)),
             Op::Binary(op, a, b) => {
                 operand(a).zip(operand(b)).and_then(|(a, b)| match self.out.known(at, a).zip(self.out.known(at, b)) {

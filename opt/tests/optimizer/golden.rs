@@ -83,6 +83,7 @@ fn the_verifier_names_what_is_wrong() {
         ("b0:\n s0 = state p0 (#3)\n deoptimize s0 r0", "#3 is not listed"),
         ("b0:\n v0 = call_host f guest () 0\n return 0, 0", "does not suit the effects"),
         ("b0:\n v0 = alloc 12\n return 0, 0", "cannot allocate 12 bytes"),
+        ("b0:\n v0 = alloc 16\n store word v0+16 @2, 0\n return 0, 0", "stores outside"),
         ("b0:\n open", "is open"),
     ];
     for (text, complaint) in cases {

@@ -273,3 +273,17 @@ fn only_the_early_exit_of_a_large_callee_is_inlined() {
     assert_eq!([" lt ", "call_guest", "mul"].map(|word| program.count(word)), [1, 1, 0]);
     assert_eq!(program.with(|p| p.limits.partial_inlining_entry_probability = 50).count(" lt "), 0);
 }
+
+#[test]
+fn a_call_that_is_far_colder_than_the_hottest_code_stays() {
+    let root = |probability| {
+        let test =
+            format!(" h = call_host test allocates () 1\n t = result word h 0\n branch t {probability} b2, b3\n");
+        format!(
+            "{START} jump b1\nb1:\n{}{test}b2:\n jump b1\nb3:\n{} return tag, y",
+            " h = call_host work allocates () 0\n".repeat(50),
+            call(1, "")
+        )
+    };
+    assert_eq!([0.1, 0.999].map(|probability| Program::new(&[&root(probability), &leaf(100)]).calls()), [0, 1]);
+}

@@ -188,12 +188,16 @@ impl Writer<'_> {
     }
 
     fn allocate(&mut self) -> Value {
-        let base = self.emit(Op::Alloc { size: OBJECT_SIZE });
+        let extra = self.random.pick(&[0, 0, 0, 8]);
+        let base = self.emit(Op::Alloc { size: OBJECT_SIZE + extra });
         let header = self.random.pick(&[0x0011_0000, 0x8022_0000]);
         let pointer = if self.random.below(4) == 0 { base } else { self.pointer() };
         let mut fields =
             vec![(0, Alias::IMMUTABLE.0, self.word(header)), (8, 3, self.word(FIELDS)), (POINTER, 6, pointer)];
         fields.extend([(16, 4), (24, 4), (40, 7), (48, 7)].map(|(offset, alias)| (offset, alias, self.number())));
+        if extra > 0 {
+            fields.push((OBJECT_SIZE as i32, self.random.pick(&[8, 9]), self.number()));
+        }
         for (offset, alias, value) in fields {
             self.emit(Op::Store(Access { base, offset, width: Width::Word, alias: Alias(alias) }, value));
         }

@@ -102,18 +102,23 @@ impl Rewriter<'_> {
         false
     }
 
-    /// Gives virtual objects the same list of fields, if that can be done.
+    /// Gives virtual objects the same list of fields, if that can be done. Otherwise none of them changes.
     fn align_layouts(&mut self, edges: &mut [Edge], names: &[u32]) -> bool {
         let Some(objects) = members(edges, names) else { return false };
         if objects.iter().all(|object| Rc::ptr_eq(object, &objects[0]) || object.has_layout_of(&objects[0])) {
             return true;
         }
-        edges.iter_mut().zip(names).all(|(edge, &name)| {
-            let Content::Virtual(object) = &mut edge.path.objects.slot_mut(name).content else { return false };
-            let object = Rc::make_mut(object);
+        let align = |object: &Rc<Object>| {
+            let mut aligned = Object::clone(object);
             let mut fields = objects.iter().flat_map(|other| &other.fields);
-            object.size == objects[0].size && fields.all(|field| object.include(&mut self.out, field))
-        })
+            let fits = object.size == objects[0].size && fields.all(|field| aligned.include(&mut self.out, field));
+            fits.then(|| Rc::new(aligned))
+        };
+        let Some(aligned) = objects.iter().map(align).collect::<Option<Vec<_>>>() else { return false };
+        for ((edge, &name), object) in edges.iter_mut().zip(names).zip(aligned) {
+            edge.path.objects.slot_mut(name).content = Content::Virtual(object);
+        }
+        true
     }
 
     /// Merges new values, which may point into the objects of a group.
