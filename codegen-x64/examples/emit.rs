@@ -41,7 +41,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let hooks = Hooks { allocate: sized, charge: sized, remember: sized, poll, deoptimize, interpret };
     let emitter = perigord_codegen_x64::code_space(thread, hooks, false)?.emitter();
     for path in std::env::args().skip(1) {
-        let graph: Graph = std::fs::read_to_string(&path)?.parse()?;
+        // A dump begins with a comment that names the function.
+        let text = std::fs::read_to_string(&path)?;
+        let graph: Graph =
+            text.split_inclusive('\n').filter(|line| !line.starts_with(';')).collect::<String>().parse()?;
         let mut best = Duration::MAX;
         for _ in 0..RUNS {
             let start = Instant::now();

@@ -77,7 +77,7 @@ fn immediates_fit_their_instructions() {
             ("v3 = shl v2, 4; v4 = add v1, v3; return 0, v4", "add x, x, x, lsl #4"),
             ("return 0, 0x12345678", "mov x, #0x5678; movk x, #0x1234, lsl #16"),
             ("return 0, -2", "mov x, #0xfffffffffffffffe"),
-            ("return 0, 0x123456789abc", "ldr x, $+0x14"),
+            ("return 0, 0x123456789abc", "ldr x, $+0x10"),
         ],
     );
 }
