@@ -113,6 +113,7 @@ pub struct Thread {
     pub(crate) options: Options,
     pub(crate) statistics: RefCell<Statistics>,
     interrupter: Interrupter,
+    signal_handlers: RefCell<Vec<signal_hook_registry::SigId>>,
     pub(crate) jit: Jit,
     pub(crate) language: OnceCell<Box<dyn Language>>,
     pub(crate) heap: Heap,
@@ -202,6 +203,7 @@ impl Thread {
             options,
             statistics: RefCell::default(),
             interrupter: Interrupter(Arc::default()),
+            signal_handlers: RefCell::default(),
             jit: Jit::default(),
             language: OnceCell::new(),
             heap: Heap::default(),
@@ -234,6 +236,18 @@ impl Thread {
 
     pub fn interrupter(&self) -> Interrupter {
         self.interrupter.clone()
+    }
+
+    /// Makes a signal of the operating system act as [`Interrupter::interrupt`] for as long as the engine lives. Panics
+    /// for one that cannot be handled so, such as `SIGKILL` or `SIGSEGV`.
+    pub fn interrupt_on_signal(&self, signal: i32) -> std::io::Result<()> {
+        let signals = ptr::from_ref(&self.signals) as usize;
+        // SAFETY: the handler only writes atomics, and the thread unregisters it, which waits for it, before it goes.
+        let handler = unsafe {
+            signal_hook_registry::register(signal, move || (*(signals as *const Signals)).raise(Request::INTERRUPT))?
+        };
+        self.signal_handlers.borrow_mut().push(handler);
+        Ok(())
     }
 
     pub(crate) fn any_language(&self) -> &dyn Language {
@@ -346,6 +360,9 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
+        for handler in self.signal_handlers.take() {
+            signal_hook_registry::unregister(handler);
+        }
         *self.interrupter.0.lock().unwrap_or_else(PoisonError::into_inner) = 0;
         if let Err(error) = self.write_statistics() {
             tracing::error!(target: "engine", "cannot write the statistics: {error}");

@@ -7,4 +7,5 @@ mod lua;
 mod options;
 mod process;
 mod reference;
+mod standalone;
 mod usage;

@@ -25,9 +25,21 @@ pub fn run_to_end(thread: &Thread, program: impl FnOnce() -> Result<i32, Thrown>
         semantics::finish_unwinding(thread, thrown);
         exit.status.get()
     });
-    thread.collector().finalize_all();
-    State::of(thread).files.flush_all();
+    close_state(thread);
+    save_output(thread);
     status
+}
+
+fn close_state(thread: &Thread) {
+    thread.collector().finalize_all();
+    State::of(thread).files.close_all();
+}
+
+fn save_output(thread: &Thread) {
+    State::of(thread).files.flush_all();
+    if let Err(error) = thread.write_statistics() {
+        eprintln!("cannot write the statistics: {error}");
+    }
 }
 
 /// `os.exit`. It returns only to unwind the main stack, so that its to-be-closed variables are closed.
@@ -38,11 +50,8 @@ pub fn request(thread: &Thread, status: i32, close: bool) -> Thrown {
             state.exit.status.set(status);
             return semantics::start_unwinding(thread);
         }
-        thread.collector().finalize_all();
+        close_state(thread);
     }
-    state.files.flush_all();
-    if let Err(error) = thread.write_statistics() {
-        eprintln!("cannot write the statistics: {error}");
-    }
+    save_output(thread);
     std::process::exit(status)
 }

@@ -5,13 +5,9 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use perigord_runtime::Interrupter;
+use perigord_runtime::Thread;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
-use signal_hook::iterator::Signals;
-
-/// The listening thread only waits and takes a lock.
-const LISTENER_STACK_SIZE: usize = 64 << 10;
 
 pub struct Interrupts {
     is_fatal: Arc<AtomicBool>,
@@ -19,19 +15,16 @@ pub struct Interrupts {
 
 impl Interrupts {
     /// If the handlers cannot be installed, Ctrl-C simply ends the process.
-    pub fn install(interrupter: Interrupter) -> Interrupts {
+    pub fn install(thread: &Thread) -> Interrupts {
         let interrupts = Interrupts { is_fatal: Arc::new(AtomicBool::new(true)) };
-        let _ = interrupts.listen(interrupter);
+        let _ = interrupts.listen(thread);
         interrupts
     }
 
-    /// An interrupter takes a lock, so a thread calls it rather than the signal handler.
-    fn listen(&self, interrupter: Interrupter) -> io::Result<()> {
+    fn listen(&self, thread: &Thread) -> io::Result<()> {
         flag::register_conditional_default(SIGINT, self.is_fatal.clone())?;
         flag::register(SIGINT, self.is_fatal.clone())?;
-        let mut signals = Signals::new([SIGINT])?;
-        let listener = std::thread::Builder::new().name("interrupts".into()).stack_size(LISTENER_STACK_SIZE);
-        listener.spawn(move || signals.forever().for_each(|_| interrupter.interrupt())).map(drop)
+        thread.interrupt_on_signal(SIGINT)
     }
 
     pub fn while_running<R>(&self, script: impl FnOnce() -> R) -> R {

@@ -25,6 +25,8 @@ const VERSION: &str =
     concat!("Lua 5.4 on Perigord ", env!("CARGO_PKG_VERSION"), "  Lua is a language by Lua.org, PUC-Rio");
 
 /// Acts as `lua5.4` does when given these words, of which the first is the program's name.
+///
+/// The process is expected to end afterwards: the engine's memory is not freed, since that only takes time.
 pub fn main(options: Options, compiler: Option<CompilerFactory>, words: Vec<OsString>) -> ExitCode {
     let mut engine = Engine::new(options, compiler, Lua::new);
     let status = engine.run(|thread| {
@@ -35,6 +37,7 @@ pub fn main(options: Options, compiler: Option<CompilerFactory>, words: Vec<OsSt
             Ok(i32::from(!succeeded.first().is_truthy()))
         })
     });
+    std::mem::forget(engine);
     ExitCode::from(status as u8)
 }
 
@@ -54,7 +57,7 @@ fn run(frame: &Frame) -> Result<Values, Thrown> {
     library::open(thread, request.ignore_environment);
     let handler = Value::function(builtin(thread, "message handler", add_traceback));
     frame.push(handler);
-    let session = Session { thread, handler, interrupts: Interrupts::install(thread.interrupter()) };
+    let session = Session { thread, handler, interrupts: Interrupts::install(thread) };
     match session.serve(&words, &request) {
         Ok(()) => Ok(Values::one(Value::TRUE)),
         Err(Stop::Exit(thrown)) => Err(thrown),

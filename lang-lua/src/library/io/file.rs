@@ -58,6 +58,13 @@ impl Files {
         }
     }
 
+    /// Closes what the program opened, newest first, and so waits for the commands of its pipes.
+    pub fn close_all(&self) {
+        for file in self.opened.take().iter().rev().filter_map(Weak::upgrade) {
+            let _ = file.borrow_mut().close();
+        }
+    }
+
     pub(super) fn wrap(&self, thread: &Thread, file: File) -> Value {
         let userdata = Userdata::create(thread, file, None);
         // Unlike `set_metatable`, this registers no finalizer.
