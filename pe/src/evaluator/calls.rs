@@ -9,7 +9,7 @@ use super::states::Caller;
 use super::step::LOWEST_ADDRESS;
 use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word};
 
-/// The most host methods that may be in flight. Each takes under a kilobyte of the evaluator's own stack.
+/// The most host methods that may be in flight. Together they take under 4 MB of the native stack.
 const MAX_DEPTH: usize = 1000;
 /// The most instructions that are evaluated for each value that the graph may have. It stops an unrolled loop or a
 /// recursion that folds away completely.
@@ -67,7 +67,7 @@ impl Evaluator<'_> {
         let graph = run.graph;
         let mut arguments = path.get_all(graph, list);
         if let Body::Virtual(resolver, _) = method.body
-            && let Some(receiver) = self.all_known(&path.context, &arguments[..resolver.receiver_words])
+            && let Some(receiver) = self.all_trusted(&path.context, &arguments[..resolver.receiver_words])
             && receiver[0] != 0
         {
             // SAFETY: a constant receiver was reached from the root's arguments.
@@ -102,8 +102,8 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
-    pub(super) fn all_known(&self, context: &Context, words: &[Word]) -> Option<Buffer> {
-        words.iter().map(|&word| self.known(context.block, word)).collect()
+    fn all_trusted(&self, context: &Context, words: &[Word]) -> Option<Buffer> {
+        words.iter().map(|&word| self.trusted(context.block, word)).collect()
     }
 
     /// Makes the call at which the path stands here and now, and steps over it.
@@ -135,7 +135,7 @@ impl Evaluator<'_> {
             return Err(self.failure(format!("the frame reaches {method:?}, {cause}")));
         }
         if effects == Effects::Pure
-            && let Some(words) = self.all_known(&path.context, arguments)
+            && let Some(words) = self.all_trusted(&path.context, arguments)
             && !self.has_null(method, &words)
         {
             self.fold_call(graph, path, method, words);

@@ -29,8 +29,10 @@ impl Evaluator<'_> {
                 self.deoptimize(graph, path);
                 return Ok(false);
             }
-            Intrinsic::IsConstant => &[Word::Known(self.all_known(&path.context, arguments).is_some().into())],
-            Intrinsic::AssertConstant if self.all_known(&path.context, arguments).is_some() => &[],
+            Intrinsic::IsConstant => {
+                &[Word::Known((0..arguments.len()).all(|index| known(self, index).is_some()).into())]
+            }
+            Intrinsic::AssertConstant if (0..arguments.len()).all(|index| known(self, index).is_some()) => &[],
             Intrinsic::AssertConstant => return Err(self.failure("a value that must be constant is not")),
             Intrinsic::Probability => {
                 if let (Word::Open(condition), Some(bits)) = (arguments[0], known(self, 1))
@@ -41,12 +43,12 @@ impl Evaluator<'_> {
                 &arguments[..1]
             }
             Intrinsic::Depend => {
-                let address = known(self, 0).filter(|&address| address >= LOWEST_ADDRESS);
+                let address = self.trusted(block, arguments[0]).filter(|&address| address >= LOWEST_ADDRESS);
                 self.unit.dependencies.extend(address.map(|address| address as usize));
                 &[]
             }
             Intrinsic::StableRead => {
-                match known(self, 0) {
+                match self.trusted(block, arguments[0]) {
                     Some(address @ LOWEST_ADDRESS..) => self.fold_call(graph, path, method, [address][..].into()),
                     _ => self.call_host(graph, path, method, Effects::Reads, arguments)?,
                 }

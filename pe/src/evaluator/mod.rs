@@ -28,6 +28,9 @@ pub use unit::{Argument, Entry, Error, Location, Origin, Unit};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Word {
     Known(u64),
+    /// A constant that need not be an address where the code takes it for one, such as a payload whose tag is open. The
+    /// evaluator follows paths that can never run, so it reads nothing through this.
+    Untrusted(u64),
     Open(Value),
     /// The address of the frame.
     Frame,
@@ -143,7 +146,7 @@ impl Evaluator<'_> {
     /// Puts a word into the graph.
     fn value(&mut self, word: Word, kind: Kind) -> Evaluated<Value> {
         match word {
-            Word::Known(bits) => Ok(self.builder.constant(kind, bits)),
+            Word::Known(bits) | Word::Untrusted(bits) => Ok(self.builder.constant(kind, bits)),
             Word::Open(value) => Ok(value),
             Word::Frame => {
                 Err(self.failure("the frame escapes: compiled code has none, so only pass it to partial code"))
@@ -152,13 +155,31 @@ impl Evaluator<'_> {
     }
 
     fn word(&self, value: Value) -> Word {
-        self.builder.graph().as_constant(value).map_or(Word::Open(value), Word::Known)
+        match self.builder.graph().as_constant(value) {
+            Some(bits) if self.is_harmless(bits) => Word::Known(bits),
+            Some(bits) => Word::Untrusted(bits),
+            None => Word::Open(value),
+        }
+    }
+
+    /// Whether a constant that the builder deduced is too low to be read through, or is an object that was seen before.
+    fn is_harmless(&self, bits: u64) -> bool {
+        bits < step::LOWEST_ADDRESS || self.unit.references.contains(&(bits as usize))
+    }
+
+    /// The word's value, if memory may be read through it.
+    fn trusted(&self, block: Block, word: Word) -> Option<u64> {
+        match word {
+            Word::Known(bits) => Some(bits),
+            Word::Open(value) => self.builder.known(block, value).filter(|&bits| self.is_harmless(bits)),
+            Word::Untrusted(_) | Word::Frame => None,
+        }
     }
 
     /// The word's value in this block, if the branches that lead there decide it.
     fn known(&self, block: Block, word: Word) -> Option<u64> {
         match word {
-            Word::Known(bits) => Some(bits),
+            Word::Known(bits) | Word::Untrusted(bits) => Some(bits),
             Word::Open(value) => self.builder.known(block, value),
             Word::Frame => None,
         }

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use perigord_graph::{Block, Kind, Value};
-use perigord_method::{Instruction, MethodGraph, Operand};
+use perigord_method::{Instruction, MethodGraph, Operand, Role};
 use smallvec::SmallVec;
 
 use super::{Context, Evaluated, Evaluator, Outcome, Word};
@@ -167,6 +167,9 @@ impl Evaluator<'_> {
         for &register in graph.live(paths[0].pc) {
             let (index, kind) = (register as usize, graph.registers[register as usize].kind);
             paths[0].registers[index] = self.phi(block, &blocks, &paths, kind, |path| path.registers[index])?;
+            if graph.registers[index].role == Role::Payload && graph.live(paths[0].pc).contains(&(register - 1)) {
+                paths[0].registers[index] = payload_under(paths[0].registers[index - 1], paths[0].registers[index]);
+            }
         }
         if paths.iter().any(|path| !Rc::ptr_eq(&path.context.slots, &paths[0].context.slots)) {
             let top = paths.iter().map(|path| path.context.slots.len()).min().unwrap_or(0);
@@ -174,7 +177,8 @@ impl Evaluator<'_> {
             for slot in 0..top {
                 let mut half =
                     |half: usize| self.phi(block, &blocks, &paths, Kind::Word, |path| path.context.slots[slot][half]);
-                slots.push([half(0)?, half(1)?]);
+                let tag = half(0)?;
+                slots.push([tag, payload_under(tag, half(1)?)]);
             }
             paths[0].context.slots = Rc::new(slots);
         }
@@ -273,5 +277,13 @@ impl Evaluator<'_> {
         let mut registers = self.register_file(graph);
         graph.live(pc).iter().for_each(|&live| registers[live as usize] = path.registers[live as usize]);
         Path { pc, registers, context }
+    }
+}
+
+/// Paths may agree on a payload and not on its tag. Then some branch on the tag takes a number for an address.
+fn payload_under(tag: Word, payload: Word) -> Word {
+    match (tag, payload) {
+        (Word::Open(_), Word::Known(bits @ super::step::LOWEST_ADDRESS..)) => Word::Untrusted(bits),
+        _ => payload,
     }
 }

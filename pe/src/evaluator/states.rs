@@ -28,7 +28,7 @@ impl Caller {
 
 fn describe(word: Word, open: &mut Vec<Value>) -> PointWord {
     match word {
-        Word::Known(bits) => PointWord::Constant(bits),
+        Word::Known(bits) | Word::Untrusted(bits) => PointWord::Constant(bits),
         Word::Frame => PointWord::Frame,
         Word::Open(value) => {
             open.push(value);

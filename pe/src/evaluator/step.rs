@@ -67,7 +67,9 @@ impl Evaluator<'_> {
             }
             Instruction::Binary(to, op, a, b) => {
                 let (a, b) = (path.get(graph, a), path.get(graph, b));
-                if let (Word::Known(a), Word::Known(b)) = (a, b) {
+                if let Word::Known(b) = b
+                    && let Some(a) = self.trusted(block, a)
+                {
                     path.registers[to as usize] = Word::Known(op.apply(a, b));
                     return Ok(());
                 }
@@ -90,7 +92,7 @@ impl Evaluator<'_> {
             }
             Instruction::Load(to, address, mutability) => {
                 if mutability != Mutability::Mutable
-                    && let Some(base @ LOWEST_ADDRESS..) = self.known(block, path.get(graph, address.base))
+                    && let Some(base @ LOWEST_ADDRESS..) = self.trusted(block, path.get(graph, address.base))
                 {
                     // SAFETY: a constant base was reached from the root's arguments, which the caller vouches for, and
                     // the native method makes the same read.

@@ -60,6 +60,8 @@ trait Node {
 
 opaque!(dyn Node);
 
+const NO_ADDRESS: i64 = 1 << 60;
+
 type Child = &'static dyn Node;
 
 macro_rules! nodes {
@@ -109,6 +111,16 @@ nodes! {
             this.1.run(frame)?;
         }
         Ok(0)
+    }
+    // Reads through a payload that a merge or a comparison made constant, under a tag that it never has.
+    Unreachable(bool) |this, frame| {
+        let n = frame.get(1).1;
+        if this.0 {
+            if n > 0 { frame.set(2, Number(1, NO_ADDRESS)) } else { frame.set(2, Number(3, NO_ADDRESS)) }
+        }
+        let Number(tag, payload) = frame.get(2);
+        // SAFETY: no test gives a slot this tag.
+        Ok(if payload == NO_ADDRESS && tag == 2 { unsafe { raw::load_immutable::<i64>(payload as usize + 8) } } else { n })
     }
     Dynamic(Cell<Child>) |this, frame| { this.0.get().run(frame) }
 }
@@ -266,6 +278,15 @@ fn a_constant_tree_leaves_no_instruction() {
 }
 
 #[test]
+fn nothing_is_read_through_a_payload_whose_tag_is_open() {
+    for merges in [false, true] {
+        let (graph, unit) = compile(node(Unreachable(merges)), FUNCTION, 1000).unwrap();
+        let mut machine = Machine { graph: &graph, unit: &unit, values: HashMap::new(), fuel: 0 };
+        assert_eq!(machine.run(vec![0, 0, 5, 0, NO_ADDRESS as u64]), Number(0, 5));
+    }
+}
+
+#[test]
 fn error_paths_merge() {
     let sum = (0..20).fold(node(Get(1)), |left, _| node(Add(left, node(Checked(node(Get(2)))), Cell::new(true))));
     let (graph, _) = compile(sum, FUNCTION, 1000).unwrap();
@@ -283,6 +304,9 @@ fn a_frame_cannot_reach_a_host_call() {
 #[test]
 fn size_and_depth_are_limited() {
     assert!(matches!(compile(triangle(), FUNCTION, 5), Err(Error::Bailout(_))));
-    let deep = (0..2000).fold(node(Literal(1)), |inner, _| node(Checked(inner)));
-    assert!(matches!(compile(deep, FUNCTION, 100_000), Err(Error::Bailout(message)) if message.contains("nested")));
+    let nest = || {
+        let deep = (0..2000).fold(node(Literal(1)), |inner, _| node(Checked(inner)));
+        assert!(matches!(compile(deep, FUNCTION, 100_000), Err(Error::Bailout(message)) if message.contains("nested")));
+    };
+    std::thread::Builder::new().stack_size(4 << 20).spawn(nest).unwrap().join().unwrap();
 }
