@@ -16,6 +16,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod command;
 pub mod testing;
 
 pub use perigord_lang_demo as lox;
@@ -23,6 +24,9 @@ pub use perigord_lang_demo as lox;
 pub use perigord_lang_lua as lua;
 pub use perigord_runtime as runtime;
 use perigord_runtime::compiled::CompilerFactory;
+use perigord_runtime::options::Options;
+use perigord_runtime::{Engine, Language, Thread};
+pub use perigord_tools as tools;
 
 /// The compiler for this machine, to give to an engine. Where there is none, everything is interpreted.
 pub fn compiler() -> Option<CompilerFactory> {
@@ -32,4 +36,10 @@ pub fn compiler() -> Option<CompilerFactory> {
     return Some(CompilerFactory { backend: perigord_codegen_a64::code_space, compiler: perigord_pe::compiler });
     #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), unix)))]
     None
+}
+
+/// An engine for a test of a language: it has the compiler and [`Options::for_tests`], so a run repeats exactly, and
+/// [`runtime::inspect`] can look at it.
+pub fn test_engine<L: Language>(language: impl FnOnce(&Thread) -> L) -> Engine {
+    Engine::new(Options::for_tests(), compiler(), language)
 }

@@ -117,6 +117,8 @@ pub fn fields(input: TokenStream) -> TokenStream {
 }
 
 /// Derives [`Fields`], and makes the type a node whose parts are the fields that implement `Part`, `Node` or `Trace`.
+///
+/// A field `line: u32`, or `site: u32`, tells inspection and reports where in the source the node is.
 #[proc_macro_derive(Node, attributes(fields, perigord))]
 pub fn node(input: TokenStream) -> TokenStream {
     derive(input, walk::node)

@@ -68,7 +68,12 @@ fn visit(input: &DeriveInput, runtime: &syn::Path) -> Result<(TokenStream, Token
         (quote!(#runtime::Node), quote!(#runtime::Node::visit(self.0, __with))),
         (quote!(#runtime::Trace), quote!(__with.references(self.0))),
     ];
-    Ok((walk(input, &visitor, &actions)?, visitor))
+    let parts = walk(input, &visitor, &actions)?;
+    let fields = if let Data::Struct(structure) = &input.data { &structure.fields } else { &Fields::Unit };
+    let words = fields.iter().filter(|field| field.ty.to_token_stream().to_string() == "u32");
+    let places: Vec<_> =
+        words.filter_map(|field| field.ident.as_ref().filter(|&name| name == "site" || name == "line")).collect();
+    Ok((quote!(#(__with.#places(self.#places);)* #parts), visitor))
 }
 
 pub fn node(input: &DeriveInput) -> Result<TokenStream> {

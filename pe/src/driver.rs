@@ -24,6 +24,7 @@ impl Compiler for Driver {
         let options = &thread.options().compiler;
         let (address, size_limit) = (std::ptr::from_ref(thread) as usize, options.maximum_graal_graph_size as usize);
         let mut unit = Unit::new(take(&mut self.methods), address, job.tier_word, size_limit);
+        unit.tells_nodes_apart = thread.notes(job).is_some();
         let plan = self.plan(thread, job, &mut unit);
         self.methods = take(&mut unit.methods);
         let plan = plan.map_err(|error| match error {
@@ -37,13 +38,19 @@ impl Compiler for Driver {
         }
         let settings = settings::optimizer(options, job.tier, garbage_is_observed);
         let (dump, name) = (job.dump.clone(), job.name.clone());
+        let notes = thread.notes(job);
         let finish = Box::new(move |emitter: &dyn Emitter| {
             write_dump(dump.as_deref(), "evaluated.txt", || format!("; {name}\n{}", plan.root()).into())?;
-            let graph = perigord_opt::optimize(plan, &settings).map_err(|error| match error {
+            let note = |stage, graph: &_| notes.iter().for_each(|notes| notes.graph(stage, graph));
+            note("evaluated", plan.root());
+            let inlined = plan.splice();
+            note("inlined", &inlined);
+            let graph = perigord_opt::optimize(inlined, &settings).map_err(|error| match error {
                 perigord_opt::Error::TooLarge { .. } => Refusal::Bailout(error.to_string()),
                 perigord_opt::Error::Invalid { .. } => Refusal::Failure(error.to_string()),
             })?;
             write_dump(dump.as_deref(), "optimized.txt", || format!("; {name}\n{graph}").into())?;
+            note("optimized", &graph);
             let machine = emitter.emit(&graph).map_err(Refusal::Bailout)?;
             write_dump(dump.as_deref(), "bin", || machine.bytes.clone())?;
             Ok((graph, machine))
@@ -72,6 +79,7 @@ impl Driver {
         for decision in decisions.iter().filter(|decision| is_traced(decision.is_in_graph)) {
             tracing::info!(target: "engine", "inlining into {}: {decision}", job.name);
         }
+        crate::notes::write(thread, job, functions.unit, &decisions);
         functions.failure.map_or(Ok(plan), Err)
     }
 }

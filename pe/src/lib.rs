@@ -7,6 +7,7 @@ mod callees;
 mod driver;
 #[doc(hidden)]
 pub mod evaluator;
+mod notes;
 mod settings;
 
 /// Makes the compiler of one engine.

@@ -81,6 +81,16 @@ impl<T: Flat + Copy + Trace> Trace for Final<T> {
 }
 
 /// A fact that holds until it is invalidated, and that compiled code never checks.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// # inspect::with_bare_engine(|thread| {
+/// let untraced = Assumption::new("no tracer is attached");
+/// assert!(untraced.is_valid()); // In compiled code this is the constant `true`.
+/// untraced.invalidate(thread); // That code is discarded, even while it runs.
+/// assert!(!untraced.is_valid());
+/// # });
+/// ```
 #[derive(Fields)]
 pub struct Assumption {
     valid: Final<bool>,

@@ -6,6 +6,57 @@
 //! [`transfer_to_interpreter`] when they see something new.
 //!
 //! This crate knows no language. It knows the compiler only through the [`compiled::Compiler`] trait.
+//!
+//! ```
+//! use perigord_runtime::*;
+//!
+//! #[derive(Node)]
+//! struct Double {
+//!     operand: Operand,
+//!     cases: DoubleCases,
+//! }
+//!
+//! #[specialize(cases = DoubleCases, children(operand))]
+//! impl Double {
+//!     #[case]
+//!     fn int(value: i64) -> i64 {
+//!         value.wrapping_mul(2)
+//!     }
+//!
+//!     #[fallback]
+//!     fn error(&self, frame: &Frame, value: Value) -> Result<Value, Thrown> {
+//!         Err(frame.thread().throw(value))
+//!     }
+//! }
+//!
+//! #[derive(Node)]
+//! struct Return(Operand);
+//!
+//! #[partial]
+//! impl Statement for Return {
+//!     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+//!         Ok(Flow::Return(Values::one(self.0.evaluate(frame)?)))
+//!     }
+//! }
+//!
+//! #[derive(Trace)]
+//! struct Guest;
+//!
+//! impl Language for Guest {
+//!     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
+//!         thread.throw(Value::NIL)
+//!     }
+//! }
+//!
+//! // Pass `perigord::compiler()` for `None`, and what is hot is compiled.
+//! Engine::new(Default::default(), None, |_| Guest).run(|thread| {
+//!     let nodes = Nodes::new(thread, "example");
+//!     let double = nodes.operand(Double { operand: Operand::local(1), cases: Default::default() });
+//!     let target = nodes.target(Signature { parameters: 1, ..Signature::default() }, nodes.statement(Return(double)));
+//!     let results = thread.call(Closure::new(thread, target), &[Value::int(21)]).unwrap();
+//!     assert_eq!(results.first().as_int(), Some(42));
+//! });
+//! ```
 
 extern crate self as perigord_runtime;
 
@@ -20,8 +71,10 @@ mod engine;
 mod frame;
 mod function;
 mod heap;
+pub mod inspect;
 mod nodes;
 mod object;
+pub mod observe;
 pub mod options;
 pub mod profiles;
 mod record;

@@ -32,6 +32,7 @@ impl Request {
     pub(crate) const INSTALL_CODE: Request = Request(2);
     pub(crate) const INTERRUPT: Request = Request(4);
     pub(crate) const FINALIZE: Request = Request(8);
+    pub(crate) const SAMPLE: Request = Request(16);
 }
 
 /// The part of a thread that other threads write.
@@ -114,6 +115,7 @@ pub struct Thread {
     pub(crate) statistics: RefCell<Statistics>,
     interrupter: Interrupter,
     signal_handlers: RefCell<Vec<signal_hook_registry::SigId>>,
+    pub(crate) observers: crate::observe::Observers,
     pub(crate) jit: Jit,
     pub(crate) language: OnceCell<Box<dyn Language>>,
     pub(crate) heap: Heap,
@@ -204,12 +206,14 @@ impl Thread {
             statistics: RefCell::default(),
             interrupter: Interrupter(Arc::default()),
             signal_handlers: RefCell::default(),
+            observers: Default::default(),
             jit: Jit::default(),
             language: OnceCell::new(),
             heap: Heap::default(),
         });
         thread.interrupter = Interrupter(Arc::new(Mutex::new(ptr::from_ref(&thread.signals) as usize)));
         thread.byte_strings = thread.bytes.as_ptr() as usize;
+        thread.start_observers();
         thread.general_entry = thread.start_compiler(compiler);
         thread.collector().set_budget(0, 0, true);
         thread.no_elements.set(Elements::new(&thread, 0));
@@ -228,8 +232,10 @@ impl Thread {
         self.statistics.borrow().clone()
     }
 
-    /// Writes `engine.StatisticsFile`, if that is set. Dropping the engine does too; call this before exiting without.
+    /// Writes `engine.StatisticsFile`, if that is set, and has the observers finish. Dropping the engine does too; call
+    /// this before exiting without.
     pub fn write_statistics(&self) -> std::io::Result<()> {
+        self.finish_observers();
         let Some(path) = &self.options.engine.statistics_file else { return Ok(()) };
         std::fs::write(path, self.statistics.borrow().to_json())
     }
@@ -304,6 +310,9 @@ impl Thread {
 
     /// Serves the requests that need no guest code. Returns whether a weak entry went.
     pub(crate) fn serve_quiet_requests(&self) -> bool {
+        if self.take_request(Request::SAMPLE) {
+            self.announce(&crate::observe::Event::Sample);
+        }
         if self.take_request(Request::INSTALL_CODE) {
             self.install_finished_code();
         }

@@ -12,6 +12,7 @@ fn check_in_each_mode(name: &str, program: &str, stdout: &str, error: Option<&st
         "--engine.Compilation=false".to_owned(),
         "--engine.CompilationFailureAction=ExitVM".to_owned(),
         format!("{SYNC} {EAGER}"),
+        format!("{SYNC} {EAGER} --engine.Specialization=false"),
         format!("{SYNC} {EAGER} --engine.StressDeopt=7"),
         format!("{SYNC} {EAGER} --engine.StressGC=101"),
     ] {

@@ -1,5 +1,6 @@
 //! The `perigord` command, run as its users run it.
 
+mod browser;
 mod files;
 mod lox;
 #[cfg(feature = "lua")]
@@ -8,4 +9,5 @@ mod options;
 mod process;
 mod reference;
 mod standalone;
+mod tools;
 mod usage;

@@ -2,7 +2,9 @@
 
 mod calls;
 mod graphs;
+mod guide;
 mod heap;
+mod inspection;
 mod invalidation;
 mod lua_graphs;
 mod profiles;

@@ -107,10 +107,18 @@ impl Node {
             defaults.extend(quote!(#name: ::core::array::from_fn(|_| Default::default()), #used: Default::default(),));
             visits.extend(quote!(#runtime::Part::visit(&self.#name, ::core::stringify!(#name), visitor);));
         }
-        let descriptions = self.cases.iter().map(|case| {
-            let (name, used) = (case.name.to_string(), used(case));
-            if case.cached.is_empty() { quote!((#name, None::<u8>)) } else { quote!((#name, Some(self.#used.get()))) }
-        });
+        let descriptions: Vec<_> = self
+            .cases
+            .iter()
+            .map(|case| {
+                let (name, used) = (case.name.to_string(), used(case));
+                if case.cached.is_empty() {
+                    quote!((#name, None::<u8>))
+                } else {
+                    quote!((#name, Some(self.#used.get())))
+                }
+            })
+            .collect();
         quote! {
             #types
 
@@ -138,9 +146,21 @@ impl Node {
                 }
             }
 
+            impl #runtime::inspect::Recorded for #state {
+                fn read(&self) -> #runtime::inspect::Reading {
+                    let all = [#(#descriptions),*].into_iter().enumerate();
+                    let active = all.filter(|(index, _)| self.__active.get() >> index & 1 != 0);
+                    let case = |name, entries: Option<u8>| #runtime::inspect::Case { name, entries: entries.unwrap_or(0).into() };
+                    #runtime::inspect::Reading::Cases(active.map(|(_, (name, entries))| case(name, entries)).collect())
+                }
+
+                // Activation looks at the option itself.
+                fn generalize(&self) {}
+            }
+
             impl #runtime::Part for #state {
                 fn visit(&self, name: &'static str, visitor: &mut dyn #runtime::Visitor) {
-                    visitor.state(name, self);
+                    visitor.recorded(name, self);
                     #visits
                 }
             }
@@ -219,6 +239,9 @@ impl Node {
                 inactive.extend(self.if_typed(case, is_possible.clone(), quote!(#initialize #found)));
             }
             active.extend(self.if_typed(case, is_active, run));
+            if replacers != 0 {
+                is_possible.extend(quote!(&&__frame.thread().options().engine.specialization));
+            }
             let dropped = replaced[index];
             let first_run = guarded(
                 quote!(#remember self.cases.__active.set(self.cases.__active.get() & !#dropped | #bit); #answer),

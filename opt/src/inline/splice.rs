@@ -40,7 +40,7 @@ impl Plan {
         &self.root
     }
 
-    pub(crate) fn splice(self) -> Graph {
+    pub fn splice(self) -> Graph {
         let Plan { root: mut graph, splices } = self;
         graph.ops.reserve(splices.iter().map(|splice| splice.body.nodes * 2).sum());
         let mut copies: Vec<FxHashMap<Value, Value>> = Vec::with_capacity(splices.len());

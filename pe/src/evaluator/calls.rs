@@ -66,6 +66,7 @@ impl Evaluator<'_> {
     ) -> Evaluated<bool> {
         let graph = run.graph;
         let mut arguments = path.get_all(graph, list);
+        let mut node = self.unit.node;
         if let Body::Virtual(resolver, _) = method.body
             && let Some(receiver) = self.all_trusted(&path.context, &arguments[..resolver.receiver_words])
             && receiver[0] != 0
@@ -73,6 +74,9 @@ impl Evaluator<'_> {
             // SAFETY: a constant receiver was reached from the root's arguments.
             method = unsafe { resolver.resolve(&receiver) };
             arguments.drain(1..resolver.receiver_words);
+            if self.unit.tells_nodes_apart {
+                node = receiver[0] as usize;
+            }
         }
         match method.body {
             Body::Partial(_) => {}
@@ -87,7 +91,9 @@ impl Evaluator<'_> {
             Context { slots: std::mem::replace(&mut path.context.slots, self.no_slots.clone()), ..path.context };
         let mut outcomes = Outcomes::new();
         self.callers.push(Caller::new(graph.clone(), path.pc, std::mem::take(&mut path.registers)));
+        let outer = std::mem::replace(&mut self.unit.node, node);
         let inlined = self.inline(method, &arguments, context, &mut outcomes);
+        self.unit.node = outer;
         path.registers = self.pop_caller();
         inlined?;
         let first = graph.written(path.pc).start as usize;

@@ -97,7 +97,7 @@ impl Evaluator<'_> {
     pub(super) fn deoptimize(&mut self, graph: &Rc<MethodGraph>, path: &mut Path) {
         let location = |graph: &MethodGraph, pc: u32| Location::new(graph.info, graph.lines[pc as usize]);
         let caller = self.callers.last().map(|caller| location(&caller.graph, caller.pc));
-        let reason = self.unit.reason(Origin { at: location(graph, path.pc), caller });
+        let reason = self.unit.reason(Origin { at: location(graph, path.pc), caller, node: self.unit.node });
         let state = self.replay_state(graph, path);
         self.builder.deoptimize(path.context.block, state, reason);
     }

@@ -63,6 +63,8 @@ impl fmt::Display for Location {
 pub struct Origin {
     pub at: Location,
     pub caller: Option<Location>,
+    /// The address of the innermost node that is running, or 0.
+    pub node: usize,
 }
 
 impl fmt::Display for Origin {
@@ -83,6 +85,10 @@ pub struct Unit {
     pub tier: u32,
     /// The most values that one graph may have.
     pub size_limit: usize,
+    /// Whether each node has [`Origin`]s of its own.
+    pub tells_nodes_apart: bool,
+    /// The innermost node that is being evaluated, if so.
+    pub(super) node: usize,
     /// Indexed by [`perigord_graph::Point`].
     pub points: Vec<ResumePoint>,
     /// Indexed by [`Reason`].

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::inspect::{Cache, Reading, Recorded};
 use crate::object::{Layout, Shape, USED_AS_CLASS};
 use crate::{Fields, Gc, Object, Part, Paths, Tag, Thread, Trace, Visitor, WarmupProfile};
 use crate::{explode, partial, stable, unexpected};
@@ -114,7 +115,29 @@ fn delegate_to_check(thread: &Thread, to: Gc<Shape>, class: Gc<Object>) -> Optio
 impl Part for ClassCache {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
-        let count = self.entries.iter().filter(|entry| entry.to.get().is_some()).count();
-        visitor.state(name, &format_args!("{count} of {MAX_ENTRIES} classes"));
+        visitor.recorded(name, self);
+    }
+}
+
+impl ClassCache {
+    fn cache(&self) -> Cache {
+        let entries = self.entries.iter().filter_map(|entry| Some(entry.class.get()?.outline())).collect();
+        Cache { entries, limit: MAX_ENTRIES, is_generic: self.paths.has(FULL) }
+    }
+}
+
+impl std::fmt::Display for ClassCache {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.cache().fmt(f)
+    }
+}
+
+impl Recorded for ClassCache {
+    fn read(&self) -> Reading {
+        Reading::Cache(self.cache())
+    }
+
+    fn generalize(&self) {
+        self.paths.disable();
     }
 }

@@ -10,6 +10,17 @@ use crate::{explode, in_interpreter, partial, unexpected};
 /// A key that the shape has was nil, so the prototypes were asked.
 const INHERITS: u16 = 1;
 
+/// An inline cache, which compiles to a check of the shape and a load. It belongs in a node.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// # inspect::with_bare_engine(|thread| {
+/// let x = Str::new(thread, "x");
+/// let point = ObjectSite::new(thread, &[x]).allocate(thread);
+/// FieldWrite::new(x).set(thread, point, Value::int(3));
+/// assert_eq!(FieldRead::new(x).get_own(thread, point).as_int(), Some(3));
+/// # });
+/// ```
 #[derive(Fields, Trace)]
 pub struct FieldRead {
     /// For the interpreter: the address of a shape that `shapes` holds and that has the field, and its index.
@@ -105,6 +116,6 @@ impl FieldRead {
 impl Part for FieldRead {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
-        visitor.state(name, &self.shapes);
+        visitor.recorded(name, &self.shapes);
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use crate::inspect::{Cache, Reading, Recorded};
 use crate::object::Property;
 use crate::string::NAME;
 use crate::{Fields, Gc, Object, Str, Thread, Trace, partial, stable};
@@ -54,11 +55,25 @@ impl SeenShapes {
     }
 }
 
+impl SeenShapes {
+    fn cache(&self) -> Cache {
+        let entries = self.entries.iter().filter_map(|entry| Some(entry.get()?.shape.outline())).collect();
+        Cache { entries, limit: MAX_SHAPES, is_generic: self.is_megamorphic() }
+    }
+}
+
 impl fmt::Display for SeenShapes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.entries.iter().filter_map(Cell::get).count() {
-            _ if self.is_megamorphic() => write!(f, "'{}', megamorphic", *self.key),
-            count => write!(f, "'{}', {count} of {MAX_SHAPES} shapes", *self.key),
-        }
+        write!(f, "'{}': {}", *self.key, self.cache())
+    }
+}
+
+impl Recorded for SeenShapes {
+    fn read(&self) -> Reading {
+        Reading::Cache(self.cache())
+    }
+
+    fn generalize(&self) {
+        self.megamorphic.set(true);
     }
 }

@@ -120,6 +120,7 @@ impl Thread {
 
     /// Stops calls from reaching the code.
     pub(super) fn discard(&self, code: &Code, reason: &str) {
+        self.note_discard(code, reason);
         match code.status.replace(Status::Unlinked) {
             Status::Compiling => code.owner().cancel(self),
             Status::Linked => {

@@ -78,6 +78,7 @@ impl Thread {
     fn account_for(&self, frame: &CompiledFrame) {
         self.statistics.borrow_mut().deoptimizations += 1;
         let quiet = self.jit.leaves_quietly.take();
+        self.note_deoptimization(frame, quiet);
         if self.stress_countdown.get() < 0 {
             return self.rewind_stress();
         }

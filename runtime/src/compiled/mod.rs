@@ -4,8 +4,10 @@
 //! the background. Only the guest's thread installs, patches or frees code.
 
 mod code;
+mod counter;
 mod deoptimize;
 mod hooks;
+mod notes;
 mod queue;
 mod state;
 mod tiers;
@@ -18,6 +20,7 @@ use perigord_graph::Graph;
 use perigord_graph::abi::{Backend, CodeSpace, Emitter, MachineCode, Stubs};
 use perigord_method::{MethodInfo, ResumePoint};
 
+pub use notes::Notes;
 pub(crate) use state::{CompiledFrame, Rebuilt};
 pub(crate) use tiers::Compilable;
 
@@ -35,9 +38,12 @@ pub trait Compiler {
     fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How hard a compilation tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
+    /// Quickly, and the code keeps counting.
     First,
+    /// With every optimization.
     Last,
 }
 
@@ -198,6 +204,7 @@ pub(crate) struct Jit {
     space: Option<RefCell<Box<dyn CodeSpace>>>,
     stubs: Option<Stubs>,
     codes: code::Registry,
+    notebook: notes::Notebook,
     queue: OnceCell<queue::Queue>,
     /// When the first compilation began, and how much of the guest's time has gone into them since.
     started: OnceCell<Instant>,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::code::{Code, Status};
+use super::counter::Total;
 use super::queue::{Done, Queue, Task, contain};
 use super::{Job, Refusal, RunningLoop, Tier};
 use crate::directives::{CAUTIOUS, OPTIMIZING, PROFILING};
@@ -38,6 +39,8 @@ pub(crate) struct Compilable {
     countdown: Cell<i64>,
     /// Counts them in the first tier.
     first_tier_countdown: Cell<i64>,
+    total: Total,
+    first_tier_total: Total,
     is_loop: bool,
     tier: Cell<Option<Tier>>,
     linked: Cell<u64>,
@@ -72,6 +75,8 @@ impl Compilable {
             entry: Cell::new(thread.general_entry),
             countdown: Cell::new(NEVER),
             first_tier_countdown: Cell::new(NEVER),
+            total: Total::starting_at(NEVER),
+            first_tier_total: Total::starting_at(NEVER),
             is_loop,
             tier: Cell::new(None),
             linked: Cell::new(0),
@@ -82,7 +87,7 @@ impl Compilable {
             calls: Cell::new(false),
         };
         if enabled && thread.jit.stubs.is_some() {
-            this.countdown.set((this.threshold(thread) - 1).max(0));
+            this.total.restart(&this.countdown, (this.threshold(thread) - 1).max(0));
         }
         this
     }
@@ -125,18 +130,23 @@ impl Compilable {
         self.tier.get().is_some()
     }
 
+    /// What the interpreter and the first tier have counted.
+    pub(crate) fn totals(&self) -> [u64; 2] {
+        [self.total.get(&self.countdown), self.first_tier_total.get(&self.first_tier_countdown)]
+    }
+
     /// Starts both counts afresh.
     fn wait(&self, thread: &Thread) {
         let options = &thread.options.engine;
         let between = options.last_tier_compilation_threshold.saturating_sub(options.first_tier_compilation_threshold);
-        self.first_tier_countdown.set(i64::from(between.max(1)) << (self.discarded.get() / 3).min(8));
-        self.countdown.set(if self.has_code() { -1 } else { self.threshold(thread) });
+        self.first_tier_total.restart(&self.first_tier_countdown, i64::from(between.max(1)) << (self.discarded.get() / 3).min(8));
+        self.total.restart(&self.countdown, if self.has_code() { -1 } else { self.threshold(thread) });
     }
 
     /// Keeps whatever code there is, and compiles no more.
     fn give_up(&self) {
-        self.first_tier_countdown.set(NEVER);
-        self.countdown.set(if self.has_code() { -1 } else { NEVER });
+        self.first_tier_total.restart(&self.first_tier_countdown, NEVER);
+        self.total.restart(&self.countdown, if self.has_code() { -1 } else { NEVER });
     }
 
     pub(super) fn cancel(&self, thread: &Thread) {
@@ -211,7 +221,7 @@ impl Thread {
             return None;
         }
         // Calls that follow should not pay for entering the loop's code each time.
-        target.tiers.add(i64::from(self.options.engine.osr_compilation_threshold / 8));
+        target.tiers.total.skip(&target.tiers.countdown, i64::from(self.options.engine.osr_compilation_threshold / 8));
         Some(self.with_stack_room(LOOP_STACK, || {
             frame.role.set(Role::TakenOver);
             // SAFETY: the code was made for this loop and this many slots, and `frame` is the thread's.
@@ -238,7 +248,7 @@ impl Thread {
         }
         // The function has better code, or none, and this activation is still running.
         let between = self.options.engine.osr_compilation_threshold;
-        target.tiers.first_tier_countdown.set(between.into());
+        target.tiers.first_tier_total.restart(&target.tiers.first_tier_countdown, between.into());
         if !tiers.has_code() && tiers.countdown.get() < NEVER / 2 {
             self.compile_loop(target, node, tiers, slots, site);
         }
@@ -313,6 +323,7 @@ impl Thread {
         let (jit, start) = (&self.jit, Instant::now());
         let (Some(factory), Some(space)) = (jit.factory, &jit.space) else { return };
         let compiler = jit.compiler.get_or_init(|| RefCell::new((factory.compiler)()));
+        self.note_job(id, &job);
         let prepared = contain(|| compiler.borrow_mut().prepare(self, &job));
         jit.foreground_time.set(jit.foreground_time.get() + start.elapsed());
         self.statistics.borrow_mut().compile_time += start.elapsed();
@@ -394,11 +405,13 @@ impl Thread {
         owner.tier.set(Some(code.tier));
         owner.size.set(done.nodes);
         owner.wait(self);
+        self.note_installed(&code, size);
         self.jit.codes.by_address.borrow_mut().insert(address, code);
     }
 
     fn refuse(&self, owner: &Compilable, name: &str, refusal: &Refusal) {
         owner.give_up();
+        self.note_refusal(name, refusal);
         let message = match refusal {
             Refusal::Failure(message) => format!("the compilation of {name} failed: {message}"),
             Refusal::Bailout(message) => {

@@ -6,6 +6,16 @@ use std::rc::{Rc, Weak};
 use crate::{Thread, Trace, Tracer, Value};
 
 /// Keeps a value alive until the last clone is dropped. The value may be used only while its engine lives.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// # inspect::with_bare_engine(|thread| {
+/// let greeting = Root::new(thread, Value::str(Str::new(thread, "bonjour")));
+/// // A call may collect, and the collector does not see Rust's locals.
+/// thread.call(Nodes::new(thread, "host").native("nothing", |_| Ok(Values::NONE)), &[]).unwrap();
+/// assert_eq!(greeting.get().as_str().unwrap().bytes(), b"bonjour");
+/// # });
+/// ```
 #[derive(Clone)]
 pub struct Root(Rc<Cell<Value>>);
 

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use crate::compiled::Callee;
 use crate::frame::TAIL_CALLING;
 use crate::record::{Adapter, ResultProfile};
+use crate::inspect::{Cache, Reading, Recorded};
 use crate::{Arguments, BranchProfile, CallTarget, Closure, Fields, Frame, Gc, Intrinsic, Nodes, Part, Paths, Tag};
 use crate::{Thread, Thrown, Value, Values, Visitor, Weak};
 use crate::{explode, in_interpreter, partial, stable, unexpected, with_probability};
@@ -32,6 +33,28 @@ struct Seen {
 
 /// A caller notes the frame's top as the *window*, pushes a function and its arguments, and calls one of these methods
 /// with any further arguments as `rest`. Each pops the window again.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// /// `callee(argument)`
+/// #[derive(Node)]
+/// struct Call {
+///     callee: Operand,
+///     argument: Operand,
+///     call: CallNode,
+/// }
+///
+/// #[partial]
+/// impl Expression for Call {
+///     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+///         let (window, callee) = (frame.top(), self.callee.evaluate(frame)?);
+///         let Some(function) = callee.as_function() else { return Err(frame.thread().throw(callee)) };
+///         frame.push(callee);
+///         frame.push(self.argument.evaluate(frame)?);
+///         self.call.call(frame, window, function, Values::NONE)
+///     }
+/// }
+/// ```
 #[derive(Fields)]
 pub struct CallNode {
     site: u32,
@@ -299,8 +322,30 @@ impl Part for CallNode {
             seen.intrinsic.visit(name, visitor);
         });
         self.result.visit(name, visitor);
-        let count = self.seen.iter().filter(|seen| seen.target.get().is_some()).count();
-        let indirect = if self.paths.has(INDIRECT) { ", and indirect" } else { "" };
-        visitor.state(name, &format_args!("{count} of {MAX_CALLEES} callees{indirect}"));
+        visitor.site(self.site);
+        visitor.recorded(name, self);
+    }
+}
+
+impl CallNode {
+    fn cache(&self) -> Cache {
+        let entries = self.seen.iter().filter_map(|seen| Some(seen.target.get()?.name().to_owned())).collect();
+        Cache { entries, limit: MAX_CALLEES, is_generic: self.paths.has(INDIRECT) }
+    }
+}
+
+impl std::fmt::Display for CallNode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.cache().fmt(f)
+    }
+}
+
+impl Recorded for CallNode {
+    fn read(&self) -> Reading {
+        Reading::Cache(self.cache())
+    }
+
+    fn generalize(&self) {
+        self.paths.disable();
     }
 }

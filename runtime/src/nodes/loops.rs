@@ -7,6 +7,33 @@ use crate::{Reflect, in_interpreter, is_profiling, partial, transfer_to_interpre
 /// Runs its body until that gives anything but [`Flow::Normal`]. A [`Flow::Break`] ends here.
 ///
 /// The body holds the loop's condition, and keeps all its state in the frame. It starts each pass with the same top.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// /// One pass of `while n > 0 { n -= 1 }`, where `n` is the first parameter.
+/// #[derive(Default, Node)]
+/// struct CountDown(LoopConditionProfile);
+///
+/// #[partial]
+/// impl Statement for CountDown {
+///     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+///         let n = frame.get(1).as_int().unwrap_or(0);
+///         if !self.0.profile(n > 0) {
+///             return Ok(Flow::Break);
+///         }
+///         frame.set(1, Value::int(n - 1));
+///         Ok(Flow::Normal)
+///     }
+/// }
+///
+/// # inspect::with_bare_engine(|thread| {
+/// let nodes = Nodes::new(thread, "example");
+/// let node = nodes.add(Loop::new(thread, 1, CountDown::default()));
+/// let target = nodes.target(Signature { parameters: 1, ..Signature::default() }, Child::new(node));
+/// thread.call(Closure::new(thread, target), &[Value::int(10)]).unwrap();
+/// assert_eq!(node.body().0.true_count(), 10);
+/// # });
+/// ```
 #[derive(Fields)]
 pub struct Loop<B: Statement + Reflect> {
     tiers: Compilable,
@@ -27,12 +54,14 @@ impl<B: Statement + Reflect> Node for Loop<B> {
     }
 
     fn visit(&self, visitor: &mut dyn Visitor) {
+        visitor.site(self.site);
         self.body.visit(visitor);
     }
 }
 
 impl<B: Statement + Reflect> crate::Part for Loop<B> {
     fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
+        visitor.site(self.site);
         self.body.visit(visitor);
     }
 }

@@ -10,8 +10,16 @@ use crate::{Assumption, Final, Flat, Gc, Node, Reflect, Trace, Value, Weak};
 pub trait Visitor {
     /// `slot` is the [`Child`](crate::Child) that holds the node, for a visitor that replaces it.
     fn child(&mut self, _name: &'static str, _node: &dyn Node, _slot: &dyn Any) {}
-    /// A profile, a cache, or the active cases of a specialization.
+    /// Anything that has a text to show.
     fn state(&mut self, _name: &'static str, _state: &dyn Display) {}
+    /// A profile, a cache, or the active cases of a specialization.
+    fn recorded(&mut self, name: &'static str, recorded: &dyn crate::inspect::Recorded) {
+        self.state(name, recorded);
+    }
+    /// Where the node is, as a [site](crate::Frame::at). The derives report a field `site: u32`.
+    fn site(&mut self, _site: u32) {}
+    /// Where the node is, as a source line. The derives report a field `line: u32`.
+    fn line(&mut self, _line: u32) {}
     fn references(&mut self, _holder: &dyn Trace) {}
 }
 

@@ -78,6 +78,7 @@ impl<'a> Nodes<'a> {
             droppable: RefCell::default(),
             arena: Bump::new(),
         });
+        thread.announce(&crate::observe::Event::Loading(unit));
         Nodes { thread, unit }
     }
 
@@ -111,6 +112,9 @@ impl<'a> Nodes<'a> {
     fn register(self, node: &'static dyn Node, size: usize) {
         self.unit.nodes.borrow_mut().push(node);
         self.thread.charge(size);
+        if !self.thread.options.engine.specialization {
+            node.visit(&mut crate::inspect::Generalize);
+        }
         // A young unit will be traced whole. An old one need not be traced again for one node.
         if self.unit.header().is_old() {
             struct Tenure<'a>(&'a Thread);

@@ -197,6 +197,14 @@ impl Shape {
     }
 
     #[inline]
+    /// Its first keys, for inspection.
+    pub(crate) fn outline(&self) -> String {
+        const MAX_SHOWN: usize = 6;
+        let mut keys: Vec<_> = (0..self.len().min(MAX_SHOWN)).map(|index| self.key(index).to_string()).collect();
+        keys.extend((self.len() > MAX_SHOWN || self.layout == Layout::Hashed).then(|| "...".to_owned()));
+        format!("{{{}}}", keys.join(", "))
+    }
+
     pub(super) fn key(&self, index: usize) -> Gc<Str> {
         self.keys.borrow()[index]
     }

@@ -54,6 +54,8 @@ crate::option_group! {
         TraceAssumptions => trace_assumptions: bool = false, Debug, Experimental;
         /// Report where and why compiled code hands over to the interpreter.
         TraceTransferToInterpreter => trace_transfer_to_interpreter: bool = false, Debug, Experimental;
+        /// Let nodes specialize. When false, each starts with generic cases, profiles and caches, to check those.
+        Specialization => specialization: bool = true, Debug, Experimental;
         /// Deoptimize at pseudo-random guards and call returns, chosen by this seed, and keep the code.
         StressDeopt => stress_deopt: Option<u64> = None, Debug, Experimental;
         /// Collect garbage about every N allocations; N grows with the live heap.

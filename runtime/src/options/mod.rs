@@ -34,6 +34,7 @@ pub struct Options {
     pub engine: EngineOptions,
     /// How to compile.
     pub compiler: CompilerOptions,
+    pub(crate) observers: crate::observe::Factories,
 }
 
 impl Options {

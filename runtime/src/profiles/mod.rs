@@ -1,5 +1,12 @@
 //! Profiles: small objects that a node owns, which record what passes through them in the interpreter and turn into a
 //! guard, or into nothing, in compiled code. Their state only moves towards generic.
+//!
+//! ```
+//! let is_small = perigord_runtime::ConditionProfile::default();
+//! assert!(is_small.profile(3 < 10));
+//! // Compiled now, the other arm would be a guard that deoptimizes.
+//! assert!(is_small.was_true() && !is_small.was_false());
+//! ```
 
 mod branch;
 mod class;
@@ -65,7 +72,7 @@ macro_rules! holds_objects {
         impl $crate::Part for $profile {
             fn visit(&self, name: &'static str, visitor: &mut dyn $crate::Visitor) {
                 visitor.references(self);
-                visitor.state(name, self);
+                visitor.recorded(name, self);
             }
         }
     };
@@ -77,7 +84,7 @@ macro_rules! shown_in_nodes {
     ($($profile:ty),*) => {$(
         impl $crate::Part for $profile {
             fn visit(&self, name: &'static str, visitor: &mut dyn $crate::Visitor) {
-                visitor.state(name, self);
+                visitor.recorded(name, self);
             }
         }
     )*};

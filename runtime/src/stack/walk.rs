@@ -58,6 +58,13 @@ impl Activation<'_> {
         self.physical.site()
     }
 
+    pub fn execution(&self) -> crate::observe::Execution {
+        match &self.physical {
+            Physical::Interpreted(_) => crate::observe::Execution::Interpreted,
+            Physical::Compiled(frame, index) => frame.execution(*index),
+        }
+    }
+
     /// Whether it has replaced the activation that called it.
     pub fn is_tail_called(&self) -> bool {
         self.tail_called

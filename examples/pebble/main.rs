@@ -1,0 +1,9 @@
+//! Pebble, the language of `docs/guide.md`. Try `cargo run --release --example pebble examples/pebble/orbit.pebble`.
+
+#![forbid(unsafe_code)]
+
+mod language;
+
+fn main() -> std::process::ExitCode {
+    perigord::command::main::<language::Pebble>(std::env::args_os())
+}

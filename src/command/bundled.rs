@@ -1,0 +1,140 @@
+//! The `perigord` command itself, which chooses between the languages that come with it.
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::builder::{EnumValueParser, PossibleValue};
+use clap::{Arg, Command, ValueEnum};
+use perigord_runtime::options::Options;
+use perigord_runtime::source::Source;
+
+use super::arguments::{self, Request, Settings};
+use super::{Failure, Interpreter, as_command, read_script, show};
+use crate::lox::{Error, Lox};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Language {
+    Lox,
+    Lua,
+}
+
+impl ValueEnum for Language {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Lox, Self::Lua]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(if *self == Self::Lox { "lox" } else { "lua" }))
+    }
+}
+
+/// The first of the words is the program's name.
+pub fn bundled_main(mut words: impl Iterator<Item = OsString>) -> ExitCode {
+    let program = words.next().unwrap_or_default();
+    as_command("perigord", || run(program, words.collect()))
+}
+
+fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
+    if Path::new(&program).file_name().is_some_and(|name| name == "lua" || name == "lua5.4") {
+        let settings = Settings { options: arguments::from_environment("perigord")?, tools: Default::default() };
+        return run_lua(settings, None, program, words);
+    }
+    let (settings, mut words, matches) = match arguments::parse(grammar(), words)? {
+        Request::Show(text) => return show(&text),
+        Request::Run(settings, words, matches) => (*settings, words, matches),
+    };
+    let language = match (matches.get_one::<Language>("language"), words.first()) {
+        (None | Some(Language::Lua), Some(first)) if first == "lua" => {
+            return run_lua(settings, None, program, words.split_off(1));
+        }
+        (Some(&language), _) => language,
+        (None, Some(file)) => language_of(Path::new(file))?,
+        (None, None) => Language::Lua,
+    };
+    if language == Language::Lox {
+        return super::run::<Lox>(settings, words.first());
+    }
+    let mut source = None;
+    if let Some(script) = words.first().filter(|&script| script != "-") {
+        // Lua reads the script itself. A pipe can be read only once, so that is left to it.
+        if std::fs::metadata(script).map_or(true, |file| file.is_file() || file.is_dir()) {
+            source = Some(read_script(script)?);
+        }
+        words.insert(0, "--".into());
+    }
+    run_lua(settings, source, program, words)
+}
+
+fn grammar() -> Command {
+    let language = Arg::new("language")
+        .long("language")
+        .value_name("NAME")
+        .value_parser(EnumValueParser::<Language>::new())
+        .ignore_case(true)
+        .display_order(0)
+        .help("The script's language. By default its extension decides, and with no extension it is Lua");
+    arguments::grammar("perigord")
+        .about("Runs Lua 5.4 and Lox, and compiles what is hot to machine code.")
+        .override_usage("perigord [OPTIONS] [FILE [ARGS]...]\n       perigord [OPTIONS] lua [WORDS]...")
+        .after_help("`perigord lua` takes the words of the standalone Lua interpreter.\n")
+        .arg(language)
+}
+
+fn language_of(file: &Path) -> Result<Language, String> {
+    let Some(extension) = file.extension() else { return Ok(Language::Lua) };
+    let extension = extension.to_string_lossy();
+    Language::from_str(&extension, true).or_else(|_| {
+        // A path that is no file has a better error waiting.
+        if !file.is_file() {
+            read_script(file)?;
+        }
+        Err(format!("unknown extension '.{extension}' of '{}'; add --language lox or --language lua", file.display()))
+    })
+}
+
+#[cfg(feature = "lua")]
+fn run_lua(
+    settings: Settings,
+    script: Option<Source>,
+    program: OsString,
+    mut words: Vec<OsString>,
+) -> Result<ExitCode, String> {
+    words.insert(0, program);
+    Ok(crate::lua::standalone::main(super::prepare(settings, script.as_ref())?, crate::compiler(), words))
+}
+
+#[cfg(not(feature = "lua"))]
+fn run_lua(_: Settings, _: Option<Source>, _: OsString, _: Vec<OsString>) -> Result<ExitCode, String> {
+    Err("this build has no Lua; add --language lox, or build with the feature 'lua'".to_owned())
+}
+
+impl Interpreter for Lox {
+    const NAME: &str = "perigord_lox";
+
+    fn start(options: Options) -> Lox {
+        // Standard output is written a line at a time, which suits only a terminal.
+        if io::stdout().is_terminal() {
+            Lox::new(options, crate::compiler(), io::stdout())
+        } else {
+            Lox::new(options, crate::compiler(), BufWriter::new(io::stdout()))
+        }
+    }
+
+    fn run(&mut self, source: &Source) -> Result<(), Failure> {
+        Lox::run(self, source).map_err(failure)
+    }
+
+    fn run_entry(&mut self, source: &Source) -> Result<(), Failure> {
+        Lox::run_entry(self, source).map_err(failure)
+    }
+}
+
+fn failure(error: Error) -> Failure {
+    match error {
+        Error::Runtime(message) => Failure::Runtime(message),
+        _ if error.is_unfinished() => Failure::Unfinished(error.to_string()),
+        _ => Failure::Static(error.to_string()),
+    }
+}

@@ -1,0 +1,167 @@
+//! A whole command for a language: scripts, a REPL, every option of the engine, and the tools.
+//!
+//! ```no_run
+//! use perigord::command::{Failure, Interpreter};
+//! use perigord::runtime::{options::Options, source::Source};
+//!
+//! struct Parrot;
+//!
+//! impl Interpreter for Parrot {
+//!     const NAME: &str = "parrot";
+//!
+//!     fn start(_options: Options) -> Self {
+//!         Parrot
+//!     }
+//!
+//!     fn run(&mut self, source: &Source) -> Result<(), Failure> {
+//!         println!("{}", String::from_utf8_lossy(source.text()));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     perigord::command::main::<Parrot>(std::env::args_os())
+//! }
+//! ```
+
+mod arguments;
+mod bundled;
+mod prompt;
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+#[doc(hidden)]
+pub use bundled::bundled_main;
+use perigord_runtime::options::Options;
+use perigord_runtime::source::Source;
+use perigord_tools::Tools;
+
+use self::arguments::{Request, Settings};
+
+const USAGE_ERROR: u8 = 2;
+/// The statuses of `sysexits.h`.
+const STATIC_ERROR: u8 = 65;
+const RUNTIME_ERROR: u8 = 70;
+
+/// A language, as its command sees it.
+pub trait Interpreter: Sized {
+    /// The name of the command.
+    const NAME: &str;
+
+    /// Makes an engine with these options, which hold the tools too. Those finish when the engine is dropped.
+    fn start(options: Options) -> Self;
+
+    /// Runs a script.
+    fn run(&mut self, source: &Source) -> Result<(), Failure>;
+
+    /// Runs what was typed at the prompt.
+    fn run_entry(&mut self, source: &Source) -> Result<(), Failure> {
+        self.run(source)
+    }
+}
+
+/// Why a source did not run to its end, with the message for its user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// It was refused before it ran. The status is 65.
+    Static(String),
+    /// The same, but more text could cure it, so the REPL reads another line.
+    Unfinished(String),
+    /// It failed while running. The status is 70.
+    Runtime(String),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Failure::Static(message) | Failure::Unfinished(message) | Failure::Runtime(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Acts as the language's command. The first of the words is the program's name, and a usage error has the status 2.
+pub fn main<I: Interpreter>(words: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    as_command(I::NAME, || {
+        let grammar = arguments::grammar(I::NAME).override_usage(format!("{} [OPTIONS] [FILE]", I::NAME));
+        let grammar = grammar.mut_arg("FILE", |file| {
+            file.num_args(1)
+                .trailing_var_arg(false)
+                .help("The script, or - for standard input. With none, start a REPL")
+        });
+        match arguments::parse(grammar, words.into_iter().skip(1).map(Into::into).collect())? {
+            Request::Show(text) => show(&text),
+            Request::Run(settings, words, _) => run::<I>(*settings, words.first()),
+        }
+    })
+}
+
+/// The error of `body` is a usage error, in one line.
+fn as_command(name: &str, body: impl FnOnce() -> Result<ExitCode, String>) -> ExitCode {
+    // Rust ignores SIGPIPE. A command should die of it, so that `perigord a.lox | head` ends quietly.
+    sigpipe::reset();
+    body().unwrap_or_else(|message| {
+        complain(&format_args!("{name}: {message}"));
+        ExitCode::from(USAGE_ERROR)
+    })
+}
+
+fn show(text: &str) -> Result<ExitCode, String> {
+    io::stdout().write_all(text.as_bytes()).map_err(|error| format!("cannot write the output: {error}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run<I: Interpreter>(settings: Settings, script: Option<&OsString>) -> Result<ExitCode, String> {
+    let Some(script) = script else { return prompt::run(I::start(prepare(settings, None)?)) };
+    let source = read_script(script)?;
+    let mut interpreter = I::start(prepare(settings, Some(&source))?);
+    let Err(failure) = interpreter.run(&source) else { return Ok(ExitCode::SUCCESS) };
+    complain(&failure);
+    Ok(ExitCode::from(if matches!(failure, Failure::Runtime(_)) { RUNTIME_ERROR } else { STATIC_ERROR }))
+}
+
+fn read_script(path: impl AsRef<OsStr>) -> Result<Source, String> {
+    let path = path.as_ref();
+    if path == "-" { Source::from_reader("stdin", io::stdin()) } else { Source::read(path) }.map_err(|e| e.to_string())
+}
+
+/// Sets up what the options need outside the engine. A path that cannot be written is refused before a long run.
+fn prepare(Settings { mut options, mut tools }: Settings, script: Option<&Source>) -> Result<Options, String> {
+    let refuse = |path: &Path, error| format!("cannot write '{}': {error}", path.display());
+    if let Some(path) = &options.engine.statistics_file {
+        File::create(path).map_err(|error| refuse(path, error))?;
+    }
+    if let Some(path) = &options.compiler.dump_directory {
+        std::fs::create_dir_all(path).map_err(|error| refuse(path, error))?;
+    }
+    if let Some(script) = script {
+        refuse_to_overwrite(&tools, script)?;
+        tools.script = tools.report.is_some().then(|| script.clone());
+    }
+    tools.attach(&mut options)?;
+    // The engine traces only what an option asks for. A host that has a subscriber already keeps it.
+    if options != Options::default() {
+        let _ = tracing_subscriber::fmt().with_writer(io::stderr).without_time().with_level(false).try_init();
+    }
+    Ok(options)
+}
+
+fn refuse_to_overwrite(tools: &Tools, script: &Source) -> Result<(), String> {
+    let is_script = |path: &Path| {
+        path.canonicalize().is_ok_and(|it| Path::new(script.name()).canonicalize().is_ok_and(|script| it == script))
+    };
+    match tools.report.iter().chain(&tools.speedscope).find(|path| is_script(path)) {
+        Some(path) => Err(format!("'{}' is the script; name another file to write", path.display())),
+        None => Ok(()),
+    }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere to say so.
+fn complain(message: &dyn fmt::Display) {
+    let _ = writeln!(io::stderr().lock(), "{message}");
+}

@@ -1,0 +1,114 @@
+//! Where the guest's time went. A tick only asks for a safepoint, so each sample is weighted by the time since the last.
+
+use std::time::{Duration, Instant};
+
+use perigord_runtime::observe::{Execution, Position};
+use perigord_runtime::{CallTarget, Thread};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub const INTERVAL: Duration = Duration::from_millis(1);
+/// A sample holds this many of the newest activations.
+const MAX_DEPTH: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// An index into [`Samples::functions`].
+    pub function: usize,
+    /// Of its latest call or loop.
+    pub line: u32,
+    pub execution: Execution,
+}
+
+pub struct Samples {
+    /// Where each function starts.
+    pub functions: Vec<Position>,
+    /// Each distinct stack, newest frame first, with its time.
+    pub stacks: Vec<(Vec<Frame>, Duration)>,
+    /// The stacks in order of time, with runs merged.
+    pub sequence: Vec<(usize, Duration)>,
+    function_numbers: FxHashMap<Position, usize>,
+    stack_numbers: FxHashMap<Vec<Frame>, usize>,
+    last: Instant,
+}
+
+/// The time of a function or a line.
+#[derive(Clone, Copy, Default)]
+pub struct Time {
+    /// While it was the newest frame.
+    pub own: Duration,
+    /// While it was anywhere on the stack.
+    pub total: Duration,
+    /// The parts of `own` in code of its own, and in a caller's.
+    pub compiled: Duration,
+    pub inlined: Duration,
+}
+
+impl Samples {
+    pub fn new() -> Samples {
+        let (functions, stacks, sequence, function_numbers, stack_numbers) = Default::default();
+        Samples { functions, stacks, sequence, function_numbers, stack_numbers, last: Instant::now() }
+    }
+
+    pub fn take(&mut self, thread: &Thread) {
+        let time = self.last.elapsed();
+        let mut known: FxHashMap<usize, usize> = FxHashMap::default();
+        let frames = thread.all_activations().take(MAX_DEPTH).map(|activation| {
+            let target = activation.target();
+            let function = *known.entry(target.address()).or_insert_with(|| self.number(&target));
+            let line = Position::line_of_site(thread, &target, activation.site());
+            Frame { function, line, execution: activation.execution() }
+        });
+        let frames: Vec<_> = frames.collect();
+        if !frames.is_empty() {
+            let stack = *self.stack_numbers.entry(frames).or_insert_with_key(|frames| {
+                self.stacks.push((frames.clone(), Duration::ZERO));
+                self.stacks.len() - 1
+            });
+            self.stacks[stack].1 += time;
+            match self.sequence.last_mut() {
+                Some((last, total)) if *last == stack => *total += time,
+                _ => self.sequence.push((stack, time)),
+            }
+        }
+        self.last = Instant::now();
+    }
+
+    /// Leaves the tool's own work out of the next sample.
+    pub fn forgive(&mut self, time: Duration) {
+        self.last += time;
+    }
+
+    fn number(&mut self, target: &CallTarget) -> usize {
+        *self.function_numbers.entry(Position::new(target, 0)).or_insert_with_key(|position| {
+            self.functions.push(position.clone());
+            self.functions.len() - 1
+        })
+    }
+
+    pub fn total(&self) -> Duration {
+        self.stacks.iter().map(|stack| stack.1).sum()
+    }
+
+    /// The time under each key, with the most own time first. Recursion counts once.
+    pub fn by<K: Copy + Ord + std::hash::Hash>(&self, key: impl Fn(&Frame) -> K) -> Vec<(K, Time)> {
+        let mut times: FxHashMap<K, Time> = FxHashMap::default();
+        for &(ref frames, time) in &self.stacks {
+            let keys: FxHashSet<K> = frames.iter().map(&key).collect();
+            keys.into_iter().for_each(|key| times.entry(key).or_default().total += time);
+            let newest = times.entry(key(&frames[0])).or_default();
+            newest.own += time;
+            match frames[0].execution {
+                Execution::Interpreted => {}
+                Execution::Compiled(_) => newest.compiled += time,
+                Execution::Inlined(_) => newest.inlined += time,
+            }
+        }
+        let mut times: Vec<_> = times.into_iter().collect();
+        times.sort_by_key(|&(key, time)| (std::cmp::Reverse((time.own, time.total)), key));
+        times
+    }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}
