@@ -24,6 +24,11 @@ fn control() {
 }
 
 #[test]
+fn objects() {
+    check(include_str!("../../lang-lua/tests/language/objects.lua"));
+}
+
+#[test]
 fn inspection() {
     check(include_str!("../../lang-lua/tests/language/inspection.lua"));
 }
