@@ -18,7 +18,10 @@ const CALL_TIME: f32 = 12.0;
 /// The time that a callee is expected to save for each word of its arguments that is a constant.
 const CONSTANT_ARGUMENT_TIME: f32 = 2.0;
 /// The time that escape analysis is expected to save if the callee allocates, or is passed a new object.
-const ALLOCATION_TIME: f32 = 30.0;
+const ALLOCATION_TIME: f32 = 80.0;
+/// A callee's nodes are taken to run at most this often for each call, so that one wild estimate of its loops does not
+/// make every other call look cold.
+const MAX_TIME_PER_NODE: f32 = 4.0;
 /// The deepest call that is explored.
 const MAX_DEPTH: u32 = 64;
 /// How many parameters and loads are followed to find the function of an indirect call.
@@ -426,7 +429,8 @@ impl<'a> CallTree<'a> {
         let is_live: Vec<bool> = body.calls.iter().map(|&(block, _)| constants.is_reachable(block)).collect();
         self.nodes[call.0].expansion = Some(Expansion { body: body.clone(), constants, size, children: Vec::new() });
         let Node { frequency, relevance, .. } = self.nodes[call.0];
-        self.time += frequency * body.time;
+        let longest = if call == self.root() { f32::MAX } else { body.nodes as f32 * MAX_TIME_PER_NODE };
+        self.time += frequency * body.time.min(longest);
         for (&(block, site), is_live) in body.calls.iter().zip(is_live) {
             let Op::CallGuest(instruction) = &body.graph.ops[site] else { continue };
             let target =

@@ -144,22 +144,27 @@ fn greedy_takes_the_first_rule_that_applies() {
     assert_eq!(greedy(0.9, "", 0).with(|p| p.targets[1].0 = busy).calls(), 1);
 }
 
-#[test]
-fn an_embedder_registers_a_policy() {
-    struct Everything;
-    impl Policy for Everything {
-        fn name(&self) -> &str {
-            "Everything"
-        }
-        fn priority(&self) -> i32 {
-            1
-        }
-        fn run(&self, tree: &mut CallTree) {
-            for call in tree.children(tree.root()).to_vec() {
-                assert!(tree.expand(call) && tree.inline(call, "why not"));
-            }
+/// Inlines every call of the root.
+pub struct Everything;
+
+impl Policy for Everything {
+    fn name(&self) -> &str {
+        "Everything"
+    }
+
+    fn priority(&self) -> i32 {
+        1
+    }
+
+    fn run(&self, tree: &mut CallTree) {
+        for call in tree.children(tree.root()).to_vec() {
+            assert!(tree.expand(call) && tree.inline(call, "why not"));
         }
     }
+}
+
+#[test]
+fn an_embedder_registers_a_policy() {
     let mut policies = Policies::default();
     let names = |policies: &Policies| {
         [Tier::First, Tier::Last].map(|tier| policies.select(None, tier).unwrap().name().to_owned())

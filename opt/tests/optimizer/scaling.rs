@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use perigord_graph::{Graph, Target};
-use perigord_opt::inline::{self, Limits, Policies};
+use perigord_opt::inline::{self, Limits};
 use perigord_opt::{Settings, Tier, optimize};
 
+use crate::inlining::Everything;
 use crate::programs::{Random, function};
 use crate::properties::Library;
 
@@ -33,11 +34,11 @@ fn compile_time() {
     for count in [10, 100, 1000] {
         let callees: Vec<Graph> = (0..count).map(|seed| function(&mut Random(seed), 12, 0)).collect();
         let limits = Limits { expansion_budget: u32::MAX, inlining_budget: u32::MAX, ..Limits::default() };
-        let policy = Policies::default().select(None, Tier::Last).unwrap();
         for tier in [Tier::First, Tier::Last] {
             let runs = (0..5).map(|_| {
                 let (root, start) = (caller(callees.len()), Instant::now());
-                let (plan, decisions) = inline::plan(root, Target(u32::MAX), &mut Library(&callees), &*policy, &limits);
+                let (plan, decisions) =
+                    inline::plan(root, Target(u32::MAX), &mut Library(&callees), &Everything, &limits);
                 let (planning, start) = (start.elapsed(), Instant::now());
                 let graph = optimize(plan, &Settings { tier, ..Settings::default() }).unwrap();
                 (start.elapsed(), planning, decisions.iter().map(|decision| decision.size).sum::<usize>(), graph)
