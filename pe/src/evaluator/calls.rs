@@ -9,8 +9,8 @@ use super::states::Caller;
 use super::step::LOWEST_ADDRESS;
 use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word};
 
-/// The most host methods that may be in flight. Together they take under 4 MB of the native stack.
-const MAX_DEPTH: usize = 1000;
+/// The most bytes of native stack that nested host methods may take. The runtime guarantees a compilation 4 MB.
+const MAX_STACK: usize = 3 << 20;
 /// The most instructions that are evaluated for each value that the graph may have. It stops an unrolled loop or a
 /// recursion that folds away completely.
 const STEPS_PER_VALUE: usize = 200;
@@ -23,8 +23,9 @@ impl Evaluator<'_> {
         if self.builder.graph().ops.len() > limit || self.steps > limit.saturating_mul(STEPS_PER_VALUE) {
             return Err(Error::Bailout(format!("the graph passed its limit of {limit} values")));
         }
-        if self.callers.len() > MAX_DEPTH {
-            return Err(Error::Bailout(format!("more than {MAX_DEPTH} host methods are nested")));
+        // The evaluator itself is a local of the outermost call.
+        if (std::ptr::from_ref(self) as usize).abs_diff(&raw const limit as usize) > MAX_STACK {
+            return Err(Error::Bailout(format!("{} host methods are nested", self.callers.len())));
         }
         Ok(())
     }

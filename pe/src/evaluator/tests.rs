@@ -305,7 +305,7 @@ fn a_frame_cannot_reach_a_host_call() {
 fn size_and_depth_are_limited() {
     assert!(matches!(compile(triangle(), FUNCTION, 5), Err(Error::Bailout(_))));
     let nest = || {
-        let deep = (0..2000).fold(node(Literal(1)), |inner, _| node(Checked(inner)));
+        let deep = (0..20_000).fold(node(Literal(1)), |inner, _| node(Checked(inner)));
         assert!(matches!(compile(deep, FUNCTION, 100_000), Err(Error::Bailout(message)) if message.contains("nested")));
     };
     std::thread::Builder::new().stack_size(4 << 20).spawn(nest).unwrap().join().unwrap();
