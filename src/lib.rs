@@ -28,6 +28,20 @@ use perigord_runtime::options::Options;
 use perigord_runtime::{Engine, Language, Thread};
 pub use perigord_tools as tools;
 
+/// Inlining policies of an embedder's own.
+///
+/// ```
+/// use perigord::inlining::{Policies, compiler_with};
+/// use perigord::runtime::compiled::CompilerFactory;
+///
+/// // `Policies::register` adds one.
+/// let compiler = || compiler_with(Policies::default());
+/// let factory = perigord::compiler().map(|factory| CompilerFactory { compiler, ..factory });
+/// ```
+pub mod inlining {
+    pub use perigord_pe::{Call, CallState, CallTree, Policies, Policy, compiler_with};
+}
+
 /// The compiler for this machine, to give to an engine. Where there is none, everything is interpreted.
 pub fn compiler() -> Option<CompilerFactory> {
     #[cfg(all(target_arch = "x86_64", unix))]

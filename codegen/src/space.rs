@@ -18,13 +18,14 @@ impl<M: Machine> Emitter for Pipeline<M> {
     fn emit(&self, graph: &Graph) -> Result<MachineCode, String> {
         let schedule = Schedule::new(graph)?;
         let mut lowered = lower::lower(&self.machine, graph, &schedule)?;
+        let counts = std::mem::take(&mut lowered.counts);
         let (output, whereabouts) = allocation::allocate(&self.machine, &schedule, &mut lowered, self.verify)?;
         let program = Program::new(&schedule, &mut lowered, output);
         let encoded = self.machine.encode(&program)?;
         if encoded.frame_size > MAX_FRAME_SIZE {
             return Err(format!("the frame needs {} bytes, and the limit is {MAX_FRAME_SIZE}", encoded.frame_size));
         }
-        Ok(lowered.tables.complete::<M>(&program, &whereabouts, encoded))
+        Ok(MachineCode { lowered: counts, ..lowered.tables.complete::<M>(&program, &whereabouts, encoded) })
     }
 }
 

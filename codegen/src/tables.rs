@@ -89,6 +89,6 @@ impl Tables {
         }
         self.sites.sort_unstable_by_key(|site| site.offset);
         let Tables { sites, constants, recipes, .. } = self;
-        MachineCode { bytes, frame_size, sites, constants, recipes, invalidation }
+        MachineCode { bytes, frame_size, sites, constants, recipes, invalidation, lowered: Vec::new() }
     }
 }

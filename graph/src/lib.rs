@@ -8,6 +8,7 @@
 pub mod abi;
 mod cfg;
 mod memory;
+mod place;
 mod scalar;
 mod ssa;
 mod text;
@@ -17,5 +18,6 @@ mod walk;
 pub use cfg::{Cfg, Loop, LoopData};
 pub use cranelift_entity as entity;
 pub use memory::{Alias, Effects, Width};
+pub use place::Place;
 pub use scalar::{BinaryOp, Kind, UnaryOp};
 pub use ssa::*;

@@ -191,6 +191,7 @@ pub struct Graph {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub states: PrimaryMap<State, FrameState>,
     constants: FxHashMap<(Kind, u64), Value>,
+    pub(crate) places: Option<Box<crate::place::Places>>,
 }
 
 impl Graph {

@@ -19,7 +19,7 @@ use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::{Access, Block, Cfg, Graph, Kind, Op, State, Terminator, UnaryOp, Value};
+use crate::{Access, Block, Cfg, Graph, Kind, Op, Place, State, Terminator, UnaryOp, Value};
 
 /// The name of a variant in the text form.
 fn keyword(variant: impl Debug) -> String {
@@ -59,22 +59,33 @@ struct Printer<'a> {
     blocks: Numbering<Block>,
     states: Numbering<State>,
     text: String,
+    comment: Option<&'a dyn Fn(Place) -> String>,
 }
 
 impl Display for Graph {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.print(out.alternate(), None)?)
+    }
+}
+
+impl Graph {
+    /// The text form, with a comment after each instruction that has a place.
+    pub fn to_annotated_string(&self, comment: &dyn Fn(Place) -> String) -> String {
+        self.print(false, Some(comment)).unwrap_or_default()
+    }
+
+    fn print(&self, keep: bool, comment: Option<&dyn Fn(Place) -> String>) -> Result<String, fmt::Error> {
         if self.blocks.is_empty() {
-            return Ok(());
+            return Ok(String::new());
         }
-        let keep = out.alternate();
         let (values, blocks, states) = (Numbering::new(keep), Numbering::new(keep), Numbering::new(keep));
-        let mut printer = Printer { graph: self, values, blocks, states, text: String::new() };
+        let mut printer = Printer { graph: self, values, blocks, states, text: String::new(), comment };
         let order = Cfg::new(self).order;
         for &block in &order {
             printer.blocks.of(block);
         }
         order.into_iter().try_for_each(|block| printer.block(block))?;
-        out.write_str(&printer.text)
+        Ok(printer.text)
     }
 }
 
@@ -136,7 +147,7 @@ impl Printer<'_> {
         writeln!(self.text, "b{}{params}:", self.blocks.of(block))?;
         for &value in &data.body {
             let line = self.instruction(value);
-            writeln!(self.text, "  {line}")?;
+            self.line(&line, graph.place(value))?;
         }
         let line = match data.terminator {
             Terminator::Open => "open".to_owned(),
@@ -154,7 +165,14 @@ impl Printer<'_> {
             Terminator::Return { tag, payload } => format!("return {}", self.list(&[tag, payload])),
             Terminator::Deoptimize { state, reason } => format!("deoptimize {} r{}", self.state(state), reason.0),
         };
-        writeln!(self.text, "  {line}")
+        self.line(&line, graph.branch_place(block))
+    }
+
+    fn line(&mut self, line: &str, place: Option<Place>) -> fmt::Result {
+        match self.comment.zip(place) {
+            Some((comment, place)) => writeln!(self.text, "  {line:<48} ; {}", comment(place)),
+            None => writeln!(self.text, "  {line}"),
+        }
     }
 
     fn instruction(&mut self, value: Value) -> String {

@@ -30,6 +30,7 @@ mod syntax;
 mod text;
 
 use std::io::Write;
+use std::rc::Rc;
 
 use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::options::Options;
@@ -73,8 +74,9 @@ impl Lox {
 
     fn run_as(&mut self, source: &Source, mode: Mode) -> Result<(), Error> {
         self.engine.run(|thread| {
-            let program = syntax::parse(source.text(), mode).map_err(Error::Static)?;
-            let script = build::script(thread, source.name(), program);
+            let text = Rc::new(build::Script { text: source.text().into(), mode });
+            let program = syntax::parse(&text.text, mode).map_err(Error::Static)?;
+            let script = build::script(thread, source.name(), &text, program);
             let ran = thread.call(script, &[]).map_err(|thrown| Error::caught(thread, thrown));
             let flushed = State::of(thread).flush(thread).map_err(|thrown| Error::caught(thread, thrown));
             ran.and(flushed)

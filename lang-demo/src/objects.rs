@@ -100,8 +100,15 @@ pub fn bind(thread: &Thread, receiver: Value, method: Gc<Closure>) -> Value {
 }
 
 /// An object's own or inherited value for a name, or the runtime's nil. Field caches do this faster.
-#[boundary(reads)]
+#[partial]
+#[boundary(reads, graph)]
 pub fn look_up(object: Gc<Object>, name: Gc<Str>) -> Value {
-    let chain = std::iter::successors(Some(object), |object| object.class());
-    chain.map(|object| object.get_str(name)).find(|value| !value.is_nil()).unwrap_or(Value::NIL)
+    let mut holder = object;
+    loop {
+        let value = holder.get_str(name);
+        match holder.class() {
+            Some(class) if value.is_nil() => holder = class,
+            _ => return value,
+        }
+    }
 }

@@ -61,4 +61,8 @@ impl Language for State {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         throw(thread, &"Stack overflow.")
     }
+
+    fn rebuild(&self, thread: &Thread, copy: Gc<perigord_runtime::CallTarget>) -> bool {
+        crate::build::rebuild(thread, copy)
+    }
 }

@@ -117,6 +117,10 @@ impl Language for Lua {
         semantics::finalize(thread, object);
     }
 
+    fn rebuild(&self, thread: &Thread, copy: Gc<CallTarget>) -> bool {
+        crate::build::rebuild(thread, copy)
+    }
+
     fn line(&self, target: &CallTarget, site: u32) -> u32 {
         Prototype::of(target).and_then(|prototype| prototype.line_at(site)).unwrap_or(0)
     }

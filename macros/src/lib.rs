@@ -62,6 +62,9 @@ pub fn partial(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The argument says what it may do, each level including those before: `pure`, `reads`, `allocates`, `writes`,
 /// `invalidates`, or `guest`, which is the default.
+///
+/// Under `#[partial]`, `#[boundary(reads, graph)]` keeps the body within the subset and gives it a graph, which
+/// `compiler.InlineAcrossTruffleBoundary` inlines.
 #[proc_macro_attribute]
 pub fn boundary(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute(arguments, item, |effects| Mode::boundary(effects).map(Some))

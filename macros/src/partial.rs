@@ -11,6 +11,8 @@ use crate::signature::{Signature, arguments, joined, line, marker, replace_self,
 pub enum Mode {
     Partial,
     Boundary(Ident),
+    /// A boundary that has a graph too.
+    Crossable(Ident),
     Intrinsic(Ident),
     Native,
 }
@@ -26,13 +28,25 @@ impl Mode {
         Ok(Mode::Boundary(format_ident!("{}{}", name[..1].to_uppercase(), name[1..])))
     }
 
+    /// Reads `effects`, or `effects, graph`.
+    fn parse_boundary(input: syn::parse::ParseStream) -> Result<Mode> {
+        let mode = Mode::boundary(Some(input.parse()?))?;
+        if input.parse::<Option<syn::Token![,]>>()?.is_none() {
+            return Ok(mode);
+        }
+        match (input.parse::<Ident>()?, mode) {
+            (word, Mode::Boundary(effects)) if word == "graph" => Ok(Mode::Crossable(effects)),
+            (word, _) => Err(Error::new_spanned(word, "expected `graph`")),
+        }
+    }
+
     /// Removes the attribute that gives the mode.
     fn take(attributes: &mut Vec<Attribute>) -> Result<Mode> {
         let mut mode = Mode::Partial;
         for attribute in std::mem::take(attributes) {
             match attribute.path().segments.last().map(|segment| segment.ident.to_string()).as_deref() {
                 Some("boundary") if matches!(attribute.meta, Meta::Path(_)) => mode = Mode::boundary(None)?,
-                Some("boundary") => mode = Mode::boundary(Some(attribute.parse_args()?))?,
+                Some("boundary") => mode = attribute.parse_args_with(Mode::parse_boundary)?,
                 Some("intrinsic") => mode = Mode::Intrinsic(attribute.parse_args()?),
                 Some("native") => mode = Mode::Native,
                 _ => attributes.push(attribute),
@@ -110,7 +124,12 @@ impl Expander {
             _ => {
                 let shadow = shadow::translate(&method, function.original, function.signature, function.body);
                 let shadow = self.report(shadow).unwrap_or_default();
-                quote!(#method::Body::Partial(|__b| { #shadow }))
+                match function.mode {
+                    Mode::Crossable(effects) => {
+                        quote!(#method::Body::Crossable(#method::Effects::#effects, |__b| { #shadow }))
+                    }
+                    _ => quote!(#method::Body::Partial(|__b| { #shadow })),
+                }
             }
         };
         self.info_with(function, body)
@@ -159,7 +178,7 @@ impl Expander {
     ) -> TokenStream {
         let method = &self.method;
         let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        if !matches!(mode, Mode::Partial) || !generics.params.is_empty() {
+        if !matches!(mode, Mode::Partial | Mode::Crossable(_)) || !generics.params.is_empty() {
             return TokenStream::new();
         }
         quote!(#(#conditions)* #[cfg(debug_assertions)] #method::inventory::submit! { #method::Registered(#info) })
@@ -372,8 +391,11 @@ impl Expander {
             #quiet fn #twin(#parameters) -> #method::twin::Dispatch<#result, #key> #clause { #method::twin::Answer::NEW }
             #quiet fn #dispatched(&self) -> #info #clause #default
         });
-        let effects =
-            if let Mode::Boundary(effects) = function.mode { effects.clone() } else { format_ident!("Guest") };
+        let effects = if let Mode::Boundary(effects) | Mode::Crossable(effects) = function.mode {
+            effects.clone()
+        } else {
+            format_ident!("Guest")
+        };
         let resolver = quote!(#method::Resolver {
             find: |__w| <Self as #implemented>::#dispatched(__w.receiver::<Self>()),
             receiver_words: ::core::mem::size_of::<&Self>() / 8,

@@ -11,16 +11,36 @@ use crate::{Body, Instruction, MethodGraph, MethodInfo, Role, Shadow};
 pub struct MethodCache {
     graphs: FxHashMap<*const MethodInfo, Rc<MethodGraph>>,
     layouts: Layouts,
+    keeps_assertions: bool,
+    built: usize,
 }
 
 impl MethodCache {
+    /// A cache whose graphs may include `debug_assert!`s.
+    pub fn new(keeps_assertions: bool) -> MethodCache {
+        MethodCache { keeps_assertions, ..MethodCache::default() }
+    }
+
+    /// Forgets the graphs.
+    pub fn clear(&mut self) {
+        self.graphs.clear();
+    }
+
+    /// How many graphs it has built.
+    pub fn built(&self) -> usize {
+        self.built
+    }
+
     /// The graph of a partial method. An error names the place that is outside the subset, and what to write.
     pub fn graph(&mut self, info: &'static MethodInfo) -> Result<Rc<MethodGraph>, String> {
         if let Some(graph) = self.graphs.get(&std::ptr::from_ref(info)) {
             return Ok(graph.clone());
         }
-        let Body::Partial(record) = info.body else { return Err(format!("{info:?} is not partial")) };
-        let graph = Rc::new(Shadow::record(info, record, &mut self.layouts)?);
+        let (Body::Partial(record) | Body::Crossable(_, record)) = info.body else {
+            return Err(format!("{info:?} is not partial"));
+        };
+        let graph = Rc::new(Shadow::record(info, record, &mut self.layouts, self.keeps_assertions)?);
+        self.built += 1;
         self.graphs.insert(info, graph.clone());
         Ok(graph)
     }
@@ -40,7 +60,7 @@ impl MethodCache {
     pub fn build_reachable(&mut self, mut pending: Vec<&'static MethodInfo>) -> Result<usize, Vec<String>> {
         let (mut seen, mut errors) = (FxHashSet::default(), Vec::new());
         while let Some(info) = pending.pop() {
-            if !matches!(info.body, Body::Partial(_)) || !seen.insert(std::ptr::from_ref(info)) {
+            if !matches!(info.body, Body::Partial(_) | Body::Crossable(..)) || !seen.insert(std::ptr::from_ref(info)) {
                 continue;
             }
             match self.graph(info) {
@@ -70,5 +90,5 @@ inventory::collect!(Registered);
 /// With every error, if a graph cannot be built.
 pub fn check_all_methods() -> usize {
     let roots = inventory::iter::<Registered>.into_iter().map(|registered| registered.0()).collect();
-    MethodCache::default().build_reachable(roots).unwrap_or_else(|errors| panic!("{}", errors.join("\n")))
+    MethodCache::new(true).build_reachable(roots).unwrap_or_else(|errors| panic!("{}", errors.join("\n")))
 }

@@ -36,6 +36,8 @@ pub enum Body {
     /// Running the shadow records the graph.
     Partial(fn(&Shadow)),
     Boundary(Effects),
+    /// A boundary that has a graph too, which is inlined only on request.
+    Crossable(Effects, fn(&Shadow)),
     Intrinsic(Intrinsic),
     /// A trait's method on a receiver that may be a trait object, with the effects of calling it unresolved.
     Virtual(Resolver, Effects),

@@ -81,15 +81,25 @@ impl<T, E> Try for Result<T, E> {
 }
 
 /// The recorder of one method's graph.
-pub struct Shadow(RefCell<Builder>);
+pub struct Shadow(RefCell<Builder>, bool);
 
 impl Shadow {
-    pub(crate) fn record(info: &'static MethodInfo, run: fn(&Shadow), layouts: &mut Layouts) -> Built<MethodGraph> {
-        let shadow = Shadow(RefCell::new(Builder::new(info, std::mem::take(layouts))));
+    pub(crate) fn record(
+        info: &'static MethodInfo,
+        run: fn(&Shadow),
+        layouts: &mut Layouts,
+        assertions: bool,
+    ) -> Built<MethodGraph> {
+        let shadow = Shadow(RefCell::new(Builder::new(info, std::mem::take(layouts))), assertions);
         run(&shadow);
         let mut builder = shadow.0.into_inner();
         *layouts = std::mem::take(&mut builder.layouts);
         builder.finish()
+    }
+
+    /// Whether `debug_assert!` is recorded.
+    pub fn keeps_assertions(&self) -> bool {
+        self.1
     }
 
     /// Does nothing in code that cannot be reached, or after an error.

@@ -85,6 +85,17 @@ impl Builder {
         &self.graph
     }
 
+    /// See [`Graph::record_places`].
+    pub fn record_places(&mut self, original: Option<&Graph>) {
+        self.graph.record_places(original);
+    }
+
+    /// See [`Graph::stamp`].
+    #[inline]
+    pub fn stamp(&mut self, place: impl FnOnce(&Graph) -> Option<perigord_graph::Place>) {
+        self.graph.stamp(place);
+    }
+
     pub fn finish(self) -> Graph {
         self.graph
     }

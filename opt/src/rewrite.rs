@@ -127,6 +127,9 @@ pub(crate) fn rewrite(old: &Graph, cfg: &Cfg, inductions: &Inductions, mode: Mod
         threaded: false,
         copied_loops: false,
     };
+    if old.has_places() {
+        rewriter.out.record_places(Some(old));
+    }
     let path = Path { block: rewriter.out.entry(), memory: Memory::default(), objects: Objects::default() };
     let arguments =
         old.blocks[old.entry()].params.iter().map(|&param| rewriter.out.parameter(old.kind(param))).collect();
@@ -206,14 +209,20 @@ impl Rewriter<'_> {
     fn copy_from(&mut self, block: Block, start: usize, mut path: Path) {
         let data = &self.old.blocks[block];
         self.out.reserve(path.block, data.body.len() - start);
+        self.out.stamp(|_| self.old.block_place(block));
         if self.copy_instructions(&mut path, &data.body[start..]) {
             self.copy_terminator(path, &data.terminator);
+            self.out.stamp(|_| self.old.branch_place(block));
         }
     }
 
     /// Returns whether control can go on.
     fn copy_instructions(&mut self, path: &mut Path, values: &[Value]) -> bool {
-        values.iter().enumerate().all(|(index, &value)| self.copy_instruction(path, value, &values[index + 1..]))
+        values.iter().enumerate().all(|(index, &value)| {
+            let goes_on = self.copy_instruction(path, value, &values[index + 1..]);
+            self.out.stamp(|_| self.old.place(value));
+            goes_on
+        })
     }
 
     fn copy_instruction(&mut self, path: &mut Path, value: Value, following: &[Value]) -> bool {

@@ -4,9 +4,10 @@ use perigord_graph::{Graph, Op, Target};
 use perigord_method::MethodInfo;
 use perigord_opt::inline::{Callees, TargetInfo};
 use perigord_runtime::compiled::{Callee, Job};
-use perigord_runtime::{Inlining, Thread};
+use perigord_runtime::{CallTarget, Inlining, Thread};
 
 use crate::evaluator::{Argument, Entry, Error, Unit, evaluate};
+use crate::insight::Warnings;
 
 pub(crate) struct Functions<'a> {
     pub(crate) thread: &'a Thread,
@@ -15,6 +16,7 @@ pub(crate) struct Functions<'a> {
     pub(crate) failure: Option<Error>,
     /// Whether the policy takes only trivial callees.
     pub(crate) wants_trivial: bool,
+    pub(crate) warnings: Warnings<'a>,
 }
 
 impl Functions<'_> {
@@ -25,7 +27,7 @@ impl Functions<'_> {
             None => self.function(callee)?,
             Some(running) => {
                 let entry = Entry::Loop { slots: running.slots, top: self.thread.loop_top_address() };
-                self.evaluate(running.root(job.target), entry)?
+                self.evaluate(&job.target, running.root(job.target), entry)?
             }
         };
         // A loop is not what a call of its function runs.
@@ -39,20 +41,28 @@ impl Functions<'_> {
             function as u64
         });
         let entry = Entry::Function { parameters: callee.parameters(), function, tag: Callee::FUNCTION_TAG };
-        let graph = self.evaluate(callee.root(), entry)?;
+        let graph = self.evaluate(&callee.target, callee.root(), entry)?;
         if graph.ops.values().any(|op| matches!(op, Op::CallGuest(_))) {
             callee.note_call();
         }
         Ok(graph)
     }
 
-    fn evaluate(&mut self, (method, words): (&'static MethodInfo, Vec<u64>), entry: Entry) -> Result<Graph, Error> {
+    fn evaluate(
+        &mut self,
+        target: &CallTarget,
+        (method, words): (&'static MethodInfo, Vec<u64>),
+        entry: Entry,
+    ) -> Result<Graph, Error> {
         let arguments: Vec<_> = words.into_iter().map(Argument::Constant).chain([Argument::Frame]).collect();
+        self.unit.recorder.iter_mut().for_each(|recorder| recorder.table.begin_function(self.thread, target));
         // SAFETY: the runtime gave the words, and no guest code runs during a compilation.
-        unsafe { evaluate(self.unit, method, &arguments, entry) }
+        let graph = unsafe { evaluate(self.unit, method, &arguments, entry) }?;
+        self.unit.recorder.iter().for_each(|recorder| self.warnings.examine(recorder, &graph));
+        Ok(graph)
     }
 
-    fn callee(&self, target: Target) -> Option<Callee> {
+    pub(crate) fn callee(&self, target: Target) -> Option<Callee> {
         let word = self.unit.targets[target.0 as usize];
         // SAFETY: any word but a loop's came from a call in this compilation.
         (word != 0).then(|| unsafe { Callee::from_word(word) })
@@ -79,7 +89,9 @@ impl Callees for Functions<'_> {
             intrinsic: callee.is_built_in(),
             forced: hint == Inlining::Forced || self.thread.forces_inlining(name),
             never: hint == Inlining::Never
-                || self.wants_trivial && callee.is_known_to_call() && !matches!(hint, Inlining::Trivial | Inlining::Forced)
+                || self.wants_trivial
+                    && callee.is_known_to_call()
+                    && !matches!(hint, Inlining::Trivial | Inlining::Forced)
                 || !self.thread.options().compiler.inline_only.admits(name),
             previous_size: callee.previous_size(),
             call_sites: 0,

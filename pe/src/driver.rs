@@ -2,31 +2,57 @@
 
 use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 
+use perigord_graph::Graph;
 use perigord_graph::abi::Emitter;
 use perigord_method::MethodCache;
-use perigord_opt::inline::{self, Plan, Policies};
+use perigord_opt::inline::{self, Decision, Plan, Policies};
 use perigord_runtime::Thread;
 use perigord_runtime::compiled::{Cause, Compiler, Job, Prepared, Refusal, Tier};
+use perigord_runtime::options::{CompilerOptions, PerformanceWarning, Stage};
 
 use crate::callees::Functions;
 use crate::evaluator::{Error, Unit};
+use crate::insight::{Insight, Warnings};
 use crate::settings;
 
-#[derive(Default)]
 pub(crate) struct Driver {
-    methods: MethodCache,
     policies: Policies,
+    /// These two are made with the options of the first compilation.
+    methods: Option<MethodCache>,
+    insight: Option<Arc<Insight>>,
 }
 
 impl Compiler for Driver {
     fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal> {
         let options = &thread.options().compiler;
+        let insight = if job.is_diagnosis {
+            Arc::new(Insight::new(&CompilerOptions::default()))
+        } else {
+            self.insight.get_or_insert_with(|| Arc::new(Insight::new(options))).clone()
+        };
         let (address, size_limit) = (std::ptr::from_ref(thread) as usize, options.maximum_graal_graph_size as usize);
-        let mut unit = Unit::new(take(&mut self.methods), address, job.tier_word, size_limit);
+        let methods = self.methods.take().unwrap_or_else(|| MethodCache::new(!options.exclude_assertions));
+        let mut unit = Unit::new(methods, address, job.tier_word, size_limit);
+        unit.crosses_boundaries = options.inline_across_truffle_boundary;
         unit.tells_nodes_apart = thread.notes(job).is_some();
-        let plan = self.plan(thread, job, &mut unit);
-        self.methods = take(&mut unit.methods);
+        unit.recorder = (job.is_diagnosis || insight.needs_positions()).then(Box::default);
+        let plan = self.plan(thread, job, &mut unit, &insight);
+        if !options.encoded_graph_cache {
+            unit.methods.clear();
+        }
+        self.methods = Some(take(&mut unit.methods));
+
+        let (positions, unfinished) = unit.recorder.take().map(|all| (all.table, all.unfinished)).unwrap_or_default();
+        let (positions, dump, name) = (Arc::new(positions), job.dump.clone(), job.name.clone());
+        let dump_graph = {
+            let (positions, dump, name) = (positions.clone(), dump.clone(), name.clone());
+            move |stage: &str, graph: &Graph| {
+                write_dump(dump.as_deref(), stage, || format!("; {name}\n{}", positions.annotate(graph)).into())
+            }
+        };
+        unfinished.map_or(Ok(()), |graph| dump_graph("unfinished.txt", &graph))?;
         let plan = plan.map_err(|error| match error {
             Error::Bailout(message) => Refusal::Bailout(message),
             Error::Failure(message) => Refusal::Failure(message),
@@ -36,22 +62,26 @@ impl Compiler for Driver {
         if !garbage_is_observed && (job.tier == Tier::Last || !options.first_tier_use_economy) {
             unit.dependencies.insert(watch);
         }
-        let settings = settings::optimizer(options, job.tier, garbage_is_observed);
-        let (dump, name) = (job.dump.clone(), job.name.clone());
+        let mut settings = settings::optimizer(options, job.tier, garbage_is_observed);
+        settings.verify |= job.is_diagnosis;
         let notes = thread.notes(job);
         let finish = Box::new(move |emitter: &dyn Emitter| {
-            write_dump(dump.as_deref(), "evaluated.txt", || format!("; {name}\n{}", plan.root()).into())?;
+            dump_graph("evaluated.txt", plan.root())?;
+            insight.expansion(Stage::PeTier, &name, &positions, plan.root(), None);
             let note = |stage, graph: &_| notes.iter().for_each(|notes| notes.graph(stage, graph));
             note("evaluated", plan.root());
             let inlined = plan.splice();
             note("inlined", &inlined);
-            let graph = perigord_opt::optimize(inlined, &settings).map_err(|error| match error {
+            let mut graph = perigord_opt::optimize(inlined, &settings).map_err(|error| match error {
                 perigord_opt::Error::TooLarge { .. } => Refusal::Bailout(error.to_string()),
                 perigord_opt::Error::Invalid { .. } => Refusal::Failure(error.to_string()),
             })?;
-            write_dump(dump.as_deref(), "optimized.txt", || format!("; {name}\n{graph}").into())?;
+            dump_graph("optimized.txt", &graph)?;
             note("optimized", &graph);
-            let machine = emitter.emit(&graph).map_err(Refusal::Bailout)?;
+            insight.expansion(Stage::TruffleTier, &name, &positions, &graph, None);
+            insight.instrument(&positions, &mut graph);
+            let mut machine = emitter.emit(&graph).map_err(Refusal::Bailout)?;
+            insight.expansion(Stage::LowTier, &name, &positions, &graph, Some(&take(&mut machine.lowered)));
             write_dump(dump.as_deref(), "bin", || machine.bytes.clone())?;
             Ok((graph, machine))
         });
@@ -65,22 +95,43 @@ impl Compiler for Driver {
             finish,
         })
     }
+
+    fn report(&self, thread: &Thread) {
+        if let Some(methods) = self.methods.as_ref().filter(|_| thread.options().engine.compilation_statistics) {
+            tracing::info!(target: "engine", "graphs of host methods built: {}", methods.built());
+        }
+        self.insight.iter().for_each(|insight| insight.report());
+    }
 }
 
 impl Driver {
-    fn plan(&self, thread: &Thread, job: &Job, unit: &mut Unit) -> Result<Plan, Error> {
+    pub(crate) fn new(policies: Policies) -> Driver {
+        Driver { policies, methods: None, insight: None }
+    }
+
+    fn plan(&self, thread: &Thread, job: &Job, unit: &mut Unit, insight: &Insight) -> Result<Plan, Error> {
         let options = &thread.options().compiler;
         let tier = settings::optimizer(options, job.tier, false).tier;
-        let policy = self.policies.select(Some(&settings::policy_name(options, job.tier)), tier).map_err(Error::Failure)?;
-        let mut functions = Functions { thread, unit, failure: None, wants_trivial: policy.name() == "TrivialOnly" };
+        let policy =
+            self.policies.select(settings::policy_name(options, job.tier).as_deref(), tier).map_err(Error::Failure)?;
+        let (wants_trivial, warnings) = (policy.name() == "TrivialOnly", Warnings::new(options, &job.name));
+        let mut functions = Functions { thread, unit, failure: None, wants_trivial, warnings };
         let (graph, root) = functions.root(job)?;
         let (plan, decisions) = inline::plan(graph, root, &mut functions, &*policy, &settings::limits(options));
-        let is_traced = |in_graph| options.trace_inlining_details || options.trace_inlining && in_graph;
-        for decision in decisions.iter().filter(|decision| is_traced(decision.is_in_graph)) {
-            tracing::info!(target: "engine", "inlining into {}: {decision}", job.name);
+        let describe = |decision: &Decision| Some(functions.callee(decision.target?)?.target.to_string());
+        insight.decided(&job.name, &decisions, describe);
+        let untrue: Vec<_> =
+            decisions.iter().filter(|decision| decision.is_falsely_trivial).filter_map(describe).collect();
+        for callee in untrue {
+            let detail = format!("{callee} is declared trivial, but has a call or a loop, or is large");
+            functions.warnings.raise(PerformanceWarning::Trivial, &detail);
         }
         crate::notes::write(thread, job, functions.unit, &decisions);
-        functions.failure.map_or(Ok(plan), Err)
+        let Some(failure) = functions.failure.or(functions.warnings.error.map(Error::Failure)) else { return Ok(plan) };
+        if let Some(recorder) = &mut unit.recorder {
+            recorder.unfinished.get_or_insert_with(|| plan.root().clone());
+        }
+        Err(failure)
     }
 }
 

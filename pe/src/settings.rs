@@ -3,7 +3,7 @@
 use perigord_opt::Settings;
 use perigord_opt::inline::Limits;
 use perigord_runtime::compiled::Tier;
-use perigord_runtime::options::CompilerOptions;
+use perigord_runtime::options::{CompilerOptions, InliningPolicy};
 
 pub(crate) fn optimizer(options: &CompilerOptions, tier: Tier, charge_removed_allocations: bool) -> Settings {
     Settings {
@@ -17,11 +17,12 @@ pub(crate) fn optimizer(options: &CompilerOptions, tier: Tier, charge_removed_al
     }
 }
 
-pub(crate) fn policy_name(options: &CompilerOptions, tier: Tier) -> String {
-    match tier {
-        _ if !options.inlining => "None".into(),
-        Tier::First => format!("{:?}", options.first_tier_inlining_policy),
-        Tier::Last => format!("{:?}", options.inlining_policy),
+/// None where the option has its default, so that priorities decide.
+pub(crate) fn policy_name(options: &CompilerOptions, tier: Tier) -> Option<String> {
+    match (tier, options.first_tier_inlining_policy, options.inlining_policy) {
+        _ if !options.inlining => Some("None".into()),
+        (Tier::First, InliningPolicy::TrivialOnly, _) | (Tier::Last, _, InliningPolicy::Default) => None,
+        (Tier::First, policy, _) | (Tier::Last, _, policy) => Some(format!("{policy:?}")),
     }
 }
 

@@ -26,6 +26,13 @@ pub trait Language: Trace + Any {
         None
     }
 
+    /// Gives fresh nodes to the copy of a function whose callers pollute its caches, with
+    /// [`Child::replace`](crate::Child::replace) on its body. The copy has the original's unit and data, and its nodes
+    /// must use the same slots and sites. It may not make a function or run guest code. False leaves the function whole.
+    fn rebuild(&self, _thread: &Thread, _copy: crate::Gc<CallTarget>) -> bool {
+        false
+    }
+
     /// The source line of a [site](crate::Frame::at), for traces.
     fn line(&self, _target: &CallTarget, site: u32) -> u32 {
         site

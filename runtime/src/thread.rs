@@ -232,10 +232,11 @@ impl Thread {
         self.statistics.borrow().clone()
     }
 
-    /// Writes `engine.StatisticsFile`, if that is set, and has the observers finish. Dropping the engine does too; call
-    /// this before exiting without.
+    /// Writes `engine.StatisticsFile`, if that is set, has the observers finish and prints the reports that are due at
+    /// exit. Dropping the engine does too; call this before exiting without.
     pub fn write_statistics(&self) -> std::io::Result<()> {
         self.finish_observers();
+        self.report_at_exit();
         let Some(path) = &self.options.engine.statistics_file else { return Ok(()) };
         std::fs::write(path, self.statistics.borrow().to_json())
     }

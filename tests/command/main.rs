@@ -2,12 +2,14 @@
 
 mod browser;
 mod files;
+mod insight;
 mod lox;
 #[cfg(feature = "lua")]
 mod lua;
 mod options;
 mod process;
 mod reference;
+mod splitting;
 mod standalone;
 mod tools;
 mod usage;

@@ -39,6 +39,8 @@ pub(crate) struct Lowered {
     pub tables: Tables,
     /// The words that the largest host call needs in the frame.
     pub buffer_words: usize,
+    /// See [`perigord_graph::abi::MachineCode::lowered`].
+    pub counts: Vec<(Block, Option<Value>, u32)>,
 }
 
 struct Lowering<'a, M> {
@@ -108,10 +110,12 @@ impl<M: Machine> Lowering<'_, M> {
         self.epoch = self.usages.final_epochs[placement.position];
         self.sequence = u32::MAX;
         let arguments = self.terminator(block)?;
+        self.count(None);
         self.flush();
         for (index, &value) in data.body.iter().enumerate().rev() {
             (self.sequence, self.epoch) = (self.usages[value].sequence, self.usages[value].epoch);
             self.instruction(value, &data.body[index + 1..])?;
+            self.count(Some(value));
             self.flush();
         }
         self.export();
@@ -209,6 +213,12 @@ impl<M: Machine> Lowering<'_, M> {
 
     fn emit(&mut self, inst: Inst) {
         self.pending.push(inst);
+    }
+
+    fn count(&mut self, value: Option<Value>) {
+        if self.graph.has_places() {
+            self.out.counts.push((self.block, value, self.pending.len() as u32));
+        }
     }
 
     fn flush(&mut self) {

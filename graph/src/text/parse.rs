@@ -32,6 +32,7 @@ impl FromStr for Graph {
     fn from_str(text: &str) -> Parsed<Graph> {
         let mut parser = Parser::default();
         for (number, line) in (1..).zip(text.lines()) {
+            let line = line.split_once(';').map_or(line, |(code, _comment)| code);
             let spaced = line.replace('(', " ( ").replace(')', " ) ").replace(',', " ");
             let words = spaced.split_whitespace().map(|word| word.trim_end_matches(':').to_owned());
             parser.words = words.filter(|word| !word.is_empty()).rev().collect();

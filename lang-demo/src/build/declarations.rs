@@ -3,6 +3,7 @@
 use perigord_runtime::{Child, Operand, Signature, Statement, VariableSite};
 
 use super::Builder;
+use super::again::Declaration;
 use crate::NIL;
 use crate::nodes::classes::{MakeClass, Method, RefuseValue};
 use crate::nodes::control::Block;
@@ -33,7 +34,7 @@ impl Builder<'_> {
 
     pub(super) fn closure(&mut self, function: &Function<'_>) -> Operand {
         let nodes = self.nodes;
-        let mut inner = Builder::new(nodes, self.locals);
+        let mut inner = Builder::new(nodes, self.script, self.locals);
         let body = inner.function_body(function);
         let signature = Signature {
             name: function.name.text.into(),
@@ -44,10 +45,12 @@ impl Builder<'_> {
             ..Signature::default()
         };
         let captures = nodes.slice(function.captures.iter().map(|local| self.places[local]));
-        nodes.operand(MakeClosure { target: nodes.target(signature, body), captures })
+        let target = nodes.target(signature, body);
+        target.set_data(Declaration { script: self.script.clone(), name_address: function.name.text.as_ptr().addr() });
+        nodes.operand(MakeClosure { target, captures })
     }
 
-    fn function_body(&mut self, function: &Function<'_>) -> Child<dyn Statement> {
+    pub(super) fn function_body(&mut self, function: &Function<'_>) -> Child<dyn Statement> {
         let nodes = self.nodes;
         self.places.extend(function.captures.iter().enumerate().map(|(index, &local)| (local, Place::Capture(index))));
         let mut statements = Vec::new();

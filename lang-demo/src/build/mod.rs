@@ -1,19 +1,24 @@
 //! Turns a resolved tree into nodes: one call target for each function, and a slot for each local.
 
+mod again;
 mod declarations;
 mod expressions;
 mod statements;
 
+use std::rc::Rc;
+
 use perigord_runtime::{Closure, Gc, Nodes, Signature, Str, Thread};
 use rustc_hash::FxHashMap;
+
+pub use again::{Script, rebuild};
 
 use crate::error::SCRIPT;
 use crate::nodes::variables::Place;
 use crate::syntax::tree::{Local, LocalId, Name, Program, Variable};
 
 /// The function that runs a program's top-level code.
-pub fn script(thread: &Thread, source_name: &str, program: Program<'_>) -> Gc<Closure> {
-    let mut builder = Builder::new(Nodes::new(thread, source_name), &program.locals);
+pub fn script(thread: &Thread, source_name: &str, script: &Rc<Script>, program: Program<'_>) -> Gc<Closure> {
+    let mut builder = Builder::new(Nodes::new(thread, source_name), script, &program.locals);
     let body = builder.block(&program.body);
     let signature = Signature { name: SCRIPT.into(), line: 1, slots: builder.most_slots, ..Signature::default() };
     Closure::new(thread, builder.nodes.target(signature, body))
@@ -22,6 +27,7 @@ pub fn script(thread: &Thread, source_name: &str, program: Program<'_>) -> Gc<Cl
 /// Builds one function.
 struct Builder<'a> {
     nodes: Nodes<'a>,
+    script: &'a Rc<Script>,
     locals: &'a [Local],
     places: FxHashMap<LocalId, Place>,
     /// What `return;` gives in an initializer.
@@ -41,9 +47,10 @@ enum Storage {
 }
 
 impl<'a> Builder<'a> {
-    fn new(nodes: Nodes<'a>, locals: &'a [Local]) -> Self {
+    fn new(nodes: Nodes<'a>, script: &'a Rc<Script>, locals: &'a [Local]) -> Self {
         Builder {
             nodes,
+            script,
             locals,
             places: FxHashMap::default(),
             returned_receiver: None,

@@ -32,7 +32,12 @@ pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name
         ..Signature::default()
     };
     let target = nodes.target(signature, nodes.statement(Unbuilt {}));
-    target.set_data(Prototype { loaded: loaded.clone(), id, sites: OnceCell::new() });
+    target.set_data(Prototype {
+        loaded: loaded.clone(),
+        id,
+        sites: OnceCell::new(),
+        copied_probes: Default::default(),
+    });
     target
 }
 
@@ -44,6 +49,22 @@ pub(crate) fn ensure_nodes(thread: &Thread, target: Gc<CallTarget>) {
     target.body().replace(thread, &target, body.target());
     prototype.sites.get_or_init(|| builder.sites);
     lua(thread).hooks.register(thread, target);
+}
+
+/// Builds the nodes of a function again, for a copy of it, and returns whether the copy may be used.
+pub(crate) fn rebuild(thread: &Thread, copy: Gc<CallTarget>) -> bool {
+    let Some(prototype) = Prototype::of(&copy) else { return false };
+    let functions = copy.unit().targets().len();
+    let mut builder = Builder::new(Nodes::of(thread, copy.unit()), prototype);
+    let body = builder.function_body();
+    // The closures that a copy made would have other targets, and so pollute the sites that call them.
+    if copy.unit().targets().len() > functions {
+        return false;
+    }
+    copy.body().replace(thread, &copy, body.target());
+    prototype.copied_probes.borrow_mut().extend(builder.sites.probes);
+    lua(thread).hooks.register(thread, copy);
+    true
 }
 
 /// The body of a function that has never run.

@@ -157,7 +157,8 @@ fn instrument(thread: &Thread, target: Gc<CallTarget>) {
         return;
     };
     let mut wrapper = Wrapper { nodes, target, probes: FxHashMap::default() };
-    for &(address, probe) in &sites.probes {
+    let copied = Prototype::of(&target).map(|prototype| prototype.copied_probes.borrow().clone()).unwrap_or_default();
+    for &(address, probe) in if target.original().is_some() { &copied } else { &sites.probes } {
         wrapper.probes.entry(address).or_default().push(probe);
     }
     thread.on_large_stack(|| wrapper.child("body", body.as_node(), body));

@@ -23,6 +23,8 @@ pub(crate) struct Prototype {
     pub(crate) id: FunctionId,
     /// Set when the nodes are built.
     pub(crate) sites: OnceCell<Sites>,
+    /// Like [`Sites::probes`], for the nodes of its split copies.
+    pub(crate) copied_probes: std::cell::RefCell<Vec<(usize, Probe)>>,
 }
 
 #[derive(Default)]

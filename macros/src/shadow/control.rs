@@ -324,13 +324,13 @@ impl Translator<'_> {
         let (name, unit) = (last_name(&invocation.path), self.deliver_unit(destination));
         let message = format!("{name}!({})", invocation.tokens);
         let operands = || invocation.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        let condition = match name.as_str() {
-            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => return Ok(Code::continuing(unit)),
+        let plain = name.strip_prefix("debug_").filter(|plain| plain.starts_with("assert"));
+        let condition = match plain.unwrap_or(&name) {
             "panic" | "unreachable" | "unimplemented" | "todo" => {
                 return Ok(Code::diverging(quote!(__b.panic(#message);)));
             }
             "assert" | "assert_eq" | "assert_ne" => {
-                match (name.as_str(), &operands()?.into_iter().collect::<Vec<_>>()[..]) {
+                match (plain.unwrap_or(&name), &operands()?.into_iter().collect::<Vec<_>>()[..]) {
                     ("assert", [condition, ..]) => condition.clone(),
                     ("assert_eq", [left, right, ..]) => syn::parse_quote!((#left) == (#right)),
                     ("assert_ne", [left, right, ..]) => syn::parse_quote!((#left) != (#right)),
@@ -346,6 +346,11 @@ impl Translator<'_> {
         };
         let holds = self.temporary();
         let test = self.condition(&condition, false, &quote!(#holds))?;
-        Ok(Code::continuing(quote!(let #holds = __b.label(); #test __b.panic(#message); __b.bind(#holds); #unit)))
+        let check = quote!(let #holds = __b.label(); #test __b.panic(#message); __b.bind(#holds););
+        Ok(Code::continuing(if plain.is_some() {
+            quote!(if __b.keeps_assertions() { #check } #unit)
+        } else {
+            quote!(#check #unit)
+        }))
     }
 }

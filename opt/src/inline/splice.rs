@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use perigord_graph::entity::SecondaryMap;
-use perigord_graph::{Block, Graph, GuestCall, Kind, Op, State, Terminator, Value, Values};
+use perigord_graph::{Block, Graph, GuestCall, Kind, Op, Place, State, Terminator, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::body::Body;
@@ -51,6 +51,8 @@ impl Plan {
             let Op::CallGuest(call) = graph.ops[site].clone() else { unreachable!("only calls are inlined") };
             let exit = graph.add_block();
             let mut copier = Copier::new(&splice.body.graph, &mut graph, &call, exit);
+            copier.number = copier.graph.add_inlined_call(site);
+            copier.graph.stamp(|graph| graph.place(site));
             entries.insert(site, (copier.copy(splice.only.as_ref().unwrap_or(&splice.body.cfg.order)), exit));
             copies.push(splice.body.calls.iter().filter_map(|&(_, call)| Some((call, copier.values[call]?))).collect());
         }
@@ -94,12 +96,14 @@ struct Copier<'a> {
     states: SecondaryMap<State, Option<State>>,
     /// The block that makes the call after all.
     fallback: Option<Block>,
+    /// The call's, in places.
+    number: u32,
 }
 
 impl<'a> Copier<'a> {
     fn new(callee: &'a Graph, graph: &'a mut Graph, call: &'a GuestCall, exit: Block) -> Self {
         let (values, blocks) = (SecondaryMap::with_capacity(callee.ops.len()), SecondaryMap::new());
-        Self { callee, graph, call, exit, values, blocks, states: SecondaryMap::new(), fallback: None }
+        Self { callee, graph, call, exit, values, blocks, states: SecondaryMap::new(), fallback: None, number: 0 }
     }
 
     /// Copies blocks that are in order from the entry on, and returns the entry's copy.
@@ -111,6 +115,10 @@ impl<'a> Copier<'a> {
             blocks.iter().map(|&block| *self.blocks[block].insert(self.graph.add_block())).collect();
         for (&block, &copy) in blocks.iter().zip(&copies) {
             let data = &callee.blocks[block];
+            let (number, start) = (self.number, callee.block_place(block));
+            let inlined = |place: Option<Place>| place.map(|place| Place { call: number, ..place });
+            self.graph.stamp(|_| inlined(start));
+            self.graph.move_block_to(copy, inlined(start));
             for &param in data.params.iter().filter(|_| block != callee.entry()) {
                 self.values[param] = Some(self.graph.add_param(copy, callee.kind(param)));
             }
@@ -120,8 +128,10 @@ impl<'a> Copier<'a> {
                 op.map_operands(|operand| self.value(operand));
                 op.state_mut().into_iter().for_each(|state| *state = self.state(*state));
                 self.values[value] = Some(self.graph.append(copy, op));
+                self.graph.stamp(|_| inlined(callee.place(value)));
             }
             self.graph.blocks[copy].terminator = self.terminator(data.terminator.clone());
+            self.graph.stamp(|_| inlined(callee.branch_place(block)));
         }
         copies[0]
     }

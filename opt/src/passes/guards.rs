@@ -42,6 +42,7 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
                 if let Some(state) = state.or_else(|| replay_state(graph, cfg, block)) {
                     changed = true;
                     graph.append(block, Op::Guard { condition, expected, state, reason });
+                    graph.stamp(|graph| graph.branch_place(block));
                     graph.blocks[block].terminator = Terminator::Jump(survivor, Values::new());
                 }
                 doom[survivor]

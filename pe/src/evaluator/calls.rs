@@ -2,6 +2,7 @@
 
 use perigord_graph::{Effects, HostCall, Kind};
 use perigord_method::{Body, Buffer, List, MethodGraph, MethodInfo, call_shim};
+use perigord_runtime::options::PerformanceWarning;
 use smallvec::SmallVec;
 
 use super::paths::{Outcomes, Path, Run};
@@ -54,7 +55,12 @@ impl Evaluator<'_> {
         }
         let mut registers = self.register_file(&graph);
         registers[..arguments.len()].copy_from_slice(arguments);
-        self.run(&graph, Path { pc: 0, registers, context }, outcomes)
+        if let Some(recorder) = &mut self.unit.recorder {
+            recorder.enter(&graph, arguments, self.callers.last().map_or(0, Caller::line));
+        }
+        let ran = self.run(&graph, Path { pc: 0, registers, context }, outcomes);
+        self.unit.recorder.iter_mut().for_each(|recorder| recorder.leave());
+        ran
     }
 
     /// Returns whether the path goes on.
@@ -81,8 +87,9 @@ impl Evaluator<'_> {
         }
         match method.body {
             Body::Partial(_) => {}
+            Body::Crossable(..) if self.unit.crosses_boundaries => {}
             Body::Intrinsic(intrinsic) => return self.intrinsic(graph, path, method, intrinsic, &arguments),
-            Body::Boundary(effects) | Body::Virtual(_, effects) => {
+            Body::Boundary(effects) | Body::Crossable(effects, _) | Body::Virtual(_, effects) => {
                 return self.call_host(graph, path, method, effects, &arguments).map(|()| true);
             }
             Body::Builtin(_) => unreachable!("a built-in is expanded in its caller's graph"),
@@ -161,6 +168,10 @@ impl Evaluator<'_> {
         };
         for (register, value) in results.zip(self.builder.call_host(path.context.block, call, &kinds)) {
             path.registers[register as usize] = self.word(value);
+        }
+        if let Body::Virtual(..) = method.body {
+            let detail = || format!("{method:?} stays a virtual call, since its receiver is not a constant,");
+            self.suspect_last(PerformanceWarning::Call, graph, path, detail);
         }
         if effects > Effects::Reads {
             path.context.replay = None;

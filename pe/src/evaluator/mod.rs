@@ -7,6 +7,7 @@
 mod calls;
 mod intrinsics;
 mod paths;
+mod record;
 mod states;
 mod step;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use perigord_opt::Builder;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(crate) use record::Recorder;
 use states::Caller;
 pub use unit::{Argument, Entry, Error, Location, Origin, Unit};
 
@@ -96,11 +98,22 @@ pub unsafe fn evaluate(
         Argument::Constant(word) => Word::Known(word),
         Argument::Frame => Word::Frame,
     };
+    if let Some(recorder) = &mut evaluator.unit.recorder {
+        recorder.begin();
+        evaluator.builder.record_places(None);
+    }
     let (context, real_slots) = evaluator.enter(entry);
     let mut outcomes = SmallVec::new();
-    evaluator.inline(root, &arguments.iter().map(word).collect::<Words>(), context, &mut outcomes)?;
+    let inlined = evaluator.inline(root, &arguments.iter().map(word).collect::<Words>(), context, &mut outcomes);
+    if let (Err(Error::Failure(_)), Some(recorder)) = (&inlined, &mut evaluator.unit.recorder) {
+        recorder.unfinished = Some(evaluator.builder.graph().clone());
+    }
+    inlined?;
     for outcome in outcomes {
         evaluator.leave(outcome, entry, real_slots)?;
+    }
+    if let Some(recorder) = &mut evaluator.unit.recorder {
+        evaluator.builder.stamp(|_| Some(recorder.place(root.line)));
     }
     Ok(evaluator.builder.finish())
 }

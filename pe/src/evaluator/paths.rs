@@ -84,7 +84,9 @@ impl Evaluator<'_> {
                 self.follow(&mut run, path, false)?;
                 continue;
             }
+            let pc = path.pc;
             let mut paths = self.gather(&mut run, path)?;
+            self.stamp(graph, pc);
             while let Some(path) = paths.pop() {
                 self.follow(&mut run, path, !paths.is_empty())?;
             }
@@ -96,7 +98,9 @@ impl Evaluator<'_> {
     fn follow(&mut self, run: &mut Run, mut path: Path, one_step: bool) -> Evaluated {
         loop {
             let pc = path.pc;
-            match self.step(run, &mut path) {
+            let stepped = self.step(run, &mut path);
+            self.stamp(run.graph, pc);
+            match stepped {
                 Ok(true) => {}
                 Ok(false) => {
                     self.spare.push(path.registers);
@@ -179,6 +183,7 @@ impl Evaluator<'_> {
                     |half: usize| self.phi(block, &blocks, &paths, Kind::Word, |path| path.context.slots[slot][half]);
                 let tag = half(0)?;
                 slots.push([tag, payload_under(tag, half(1)?)]);
+                self.suspect_merge(graph, &paths, slot, tag);
             }
             paths[0].context.slots = Rc::new(slots);
         }

@@ -24,6 +24,11 @@ impl Caller {
     pub fn new(graph: Rc<MethodGraph>, pc: u32, registers: Vec<Word>) -> Caller {
         Caller { graph, pc, registers, described: None }
     }
+
+    /// The line of its call.
+    pub fn line(&self) -> u32 {
+        self.graph.lines[self.pc as usize]
+    }
 }
 
 fn describe(word: Word, open: &mut Vec<Value>) -> PointWord {

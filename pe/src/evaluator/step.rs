@@ -1,7 +1,8 @@
 //! One instruction of a method graph: computed if its operands are known, and otherwise added to the graph.
 
-use perigord_graph::{Access, BinaryOp, Kind, Value, abi};
+use perigord_graph::{Access, Alias, BinaryOp, Kind, Value, abi};
 use perigord_method::{Address, Instruction, MethodGraph, Mutability, Operand, Role, read_word};
+use perigord_runtime::options::PerformanceWarning;
 
 use super::paths::{Path, Run};
 use super::{Context, Evaluated, Evaluator, Outcome, Word};
@@ -75,6 +76,7 @@ impl Evaluator<'_> {
                 }
                 let (left, right) = (self.value(a, op.operand_kind())?, self.value(b, op.operand_kind())?);
                 let value = self.builder.binary(block, op, left, right);
+                self.suspect_comparison((graph, path.pc), op, [left, right], value);
                 if let (BinaryOp::Xor, Word::Known(1), Some(&likely)) = (op, b, self.probabilities.get(&left)) {
                     self.probabilities.insert(value, 1.0 - likely);
                 }
@@ -107,6 +109,9 @@ impl Evaluator<'_> {
                 let access = self.access(graph, path, address)?;
                 let value = self.value(path.get(graph, value), address.width.kind())?;
                 self.builder.store(block, access, value);
+                if access.alias == Alias::ANY {
+                    self.suspect_last(PerformanceWarning::Store, graph, path, || "a store may write any field".into());
+                }
                 path.context.replay = None;
                 return Ok(());
             }

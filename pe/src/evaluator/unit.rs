@@ -47,7 +47,7 @@ pub struct Location {
 }
 
 impl Location {
-    pub(super) fn new(info: &MethodInfo, line: u32) -> Location {
+    pub(crate) fn new(info: &MethodInfo, line: u32) -> Location {
         Location { method: info.name, file: info.file, line }
     }
 }
@@ -99,6 +99,9 @@ pub struct Unit {
     pub dependencies: FxHashSet<usize>,
     /// The heap objects whose addresses became constants.
     pub references: FxHashSet<usize>,
+    /// Whether a boundary that has a graph is inlined.
+    pub(crate) crosses_boundaries: bool,
+    pub(crate) recorder: Option<Box<super::Recorder>>,
     reason_numbers: FxHashMap<Origin, Reason>,
     target_numbers: FxHashMap<u64, Target>,
 }

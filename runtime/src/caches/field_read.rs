@@ -116,6 +116,6 @@ impl FieldRead {
 impl Part for FieldRead {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
-        visitor.recorded(name, &self.shapes);
+        self.shapes.show(name, visitor);
     }
 }

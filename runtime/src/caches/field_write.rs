@@ -164,6 +164,6 @@ impl FieldWrite {
 impl Part for FieldWrite {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
-        visitor.recorded(name, &self.shapes);
+        self.shapes.show(name, visitor);
     }
 }

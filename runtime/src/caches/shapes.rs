@@ -56,6 +56,13 @@ impl SeenShapes {
 }
 
 impl SeenShapes {
+    pub(super) fn show(&self, name: &'static str, visitor: &mut dyn crate::Visitor) {
+        visitor.recorded(name, self);
+        if self.is_megamorphic() || self.entry(1).is_some() {
+            visitor.polymorphic(name);
+        }
+    }
+
     fn cache(&self) -> Cache {
         let entries = self.entries.iter().filter_map(|entry| Some(entry.get()?.shape.outline())).collect();
         Cache { entries, limit: MAX_SHAPES, is_generic: self.is_megamorphic() }

@@ -31,6 +31,7 @@ pub(super) enum Status {
 pub(crate) struct Code {
     pub(super) id: u64,
     pub(super) name: String,
+    pub(super) job: super::Job,
     pub(super) target: Gc<CallTarget>,
     /// In the target, or in one of its unit's nodes.
     pub(super) owner: *const Compilable,
@@ -108,7 +109,9 @@ impl Thread {
             match dependent {
                 Dependent::Property(property) => property.outdate(self, reason),
                 Dependent::Code(code) => {
-                    let Some(code) = code.upgrade().filter(|code| code.status.get() != Status::Invalid) else { continue };
+                    let Some(code) = code.upgrade().filter(|code| code.status.get() != Status::Invalid) else {
+                        continue;
+                    };
                     if self.options.engine.trace_assumptions {
                         tracing::info!(target: "engine", "assumption broke {}: {reason}{}", code.name, self.backtrace());
                     }
@@ -125,6 +128,7 @@ impl Thread {
             Status::Compiling => code.owner().cancel(self),
             Status::Linked => {
                 self.statistics.borrow_mut().invalidations += 1;
+                self.note_discarded(&code.target, reason);
                 if self.options.engine.trace_compilation {
                     tracing::info!(target: "engine", "discarded {}: {reason}", code.name);
                 }

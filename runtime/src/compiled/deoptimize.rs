@@ -22,6 +22,9 @@ pub(super) unsafe extern "C" fn deoptimize(thread: usize, registers: *const u64)
     thread.account_for(&frame);
     let inspected = thread.stack().rebuilt.borrow_mut().extract_if(.., |other| other.stack_pointer == exit).next();
     let rebuilt = inspected.unwrap_or_else(|| frame.rebuild(thread));
+    if thread.options.engine.trace_deoptimize_frame {
+        thread.on_large_stack(|| thread.trace_frame(&frame, &rebuilt));
+    }
     let results: Option<Vec<_>> = match &frame.site().kind {
         SiteKind::Call(results) => Some(results.iter().filter_map(|&source| frame.read(source, &[])).collect()),
         _ => None,
@@ -55,7 +58,8 @@ impl Takeover<'_> {
     fn finish(&self, index: usize) -> Values {
         let slots = &self.rebuilt.activations[index].slots;
         let room = slots[0].as_function().expect("slot 0 holds a function").target().room;
-        self.thread.with_frame(slots.len() + room, |host| host.split(0, Role::Guest).activate(|frame| self.run(index, frame)))
+        self.thread
+            .with_frame(slots.len() + room, |host| host.split(0, Role::Guest).activate(|frame| self.run(index, frame)))
     }
 
     fn run(&self, index: usize, frame: &Frame) -> Values {

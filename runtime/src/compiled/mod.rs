@@ -6,6 +6,7 @@
 mod code;
 mod counter;
 mod deoptimize;
+mod explain;
 mod hooks;
 mod notes;
 mod queue;
@@ -36,6 +37,9 @@ pub struct CompilerFactory {
 pub trait Compiler {
     /// Does all that needs to read nodes.
     fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal>;
+
+    /// Prints what the options ask for at exit.
+    fn report(&self, _thread: &Thread) {}
 }
 
 /// How hard a compilation tries.
@@ -48,6 +52,7 @@ pub enum Tier {
 }
 
 /// One compilation.
+#[derive(Clone)]
 pub struct Job {
     pub target: Gc<CallTarget>,
     /// With a loop, the code is entered in mid-run.
@@ -58,6 +63,8 @@ pub struct Job {
     pub name: String,
     /// Where to write the graphs and the code, as the start of their paths.
     pub dump: Option<PathBuf>,
+    /// It repeats one that failed, so it checks and dumps all that it can, and reports nothing else.
+    pub is_diagnosis: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -142,14 +149,16 @@ impl Callee {
 
     /// The function that its graph may take for constant, and the watch byte, if any, on which that rests.
     pub fn constant_function(self) -> Option<(usize, Option<usize>)> {
-        let only = self.target.only_closure.get().map(|only| (only.address(), Some(self.target.closures.watch())));
+        let declared = self.target.declared();
+        let only = declared.only_closure.get().map(|only| (only.address(), Some(declared.closures.watch())));
         let known = self.closure.map(|closure| (closure.address(), None)).or(only);
         known.map(|(function, watch)| (function, watch.map(|watch| watch.as_ptr() as usize)))
     }
 
     /// The word by which a call of it would most likely name it.
     pub fn word(self) -> u64 {
-        self.constant_function().map_or(Callee::word_of_target(self.target), |(function, _)| function) as u64
+        let function = self.constant_function().filter(|_| self.target.original().is_none());
+        function.map_or(Callee::word_of_target(self.target), |(function, _)| function) as u64
     }
 
     /// Whether it is a library function made of nodes, which has no line in any source.
@@ -163,7 +172,7 @@ impl Callee {
     }
 
     pub fn inlining(self) -> Inlining {
-        self.target.inlining.get()
+        self.target.declared().inlining.get()
     }
 
     /// Whether a graph of it has held a guest call.
@@ -220,6 +229,8 @@ pub(crate) struct Jit {
     pub(crate) failure: Cell<Option<String>>,
     observer: RefCell<Option<Observer>>,
     forced_inline: RefCell<Vec<Box<str>>>,
+    ledger: explain::Ledger,
+    pub(crate) splitter: crate::function::Splitter,
 }
 
 impl Thread {

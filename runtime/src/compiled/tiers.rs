@@ -139,7 +139,8 @@ impl Compilable {
     fn wait(&self, thread: &Thread) {
         let options = &thread.options.engine;
         let between = options.last_tier_compilation_threshold.saturating_sub(options.first_tier_compilation_threshold);
-        self.first_tier_total.restart(&self.first_tier_countdown, i64::from(between.max(1)) << (self.discarded.get() / 3).min(8));
+        self.first_tier_total
+            .restart(&self.first_tier_countdown, i64::from(between.max(1)) << (self.discarded.get() / 3).min(8));
         self.total.restart(&self.countdown, if self.has_code() { -1 } else { self.threshold(thread) });
     }
 
@@ -206,8 +207,15 @@ impl Thread {
 
     /// Runs the rest of a loop in compiled code, if there is any by now. The activation has made `trips` passes.
     #[inline(never)]
-    pub(crate) fn loop_is_hot(&self, frame: &Frame, node: &dyn Statement, tiers: &Compilable, trips: i64) -> Option<Values> {
-        let (target, slots) = (frame.function().target(), frame.top());
+    pub(crate) fn loop_is_hot(
+        &self,
+        frame: &Frame,
+        target: Gc<CallTarget>,
+        node: &dyn Statement,
+        tiers: &Compilable,
+        trips: i64,
+    ) -> Option<Values> {
+        let slots = frame.top();
         if !tiers.has_code() {
             // Short loops in a function that is called often are served by the function's own code.
             let is_served = target.tiers.has_code() || target.tiers.compiling.get().is_some();
@@ -281,10 +289,15 @@ impl Thread {
         if !options.compile_only.admits(target.name()) || owner.discarded.get() >= MAX_RECOMPILATIONS {
             return owner.give_up();
         }
+        if self.split_if_polluted(target) {
+            return;
+        }
         let background = options.background_compilation && self.queue().is_some();
         if background {
             let allowed = FOREGROUND_ALLOWANCE + jit.started.get_or_init(Instant::now).elapsed() / FOREGROUND_SHARE;
-            if jit.foreground_time.get() > allowed || self.queue().is_some_and(|queue| queue.waiting() >= MAX_QUEUE_LENGTH) {
+            if jit.foreground_time.get() > allowed
+                || self.queue().is_some_and(|queue| queue.waiting() >= MAX_QUEUE_LENGTH)
+            {
                 return;
             }
         }
@@ -299,7 +312,14 @@ impl Thread {
         self.jit.queue.get()
     }
 
-    fn start_compilation(&self, target: Gc<CallTarget>, owner: &Compilable, tier: Tier, at: Option<RunningLoop>, background: bool) {
+    fn start_compilation(
+        &self,
+        target: Gc<CallTarget>,
+        owner: &Compilable,
+        tier: Tier,
+        at: Option<RunningLoop>,
+        background: bool,
+    ) {
         let id = self.jit.codes.next_id.get() + 1;
         self.jit.codes.next_id.set(id);
         let (word, cautious_after) = match tier {
@@ -315,6 +335,7 @@ impl Thread {
             tier_word: word | if owner.discarded.get() >= cautious_after { CAUTIOUS } else { 0 },
             name: format!("{}{} #{id} tier {number}", place.unwrap_or_default(), *target),
             dump: self.options.compiler.dump_directory.as_ref().map(|directory| directory.join(format!("{id:04}"))),
+            is_diagnosis: false,
         };
         self.on_large_stack(|| self.run_job(id, job, owner, background));
     }
@@ -331,6 +352,7 @@ impl Thread {
             Ok(prepared) => prepared,
             Err(refusal) => {
                 self.statistics.borrow_mut().compilations += 1;
+                self.diagnose(&job, &refusal);
                 return self.refuse(owner, &job.name, &refusal);
             }
         };
@@ -340,7 +362,7 @@ impl Thread {
         prepared.references.push(job.target.address());
         let code = Rc::new(Code {
             id,
-            name: job.name,
+            name: job.name.clone(),
             target: job.target,
             owner,
             is_loop: owner.is_loop,
@@ -352,6 +374,7 @@ impl Thread {
             heat: Arc::new(AtomicU64::new(if job.tier == Tier::Last { 4 } else { 1 })),
             installed: OnceCell::new(),
             on_stack: Cell::new(false),
+            job,
         });
         self.register_code(&code, &prepared.watches);
         owner.compiling.set(Some(id));
@@ -386,6 +409,7 @@ impl Thread {
             Ok(installed) => installed,
             Err(refusal) => {
                 code.status.set(Status::Invalid);
+                self.diagnose(&code.job, &refusal);
                 return self.refuse(owner, &code.name, &refusal);
             }
         };
@@ -393,6 +417,8 @@ impl Thread {
             let (name, nodes, time) = (&code.name, done.nodes, done.time);
             tracing::info!(target: "engine", "compiled {name}: {nodes} nodes, {size} bytes at {address:#x}, {time:.2?}");
         }
+        let (tier, nodes, time) = (code.tier, done.nodes, done.time);
+        self.note_compiled(|| super::explain::Compiled { name: code.name.clone(), tier, nodes, bytes: size, time });
         if let (Some(observer), Some(graph)) = (&*self.jit.observer.borrow(), &done.graph) {
             observer(&code.name, code.tier, graph);
         }

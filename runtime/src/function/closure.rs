@@ -39,6 +39,8 @@ impl Closure {
     fn capture_address(&self, index: usize) -> usize {
         if in_interpreter() {
             assert!(index < self.target.captures());
+        } else {
+            debug_assert!(index < self.target.captures());
         }
         Gc::of(self).address() + CAPTURES + 8 * index
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
 
+use super::splitting::Family;
 use crate::compiled::Compilable;
 use crate::{Child, Closure, Fields, Final, Flow, Frame, Gc, IntrinsicFactory, Node, Statement, Thread, Thrown, Trace};
 use crate::{Unit, Values, Weak, heap_type, in_interpreter, is_profiling, partial, unexpected};
@@ -72,6 +73,9 @@ pub struct CallTarget {
     name: Box<str>,
     line: u32,
     data: OnceCell<Box<dyn Any>>,
+    /// What it is a copy of.
+    original: Option<Gc<CallTarget>>,
+    pub(super) family: Family,
 }
 heap_type!(CallTarget);
 
@@ -122,10 +126,22 @@ impl CallTarget {
         self.unit
     }
 
-    /// Discards all the code that was compiled from this target's nodes, wherever it is running or was inlined.
+    /// The function that it was split from, if it is a copy: see [`Language::rebuild`](crate::Language::rebuild).
+    #[inline(always)]
+    pub fn original(&self) -> Option<Gc<CallTarget>> {
+        self.original
+    }
+
+    /// The target of the closures that run it.
+    #[inline(always)]
+    pub(crate) fn declared(&self) -> Gc<CallTarget> {
+        self.original.unwrap_or(Gc::of(self))
+    }
+
+    /// Discards all the code that was compiled from this target or its copies, wherever it is running or was inlined.
     #[boundary(invalidates)]
     pub fn invalidate(&self, thread: &Thread) {
-        self.version.change(thread, self.version.get().wrapping_add(1), "a function's nodes changed");
+        self.invalidate_for(thread, "a function's nodes changed");
     }
 
     #[inline(always)]
@@ -179,6 +195,7 @@ impl CallTarget {
         signature: Signature,
         body: Child<dyn Statement>,
         native: bool,
+        original: Option<Gc<CallTarget>>,
     ) -> Gc<CallTarget> {
         let Signature { name, line, parameters, variadic, captures, slots, inlining } = signature;
         assert!(parameters <= MAX_PARAMETERS, "a function has more than MAX_PARAMETERS parameters");
@@ -202,7 +219,20 @@ impl CallTarget {
             name,
             line,
             data: OnceCell::new(),
+            original,
+            family: Family::default(),
         })
+    }
+
+    pub(crate) fn signature(&self) -> Signature {
+        let CallTarget { line, parameters, variadic, captures, .. } = *self;
+        let (name, slots, inlining) = (self.name.clone(), self.room - SPARE_SLOTS, self.inlining.get());
+        Signature { name, line, parameters, variadic, captures, slots, inlining }
+    }
+
+    pub(super) fn invalidate_for(&self, thread: &Thread, reason: &str) {
+        self.version.change(thread, self.version.get().wrapping_add(1), reason);
+        self.copies().iter().for_each(|copy| copy.invalidate_for(thread, reason));
     }
 
     pub fn name(&self) -> &str {
@@ -223,8 +253,9 @@ impl CallTarget {
         let _ = self.data.set(Box::new(data));
     }
 
+    /// A copy has its original's data.
     pub fn data<T: Any>(&self) -> Option<&T> {
-        self.data.get()?.downcast_ref()
+        self.original.as_deref().unwrap_or(self).data.get()?.downcast_ref()
     }
 
     /// Lets each site that calls this function make a node of its own for it.
@@ -240,6 +271,8 @@ impl CallTarget {
 
 impl fmt::Display for CallTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}:{})", self.name, self.unit.name(), self.line)
+        write!(f, "{} ({}:{})", self.name, self.unit.name(), self.line)?;
+        let number = self.original.and_then(|original| original.copies().iter().position(|&copy| copy == Gc::of(self)));
+        number.map_or(Ok(()), |index| write!(f, " copy {}", index + 1))
     }
 }

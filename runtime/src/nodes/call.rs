@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use crate::compiled::Callee;
 use crate::frame::TAIL_CALLING;
-use crate::record::{Adapter, ResultProfile};
 use crate::inspect::{Cache, Reading, Recorded};
+use crate::record::{Adapter, ResultProfile};
 use crate::{Arguments, BranchProfile, CallTarget, Closure, Fields, Frame, Gc, Intrinsic, Nodes, Part, Paths, Tag};
 use crate::{Thread, Thrown, Value, Values, Visitor, Weak};
 use crate::{explode, in_interpreter, partial, stable, unexpected, with_probability};
@@ -25,6 +25,8 @@ struct Seen {
     /// While only one closure of the target has been called here.
     closure: Weak<Closure>,
     target: Weak<CallTarget>,
+    /// What the site runs: the target, or a copy of it. It lives as long as the target.
+    code: Weak<CallTarget>,
     intrinsic: Cell<Option<&'static dyn Intrinsic>>,
     declined: BranchProfile,
     /// For the records that the first call passed. It lives as long as the target.
@@ -74,10 +76,33 @@ impl CallNode {
     pub fn with_inlining_bonus(self, bonus: f64) -> Self {
         CallNode { bonus, ..self }
     }
+
+    /// Where the frame is during the call.
+    pub(crate) fn site(&self) -> u32 {
+        self.site
+    }
+
+    /// Whether it calls nothing but `target`, and would lose no adapter or constant captures by running a copy.
+    pub(crate) fn suits_copy_of(&self, target: Gc<CallTarget>) -> bool {
+        let [first, second, ..] = &self.seen;
+        let gains_captures = first.closure.get().is_some() && target.captures() > 0 && target.closures.get() > 1;
+        first.target.is(target) && second.target.get().is_none() && first.adapter.get().is_none() && !gains_captures
+    }
+
+    pub(crate) fn redirect(&self, thread: &Thread, copy: Gc<CallTarget>) {
+        self.seen[0].code.set(thread, Some(copy));
+    }
 }
 
 #[partial]
 impl Seen {
+    /// Only for an entry that has a target.
+    #[inline(always)]
+    fn code(&self) -> Gc<CallTarget> {
+        // SAFETY: it is set with the target, and is in the same unit.
+        unsafe { crate::raw::reinterpret::<Option<Gc<CallTarget>>, Gc<CallTarget>>(self.code.get()) }
+    }
+
     #[inline(always)]
     fn matches(&self, function: Gc<Closure>) -> bool {
         match self.closure.get() {
@@ -105,9 +130,19 @@ impl CallNode {
 
     /// All the results. This is also the cheapest way to ignore them.
     #[inline(always)]
-    pub fn call_all(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Values, Thrown> {
+    pub fn call_all(
+        &self,
+        frame: &Frame,
+        window: usize,
+        function: Gc<Closure>,
+        rest: Values,
+    ) -> Result<Values, Thrown> {
         let returned = self.dispatch(frame, window, function, rest, false);
-        if with_probability(returned.0.tag() < Tag::TailCall, 0.99) { Ok(returned) } else { self.finish(frame, returned) }
+        if with_probability(returned.0.tag() < Tag::TailCall, 0.99) {
+            Ok(returned)
+        } else {
+            self.finish(frame, returned)
+        }
     }
 
     /// A call that replaces the activation, whose slots are gone afterwards. The result must go straight into
@@ -116,10 +151,20 @@ impl CallNode {
     /// Tail calls nest, and so inline, like any others while the stack is shallow. Once it is deep they are handed back
     /// to the nearest caller that is not a tail call, so any number of them takes bounded space.
     #[inline(always)]
-    pub fn tail_call(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Values, Thrown> {
+    pub fn tail_call(
+        &self,
+        frame: &Frame,
+        window: usize,
+        function: Gc<Closure>,
+        rest: Values,
+    ) -> Result<Values, Thrown> {
         let returned = self.dispatch(frame, window, function, rest, true);
         // An error travels on in the same two words, but the nodes on the way out must know.
-        if with_probability(returned.0.tag() != Tag::Thrown, 0.99) { Ok(returned) } else { self.finish(frame, returned) }
+        if with_probability(returned.0.tag() != Tag::Thrown, 0.99) {
+            Ok(returned)
+        } else {
+            self.finish(frame, returned)
+        }
     }
 
     #[inline(never)]
@@ -141,7 +186,7 @@ impl CallNode {
             let first = &self.seen[0];
             if first.matches(function) {
                 return match stable(&first.intrinsic) {
-                    None => frame.invoke(window, function.target().code()),
+                    None => frame.invoke(window, first.code().code()),
                     Some(_) => self.call_seen(frame, window, first, function, rest, false),
                 };
             }
@@ -170,19 +215,27 @@ impl CallNode {
     #[boundary]
     fn dispatch_again(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
         if let Some(seen) = self.seen.iter().find(|seen| !tail && seen.target.is(function.target())) {
-            seen.adapter.set(Adapter::for_call(frame, window, function.target()));
+            seen.adapter.set(Adapter::for_call(frame, window, seen.code()));
         }
         self.search(frame, window, function, rest, tail)
     }
 
     #[inline(always)]
-    fn call_seen(&self, frame: &Frame, window: usize, seen: &Seen, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
-        let target = seen.target.get().unwrap_or(function.target());
+    fn call_seen(
+        &self,
+        frame: &Frame,
+        window: usize,
+        seen: &Seen,
+        function: Gc<Closure>,
+        rest: Values,
+        tail: bool,
+    ) -> Values {
+        let target = seen.code();
         let mut callee = Callee::word_of_target(target);
         if !in_interpreter() {
             let function = seen.closure.get().unwrap_or(function);
             frame.set(window, Value::function(function));
-            if crate::is_constant(function) {
+            if crate::is_constant(function) && target.original().is_none() {
                 callee = function.address();
             }
         }
@@ -223,7 +276,9 @@ impl CallNode {
         if tail && self.is_deep(frame) {
             return CallNode::hand_back(frame, window);
         }
-        frame.call_entry(window, target.tiers.entry(), callee, self.bonus)
+        let is_copy = target.original().is_some();
+        let entry = if is_copy { target.entry_of_copy(frame.thread(), in_interpreter()) } else { target.tiers.entry() };
+        frame.call_entry(window, entry, callee, self.bonus)
     }
 
     #[inline(always)]
@@ -308,6 +363,7 @@ impl CallNode {
             seen.intrinsic.set(target.intrinsic.get().map(|make| make(Nodes::of(thread, caller.unit()))));
             seen.declined.reset();
             seen.adapter.set(None);
+            seen.code.set(thread, Some(thread.enrol_site(caller, target, self)));
         } else {
             self.paths.enter(INDIRECT);
         }
@@ -319,9 +375,14 @@ impl Part for CallNode {
         self.seen.iter().for_each(|seen| {
             visitor.references(&seen.closure);
             visitor.references(&seen.target);
+            visitor.references(&seen.code);
             seen.intrinsic.visit(name, visitor);
         });
         self.result.visit(name, visitor);
+        if self.seen[1].target.get().is_some() {
+            visitor.polymorphic(name);
+        }
+        visitor.call(self);
         visitor.site(self.site);
         visitor.recorded(name, self);
     }

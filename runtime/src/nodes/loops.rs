@@ -1,7 +1,7 @@
 //! Loops: they poll, count towards compilation, and replace themselves with compiled code in mid-run.
 
 use crate::compiled::Compilable;
-use crate::{Fields, Flow, Frame, Label, Node, Statement, Tag, Thrown, Value, Values, Visitor};
+use crate::{CallTarget, Fields, Flow, Frame, Gc, Label, Node, Statement, Tag, Thrown, Value, Values, Visitor};
 use crate::{Reflect, in_interpreter, is_profiling, partial, transfer_to_interpreter};
 
 /// Runs its body until that gives anything but [`Flow::Normal`]. A [`Flow::Break`] ends here.
@@ -39,12 +39,14 @@ pub struct Loop<B: Statement + Reflect> {
     tiers: Compilable,
     body: B,
     site: u32,
+    /// The copy of a function that it is in. The frame knows only the original.
+    copy: Option<Gc<CallTarget>>,
 }
 
 impl<B: Statement + Reflect> Loop<B> {
     /// `site` is where the frame is between passes: see [`Frame::at`].
     pub fn new(thread: &crate::Thread, site: u32, body: B) -> Self {
-        Loop { tiers: Compilable::of_loop(thread), body, site }
+        Loop { tiers: Compilable::of_loop(thread), body, site, copy: thread.jit.splitter.building.get() }
     }
 }
 
@@ -81,6 +83,11 @@ impl<B: Statement + Reflect> Loop<B> {
         &self.body
     }
 
+    #[inline(always)]
+    fn owner(&self, frame: &Frame) -> Gc<CallTarget> {
+        self.copy.unwrap_or(frame.function().target())
+    }
+
     /// For a node that embeds the loop.
     #[inline(always)]
     pub fn run(&self, frame: &Frame) -> Result<Flow, Thrown> {
@@ -96,7 +103,10 @@ impl<B: Statement + Reflect> Loop<B> {
                 other => return Ok(other),
             }
             frame.at(self.site);
-            if is_profiling() && frame.function().target().tiers.count() && self.should_leave(frame.thread(), frame.function(), top) {
+            if is_profiling()
+                && self.owner(frame).tiers.count()
+                && self.should_leave(frame.thread(), self.owner(frame), top)
+            {
                 transfer_to_interpreter();
             }
             frame.poll()?;
@@ -105,8 +115,8 @@ impl<B: Statement + Reflect> Loop<B> {
     }
 
     #[boundary(invalidates)]
-    fn should_leave(&self, thread: &crate::Thread, function: crate::Gc<crate::Closure>, slots: usize) -> bool {
-        thread.first_tier_loop_is_hot(function.target(), self, &self.tiers, slots, self.site)
+    fn should_leave(&self, thread: &crate::Thread, owner: Gc<CallTarget>, slots: usize) -> bool {
+        thread.first_tier_loop_is_hot(owner, self, &self.tiers, slots, self.site)
     }
 
     #[boundary]
@@ -117,7 +127,7 @@ impl<B: Statement + Reflect> Loop<B> {
         let flow = loop {
             if self.tiers.count_interpreted() {
                 frame.at(self.site);
-                if let Some(result) = thread.loop_is_hot(frame, self, &self.tiers, trips) {
+                if let Some(result) = thread.loop_is_hot(frame, self.owner(frame), self, &self.tiers, trips) {
                     break unpack(result);
                 }
             }
@@ -134,15 +144,16 @@ impl<B: Statement + Reflect> Loop<B> {
                 thread.safepoint()?;
             }
         };
-        frame.function().target().tiers.add(trips);
+        self.owner(frame).tiers.add(trips);
         flow
     }
 }
 
 /// The root of a loop's graph. Its two words are a function's results, or stand for the other flows.
 #[partial]
-pub(crate) fn run_loop(target: &crate::CallTarget, node: &dyn Statement, frame: &Frame) -> Values {
+pub(crate) fn run_loop(target: &CallTarget, node: &dyn Statement, frame: &Frame) -> Values {
     target.version.get();
+    let target = target.declared();
     if target.closures.peek() == 1
         && target.closures.get() == 1
         && let Some(function) = target.only_closure.get()

@@ -21,6 +21,10 @@ pub trait Visitor {
     /// Where the node is, as a source line. The derives report a field `line: u32`.
     fn line(&mut self, _line: u32) {}
     fn references(&mut self, _holder: &dyn Trace) {}
+    /// A cache has seen more than one case. That may get its function split.
+    fn polymorphic(&mut self, _name: &'static str) {}
+    #[doc(hidden)]
+    fn call(&mut self, _call: &crate::CallNode) {}
 }
 
 /// A field of a node that a [`Visitor`] should see. Derive it for a struct or enum that holds such fields.

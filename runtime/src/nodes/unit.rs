@@ -160,13 +160,13 @@ impl<'a> Nodes<'a> {
 
     /// A function. If its body ends without returning, it returns no value.
     pub fn target(self, signature: Signature, body: Child<dyn Statement>) -> Gc<CallTarget> {
-        self.add_target(signature, body, false)
+        self.add_target(signature, body, false, None)
     }
 
     /// The code of a function written in Rust, whose closures have `captures` variables.
     pub fn native_target(self, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
         let signature = Signature { name: name.into(), captures, variadic: true, ..Signature::default() };
-        self.add_target(signature, self.statement(NativeBody { function }), true)
+        self.add_target(signature, self.statement(NativeBody { function }), true, None)
     }
 
     /// A function written in Rust.
@@ -174,8 +174,19 @@ impl<'a> Nodes<'a> {
         Closure::new(self.thread, self.native_target(name, 0, function))
     }
 
-    fn add_target(self, signature: Signature, body: Child<dyn Statement>, native: bool) -> Gc<CallTarget> {
-        let target = CallTarget::new(self.thread, self.unit, signature, body, native);
+    /// A copy, which has its original's nodes until the language replaces them.
+    pub(crate) fn copy_of(self, original: Gc<CallTarget>) -> Gc<CallTarget> {
+        self.add_target(original.signature(), Child::new(original.body().target()), false, Some(original))
+    }
+
+    fn add_target(
+        self,
+        signature: Signature,
+        body: Child<dyn Statement>,
+        native: bool,
+        original: Option<Gc<CallTarget>>,
+    ) -> Gc<CallTarget> {
+        let target = CallTarget::new(self.thread, self.unit, signature, body, native, original);
         self.thread.tenure(&target.unit().header().is_old().then_some(target));
         self.unit.targets.borrow_mut().push(target);
         target

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Filter;
+use super::{Filter, PerformanceWarning, Set, Stage};
 
 crate::option_choice! {
     /// How the inliner chooses among guest calls.
@@ -42,17 +42,55 @@ crate::option_group! {
         AlwaysInlineIntrinsics => always_inline_intrinsics: bool = false, Debug, Experimental;
         /// Pass a value to a compiled direct call as its fields, not as a reference.
         ValueTypePassFieldsAsArgs => value_type_pass_fields_as_args: bool = true, Expert, Experimental;
+        /// Also inline the boundary functions that have a graph.
+        InlineAcrossTruffleBoundary => inline_across_truffle_boundary: bool = false, Debug, Experimental;
         /// The first tier runs the short pipeline.
         FirstTierUseEconomy => first_tier_use_economy: bool = true, Expert, Experimental;
         /// Repeat escape analysis and folding until nothing changes.
         IterativePartialEscape => iterative_partial_escape: bool = false, Debug, Experimental;
         /// Give up on a graph with more nodes than this; the function stays interpreted.
         MaximumGraalGraphSize => maximum_graal_graph_size: u32 = 150_000, Debug, Experimental, range 1..;
+        /// Keep the graphs of host methods between compilations.
+        EncodedGraphCache => encoded_graph_cache: bool = true, Expert, Experimental;
+        /// Leave the debug assertions of host methods out of compiled code.
+        ExcludeAssertions => exclude_assertions: bool = true, Debug, Experimental;
+        /// Keep each graph node's host and guest position, for dumps and reports.
+        NodeSourcePositions => node_source_positions: bool = false, Debug, Experimental;
+        /// When a compilation fails, retry it with dumps on, and say where they are.
+        DiagnoseFailure => diagnose_failure: bool = false, Debug, Experimental;
         /// Report each inlining decision: callee, state, frequency, size and reason.
         TraceInlining => trace_inlining: bool = false, Debug, Experimental;
         /// Report the whole tree of calls that the inliner explored.
         TraceInliningDetails => trace_inlining_details: bool = false, Debug, Experimental;
-        /// Frames shown by the traces of transfers and assumptions.
+        /// At exit, report which functions were inlined, and how often.
+        LogInlinedTargets => log_inlined_targets: bool = false, Debug, Experimental;
+        /// Report each compilation's tree of host methods at these stages: peTier, truffleTier (true) or lowTier.
+        TraceMethodExpansion => trace_method_expansion: Set<Stage> = Set::default(), Debug, Experimental;
+        /// Report each compilation's tree of nodes at these stages: peTier, truffleTier (true) or lowTier.
+        TraceNodeExpansion => trace_node_expansion: Set<Stage> = Set::default(), Debug, Experimental;
+        /// At exit, report the totals of each host method at these stages.
+        MethodExpansionStatistics => method_expansion_statistics: Set<Stage> = Set::default(), Debug, Experimental;
+        /// At exit, report the totals of each type of node and specialization at these stages.
+        NodeExpansionStatistics => node_expansion_statistics: Set<Stage> = Set::default(), Debug, Experimental;
+        /// Report these kinds of slow code: all, or some of call, instanceof, store, frame_merge and trivial.
+        TracePerformanceWarnings => trace_performance_warnings: Set<PerformanceWarning> =
+            Set::default(), Debug, Experimental;
+        /// Fail a compilation that has one of these performance warnings.
+        TreatPerformanceWarningsAsErrors => treat_performance_warnings_as_errors: Set<PerformanceWarning> =
+            Set::default(), Debug, Experimental;
+        /// Count each branch and guard of compiled code, and print the counts at exit.
+        InstrumentBranches => instrument_branches: bool = false, Debug, Experimental;
+        /// With InstrumentBranches, count each inlined copy apart.
+        InstrumentBranchesPerInlineSite => instrument_branches_per_inline_site: bool = false, Debug, Experimental;
+        /// Count the calls of boundary functions from compiled code, and print the counts at exit.
+        InstrumentBoundaries => instrument_boundaries: bool = false, Debug, Experimental;
+        /// With InstrumentBoundaries, count each inlined copy apart.
+        InstrumentBoundariesPerInlineSite => instrument_boundaries_per_inline_site: bool = false, Debug, Experimental;
+        /// Instrument only host methods whose names contain one of these parts; ~NAME excludes.
+        InstrumentFilter => instrument_filter: Filter = Filter::default(), Debug, Experimental;
+        /// The most branches and calls that are counted.
+        InstrumentationTableSize => instrumentation_table_size: u32 = 10_000, Debug, Experimental, range 1..;
+        /// Frames shown by the traces of transfers, assumptions, deoptimizations and performance warnings.
         TraceStackTraceLimit => trace_stack_trace_limit: u32 = 20, Debug, Experimental, range 1..;
         /// Run the graph verifier between passes.
         Verify => verify: bool = false, Debug, Experimental;

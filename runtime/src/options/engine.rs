@@ -54,6 +54,10 @@ crate::option_group! {
         TraceAssumptions => trace_assumptions: bool = false, Debug, Experimental;
         /// Report where and why compiled code hands over to the interpreter.
         TraceTransferToInterpreter => trace_transfer_to_interpreter: bool = false, Debug, Experimental;
+        /// Report each compiled frame that the interpreter takes over, with its activations and their slots.
+        TraceDeoptimizeFrame => trace_deoptimize_frame: bool = false, Debug, Experimental;
+        /// At exit, report the number, size and time of compilations, and why code was discarded.
+        CompilationStatistics => compilation_statistics: bool = false, Expert, Experimental;
         /// Let nodes specialize. When false, each starts with generic cases, profiles and caches, to check those.
         Specialization => specialization: bool = true, Debug, Experimental;
         /// Deoptimize at pseudo-random guards and call returns, chosen by this seed, and keep the code.

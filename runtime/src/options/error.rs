@@ -46,7 +46,7 @@ impl OptionError {
         let nearest = known.min_by_key(|candidate| {
             let short = unprefixed(candidate);
             let edits = strsim::damerau_levenshtein(&wanted, &short);
-            let is_close = edits <= wanted.len() / 4 || short.contains(&wanted);
+            let is_close = edits <= (wanted.len() / 4).max(1) || short.contains(&wanted);
             (!is_close, edits, strsim::levenshtein(name, candidate))
         });
         Self::Unknown { name: name.to_owned(), nearest }

@@ -9,6 +9,7 @@ mod descriptor;
 mod engine;
 mod error;
 mod filter;
+mod sets;
 mod value;
 
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub use descriptor::{Category, Descriptor, OptionGroup, Stability};
 pub use engine::{CompilationFailureAction, EngineOptions};
 pub use error::OptionError;
 pub use filter::Filter;
+pub use sets::{Member, PerformanceWarning, Set, Stage};
 pub use value::OptionValue;
 #[doc(hidden)]
 pub use value::describe_range;

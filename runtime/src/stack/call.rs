@@ -16,6 +16,7 @@ impl Frame {
         let last = Values::from_slot(self.get(self.top() - 1));
         // SAFETY: the caller pushed a function.
         let target = unsafe { Gc::<Closure>::from_address(self.get(window).payload() as usize) }.target();
+        let target = target.or_wanted_copy(self.thread());
         if last.is_single() {
             return self.invoke(window, &target);
         }

@@ -1,0 +1,195 @@
+//! A small function that several sites call with different things has polymorphic caches, though each site alone would
+//! keep them simple. When such a function gets hot, each site that calls nothing else gets a *copy*: a target with fresh
+//! nodes, which the site runs in the original's place.
+//!
+//! No closure has a copy for its target, so frames, stack traces and the guest see only the original. Running either is
+//! always right.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+
+use crate::{CallNode, CallTarget, Fields, Gc, Node, Nodes, Thread, Trace, Visitor, Weak, partial};
+
+/// The most nodes of a function that is split.
+const MAX_SPLIT_SIZE: usize = 120;
+/// The most copies of one function, and the most functions in which its callers are looked for.
+const MAX_COPIES: usize = 12;
+/// The most nodes in all of an engine's copies.
+const SPLITTING_BUDGET: usize = 12_000;
+/// What a copy costs at least, for its target and its code.
+const MIN_COPY_COST: usize = 40;
+
+/// What one target knows of its callers and its copies.
+#[derive(Default, Fields, Trace)]
+pub(crate) struct Family {
+    callers: RefCell<Vec<Weak<CallTarget>>>,
+    sites: Cell<u32>,
+    copies: RefCell<Vec<Gc<CallTarget>>>,
+    /// The size of its body, once it has been split.
+    size: Cell<usize>,
+    is_refused: Cell<bool>,
+}
+
+/// An engine's state of splitting.
+#[derive(Default)]
+pub(crate) struct Splitter {
+    spent: Cell<usize>,
+    /// The copy whose nodes the language is making.
+    pub(crate) building: Cell<Option<Gc<CallTarget>>>,
+    /// The address of the copy that the call which is starting should run. It is only ever compared.
+    wanted: Cell<usize>,
+}
+
+/// Measures a body, up to a limit, and shows its call sites.
+struct Survey<'a> {
+    room: usize,
+    is_polymorphic: bool,
+    on_call: &'a mut dyn FnMut(&CallNode),
+}
+
+impl Visitor for Survey<'_> {
+    fn child(&mut self, _: &'static str, node: &dyn Node, _: &dyn Any) {
+        if self.room > 0 {
+            self.room -= 1;
+            node.visit(self);
+        }
+    }
+
+    fn polymorphic(&mut self, _: &'static str) {
+        self.is_polymorphic = true;
+    }
+
+    fn call(&mut self, call: &CallNode) {
+        (self.on_call)(call);
+    }
+}
+
+/// The number of nodes, at most `limit`, and whether a cache in them is polymorphic.
+fn survey(target: &CallTarget, limit: usize, on_call: &mut dyn FnMut(&CallNode)) -> (usize, bool) {
+    let mut survey = Survey { room: limit, is_polymorphic: false, on_call };
+    survey.child("body", target.body().as_node(), &());
+    (limit - survey.room, survey.is_polymorphic)
+}
+
+#[partial]
+impl CallTarget {
+    /// The entry of a copy. The way to the interpreter knows only the closure, so the copy is named beside it. That is
+    /// a mere hint, which lets the optimizer drop this call along with the one that it inlines.
+    #[boundary(reads)]
+    pub(crate) fn entry_of_copy(&self, thread: &Thread, from_interpreter: bool) -> usize {
+        if from_interpreter || !self.tiers.has_code() {
+            thread.jit.splitter.wanted.set(Gc::of(self).address());
+        }
+        self.tiers.entry()
+    }
+}
+
+impl CallTarget {
+    /// The copies that call sites run in its place. A language that instruments a function does the same to these.
+    pub fn copies(&self) -> Vec<Gc<CallTarget>> {
+        self.family.copies.borrow().clone()
+    }
+
+    /// What a call that has only the closure runs.
+    #[inline(always)]
+    pub(crate) fn or_wanted_copy(&self, thread: &Thread) -> Gc<CallTarget> {
+        if self.family.size.get() == 0 { Gc::of(self) } else { self.take_wanted_copy(thread) }
+    }
+
+    #[cold]
+    fn take_wanted_copy(&self, thread: &Thread) -> Gc<CallTarget> {
+        let wanted = thread.jit.splitter.wanted.take();
+        self.family.copies.borrow().iter().copied().find(|copy| copy.address() == wanted).unwrap_or(Gc::of(self))
+    }
+}
+
+impl Thread {
+    /// Notes that a site in `caller` has begun to call `target`, and returns what the site should run.
+    pub(crate) fn enrol_site(&self, caller: Gc<CallTarget>, target: Gc<CallTarget>, call: &CallNode) -> Gc<CallTarget> {
+        let (family, options) = (&target.family, &self.options.engine);
+        if !options.splitting || !options.compilation || target.is_native() || family.is_refused.get() {
+            return target;
+        }
+        if caller == target {
+            // Every copy would go on into the original.
+            family.is_refused.set(true);
+        } else if family.size.get() > 0 {
+            return self.copy_for(caller, target, call).unwrap_or(target);
+        }
+        family.sites.set(family.sites.get().saturating_add(1));
+        let mut callers = family.callers.borrow_mut();
+        if callers.len() < MAX_COPIES && !callers.iter().any(|known| known.is(caller)) {
+            let known = Weak::default();
+            known.set(self, Some(caller));
+            callers.push(known);
+        }
+        target
+    }
+
+    /// Splits a target that is about to be compiled, if its callers pollute its caches. Returns whether it did.
+    pub(crate) fn split_if_polluted(&self, target: Gc<CallTarget>) -> bool {
+        let family = &target.family;
+        if family.sites.get() < 2 || family.is_refused.get() || family.size.get() > 0 {
+            return false;
+        }
+        self.on_large_stack(|| {
+            let (size, is_polymorphic) = survey(&target, MAX_SPLIT_SIZE + 1, &mut |_| {});
+            family.is_refused.set(size > MAX_SPLIT_SIZE);
+            if size > MAX_SPLIT_SIZE || !is_polymorphic {
+                return false;
+            }
+            family.size.set(size);
+            for caller in family.callers.take().iter().filter_map(Weak::get) {
+                let before = family.copies.borrow().len();
+                for body in caller.copies().into_iter().chain([caller]) {
+                    survey(&body, usize::MAX, &mut |call| {
+                        self.copy_for(caller, target, call).into_iter().for_each(|copy| call.redirect(self, copy));
+                    });
+                }
+                if family.copies.borrow().len() > before {
+                    caller.invalidate_for(self, "one of its callees was split");
+                }
+            }
+            !family.copies.borrow().is_empty()
+        })
+    }
+
+    fn copy_for(&self, caller: Gc<CallTarget>, target: Gc<CallTarget>, call: &CallNode) -> Option<Gc<CallTarget>> {
+        let (family, splitter) = (&target.family, &self.jit.splitter);
+        let (number, spent) = (family.copies.borrow().len() + 1, splitter.spent.get());
+        let cost = family.size.get().max(MIN_COPY_COST);
+        if !call.suits_copy_of(target) || family.is_refused.get() {
+            return None;
+        }
+        if number > MAX_COPIES || spent + cost > SPLITTING_BUDGET {
+            self.trace_splitting(format_args!("did not split {} for {}: the budget is spent", *target, *caller));
+            return None;
+        }
+        splitter.spent.set(spent + cost);
+        let copy = Nodes::of(self, target.unit()).copy_of(target);
+        splitter.building.set(Some(copy));
+        let is_rebuilt = self.on_large_stack(|| self.any_language().rebuild(self, copy));
+        splitter.building.set(None);
+        if !is_rebuilt {
+            family.is_refused.set(true);
+            self.trace_splitting(format_args!("did not split {}: its language does not rebuild it", *target));
+            return None;
+        }
+        family.copies.borrow_mut().push(copy);
+        let (source, line) = (caller.unit(), self.any_language().line(&caller, call.site()));
+        self.trace_splitting(format_args!(
+            "split {} for the call in {} ({}:{line}): copy {number}, {} nodes",
+            *target,
+            caller.name(),
+            source.name(),
+            family.size.get()
+        ));
+        Some(copy)
+    }
+
+    fn trace_splitting(&self, line: std::fmt::Arguments) {
+        if self.options.engine.trace_splitting {
+            tracing::info!(target: "engine", "{line}");
+        }
+    }
+}
