@@ -275,7 +275,9 @@ impl Node {
             #[cold]
             #quiet
             fn __activate(#parameters) -> #result {
+                // Compiled code gets here with the state that it was made for, and the case may be active by now.
                 let __active = self.cases.__active.get();
+                #active
                 #activate
                 ::core::unreachable!("a case that replaces another must apply wherever that did")
             }
