@@ -26,7 +26,7 @@ const MAX_SEGMENTS: usize = 128;
 /// What the code between two checks may use: the nodes of one function, a compiled frame, or a library function.
 const RED_ZONE: usize = 128 * 1024;
 /// What [`Thread::on_large_stack`] guarantees.
-const LARGE_STACK: usize = 4 * 1024 * 1024;
+const LARGE_STACK: usize = 1024 * 1024;
 const CHUNK_SLOTS: usize = 64 * 1024;
 
 type Chunk = Box<[MaybeUninit<Value>]>;
