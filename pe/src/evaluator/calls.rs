@@ -10,7 +10,7 @@ use super::states::Caller;
 use super::step::LOWEST_ADDRESS;
 use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word};
 
-/// The most bytes of native stack that nested host methods may take. The runtime guarantees a compilation 4 MB.
+/// The most bytes of native stack that nested host methods may take. The runtime gives a compilation 8 MB.
 const MAX_STACK: usize = 3 << 20;
 /// The most instructions that are evaluated for each value that the graph may have. It stops an unrolled loop or a
 /// recursion that folds away completely.

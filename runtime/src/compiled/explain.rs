@@ -147,7 +147,7 @@ impl Thread {
         let retry = Job { dump: Some(directory.join("retry")), is_diagnosis: true, ..job.clone() };
         let emitter = space.borrow().emitter();
         let run = || (compiler.borrow_mut().prepare(self, &retry)?.finish)(&*emitter);
-        let again = match self.on_large_stack(|| contain(run)) {
+        let again = match self.on_own_segment(|| contain(run)) {
             Ok(_) => "it succeeded".to_owned(),
             Err(Refusal::Bailout(message) | Refusal::Failure(message)) => message,
         };

@@ -337,7 +337,7 @@ impl Thread {
             dump: self.options.compiler.dump_directory.as_ref().map(|directory| directory.join(format!("{id:04}"))),
             is_diagnosis: false,
         };
-        self.on_large_stack(|| self.run_job(id, job, owner, background));
+        self.on_own_segment(|| self.run_job(id, job, owner, background));
     }
 
     fn run_job(&self, id: u64, job: Job, owner: &Compilable, background: bool) {

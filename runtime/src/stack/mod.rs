@@ -97,6 +97,11 @@ impl Thread {
         if stack_pointer() >= self.stack_limit.get().saturating_add(LARGE_STACK) {
             return body();
         }
+        self.on_own_segment(body)
+    }
+
+    /// Runs `body` with a whole segment of native stack, as partial evaluation needs.
+    pub(crate) fn on_own_segment<R>(&self, body: impl FnOnce() -> R) -> R {
         self.on_segment(self.stack_pool.segment(), body)
     }
 
