@@ -47,7 +47,7 @@ impl Fault {
 
     #[cold]
     #[inline(never)]
-    fn decline(self) -> Values {
+    pub fn decline(self) -> Values {
         Values::DECLINED
     }
 

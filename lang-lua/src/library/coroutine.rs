@@ -1,11 +1,11 @@
 //! The `coroutine` library.
 
-use perigord_runtime::{Arguments, BranchProfile, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object, Str};
+use perigord_runtime::{Arguments, BranchProfile, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object};
 use perigord_runtime::{Thread, Thrown, Value, Values, boundary, partial};
 
-use super::State;
 use super::builtin::{Builtin, builtin, closure_over, table_of};
 use super::call::{Call, Fault, Outcome, one};
+use super::{State, basic};
 use crate::semantics::{self, Status};
 use crate::state::lua;
 
@@ -20,11 +20,13 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 const WRAPPED: Builtin = builtin!("wrapped coroutine", call_wrapped, node = CallWrapped);
+const RAISE: Builtin = builtin!("wrapped coroutine", |call| Err(basic::raise(call, call.get(1), 1)));
 
 pub fn open(thread: &Thread) -> Gc<Object> {
     let library = table_of(thread, FUNCTIONS);
     library.define(thread, "yield", Value::function(lua(thread).yield_));
     State::of(thread).wrapped_coroutine.set(Some(WRAPPED.target(thread, 1)));
+    State::of(thread).raise_for_coroutine.set(RAISE.value(thread));
     library
 }
 
@@ -103,19 +105,17 @@ fn wrapped(function: Gc<Closure>) -> Option<Gc<Coroutine>> {
     function.capture(0).get().as_host::<Coroutine>()
 }
 
-/// Raises a wrapped coroutine's error in its caller, which is at this level of the stack.
+/// Raises a wrapped coroutine's error from a built-in's frame, so that a traceback shows the wrapping function.
 #[boundary]
-fn pass_on(thread: &Thread, error: Value, level: usize) -> Thrown {
-    let placed =
-        error.as_str().and_then(|text| Str::new(thread, semantics::position(thread, level)).concat(thread, text));
-    semantics::raise(thread, placed.map_or(error, Value::str))
+fn pass_on(thread: &Thread, error: Value) -> Thrown {
+    let raise = State::of(thread).raise_for_coroutine.get().as_function().expect("the library is open");
+    thread.call(raise, &[error]).expect_err("it only raises")
 }
 
 fn call_wrapped(call: &Call) -> Outcome {
     let frame = call.frame()?;
     let coroutine = wrapped(frame.function()).ok_or_else(|| Fault::new("this function's coroutine was replaced"))?;
-    semantics::resume(call.thread, coroutine, Values::pop(frame, 1))
-        .map_err(|error| pass_on(call.thread, error, 1).into())
+    semantics::resume(call.thread, coroutine, Values::pop(frame, 1)).map_err(|error| basic::raise(call, error, 1))
 }
 
 #[derive(Default, Node)]
@@ -131,7 +131,7 @@ impl Intrinsic for CallWrapped {
             Ok(results) => Ok(results),
             Err(error) => {
                 self.fails.enter();
-                Err(pass_on(frame.thread(), error, 0))
+                Err(pass_on(frame.thread(), error))
             }
         }
     }

@@ -39,6 +39,7 @@ pub(crate) struct State {
     exit: exit::Exit,
     spare_bytes: Cell<Vec<u8>>,
     package: Cell<Value>,
+    raise_for_coroutine: Cell<Value>,
     integer_name: Cell<Value>,
     float_name: Cell<Value>,
     /// The code of the functions that built-ins return.

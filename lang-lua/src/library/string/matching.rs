@@ -137,14 +137,20 @@ impl Found<'_> {
 }
 
 #[inline(always)]
-fn search(call: &Call, subject: Gc<Str>, text: Gc<Str>, from: usize, results: impl Fn(&Found) -> Outcome) -> Outcome {
-    let patterns = &call.state().patterns;
+fn search(
+    thread: &Thread,
+    subject: Gc<Str>,
+    text: Gc<Str>,
+    from: usize,
+    results: impl Fn(&Found) -> Outcome,
+) -> Outcome {
+    let patterns = &State::of(thread).patterns;
     patterns.with(text, |pattern| {
         let mut captures = patterns.captures.borrow_mut();
         if from > subject.len() || !pattern.find(subject.bytes(), from, &mut captures)? {
             return one(Value::NIL);
         }
-        results(&Found { thread: call.thread, subject, pattern, captures: &captures })
+        results(&Found { thread, subject, pattern, captures: &captures })
     })
 }
 
@@ -161,8 +167,13 @@ fn find_plain(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 pub fn find(call: &Call) -> Outcome {
     let (subject, text) = (call.string(1)?, call.string(2)?);
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
-    if !call.get(4).is_truthy() && !Pattern::is_plain(text.bytes()) {
-        return search(call, subject, text, from, |found| {
+    find_from(call.thread, subject, text, from, call.get(4).is_truthy())
+}
+
+#[inline(always)]
+fn find_from(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize, plain: bool) -> Outcome {
+    if !plain && !Pattern::is_plain(text.bytes()) {
+        return search(thread, subject, text, from, |found| {
             let whole = &found.captures.whole;
             let (first, last) = (Value::int(whole.start as i64 + 1), Value::int(whole.end as i64));
             match found.pattern.capture_count() {
@@ -173,12 +184,27 @@ pub fn find(call: &Call) -> Outcome {
     }
     let offset = subject.bytes().get(from..).and_then(|rest| find_plain(rest, text.bytes()));
     let Some(start) = offset.map(|offset| from + offset) else { return one(Value::NIL) };
-    Ok(Values::two(call.thread, Value::int(start as i64 + 1), Value::int((start + text.len()) as i64)))
+    Ok(Values::two(thread, Value::int(start as i64 + 1), Value::int((start + text.len()) as i64)))
 }
 
 pub fn match_(call: &Call) -> Outcome {
     let (subject, text) = (call.string(1)?, call.string(2)?);
-    search(call, subject, text, start_offset(call.integer_or(3, 1)?, subject.len()), |found| found.values())
+    match_from(call.thread, subject, text, start_offset(call.integer_or(3, 1)?, subject.len()))
+}
+
+#[inline(always)]
+fn match_from(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize) -> Outcome {
+    search(thread, subject, text, from, |found| found.values())
+}
+
+#[boundary(allocates)]
+pub(super) fn find_without_frame(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize, plain: bool) -> Values {
+    find_from(thread, subject, text, from, plain).unwrap_or_else(Fault::decline)
+}
+
+#[boundary(allocates)]
+pub(super) fn match_without_frame(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize) -> Values {
+    match_from(thread, subject, text, from).unwrap_or_else(Fault::decline)
 }
 
 /// Where a `gmatch` has got to.

@@ -2,6 +2,7 @@
 
 use perigord_runtime::{Arguments, Frame, Intrinsic, Node, Paths, Str, Thrown, Value, Values, partial};
 
+use super::matching::{find_without_frame, match_without_frame};
 use super::{end_offset, start_offset};
 use crate::library::builtin::Leaf;
 
@@ -108,5 +109,31 @@ impl Intrinsic for Sub {
         self.paths.enter(OTHER);
         let (start, end) = (start_offset(first, string.len()), end_offset(last, string.len()));
         Ok(Values::one(Value::str(string.slice(frame.thread(), start, end))))
+    }
+}
+
+/// `find` or `match`. Scanners try many patterns at each token, so the arguments are checked here, where that folds.
+#[derive(Node)]
+pub struct Search {
+    gives_positions: bool,
+}
+
+impl Search {
+    pub const FIND: Search = Search { gives_positions: true };
+    pub const MATCH: Search = Search { gives_positions: false };
+}
+
+#[partial]
+impl Intrinsic for Search {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let Some(subject) = arguments.get(frame, 0).as_str() else { return Ok(Values::DECLINED) };
+        let Some(pattern) = arguments.get(frame, 1).as_str() else { return Ok(Values::DECLINED) };
+        let Some(position) = integer_or(arguments.get(frame, 2), 1) else { return Ok(Values::DECLINED) };
+        let (thread, from) = (frame.thread(), start_offset(position, subject.len()));
+        Ok(if self.gives_positions {
+            find_without_frame(thread, subject, pattern, from, arguments.get(frame, 3).is_truthy())
+        } else {
+            match_without_frame(thread, subject, pattern, from)
+        })
     }
 }

@@ -105,8 +105,12 @@ impl Pattern {
     }
 
     /// Finds the first match at or after `from`, which is at most the subject's length.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, subject: &[u8], from: usize, captures: &mut Captures) -> Result<bool, PatternError> {
+        // Most of a scanner's attempts end here, without a call.
+        if self.anchored && !self.first.allows(subject, from) {
+            return Ok(false);
+        }
         self.find_next(subject, from, None, captures)
     }
 
