@@ -50,7 +50,11 @@ fn main() -> std::io::Result<()> {
         let ratios: Vec<_> = times[1..].iter().map(|time| time.div_duration_f64(times[0])).collect();
         products.iter_mut().zip(&ratios).for_each(|(product, ratio)| *product *= ratio);
         let name = program.file_stem().unwrap_or_default().to_string_lossy();
-        println!("{name:<20}{:>10.2?}{}", times[0], columns(ratios.iter().map(|ratio| format!("{ratio:.2}x")).collect()));
+        println!(
+            "{name:<20}{:>10.2?}{}",
+            times[0],
+            columns(ratios.iter().map(|ratio| format!("{ratio:.2}x")).collect())
+        );
     }
     let means = products.iter().map(|product| format!("{:.2}x", product.powf(1.0 / names.len().max(1) as f64)));
     println!("{:<30}{}", "geometric mean", columns(means.collect()));

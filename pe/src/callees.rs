@@ -41,7 +41,11 @@ impl Functions<'_> {
             function as u64
         });
         let entry = Entry::Function { parameters: callee.parameters(), function, tag: Callee::FUNCTION_TAG };
-        let graph = self.evaluate(&callee.target, callee.root(), entry)?;
+        let graph = self.evaluate(&callee.target, callee.root(), entry).inspect_err(|error| {
+            if let Error::Bailout(_) = error {
+                callee.note_too_large();
+            }
+        })?;
         if graph.ops.values().any(|op| matches!(op, Op::CallGuest(_))) {
             callee.note_call();
         }
@@ -89,6 +93,7 @@ impl Callees for Functions<'_> {
             intrinsic: callee.is_built_in(),
             forced: hint == Inlining::Forced || self.thread.forces_inlining(name),
             never: hint == Inlining::Never
+                || callee.is_too_large()
                 || self.wants_trivial
                     && callee.is_known_to_call()
                     && !matches!(hint, Inlining::Trivial | Inlining::Forced)

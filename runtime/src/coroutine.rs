@@ -178,7 +178,8 @@ impl Coroutine {
             let thread = unsafe { &*thread };
             this.yielder.set(yielder);
             let body = this.body.take().expect("a coroutine starts once");
-            Frame::detached(thread, None, base, limit).activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
+            Frame::detached(thread, None, base, limit)
+                .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
         });
         // SAFETY: the coroutine is not running.
         unsafe { *self.context.get() = Some(Context { coroutine, _memory: memory }) };

@@ -153,7 +153,9 @@ fn bits(value: Value) -> (Tag, u64) {
     (value.tag(), value.payload())
 }
 
-fn remembered(value: Value, text: &'static str) -> (Value, Option<((Tag, u64), &'static str)>) {
+type Memory = ((Tag, u64), &'static str);
+
+fn remembered(value: Value, text: &'static str) -> (Value, Option<Memory>) {
     (value, Some((bits(value), text)))
 }
 

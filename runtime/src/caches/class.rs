@@ -51,7 +51,8 @@ impl ClassCache {
         let (from, class_shape) = (object.shape.get(), class.known_shape());
         for index in explode(0..MAX_ENTRIES) {
             let entry = &self.entries[index];
-            let (Some(seen_from), Some(seen_class), Some(to)) = (stable(&entry.from), stable(&entry.class), stable(&entry.to))
+            let (Some(seen_from), Some(seen_class), Some(to)) =
+                (stable(&entry.from), stable(&entry.class), stable(&entry.to))
             else {
                 break;
             };

@@ -154,7 +154,15 @@ impl ElementWrite {
     }
 
     #[inline(always)]
-    fn write_entry(&self, thread: &Thread, object: Gc<Object>, index: usize, key: Value, value: Value, force: bool) -> bool {
+    fn write_entry(
+        &self,
+        thread: &Thread,
+        object: Gc<Object>,
+        index: usize,
+        key: Value,
+        value: Value,
+        force: bool,
+    ) -> bool {
         let hash = object.hash.get();
         if index != HashPart::ABSENT && with_probability(!hash.value(index).is_nil(), 0.9) {
             hash.put_value(index, value);

@@ -35,7 +35,14 @@ impl ObjectSite {
             shape = shape.with_key(thread, key);
         }
         let fields = shape.len();
-        ObjectSite { shape, class: None, fields, capacity: Cell::new(fields), last: Cell::new(0), collections: Cell::new(0) }
+        ObjectSite {
+            shape,
+            class: None,
+            fields,
+            capacity: Cell::new(fields),
+            last: Cell::new(0),
+            collections: Cell::new(0),
+        }
     }
 
     /// Makes the site's objects start with a class, in a language that has no [`ClassKeys`](crate::ClassKeys).

@@ -100,7 +100,13 @@ impl Thread {
     /// `entry` is installed code that takes `function` and `count` arguments. They are at `arguments`, which is followed
     /// by a frame's spare room. The thread's frame has no exit.
     #[inline]
-    pub(crate) unsafe fn enter_code(&self, entry: usize, function: usize, arguments: *const Value, count: usize) -> Values {
+    pub(crate) unsafe fn enter_code(
+        &self,
+        entry: usize,
+        function: usize,
+        arguments: *const Value,
+        count: usize,
+    ) -> Values {
         let stubs = self.jit.stubs.as_ref().expect("there is code");
         // SAFETY: the caller's promise. A value and a pair have one layout.
         unsafe {

@@ -180,6 +180,14 @@ impl Callee {
         self.target.tiers.calls.get()
     }
 
+    pub fn is_too_large(self) -> bool {
+        self.target.tiers.too_large.get()
+    }
+
+    pub fn note_too_large(self) {
+        self.target.tiers.too_large.set(true);
+    }
+
     pub fn note_call(self) {
         self.target.tiers.calls.set(true);
     }

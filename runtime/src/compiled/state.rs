@@ -79,7 +79,9 @@ impl CompiledFrame {
             Source::Recipe(index) => match self.machine().recipes[index as usize] {
                 Recipe::Unary(op, a) => op.apply(self.read(a, objects)?),
                 Recipe::Binary(op, a, b) => op.apply(self.read(a, objects)?, self.read(b, objects)?),
-                Recipe::Virtual { index, offset } => objects.get(index as usize)?.wrapping_add_signed(offset as isize) as u64,
+                Recipe::Virtual { index, offset } => {
+                    objects.get(index as usize)?.wrapping_add_signed(offset as isize) as u64
+                }
             },
         })
     }
@@ -122,7 +124,8 @@ impl CompiledFrame {
     /// The code of an activation, even if its closure is virtual.
     pub(crate) fn target(&self, activation: usize) -> Gc<CallTarget> {
         let mut scratch = Vec::new();
-        let function = self.slot(activation, 0, &[]).or_else(|| self.slot(activation, 0, &self.copy_objects(&mut scratch)));
+        let function =
+            self.slot(activation, 0, &[]).or_else(|| self.slot(activation, 0, &self.copy_objects(&mut scratch)));
         function.and_then(Value::as_function).as_deref().map(Closure::target).expect("slot 0 holds a function")
     }
 
@@ -132,7 +135,9 @@ impl CompiledFrame {
         let known = "every object was made";
         let activations = self.site().frames.iter().enumerate().map(|(index, (_, sources))| RebuiltActivation {
             values: sources.iter().map(|&source| self.read(source, &objects).expect(known)).collect(),
-            slots: (0..self.point(index).slots.len()).map(|slot| self.slot(index, slot, &objects).expect(known)).collect(),
+            slots: (0..self.point(index).slots.len())
+                .map(|slot| self.slot(index, slot, &objects).expect(known))
+                .collect(),
         });
         Rebuilt { stack_pointer: self.stack_pointer, activations: activations.collect() }
     }

@@ -51,6 +51,8 @@ pub(crate) struct Compilable {
     pub(super) size: Cell<usize>,
     /// A graph of it was seen to hold a call, so the first tier need not evaluate it to find that out.
     pub(super) calls: Cell<bool>,
+    /// Its graph passed the size limit, so no caller need evaluate it again.
+    pub(super) too_large: Cell<bool>,
 }
 
 #[partial]
@@ -85,6 +87,7 @@ impl Compilable {
             slots: Cell::new(0),
             size: Cell::new(0),
             calls: Cell::new(false),
+            too_large: Cell::new(false),
         };
         if enabled && thread.jit.stubs.is_some() {
             this.total.restart(&this.countdown, (this.threshold(thread) - 1).max(0));

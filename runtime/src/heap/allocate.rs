@@ -106,7 +106,8 @@ impl Thread {
     pub(crate) fn reserve_slowly(&self, size: usize) -> usize {
         let heap = &self.heap;
         let mut space = heap.space.borrow_mut();
-        if size > MAX_HOLE_SEEKER && (size > MAX_SMALL || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
+        if size > MAX_HOLE_SEEKER
+            && (size > MAX_SMALL || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
         {
             heap.young_bytes.set(heap.young_bytes.get() + size);
             self.charge(size);

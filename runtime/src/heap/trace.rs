@@ -42,7 +42,18 @@ pub struct Tracer {
 impl Tracer {
     pub(super) fn new(thread: *const crate::Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
         let (weak_slots, weak_objects) = (Vec::new(), Vec::new());
-        Tracer { mode, epoch, pending, arriving: Default::default(), marked_bytes: 0, extra_work: 0, weak_slots, weak_objects, scratch: Vec::new(), thread }
+        Tracer {
+            mode,
+            epoch,
+            pending,
+            arriving: Default::default(),
+            marked_bytes: 0,
+            extra_work: 0,
+            weak_slots,
+            weak_objects,
+            scratch: Vec::new(),
+            thread,
+        }
     }
 
     pub(super) fn listing_young(list: Vec<usize>) -> Tracer {

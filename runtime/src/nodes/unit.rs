@@ -98,6 +98,7 @@ impl<'a> Nodes<'a> {
     /// Moves a node to the arena. The reference is good for as long as the unit lives, so only the unit's own nodes and
     /// functions may keep it.
     #[inline]
+    #[expect(clippy::should_implement_trait, reason = "it adds a node to a unit, and is no sum")]
     pub fn add<T: Node>(self, node: T) -> &'static T {
         let node: *mut T = self.unit.arena.alloc(node);
         if needs_drop::<T>() {

@@ -30,7 +30,7 @@ pub(crate) struct Elements(usize);
 impl Elements {
     #[inline(always)]
     pub(crate) fn new(thread: &Thread, capacity: usize) -> Elements {
-        let address = thread.allocate(Kind::Buffer, PAYLOADS + (capacity * 9 + 7) / 8 * 8, 0);
+        let address = thread.allocate(Kind::Buffer, PAYLOADS + ((capacity * 9 + 7) & !7), 0);
         // SAFETY: the buffer was just allocated.
         unsafe { raw::store_immutable::<u32>(address + CAPACITY, capacity as u32) };
         Elements(address).set_len(0);

@@ -130,7 +130,7 @@ impl Object {
         }
         let shape = self.shape.get();
         match (shape.layout, shape.position(key)) {
-            (Layout::Hashed, _) => return self.set_hashed(thread, Value::str(key), value),
+            (Layout::Hashed, _) => self.set_hashed(thread, Value::str(key), value),
             (_, Some(index)) => match self.field(index).as_variable() {
                 Some(cell) => cell.assign(thread, value),
                 None => {

@@ -57,7 +57,8 @@ impl Object {
         };
         let (elements, shape, hash) = (self.elements.get(), self.shape.get(), self.hash.get());
         // When a hash table becomes a prototype, its keys move to the fields of the same positions.
-        let moved = position >= HASHED && position != usize::MAX >> 1 && hash.used() == 0 && shape.layout == Layout::Cells;
+        let moved =
+            position >= HASHED && position != usize::MAX >> 1 && hash.used() == 0 && shape.layout == Layout::Cells;
         let position = if moved { position - HASHED + FIELDS } else { position };
         (position..elements.len())
             .find_map(|index| entry(Value::int(index as i64 + 1), elements.get(index), index))

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::Property;
 use crate::string::NAME;
-use crate::{raw, with_probability};
 use crate::{Fields, Final, Flat, Gc, Object, Reflect, Str, Thread, Trace, Tracer, Weak, heap_type, partial};
+use crate::{raw, with_probability};
 
 /// A shape with more keys than this finds them by hashing.
 const MAX_SEARCHED_KEYS: usize = 12;
@@ -43,7 +43,8 @@ heap_type!(Link);
 
 impl Link {
     pub(super) fn new(thread: &Thread, prototype: Gc<Object>) -> Gc<Link> {
-        let link = thread.alloc_boxed(Link { valid: Final::new(true), prototype: Weak::default(), root: Weak::default() });
+        let link =
+            thread.alloc_boxed(Link { valid: Final::new(true), prototype: Weak::default(), root: Weak::default() });
         link.prototype.set(thread, Some(prototype));
         link
     }
@@ -152,7 +153,13 @@ pub(crate) enum Classing {
 }
 
 impl Shape {
-    fn new(thread: &Thread, layout: Layout, class: Classing, keys: Vec<Gc<Str>>, parent: Option<Gc<Shape>>) -> Gc<Shape> {
+    fn new(
+        thread: &Thread,
+        layout: Layout,
+        class: Classing,
+        keys: Vec<Gc<Str>>,
+        parent: Option<Gc<Shape>>,
+    ) -> Gc<Shape> {
         thread.charge(keys.len() * 8);
         thread.alloc_boxed(Shape {
             layout,
@@ -252,9 +259,8 @@ impl Shape {
 
     pub(super) fn hashed(thread: &Thread, class: Classing) -> Gc<Shape> {
         let root = Shape::root(thread, class);
-        root.transitions.get_or_insert(thread, TO_HASHED, || {
-            Shape::new(thread, Layout::Hashed, class, Vec::new(), Some(root))
-        })
+        root.transitions
+            .get_or_insert(thread, TO_HASHED, || Shape::new(thread, Layout::Hashed, class, Vec::new(), Some(root)))
     }
 
     /// A new shape of cells with the same keys.

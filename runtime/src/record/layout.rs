@@ -57,7 +57,7 @@ impl RecordClass {
 
     #[inline]
     pub fn names(&self) -> &[Gc<Str>] {
-        &*self.names
+        &self.names
     }
 
     #[boundary(pure)]

@@ -82,7 +82,8 @@ impl Activation<'_> {
         (slot < self.slot_count()).then(|| match &self.physical {
             Physical::Interpreted(frame) => frame.get(slot),
             Physical::Compiled(frame, index) => {
-                let is_rebuilt = self.stack.rebuilt.borrow().iter().any(|other| other.stack_pointer == frame.stack_pointer);
+                let is_rebuilt =
+                    self.stack.rebuilt.borrow().iter().any(|other| other.stack_pointer == frame.stack_pointer);
                 let direct = if is_rebuilt { None } else { frame.slot(*index, slot, &[]) };
                 direct.unwrap_or_else(|| self.with_rebuilt(frame, |rebuilt| rebuilt.activations[*index].slots[slot]))
             }
@@ -126,10 +127,16 @@ impl Thread {
     }
 
     pub(crate) fn activations_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Activation<'a>> {
-        let mut all = self.physical(stack).filter(|physical| physical.is_guest() || physical.is_tail_calling()).peekable();
+        let mut all =
+            self.physical(stack).filter(|physical| physical.is_guest() || physical.is_tail_calling()).peekable();
         std::iter::from_fn(move || {
             let physical = all.find(|physical| !physical.is_tail_calling())?;
-            Some(Activation { thread: self, stack, physical, tail_called: all.peek().is_some_and(Physical::is_tail_calling) })
+            Some(Activation {
+                thread: self,
+                stack,
+                physical,
+                tail_called: all.peek().is_some_and(Physical::is_tail_calling),
+            })
         })
     }
 
@@ -148,7 +155,9 @@ impl Thread {
     fn physical<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Physical<'a>> {
         self.frames(stack).flat_map(|frame| {
             self.compiled_frames(frame)
-                .flat_map(|frame| (0..frame.activations()).rev().map(move |index| Physical::Compiled(frame.clone(), index)))
+                .flat_map(|frame| {
+                    (0..frame.activations()).rev().map(move |index| Physical::Compiled(frame.clone(), index))
+                })
                 .chain([Physical::Interpreted(frame)])
         })
     }
