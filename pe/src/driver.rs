@@ -39,7 +39,8 @@ impl Compiler for Driver {
         unit.tells_nodes_apart = thread.notes(job).is_some();
         unit.recorder = (job.is_diagnosis || insight.needs_positions()).then(Box::default);
         let plan = self.plan(thread, job, &mut unit, &insight);
-        if !options.encoded_graph_cache {
+        // A method graph also finishes deoptimized activations, so no assumption may be folded into the graph itself.
+        if !options.encoded_graph_cache || options.parse_pe_graphs_with_assumptions {
             unit.methods.clear();
         }
         self.methods = Some(take(&mut unit.methods));

@@ -213,6 +213,7 @@ fn method_graphs_are_kept_unless_the_cache_is_off() {
         numbers(line(&run(&options).stderr, &["graphs of host methods built"]))[0]
     };
     assert!(built("--compiler.EncodedGraphCache=false") > built(""));
+    assert!(built("--compiler.ParsePEGraphsWithAssumptions") > built(""));
 }
 
 #[test]

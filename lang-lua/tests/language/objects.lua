@@ -109,3 +109,12 @@ for i = 1, 3000 do
   kept[i % 50 + 1] = table.pack((i % 2 == 0 and few or many)())
   assert(kept[i % 50 + 1].n == (i % 2 == 0 and 2 or 7) and neighbour[1] == i)
 end
+
+-- One collection frees the string key of a weak entry whose value is dead.
+collectgarbage()
+collectgarbage("stop")
+local before, cache = collectgarbage("count"), setmetatable({}, { __mode = "kv" })
+cache[string.rep("k", 1 << 20)] = {}
+collectgarbage()
+assert(next(cache) == nil and collectgarbage("count") < before + 512)
+collectgarbage("restart")

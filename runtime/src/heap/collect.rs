@@ -108,7 +108,7 @@ impl Thread {
 impl Collector<'_> {
     /// Collects now, then runs the finalizers that are due. This is a safepoint.
     pub fn collect(self, collection: Collection) {
-        self.run(collection);
+        self.run(collection, true);
         self.run_finalizers();
     }
 
@@ -198,10 +198,10 @@ impl Collector<'_> {
             || heap.old_bytes.get() > live + live.max(MIN_OLD_GROWTH)
             || heap.spent_since_full.get() > turnovers * (live + MIN_NURSERY)
             || thread.options.engine.stress_gc.is_some() && heap.collections.get() % STRESS_MINORS_PER_FULL == 0;
-        self.run(if full { Collection::Full } else { Collection::Minor })
+        self.run(if full { Collection::Full } else { Collection::Minor }, false)
     }
 
-    fn run(self, collection: Collection) -> bool {
+    fn run(self, collection: Collection, is_explicit: bool) -> bool {
         let (thread, heap) = (self.0, &self.0.heap);
         let start = Instant::now();
         let full = collection == Collection::Full;
@@ -212,6 +212,7 @@ impl Collector<'_> {
         }
         let work = take(&mut heap.lists.borrow_mut().work);
         let mut tracer = Tracer::new(thread, if full { Mode::Full } else { Mode::Minor }, heap.epoch.get(), work);
+        tracer.is_explicit = is_explicit;
         self.mark_roots(&mut tracer);
         let cleared = self.settle_weak_references(&mut tracer);
         self.sweep(&tracer);

@@ -33,6 +33,8 @@ pub struct Tracer {
     pub(crate) extra_work: usize,
     pub(super) weak_slots: Vec<*mut usize>,
     pub(crate) weak_objects: Vec<Gc<Object>>,
+    /// Whether the guest asked for this collection.
+    pub(crate) is_explicit: bool,
     /// Copies of objects that were optimized away.
     pub(crate) scratch: Vec<Vec<u64>>,
     /// The collecting thread, for tracing the stacks of coroutines.
@@ -51,6 +53,7 @@ impl Tracer {
             extra_work: 0,
             weak_slots,
             weak_objects,
+            is_explicit: false,
             scratch: Vec::new(),
             thread,
         }

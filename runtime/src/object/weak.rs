@@ -24,8 +24,9 @@ impl Object {
         if weakness & WEAK_VALUES == 0 {
             self.elements.get().trace(tracer);
         }
-        // A string is a value, which nothing holds weakly.
-        let is_strong = |key: &Value| weakness & WEAK_KEYS == 0 || key.as_str().is_some();
+        // A string key lives as long as its entry. Only a collection that the guest asked for need free both at once.
+        let keeps_strings = !tracer.is_explicit;
+        let is_strong = |key: &Value| weakness & WEAK_KEYS == 0 || keeps_strings && key.as_str().is_some();
         hash.present().map(|index| hash.key(index)).filter(is_strong).for_each(|key| key.trace(tracer));
     }
 

@@ -52,6 +52,8 @@ crate::option_group! {
         MaximumGraalGraphSize => maximum_graal_graph_size: u32 = 150_000, Debug, Experimental, range 1..;
         /// Keep the graphs of host methods between compilations.
         EncodedGraphCache => encoded_graph_cache: bool = true, Expert, Experimental;
+        /// Turns the cache of host-method graphs off. Assumptions are folded in any case, when those graphs are evaluated.
+        ParsePEGraphsWithAssumptions => parse_pe_graphs_with_assumptions: bool = false, Debug, Experimental;
         /// Leave the debug assertions of host methods out of compiled code.
         ExcludeAssertions => exclude_assertions: bool = true, Debug, Experimental;
         /// Keep each graph node's host and guest position, for dumps and reports.
