@@ -215,7 +215,10 @@ fn a_failure_has_the_consequence_that_was_asked_for() {
     for (action, status, prints) in
         [("Silent", 0, false), ("Throw", 0, false), ("Print", 0, true), ("Diagnose", 0, true), ("ExitVM", 255, true)]
     {
+        // A diagnosis is written under the current directory.
+        let scratch = tempfile::tempdir().unwrap();
         let mut this_test = std::process::Command::new(std::env::current_exe().unwrap());
+        this_test.current_dir(scratch.path());
         let output =
             this_test.args(["a_failure_has_the_consequence", "--nocapture"]).env(ACTION, action).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
