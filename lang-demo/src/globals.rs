@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 
+use foldhash::HashMap;
 use perigord_runtime::{Fields, Gc, Str, Thread, Trace, Value, Variable, heap_type};
-use rustc_hash::FxHashMap;
 
 #[derive(Fields, Trace)]
 pub struct Globals {
     variables: RefCell<Vec<(Gc<Str>, Gc<Variable>)>>,
-    positions: RefCell<FxHashMap<Box<[u8]>, usize>>,
+    positions: RefCell<HashMap<Box<[u8]>, usize>>,
 }
 heap_type!(Globals);
 

@@ -1,8 +1,8 @@
 //! `==` and `!=`. Numbers, strings and values are equal by content, and everything else by identity.
 
+use foldhash::HashSet;
 use perigord_runtime::{BranchProfile, Expression, Frame, Gc, Node, Operand, Record, Thread, Thrown, Value};
 use perigord_runtime::{boundary, partial};
-use rustc_hash::FxHashSet;
 
 #[derive(Node)]
 pub struct Equality {
@@ -60,7 +60,7 @@ impl Expression for Equality {
 /// Values nest to any depth and share their parts, so this keeps a work list and compares each pair once.
 #[boundary(allocates)]
 fn have_equal_fields(thread: &Thread, left: Gc<Record>, right: Gc<Record>) -> bool {
-    let (mut next, mut waiting, mut met) = (Some((left, right)), Vec::new(), FxHashSet::default());
+    let (mut next, mut waiting, mut met) = (Some((left, right)), Vec::new(), HashSet::default());
     while let Some((left, right)) = next {
         let mut field_is_equal = |left: Value, right: Value| {
             if let (Some(left), Some(right)) = (left.as_host::<Record>(), right.as_host::<Record>()) {

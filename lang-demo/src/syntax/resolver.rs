@@ -1,6 +1,6 @@
 //! Finds the declaration that each name refers to, and what each function captures.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::error::{Place, StaticError};
 use super::tree::{
@@ -18,7 +18,7 @@ pub fn resolve(mut body: Vec<Statement<'_>>) -> Result<Program<'_>, Vec<StaticEr
 struct Resolver<'s> {
     locals: Vec<Local>,
     /// For each name, its declarations that are in scope, the innermost last.
-    visible: FxHashMap<&'s str, Vec<Declaration>>,
+    visible: HashMap<&'s str, Vec<Declaration>>,
     /// The names that each open scope declares. With none open, declarations are global.
     scopes: Vec<Vec<&'s str>>,
     functions: Vec<OpenFunction>,
@@ -37,7 +37,7 @@ struct Declaration {
 struct OpenFunction {
     kind: FunctionKind,
     captures: Vec<LocalId>,
-    already_captured: FxHashSet<LocalId>,
+    already_captured: HashSet<LocalId>,
 }
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ struct OpenClass<'s> {
     inherits: bool,
     in_value_initializer: bool,
     fields: Vec<&'s str>,
-    already_listed: FxHashSet<&'s str>,
+    already_listed: HashSet<&'s str>,
 }
 
 fn is_this(expression: &Expression<'_>) -> bool {
@@ -126,7 +126,7 @@ impl<'s> Resolver<'s> {
 
     fn function(&mut self, function: &mut Function<'s>) {
         let kind = function.kind;
-        self.functions.push(OpenFunction { kind, captures: Vec::new(), already_captured: FxHashSet::default() });
+        self.functions.push(OpenFunction { kind, captures: Vec::new(), already_captured: HashSet::default() });
         self.in_scope(|resolver| {
             for parameter in function.this.iter_mut().chain(&mut function.parameters) {
                 resolver.declare(parameter, |_| {});

@@ -3,7 +3,7 @@
 //! The parser and the reader of binary chunks both build their functions through this, so a forged chunk obeys the
 //! same rules as a source text.
 
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 use super::tree::{Block, Function, GotoId, Label, LabelId, Local, LocalId, StringId};
 
@@ -39,9 +39,9 @@ pub(super) struct Scope {
     pub(super) function: Function,
     active: Vec<LocalId>,
     blocks: Vec<OpenBlock>,
-    visible_labels: FxHashMap<StringId, (LabelId, u32)>,
+    visible_labels: HashMap<StringId, (LabelId, u32)>,
     label_order: Vec<StringId>,
-    pending: FxHashMap<StringId, Vec<Pending>>,
+    pending: HashMap<StringId, Vec<Pending>>,
     pub(super) loops: u32,
     stray_break: Option<u32>,
 }

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 use super::tree::StringId;
 
 #[derive(Default)]
 pub(super) struct Strings<'a> {
-    ids: FxHashMap<Cow<'a, [u8]>, StringId>,
+    ids: HashMap<Cow<'a, [u8]>, StringId>,
     texts: Vec<Box<[u8]>>,
 }
 

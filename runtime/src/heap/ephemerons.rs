@@ -1,7 +1,7 @@
 //! A value in a table with weak keys is reachable once its key is, and may itself be the key of another entry. Passes
 //! over the tables would find only a few links of such a chain each, so entries wait under their keys instead.
 
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::{Trace, Tracer, Value};
@@ -9,7 +9,7 @@ use crate::{Trace, Tracer, Value};
 /// Marks to a fixed point.
 pub(super) fn mark_through_ephemerons(tracer: &mut Tracer) {
     tracer.drain();
-    let (mut waiting, mut visited) = (FxHashMap::<usize, SmallVec<[Value; 1]>>::default(), 0);
+    let (mut waiting, mut visited) = (HashMap::<usize, SmallVec<[Value; 1]>>::default(), 0);
     while visited < tracer.weak_objects.len() {
         while let Some(&object) = tracer.weak_objects.get(visited) {
             object.for_each_ephemeron(|key, value| {

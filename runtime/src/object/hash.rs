@@ -2,9 +2,14 @@
 //!
 //! A removed entry keeps its place with a nil value until the table is rebuilt, so a traversal may remove keys. The
 //! collector ignores the key of such an entry, which may therefore dangle: it is compared, but never followed.
+//!
+//! A bucket is the top bits of a key times a random multiplier. Only the chains depend on it, and never the entries' order.
+
+use std::hash::BuildHasher;
 
 use super::elements::MAX_ELEMENTS;
 use crate::heap::Kind;
+use crate::string::HASH_KEY;
 use crate::{Flat, Gc, Object, Tag, Thread, Trace, Tracer, Value, partial, raw};
 
 const USED: usize = 8;
@@ -15,7 +20,8 @@ const CAPACITY: usize = 16;
 const SHIFT: usize = 20;
 /// No entry before this one is present, so emptying a table by its first key takes linear time. Only native code looks.
 const FIRST_PRESENT: usize = 24;
-const ENTRIES: usize = 32;
+const MULTIPLIER: usize = 32;
+const ENTRIES: usize = 40;
 
 const ENTRY_SIZE: usize = 24;
 const KEY: usize = 0;
@@ -31,7 +37,8 @@ const MAX_HASH_ENTRIES: usize = 1 << 31;
 /// The least room for new keys in a table that has had keys removed.
 const MIN_CHURN_ROOM: usize = 12;
 
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+/// How many other multipliers a rebuilt table tries. Each crowds evenly spaced keys with a chance of about one in six.
+const MAX_REDRAWS: usize = 4;
 
 /// What insertion changes, and what assignment changes.
 struct HashKeys;
@@ -68,10 +75,17 @@ impl HashPart {
     }
 
     #[inline(always)]
+    fn multiplier(self) -> u64 {
+        // SAFETY: part of every buffer. It changes only before an object has the buffer.
+        unsafe { raw::load_immutable::<u64>(self.0 + MULTIPLIER) }
+    }
+
+    #[inline(always)]
     fn bucket(self, word: u64) -> usize {
         // SAFETY: part of every buffer.
         let shift = unsafe { raw::load_immutable::<u32>(self.0 + SHIFT) };
-        self.entry(self.capacity()) + 4 * (word ^ word >> 32).wrapping_mul(GOLDEN).wrapping_shr(shift) as usize
+        self.entry(self.capacity())
+            + 4 * (word ^ word >> 32).wrapping_mul(self.multiplier()).wrapping_shr(shift) as usize
     }
 
     /// The entries that were ever added. 0 with no buffer.
@@ -163,8 +177,17 @@ fn hash_word(key: Value) -> u64 {
     }
 }
 
+fn multiplier_after(previous: u64) -> u64 {
+    HASH_KEY.hash_one([previous, !previous]) | 1
+}
+
 impl HashPart {
     pub(super) fn new(thread: &Thread, entries: usize) -> HashPart {
+        HashPart::NONE.successor(thread, entries)
+    }
+
+    /// An empty table, with the multiplier that has suited this one's keys. Needs no buffer.
+    fn successor(self, thread: &Thread, entries: usize) -> HashPart {
         let capacity = entries.next_power_of_two().max(2);
         let part = HashPart(thread.allocate(Kind::Buffer, ENTRIES + capacity * (ENTRY_SIZE + 8), 0));
         part.write(part.0 + USED, 0);
@@ -172,9 +195,38 @@ impl HashPart {
         part.write(part.0 + FIRST_PRESENT, 0);
         part.write(part.0 + CAPACITY, capacity);
         part.write(part.0 + SHIFT, 63 - capacity.trailing_zeros() as usize);
-        // SAFETY: the buckets follow the entries.
-        unsafe { (part.entry(capacity) as *mut u32).write_bytes(0, 2 * capacity) };
+        part.clear_buckets(if self == HashPart::NONE { multiplier_after(0) } else { self.multiplier() });
         part
+    }
+
+    #[inline(always)]
+    fn clear_buckets(self, multiplier: u64) {
+        // SAFETY: the multiplier is part of every buffer, and the buckets follow the entries.
+        unsafe {
+            *((self.0 + MULTIPLIER) as *mut u64) = multiplier;
+            (self.entry(self.capacity()) as *mut u32).write_bytes(0, 2 * self.capacity());
+        }
+    }
+
+    /// Draws other multipliers while too many keys share a bucket. The table is new, so no entry has been removed.
+    fn spread(self, mut collisions: usize) {
+        for _ in 0..MAX_REDRAWS {
+            if collisions <= self.used() / 4 + 2 {
+                return;
+            }
+            self.clear_buckets(multiplier_after(self.multiplier()));
+            collisions = (0..self.used()).filter(|&index| self.chain(index, self.key(index))).count();
+        }
+    }
+
+    /// Puts an entry first in its key's bucket. Returns whether another was there.
+    #[inline(always)]
+    fn chain(self, index: usize, key: Value) -> bool {
+        let bucket = self.bucket(hash_word(key));
+        let next = self.read(bucket);
+        self.write(self.entry(index) + NEXT, next);
+        self.write(bucket, index + 1);
+        next != 0
     }
 
     pub(crate) fn address(self) -> usize {
@@ -219,22 +271,21 @@ impl HashPart {
         value
     }
 
-    /// Adds a key that is absent, for which there is room.
+    /// Adds a key that is absent, for which there is room. Returns whether it shares its bucket.
     #[inline(always)]
-    fn insert(self, key: Value, value: Value) {
-        let (index, bucket) = (self.read(self.0 + USED), self.bucket(hash_word(key)));
+    fn insert(self, key: Value, value: Value) -> bool {
+        let index = self.read(self.0 + USED);
         // SAFETY: the entry is within the capacity.
         unsafe {
             *((self.entry(index) + KEY) as *mut u64) = key.payload();
             *((self.entry(index) + KEY_TAG) as *mut u8) = key.tag() as u8;
         }
         self.put_value(index, value);
-        self.write(self.entry(index) + NEXT, self.read(bucket));
-        self.write(bucket, index + 1);
         self.write(self.0 + USED, index + 1);
         if element_index(key).is_some() {
             self.write(self.0 + HAS_INDICES, 1);
         }
+        self.chain(index, key)
     }
 
     /// Sets an entry that may have been removed.
@@ -286,7 +337,7 @@ impl Object {
         match hash.find(key) {
             Some(index) => hash.put_back(index, value),
             None if value.is_nil() => return,
-            None if hash != HashPart::NONE && hash.used() < hash.capacity() => hash.insert(key, value),
+            None if hash != HashPart::NONE && hash.used() < hash.capacity() => _ = hash.insert(key, value),
             None => self.rebuild_hash(thread, key, value),
         }
         if key.is_reference() || value.is_reference() {
@@ -333,19 +384,71 @@ impl Object {
         // A table that fills up with removed keys, as a queue does, will do so again.
         let spare = if moved_none && count <= old.used() { count.max(MIN_CHURN_ROOM) } else { count / 4 };
         let new =
-            if count == 0 { HashPart::NONE } else { HashPart::new(thread, (count + spare).clamp(4, MAX_HASH_ENTRIES)) };
-        let elements = self.elements.get();
+            if count == 0 { HashPart::NONE } else { old.successor(thread, (count + spare).clamp(4, MAX_HASH_ENTRIES)) };
+        let (elements, mut collisions) = (self.elements.get(), 0);
         for (key, value) in entries() {
             match element_index(key).filter(|&index| index < length) {
                 Some(index) => elements.replace(index, value),
-                None => new.insert(key, value),
+                None => collisions += usize::from(new.insert(key, value)),
             }
         }
+        new.spread(collisions);
         self.hash.set(new);
         self.absorb_successors(thread);
         if old != HashPart::NONE {
             thread.discard_buffer(old.0);
         }
         thread.wrote(Gc::of(self));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Engine, Language, Str, Thrown};
+
+    #[derive(Trace)]
+    struct Guest;
+
+    impl Language for Guest {
+        fn stack_overflow(&self, thread: &Thread, _: bool) -> Thrown {
+            thread.throw(Value::NIL)
+        }
+    }
+
+    const KEYS: i64 = 4000;
+
+    /// The keys keep their order, and finding one passes few others.
+    fn check(key: impl Fn(&Thread, i64) -> Value) {
+        Engine::new(Default::default(), None, |_| Guest).run(|thread| {
+            let (object, keys) = (Object::new(thread), (1..=KEYS).map(|index| key(thread, index)).collect::<Vec<_>>());
+            keys.iter().for_each(|&key| object.set_hashed(thread, key, Value::int(1)));
+            let hash = object.hash.get();
+            assert!(keys.iter().enumerate().all(|(index, &key)| hash.find(key) == Some(index)));
+            let next = |&link: &usize| Some(hash.read(hash.entry(link - 1) + NEXT)).filter(|&link| link != 0);
+            let probes: usize = (1..=keys.len()).map(|link| std::iter::successors(Some(link), next).count()).sum();
+            assert!(probes < 4 * keys.len(), "{probes} probes");
+        });
+    }
+
+    #[test]
+    fn evenly_spaced_numbers_are_spread() {
+        for stride in [-1, 832_040, 1 << 32, (1 << 32) + 1, 1 << 48] {
+            check(|_, index| Value::int(index * stride));
+        }
+        check(|_, index| Value::float(index as f64 + 0.5));
+    }
+
+    #[test]
+    fn no_prefix_makes_strings_collide() {
+        // The first of these zeroes a factor of the Fx hash, and the second one of a hash with no key.
+        for prefix in [*b"\xd3\x08\xa3\x85\x88j?$", [0; 8]] {
+            let text = |index: i64| [prefix, index.to_le_bytes()].concat();
+            Engine::new(Default::default(), None, |_| Guest).run(|thread| {
+                let hashes = (0..KEYS).map(|index| Str::new(thread, text(index)).content_hash());
+                assert!(hashes.collect::<foldhash::HashSet<_>>().len() as i64 > KEYS - 10);
+            });
+            check(|thread, index| Value::str(Str::new(thread, text(index).repeat(4))));
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 
 use super::Property;
 use crate::string::NAME;
@@ -55,7 +55,7 @@ impl Link {
 }
 
 /// A map whose entries go when their values die. A live value keeps its own key alive.
-pub(super) struct WeakMap<T: Reflect + 'static>(RefCell<FxHashMap<usize, Weak<T>>>);
+pub(super) struct WeakMap<T: Reflect + 'static>(RefCell<HashMap<usize, Weak<T>>>);
 
 impl<T: Reflect + 'static> WeakMap<T> {
     fn new() -> Self {
@@ -111,7 +111,7 @@ pub(crate) struct Shape {
     /// A bit for each key, by its hash, so that most searches for an absent one end at once.
     filter: Cell<u64>,
     keys: RefCell<Vec<Gc<Str>>>,
-    positions: RefCell<FxHashMap<Gc<Str>, u32>>,
+    positions: RefCell<HashMap<Gc<Str>, u32>>,
     parent: Option<Gc<Shape>>,
     pub(super) transitions: WeakMap<Shape>,
     pub(super) properties: WeakMap<Property>,

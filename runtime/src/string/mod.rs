@@ -7,7 +7,10 @@ mod intern;
 
 use std::cell::Cell;
 use std::fmt;
-use std::hash::Hasher;
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::fast::RandomState;
 
 pub(crate) use intern::Interner;
 
@@ -49,9 +52,12 @@ struct SharedBuffer {
     capacity: usize,
 }
 
+/// The random key of the hashes of strings and numbers, so that a guest cannot prepare keys that collide.
+pub(crate) static HASH_KEY: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
 #[inline]
 fn hash_bytes(bytes: &[u8]) -> u32 {
-    let mut hasher = rustc_hash::FxHasher::default();
+    let mut hasher = HASH_KEY.build_hasher();
     hasher.write(bytes);
     hasher.finish() as u32
 }

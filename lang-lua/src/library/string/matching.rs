@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace, Tracer};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
-use rustc_hash::FxHashMap;
 
 use super::start_offset;
 use crate::library::State;
@@ -30,7 +30,7 @@ type Entry = (Gc<Str>, Rc<Pattern>);
 pub struct Patterns {
     /// Some of the entries of `compiled`.
     recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
-    compiled: RefCell<FxHashMap<Gc<Str>, Rc<Pattern>>>,
+    compiled: RefCell<HashMap<Gc<Str>, Rc<Pattern>>>,
     /// For matches that run no guest code while they need their captures.
     captures: RefCell<Captures>,
 }
