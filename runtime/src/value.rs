@@ -14,6 +14,8 @@ pub enum Tag {
     Bool = 2,
     Int = 3,
     Float = 4,
+    /// A machine word that the runtime only compares and hashes, such as a pointer of the host's. It keeps nothing alive.
+    Word = 5,
     Str = 8,
     Object = 9,
     Function = 10,
@@ -120,6 +122,12 @@ impl Value {
         Value { tag: Tag::Float, payload: value.to_bits() }
     }
 
+    /// The value of an opaque word.
+    #[inline(always)]
+    pub fn word(value: u64) -> Value {
+        Value { tag: Tag::Word, payload: value }
+    }
+
     /// The value of a string.
     #[inline(always)]
     pub fn str(value: Gc<Str>) -> Value {
@@ -156,7 +164,7 @@ impl Value {
         self.tag
     }
 
-    /// The bits of a number or boolean, or the address of an object.
+    /// The bits of a number, a boolean or a word, or the address of an object.
     #[inline(always)]
     pub fn payload(self) -> u64 {
         self.payload
@@ -202,6 +210,12 @@ impl Value {
     #[inline(always)]
     pub fn as_float(self) -> Option<f64> {
         if self.tag == Tag::Float { Some(f64::from_bits(self.payload)) } else { None }
+    }
+
+    /// The opaque word, if it is one.
+    #[inline(always)]
+    pub fn as_word(self) -> Option<u64> {
+        if self.tag == Tag::Word { Some(self.payload) } else { None }
     }
 
     #[inline(always)]

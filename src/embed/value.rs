@@ -33,6 +33,8 @@ pub enum Value {
     Coroutine(Coroutine),
     /// An object of the host's, or one of the guest's that the host can only pass on, such as a file.
     UserData(AnyUserData),
+    /// A Lua light userdata: an address or any other word, which the guest can only compare and pass on.
+    LightUserData(usize),
 }
 
 impl Value {
@@ -46,7 +48,7 @@ impl Value {
             Value::Table(_) => "table",
             Value::Function(_) => "function",
             Value::Coroutine(_) => "coroutine",
-            Value::UserData(_) => "userdata",
+            Value::UserData(_) | Value::LightUserData(_) => "userdata",
         }
     }
 
@@ -59,7 +61,7 @@ impl Value {
     #[inline]
     pub(super) fn handle(&self) -> Option<&Handle> {
         match self {
-            Value::Nil | Value::Boolean(_) | Value::Integer(_) | Value::Number(_) => None,
+            Value::Nil | Value::Boolean(_) | Value::Integer(_) | Value::Number(_) | Value::LightUserData(_) => None,
             Value::String(Str(handle))
             | Value::Table(Table(handle))
             | Value::Function(Function(handle))
@@ -77,6 +79,7 @@ impl Engine {
             Tag::Float => Value::Number(f64::from_bits(raw.payload())),
             Tag::Bool => Value::Boolean(raw.is_truthy()),
             Tag::Nil | Tag::Null => Value::Nil,
+            Tag::Word => Value::LightUserData(raw.payload() as usize),
             _ => self.wrap_reference(thread, raw),
         }
     }
@@ -101,6 +104,7 @@ impl Engine {
             Value::Integer(integer) => exact_float(integer),
             Value::Number(number) => Ok(Raw::float(number)),
             Value::Boolean(truth) => Ok(Raw::bool(truth)),
+            Value::LightUserData(word) => Ok(Raw::word(word as u64)),
             _ => value.handle().map_or(Ok(self.state().nil.get()), |handle| handle.raw_in(self, thread)),
         }
     }

@@ -49,7 +49,6 @@ pub enum Type {
     Function,
     Userdata,
     Thread,
-    /// What `debug.upvalueid` returns: the variable itself.
     LightUserdata,
 }
 
@@ -68,7 +67,7 @@ impl Type {
             Tag::Bool => Type::Boolean,
             Tag::Host if value.as_host::<Coroutine>().is_some() => Type::Thread,
             Tag::Host => Type::Userdata,
-            Tag::Variable => Type::LightUserdata,
+            Tag::Word => Type::LightUserdata,
             _ => Type::Nil,
         }
     }

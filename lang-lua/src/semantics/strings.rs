@@ -128,7 +128,11 @@ pub fn to_display_string(thread: &Thread, value: Value) -> Result<Gc<Str>, Throw
         Type::Boolean => Str::new(thread, if value.is_truthy() { "true" } else { "false" }),
         other => {
             let name = metamethod(thread, value, Event::Name).as_str().unwrap_or(other.name_string(thread));
-            name.append(thread, format!(": {:#014x}", value.payload()).as_bytes()).unwrap_or(name)
+            let address = match value.payload() {
+                0 => ": (nil)".to_owned(),
+                address => format!(": {address:#x}"),
+            };
+            name.append(thread, address.as_bytes()).unwrap_or(name)
         }
     }))
 }

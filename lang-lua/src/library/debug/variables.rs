@@ -68,7 +68,9 @@ pub(super) fn setupvalue(call: &Call) -> Outcome {
 }
 
 pub(super) fn upvalueid(call: &Call) -> Outcome {
-    one(upvalue(call, 1)?.map_or(Value::NIL, |(function, index)| Value::variable(function.capture(index))))
+    // The heap does not move, so the address stands for the variable for as long as that lives.
+    let address = upvalue(call, 1)?.map(|(function, index)| Value::variable(function.capture(index)).payload());
+    one(address.map_or(Value::NIL, Value::word))
 }
 
 pub(super) fn upvaluejoin(call: &Call) -> Outcome {

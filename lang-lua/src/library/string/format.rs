@@ -60,7 +60,7 @@ fn convert<'a>(call: &Call, number: usize, text: &'a [u8], out: &mut Buffer) -> 
             out.make_room(text.len())?;
             conversion.write_text(out, text.bytes());
         }
-        Operand::Pointer if value.is_reference() => {
+        Operand::Pointer if value.is_reference() || value.as_word().is_some_and(|word| word != 0) => {
             conversion.write_text(out, address(value).as_bytes());
         }
         Operand::Pointer => conversion.write_text(out, b"(null)"),
