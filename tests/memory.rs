@@ -83,13 +83,24 @@ fn threads_and_mappings() -> (usize, usize) {
     (threads.count(), anonymous.filter_map(size).sum())
 }
 
+/// The threads that engines share end once they have had nothing to do for a while.
+fn mapped_when_threads_have_ended() -> usize {
+    for _ in 0..1200 {
+        std::thread::sleep(Duration::from_millis(50));
+        if let (0, mapped) = threads_and_mappings() {
+            return mapped;
+        }
+    }
+    panic!("a thread outlives the engines");
+}
+
 #[test]
 fn a_thousand_engines_leave_nothing_behind() {
     use_engines(100);
-    let ((_, mapped_before), allocated_before) = (threads_and_mappings(), ALLOCATED.0.load(Relaxed));
+    let (mapped_before, allocated_before) = (mapped_when_threads_have_ended(), ALLOCATED.0.load(Relaxed));
     use_engines(ENGINES);
+    let mapped = mapped_when_threads_have_ended();
     assert_eq!(ALLOCATED.0.load(Relaxed), allocated_before);
     // The C library keeps some threads' stacks and its arenas. An engine maps more than 12 MiB.
-    let (threads, mapped) = threads_and_mappings();
-    assert!(threads <= THREADS && mapped < mapped_before + (200 << 20), "{threads}, {mapped_before}, {mapped}");
+    assert!(mapped < mapped_before + (200 << 20), "{mapped_before}, {mapped}");
 }

@@ -79,6 +79,7 @@ mod nodes;
 mod object;
 pub mod observe;
 pub mod options;
+mod process;
 mod processor;
 pub mod profiles;
 mod record;

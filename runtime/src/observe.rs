@@ -25,12 +25,12 @@ use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use perigord_graph::Graph;
 
 pub use crate::compiled::Tier;
+use crate::limits::Alarm;
 use crate::options::Options;
 use crate::safepoint::Request;
 use crate::{Activation, CallTarget, Gc, Thread, Unit};
@@ -242,8 +242,8 @@ impl Options {
 #[derive(Default)]
 pub(crate) struct Observers {
     all: Vec<Box<dyn Observer>>,
-    /// Dropping it ends the thread that asks for samples.
-    ticker: Cell<Option<Sender<()>>>,
+    sampling_interval: Cell<Option<Duration>>,
+    next_sample: Alarm,
     is_finished: Cell<bool>,
 }
 
@@ -264,16 +264,23 @@ impl Thread {
     pub(crate) fn start_observers(&mut self) {
         self.observers.all = self.options.observers.0.iter().map(|make| make()).collect();
         let intervals = self.observers.all.iter().filter_map(|observer| observer.sampling_interval());
-        let Some(interval) = intervals.min() else { return };
-        let (guest, (ticker, stop)) = (self.interrupter(), channel());
-        let started = std::thread::Builder::new().name("perigord-sampler".into()).spawn(move || {
-            while stop.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                guest.raise(Request::SAMPLE);
-            }
-        });
-        match started {
-            Ok(_) => self.observers.ticker.set(Some(ticker)),
-            Err(error) => tracing::error!(target: "engine", "cannot start the sampler: {error}"),
+        self.observers.sampling_interval.set(intervals.min());
+        self.ask_for_sample();
+    }
+
+    fn ask_for_sample(&self) {
+        let (observers, interval) = (&self.observers, self.observers.sampling_interval.get());
+        let Some(time) = interval.and_then(|interval| Instant::now().checked_add(interval)) else { return };
+        observers.next_sample.forget_if_past();
+        if let Err(error) = observers.next_sample.ring_by(self, time, Request::SAMPLE) {
+            tracing::error!(target: "engine", "cannot start the sampler: {error}");
+        }
+    }
+
+    pub(crate) fn take_sample(&self) {
+        if self.observers.sampling_interval.get().is_some() {
+            self.announce(&Event::Sample);
+            self.ask_for_sample();
         }
     }
 
@@ -293,7 +300,8 @@ impl Thread {
     }
 
     pub(crate) fn finish_observers(&self) {
-        self.observers.ticker.take();
+        self.observers.sampling_interval.take();
+        self.observers.next_sample.cancel();
         if self.language.get().is_some() {
             self.announce(&Event::Finished);
         }

@@ -1,10 +1,12 @@
 //! Requests for the guest's attention, from any thread, and the safepoint that serves them.
 
+use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, MutexGuard};
 
+use crate::process::{lock, watch_for_forks};
 use crate::processor::STORE_THEN_LOAD;
 use crate::{Str, Thread, Thrown, Value};
 
@@ -40,20 +42,49 @@ pub(crate) struct Signals {
 }
 
 impl Signals {
-    fn raise(&self, request: Request) {
+    pub(crate) fn raise(&self, request: Request) {
         self.requests.fetch_or(request.0, SeqCst);
         self.poll_limit.store(usize::MAX, SeqCst);
     }
 }
 
+/// The address of each live engine's [`Signals`], by the number of its [`Interrupter`].
+struct Engines(BTreeMap<u64, usize>);
+
+static ENGINES: Mutex<Engines> = Mutex::new(Engines(BTreeMap::new()));
+
+impl Engines {
+    fn signals(&self, number: u64) -> Option<&Signals> {
+        // SAFETY: a thread takes its address out, under the lock, before it goes.
+        self.0.get(&number).map(|&address| unsafe { &*(address as *const Signals) })
+    }
+}
+
+/// The interrupters, held still across a `fork`.
+pub(crate) struct PausedInterrupters(MutexGuard<'static, Engines>);
+
+impl PausedInterrupters {
+    pub(crate) fn new() -> Self {
+        PausedInterrupters(lock(&ENGINES))
+    }
+
+    /// Serving these requests starts the helper threads that an engine needs, and makes up for any that was on its way.
+    pub(crate) fn ask_for_helpers(self) {
+        for signals in self.0.0.keys().filter_map(|&number| self.0.signals(number)) {
+            signals.raise(Request::LIMIT.or(Request::INSTALL_CODE).or(Request::SAMPLE));
+        }
+    }
+}
+
 /// Asks an engine, from any thread, to call [`Language::interrupted`]. It does nothing once the engine is gone.
 #[derive(Clone)]
-pub struct Interrupter(Arc<Mutex<usize>>);
+pub struct Interrupter(u64);
 
 impl Interrupter {
     /// One that reaches no engine yet.
-    pub(crate) fn detached() -> Interrupter {
-        Interrupter(Arc::default())
+    pub(crate) fn new() -> Interrupter {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Interrupter(NEXT.fetch_add(1, Relaxed))
     }
 
     /// Has the language asked at the next safepoint.
@@ -70,39 +101,46 @@ impl Interrupter {
     /// Takes back a [`stop`](Interrupter::stop) that has not had its effect.
     #[doc(hidden)]
     pub fn withdraw_stop(&self) {
-        let signals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the thread clears the address, under the lock, before it goes.
-        if let Some(signals) = unsafe { (*signals as *const Signals).as_ref() } {
+        if let Some(signals) = lock(&ENGINES).signals(self.0) {
             signals.requests.fetch_and(!Request::STOP.0, SeqCst);
         }
     }
 
     pub(crate) fn raise(&self, request: Request) {
-        let signals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the thread clears the address, under the lock, before it goes.
-        if let Some(signals) = unsafe { (*signals as *const Signals).as_ref() } {
-            signals.raise(request);
-            // On x86-64 a switch of stacks stores the limit and looks for requests with no fence between, since one would
-            // double its cost. If that store was in flight and has overwritten ours, it has landed by now.
-            std::thread::sleep(STORE_DELAY);
+        Interrupter::raise_all(&[(self.clone(), request)]);
+    }
+
+    pub(crate) fn raise_all(requests: &[(Interrupter, Request)]) {
+        let for_each = |action: fn(&Signals, Request)| {
+            let engines = lock(&ENGINES);
+            for (guest, request) in requests {
+                engines.signals(guest.0).inspect(|signals| action(signals, *request));
+            }
+        };
+        for_each(Signals::raise);
+        // On x86-64 a switch of stacks stores the limit and looks for requests with no fence between, since one would
+        // double its cost. If that store was in flight and has overwritten ours, it has landed by now.
+        std::thread::sleep(STORE_DELAY);
+        for_each(|signals, request| {
             if signals.requests.load(SeqCst) & request.0 != 0 {
                 signals.poll_limit.store(usize::MAX, SeqCst);
             }
-        }
+        });
     }
 }
 
 impl Thread {
     /// Lets other threads reach it. It must not move afterwards.
     pub(crate) fn connect_interrupter(&self) {
-        *self.interrupter.0.lock().unwrap_or_else(PoisonError::into_inner) = ptr::from_ref(&self.signals) as usize;
+        watch_for_forks();
+        lock(&ENGINES).0.insert(self.interrupter.0, ptr::from_ref(&self.signals) as usize);
     }
 
     pub(crate) fn disconnect_interrupters(&self) {
         for handler in self.signal_handlers.take() {
             signal_hook_registry::unregister(handler);
         }
-        *self.interrupter.0.lock().unwrap_or_else(PoisonError::into_inner) = 0;
+        lock(&ENGINES).0.remove(&self.interrupter.0);
     }
 
     /// A handle for other threads.
@@ -174,7 +212,7 @@ impl Thread {
     /// Serves the requests that need no guest code. Returns whether a weak entry went.
     pub(crate) fn serve_quiet_requests(&self) -> bool {
         if self.take_request(Request::SAMPLE) {
-            self.announce(&crate::observe::Event::Sample);
+            self.take_sample();
         }
         if self.take_request(Request::INSTALL_CODE) {
             self.install_finished_code();

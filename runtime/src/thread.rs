@@ -153,7 +153,7 @@ impl Thread {
             garbage_is_unobserved: Assumption::new("no finalizer or weak table exists"),
             options,
             statistics: RefCell::default(),
-            interrupter: Interrupter::detached(),
+            interrupter: Interrupter::new(),
             signal_handlers: RefCell::default(),
             observers: Default::default(),
             jit: Jit::default(),

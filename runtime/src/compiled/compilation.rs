@@ -84,12 +84,13 @@ impl Thread {
         owner.compiling.set(Some(id));
         let keeps_graph = jit.observer.borrow().is_some();
         let task = Task { id, heat: code.heat.clone(), finish: prepared.finish, keeps_graph };
-        match jit.queue.get().filter(|_| background) {
+        let own_task = match jit.queue.get().filter(|_| background) {
             Some(queue) => queue.push(task),
-            None => {
-                let emitter = space.borrow().emitter();
-                self.install(task.run(&*emitter));
-            }
+            None => Some(task),
+        };
+        if let Some(task) = own_task {
+            let emitter = space.borrow().emitter();
+            self.install(task.run(&*emitter));
         }
     }
 

@@ -23,6 +23,8 @@ use perigord_graph::abi::{Backend, CodeSpace, Emitter, MachineCode, Stubs};
 use perigord_method::{MethodInfo, ResumePoint};
 
 pub use notes::Notes;
+pub(crate) use queue::PausedPool;
+pub use queue::{has_idle_compiler, has_spare_core, waiting_compilations};
 pub(crate) use state::{CompiledFrame, Rebuilt};
 pub(crate) use tiers::Compilable;
 

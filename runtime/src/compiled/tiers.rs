@@ -19,7 +19,7 @@ const MAX_RECOMPILATIONS: u32 = 48;
 /// Code of no more nodes than this is cheap to make again, and goes at its first failed guess.
 const SMALL_CODE: usize = 200;
 const NODES_PER_SPARE_GUESS: usize = 4;
-/// The most compilations that wait for the background thread. Whatever is still hot asks again.
+/// The most compilations of one engine that wait for a compiler thread. Whatever is still hot asks again.
 const MAX_QUEUE_LENGTH: usize = 8;
 /// With a background thread, partial evaluation takes at most one part in this many of the guest's time, after a start.
 const FOREGROUND_SHARE: u32 = 4;
@@ -342,17 +342,14 @@ impl Thread {
         self.start_compilation(target, owner, tier, at, background);
     }
 
-    /// Waits for the compiler's thread to end, which drops what it has not begun.
+    /// Drops the engine's compilations that have not begun, and waits for the others.
     #[doc(hidden)]
     pub fn stop_compiler(&self) {
-        self.jit.queue.get().into_iter().for_each(Queue::join);
+        self.jit.queue.get().into_iter().for_each(Queue::drain);
     }
 
     fn queue(&self) -> Option<&Queue> {
-        if self.jit.queue.get().is_none() {
-            let emitter = self.jit.space.get()?.borrow().emitter();
-            let _ = self.jit.queue.set(Queue::start(emitter, self.interrupter()).ok()?);
-        }
-        self.jit.queue.get()
+        let space = self.jit.space.get()?;
+        Some(self.jit.queue.get_or_init(|| Queue::new(space.borrow().emitter(), self.interrupter())))
     }
 }

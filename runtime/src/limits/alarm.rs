@@ -1,62 +1,121 @@
-//! A thread that asks the guest to check its limits at a given time, so that running code never reads a clock.
+//! The process's timer: a thread that asks guests for a safepoint at given times, so that running code never reads a clock.
 //!
 //! An alarm that rings early costs one check, which sets the next. So most calls find one set, and leave it.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread::{Builder, JoinHandle};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use crate::process::{LINGER, lock, spawn_helper};
 use crate::safepoint::Request;
 use crate::{Interrupter, Thread};
 
 const STACK_SIZE: usize = 128 * 1024;
 
-#[derive(Default)]
-pub(super) struct Alarm {
-    ringer: OnceCell<(Sender<Instant>, JoinHandle<()>)>,
-    set_for: Cell<Option<Instant>>,
+struct Timer {
+    /// By their times, and by numbers that tell equal times apart.
+    alarms: BTreeMap<Key, (Interrupter, Request)>,
+    next_number: u64,
+    /// When the thread will look at them next, if it is asleep.
+    wakes_at: Option<Instant>,
 }
 
+type Key = (Instant, u64);
+
+static TIMER: Mutex<Timer> = Mutex::new(Timer { alarms: BTreeMap::new(), next_number: 0, wakes_at: None });
+static EARLIER_ALARM: Condvar = Condvar::new();
+/// It changes only under the lock.
+static HAS_THREAD: AtomicBool = AtomicBool::new(false);
+
+/// One engine's entry in the timer.
+#[derive(Default)]
+pub(crate) struct Alarm(Cell<Option<Key>>);
+
 impl Alarm {
-    /// Makes sure that a check is asked for at `time` or before.
-    pub(super) fn ring_by(&self, thread: &Thread, time: Instant) -> io::Result<()> {
-        if self.set_for.get().is_some_and(|set_for| set_for <= time) {
+    /// Makes sure that the request, which is always the same, is raised at `time` or before.
+    #[inline]
+    pub(crate) fn ring_by(&self, thread: &Thread, time: Instant, request: Request) -> io::Result<()> {
+        if self.0.get().is_some_and(|(set_for, _)| set_for <= time) && HAS_THREAD.load(Relaxed) {
             return Ok(());
         }
-        if self.ringer.get().is_none() {
-            let ((sender, times), guest) = (channel(), thread.interrupter());
-            let ringer = Builder::new().name("perigord-alarm".into()).stack_size(STACK_SIZE);
-            let _ = self.ringer.set((sender, ringer.spawn(move || ring(&times, &guest))?));
+        self.set(thread, time, request)
+    }
+
+    fn set(&self, thread: &Thread, time: Instant, request: Request) -> io::Result<()> {
+        let mut timer = lock(&TIMER);
+        if !HAS_THREAD.load(Relaxed) {
+            spawn_helper("perigord-timer", STACK_SIZE, ring)?;
+            HAS_THREAD.store(true, Relaxed);
         }
-        self.set_for.set(Some(time));
-        self.ringer.get().map_or(Ok(()), |(sender, _)| sender.send(time).map_err(io::Error::other))
+        timer.next_number += 1;
+        let key = (time, timer.next_number);
+        if let Some(old) = self.0.replace(Some(key)) {
+            timer.alarms.remove(&old);
+        }
+        timer.alarms.insert(key, (thread.interrupter(), request));
+        if timer.wakes_at.take_if(|wakes_at| time < *wakes_at).is_some() {
+            drop(timer);
+            EARLIER_ALARM.notify_one();
+        }
+        Ok(())
     }
 
     /// Comes after the request has been taken, so that an alarm which has rung is never counted on again.
-    pub(super) fn forget_if_past(&self) {
-        self.set_for.set(self.set_for.get().filter(|&time| time > Instant::now()));
+    pub(crate) fn forget_if_past(&self) {
+        self.0.set(self.0.get().filter(|&(time, _)| time > Instant::now()));
     }
-}
 
-fn ring(times: &Receiver<Instant>, guest: &Interrupter) {
-    while let Ok(mut time) = times.recv() {
-        loop {
-            match times.recv_timeout(time.saturating_duration_since(Instant::now())) {
-                Ok(next) => time = next,
-                Err(RecvTimeoutError::Timeout) => break guest.raise(Request::LIMIT),
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
+    pub(crate) fn cancel(&self) {
+        if let Some(key) = self.0.take() {
+            lock(&TIMER).alarms.remove(&key);
         }
     }
 }
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        if let Some((sender, ringer)) = self.ringer.take() {
-            drop(sender);
-            let _ = ringer.join();
+        self.cancel();
+    }
+}
+
+fn ring() {
+    let (mut timer, mut last_seen) = (lock(&TIMER), None);
+    loop {
+        let (now, mut due) = (Instant::now(), Vec::new());
+        while let Some(alarm) = timer.alarms.first_entry().filter(|alarm| alarm.key().0 <= now) {
+            due.push(alarm.remove());
         }
+        if !due.is_empty() {
+            drop(timer);
+            Interrupter::raise_all(&due);
+            (timer, last_seen) = (lock(&TIMER), None);
+            continue;
+        }
+        let next = timer.alarms.first_key_value().map(|(&(time, _), _)| time);
+        if last_seen.replace(timer.next_number) == Some(timer.next_number) && next.is_none() {
+            return HAS_THREAD.store(false, Relaxed);
+        }
+        // Nothing wakes it when an alarm is cancelled, so it looks now and then whether any is left.
+        let wakes_at = next.map_or(now + LINGER, |time| time.min(now + LINGER));
+        timer.wakes_at = Some(wakes_at);
+        timer = EARLIER_ALARM.wait_timeout(timer, wakes_at - now).unwrap_or_else(PoisonError::into_inner).0;
+        timer.wakes_at = None;
+    }
+}
+
+/// The timer, held still across a `fork`. Its alarms stay set on both sides.
+pub(crate) struct PausedTimer(MutexGuard<'static, Timer>);
+
+impl PausedTimer {
+    pub(crate) fn new() -> Self {
+        PausedTimer(lock(&TIMER))
+    }
+
+    pub(crate) fn forget_thread(mut self) {
+        self.0.wakes_at = None;
+        HAS_THREAD.store(false, Relaxed);
     }
 }

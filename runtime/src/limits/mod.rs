@@ -13,10 +13,10 @@ use std::cell::Cell;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+pub(crate) use alarm::{Alarm, PausedTimer};
 pub use steps::Meter;
 pub(crate) use system::{HEADROOM, can_map};
 
-use self::alarm::Alarm;
 use crate::safepoint::Request;
 use crate::{Fields, Final, Str, Thread, Thrown, Value, partial};
 
@@ -235,7 +235,7 @@ impl Thread {
         let limiter = &self.limiter;
         let times = [limiter.deadline.get(), limiter.slice_end.get(), limiter.memory.next_survey()];
         if let Some(time) = times.into_iter().flatten().min()
-            && limiter.alarm.ring_by(self, time).is_err()
+            && limiter.alarm.ring_by(self, time, Request::LIMIT).is_err()
             && limiter.deadline.get().is_some()
         {
             // A limit that nothing watches is no limit.

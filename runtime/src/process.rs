@@ -1,0 +1,92 @@
+//! What all the engines of a process share with it: its cores, its signal masks and its `fork`.
+//!
+//! A child has only the thread that forked. So every process-wide lock is taken just before a `fork` and released on both
+//! sides of it, and the child starts its helper threads again as it needs them. A new lock belongs in [`Locks`].
+
+use std::cell::Cell;
+use std::io;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::compiled::PausedPool;
+use crate::limits::PausedTimer;
+use crate::safepoint::PausedInterrupters;
+
+/// How long a helper thread outlives its last work.
+pub(crate) const LINGER: Duration = Duration::from_secs(1);
+
+/// 0 until it is first asked for.
+static CORES: AtomicUsize = AtomicUsize::new(0);
+
+/// The number of cores that the process could use when this was first asked, or first after a `fork`.
+pub(crate) fn cores() -> usize {
+    if CORES.load(Relaxed) == 0 {
+        CORES.store(std::thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
+}
+
+/// Nothing that holds a process-wide lock leaves its data half changed by a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a thread that nothing joins. It takes no signal that is meant for the host's threads.
+pub(crate) fn spawn_helper(name: &str, stack_size: usize, body: fn()) -> io::Result<()> {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the first call fills the set. A thread inherits its mask, so there is no moment without it.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for own in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGSYS, libc::SIGPROF] {
+            libc::sigdelset(blocked.as_mut_ptr(), own);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = std::thread::Builder::new().name(name.into()).stack_size(stack_size).spawn(body);
+    // SAFETY: the call above filled the set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    spawned.map(drop)
+}
+
+/// In the order in which they are taken. Nothing else holds two at once.
+struct Locks {
+    pool: PausedPool,
+    timer: PausedTimer,
+    interrupters: PausedInterrupters,
+}
+
+thread_local! {
+    /// It has no destructor, so a thread can fork even as it ends.
+    static HELD: Cell<Option<ManuallyDrop<Locks>>> = const { Cell::new(None) };
+}
+
+/// Comes before the first use of any of the [`Locks`]. Threads that race here each register the handlers, which is
+/// harmless; waiting for each other would itself be a lock that a `fork` could catch.
+pub(crate) fn watch_for_forks() {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    // SAFETY: the handlers take no arguments and do not unwind.
+    if !IS_WATCHING.load(Acquire) && unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) } == 0
+    {
+        IS_WATCHING.store(true, Release);
+    }
+}
+
+extern "C" fn before() {
+    let take = || Locks { pool: PausedPool::new(), timer: PausedTimer::new(), interrupters: PausedInterrupters::new() };
+    HELD.set(HELD.take().or_else(|| Some(ManuallyDrop::new(take()))));
+}
+
+extern "C" fn in_parent() {
+    drop(HELD.take().map(ManuallyDrop::into_inner));
+}
+
+extern "C" fn in_child() {
+    let Some(Locks { pool, timer, interrupters }) = HELD.take().map(ManuallyDrop::into_inner) else { return };
+    CORES.store(0, Relaxed);
+    pool.forget_threads();
+    timer.forget_thread();
+    interrupters.ask_for_helpers();
+}
