@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::code::{Code, Status};
 use super::queue::{Done, Queue, Task, contain};
+use super::stale::Staleness;
 use super::{Compilable, Job, Refusal, RunningLoop, Tier};
 use crate::directives::{CAUTIOUS, OPTIMIZING, PROFILING};
 use crate::options::CompilationFailureAction as Action;
@@ -31,11 +32,13 @@ impl Thread {
         let word = if tier == Tier::First { PROFILING } else { OPTIMIZING };
         let place = at.map(|at| format!("the loop at line {} of ", self.any_language().line(&target, at.site)));
         let number = if tier == Tier::First { 1 } else { 2 };
+        let is_stressed = Staleness::of(self, id).is_some_and(|stale| stale.is_cautious);
+        let is_cautious = owner.is_cautious() || is_stressed && !owner.too_large_for_caution.get();
         let job = Job {
             target,
             running_loop: at,
             tier,
-            tier_word: word | if owner.is_cautious() { CAUTIOUS } else { 0 },
+            tier_word: word | if is_cautious { CAUTIOUS } else { 0 },
             name: format!("{}{} #{id} tier {number}", place.unwrap_or_default(), *target),
             dump: self.options.compiler.dump_directory.as_ref().map(|directory| directory.join(format!("{id:04}"))),
             is_diagnosis: false,
@@ -48,7 +51,8 @@ impl Thread {
         let (Some(factory), Some(space)) = (jit.factory.get(), jit.space.get()) else { return };
         let compiler = jit.compiler.get_or_init(|| RefCell::new((factory.compiler)()));
         self.note_job(id, &job);
-        let prepared = contain(|| compiler.borrow_mut().prepare(self, &job));
+        let prepare = || contain(|| compiler.borrow_mut().prepare(self, &job));
+        let prepared = Staleness::of(self, id).map_or_else(prepare, |stale| stale.forgetting(&job.target, prepare));
         jit.foreground_time.set(jit.foreground_time.get() + start.elapsed());
         self.statistics.borrow_mut().compile_time += start.elapsed();
         let mut prepared = match prepared {
@@ -134,7 +138,9 @@ impl Thread {
         owner.entry.set(address);
         owner.tier.set(Some(code.tier));
         owner.note_size(done.nodes);
-        if self.options.engine.background_compilation {
+        if let Some(stale) = Staleness::of(self, code.id) {
+            code.spare_guesses.set(stale.spare_guesses);
+        } else if self.options.engine.background_compilation {
             code.spare_guesses.set(owner.spare_guesses());
         }
         owner.wait(self);

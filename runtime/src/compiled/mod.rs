@@ -11,6 +11,7 @@ mod explain;
 mod hooks;
 mod notes;
 mod queue;
+mod stale;
 mod state;
 mod tiers;
 

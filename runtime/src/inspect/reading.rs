@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use crate::{BranchProfile, ClassProfile, ConditionProfile, CountingConditionProfile, IdentityProfile};
-use crate::{LoopConditionProfile, Paths, PrimitiveProfile, Tag, Value, WarmupProfile};
+use crate::{ClassProfile, ConditionProfile, CountingConditionProfile, IdentityProfile};
+use crate::{LoopConditionProfile, PrimitiveProfile, Tag, Value, WarmupProfile};
 
 /// A part of a node that learns from what passes through it. Its `Display` holds no address.
 pub trait Recorded: Display {
@@ -11,6 +11,10 @@ pub trait Recorded: Display {
 
     /// Moves it to the state in which it has nothing left to learn. Its node has not run yet.
     fn generalize(&self);
+
+    /// Replaces the set of its paths or cases, one bit each, if it has one. This is for `engine.StressProfiles`.
+    #[doc(hidden)]
+    fn change_paths(&self, _change: &mut dyn FnMut(u32) -> u32) {}
 }
 
 /// The state of one part of a node.
@@ -21,9 +25,9 @@ pub enum Reading {
     Cases(Vec<Case>),
     /// A call site, a field access or a [`ClassCache`](crate::ClassCache).
     Cache(Cache),
-    /// A [`BranchProfile`] or a [`WarmupProfile`].
+    /// A [`BranchProfile`](crate::BranchProfile) or a [`WarmupProfile`].
     Branch { entered: bool },
-    /// The bits of a [`Paths`] that were entered.
+    /// The bits of a [`Paths`](crate::Paths) that were entered.
     Paths(u16),
     /// A [`ConditionProfile`].
     Condition { was_true: bool, was_false: bool },
@@ -118,8 +122,7 @@ macro_rules! readings {
 }
 
 readings! {
-    BranchProfile, WarmupProfile: |it| Reading::Branch { entered: it.is_entered() };
-    Paths: |it| Reading::Paths((0..u16::BITS).map(|bit| 1 << bit).filter(|&path| it.has(path)).sum());
+    WarmupProfile: |it| Reading::Branch { entered: it.is_entered() };
     ConditionProfile: |it| Reading::Condition { was_true: it.was_true(), was_false: it.was_false() };
     CountingConditionProfile, LoopConditionProfile:
         |it| Reading::Counts { trues: it.true_count(), falses: it.false_count() };

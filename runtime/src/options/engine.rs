@@ -62,6 +62,8 @@ crate::option_group! {
         Specialization => specialization: bool = true, Debug, Experimental;
         /// Deoptimize at pseudo-random guards and call returns, chosen by this seed, and keep the code.
         StressDeopt => stress_deopt: Option<u64> = None, Debug, Experimental;
+        /// Compile from older states of the profiles, often cautiously, and keep code whose guesses fail; all by this seed.
+        StressProfiles => stress_profiles: Option<u64> = None, Debug, Experimental;
         /// Collect garbage about every N allocations; N grows with the live heap.
         StressGC => stress_gc: Option<u64> = None, Debug, Experimental;
         /// At exit, write the counts of compilations, deoptimizations and collections to this file, as JSON.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 
 use super::shown_in_nodes;
+use crate::inspect::{Reading, Recorded};
 use crate::{Fields, Trace, partial, stable, unexpected};
 
 shown_in_nodes!(BranchProfile, Paths, WarmupProfile);
@@ -25,7 +26,7 @@ impl BranchProfile {
         }
     }
 
-    /// Whether the path has been taken.
+    /// Whether the path has been taken. Compiled code may still say no, even after [`BranchProfile::enter`].
     #[inline(always)]
     pub fn is_entered(&self) -> bool {
         stable(&self.entered)
@@ -54,6 +55,20 @@ impl BranchProfile {
     }
 }
 
+impl Recorded for BranchProfile {
+    fn read(&self) -> Reading {
+        Reading::Branch { entered: self.is_entered() }
+    }
+
+    fn generalize(&self) {
+        self.disable();
+    }
+
+    fn change_paths(&self, change: &mut dyn FnMut(u32) -> u32) {
+        self.entered.set(change(self.entered.get().into()) != 0);
+    }
+}
+
 impl fmt::Display for BranchProfile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_entered() { "entered" } else { "never entered" })
@@ -77,7 +92,8 @@ impl Paths {
         }
     }
 
-    /// Whether any of these paths was entered.
+    /// Whether any of these paths was entered. Compiled code may still say no, even after [`Paths::enter`], so what
+    /// runs otherwise must be right for the inputs of these paths too.
     #[inline(always)]
     pub fn has(&self, paths: u16) -> bool {
         stable(&self.entered) & paths != 0
@@ -103,6 +119,20 @@ impl Paths {
     /// Makes it generic.
     pub fn disable(&self) {
         self.entered.set(u16::MAX);
+    }
+}
+
+impl Recorded for Paths {
+    fn read(&self) -> Reading {
+        Reading::Paths(self.entered.get())
+    }
+
+    fn generalize(&self) {
+        self.disable();
+    }
+
+    fn change_paths(&self, change: &mut dyn FnMut(u32) -> u32) {
+        self.entered.set(change(self.entered.get().into()) as u16);
     }
 }
 
