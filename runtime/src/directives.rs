@@ -23,7 +23,8 @@ pub fn in_interpreter() -> bool {
 pub fn transfer_to_interpreter() {}
 
 /// Like [`transfer_to_interpreter`], but a target that keeps deoptimizing is compiled past it. What follows must
-/// therefore be partial code or a boundary, and must bear being run again when the state has already changed.
+/// therefore be partial code or a boundary, and must bear being run again when the state has already changed. It
+/// still sees profiles and caches as they were when it was compiled, whatever it has written to them since.
 #[partial]
 #[inline(always)]
 pub fn unexpected() {

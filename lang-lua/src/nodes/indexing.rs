@@ -11,7 +11,7 @@ use perigord_runtime::{
 use super::Lazy;
 use super::metamethod::Metamethod;
 use super::operands::Pair;
-use crate::semantics::{Event, index, set_index};
+use crate::semantics::{Event, index_after, set_index};
 
 /// How many `__index` tables one site follows through caches.
 const MAX_CACHED_DELEGATIONS: u8 = 4;
@@ -113,7 +113,7 @@ impl<C: ReadCache> Lookup<C> {
             self.general.enter();
         }
         frame.at(self.site);
-        index(frame.thread(), object, key)
+        index_after(frame.thread(), usize::from(self.depth), object, key)
     }
 
     #[boundary(allocates)]

@@ -64,10 +64,14 @@ impl Statement for NumericPass {
     #[inline(always)]
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let current = frame.get(self.slot);
-        let is_float = self.paths.has(STEPS_BY_FLOAT) && current.tag() == Tag::Float;
-        if !is_float {
+        // The slots say which kind of loop this is. They may have been filled by code that knew more than this does.
+        let is_float = if current.tag() == Tag::Float {
+            self.paths.enter(STEPS_BY_FLOAT);
+            true
+        } else {
             self.paths.enter(COUNTS);
-        }
+            false
+        };
         let index = current.payload() as i64;
         frame.push(if is_float { Value::float(f64::from_bits(index as u64)) } else { Value::int(index) });
         match self.body.execute(frame)? {
@@ -281,10 +285,11 @@ impl GenericPass {
     #[inline(always)]
     fn advance(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let (state, control) = (frame.get(self.slot + 1), frame.get(self.slot + 2));
-        if self.paths.has(TRAVERSES)
-            && frame.get(self.slot + 3).tag() == Tag::Null
+        // No other path can take a cursor, so no profile may skip this test.
+        if frame.get(self.slot + 3).tag() == Tag::Null
             && let Some(table) = state.as_object()
         {
+            self.paths.enter(TRAVERSES);
             let entry = table.entry_from(Cursor(control.payload() as i64));
             return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
         }

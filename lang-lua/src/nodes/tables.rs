@@ -45,7 +45,12 @@ impl Expression for NewTable {
         let rest = if self.is_open { self.last.evaluate_all(frame)? } else { Values::NONE };
         let table = self.site.allocate(thread);
         if self.is_open || self.positional > 0 {
-            let more = if self.varies.is_entered() { rest.len() } else { usize::from(self.is_open) };
+            let more = if self.is_open && !rest.is_single() {
+                self.varies.enter();
+                rest.len()
+            } else {
+                usize::from(self.is_open)
+            };
             table.begin_elements(thread, self.positional + more);
         }
         let mut slot = start;

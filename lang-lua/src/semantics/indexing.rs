@@ -10,8 +10,14 @@ const MAX_DELEGATIONS: usize = 2000;
 
 /// `object[key]`.
 #[boundary]
-pub fn index(thread: &Thread, mut object: Value, key: Value) -> Result<Value, Thrown> {
-    for step in 0..MAX_DELEGATIONS {
+pub fn index(thread: &Thread, object: Value, key: Value) -> Result<Value, Thrown> {
+    index_after(thread, 0, object, key)
+}
+
+/// The rest of an access that has passed through `steps` tables.
+#[boundary]
+pub fn index_after(thread: &Thread, steps: usize, mut object: Value, key: Value) -> Result<Value, Thrown> {
+    for step in steps..MAX_DELEGATIONS {
         let own = object.as_object().map(|table| table.get(key));
         if let Some(value) = own.filter(|value| !value.is_nil()) {
             return Ok(value);

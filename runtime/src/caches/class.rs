@@ -31,8 +31,7 @@ pub struct ClassCache {
 #[partial]
 impl Transition {
     #[inline(always)]
-    fn still_holds(&self, to: Gc<Shape>, class: Gc<Object>) -> bool {
-        let delegate = stable(&self.delegate);
+    fn still_holds(to: Gc<Shape>, delegate: usize, class: Gc<Object>) -> bool {
         match to.link {
             Some(link) if delegate == NO_FIELD => link.valid.get(),
             Some(link) => match class.field(delegate).as_object() {
@@ -57,7 +56,9 @@ impl ClassCache {
             else {
                 break;
             };
-            if seen_class == class_shape && seen_from == from && entry.still_holds(to, class) {
+            // All of an entry is read before any test, since it may have been replaced by the time that one fails.
+            let delegate = stable(&entry.delegate);
+            if seen_class == class_shape && seen_from == from && Transition::still_holds(to, delegate, class) {
                 if seen_class.layout == Layout::Fields {
                     class.set_flags(class.flags() | USED_AS_CLASS);
                 }

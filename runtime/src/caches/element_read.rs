@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::object::{HashPart, Layout, MIXED};
+use crate::object::{HashPart, Layout, MAX_ELEMENTS, MIXED};
 use crate::{
     Fields, Gc, Object, Part, Paths, Tag, Value, in_interpreter, partial, stable, unexpected, with_probability,
 };
@@ -52,7 +52,8 @@ impl ElementRead {
                 }
                 unexpected();
                 let is_numeric = elements.kind() == Tag::Int as u8 || elements.kind() == Tag::Float as u8;
-                self.kind.set(if self.kind.get() == 0 && is_numeric { elements.kind() } else { MIXED });
+                let is_only_kind = self.kind.get() == 0 || self.kind.get() == elements.kind();
+                self.kind.set(if is_only_kind && is_numeric { elements.kind() } else { MIXED });
             }
             return elements.get(index);
         }
@@ -65,8 +66,8 @@ impl ElementRead {
             let (hash, index) = (object.hash.get(), object.hash.get().find_zero());
             return if index == HashPart::ABSENT { Value::NIL } else { hash.value(index) };
         }
-        // Reading just past the end, as `ipairs` does, finds nothing in the hash part.
-        if !self.paths.has(HASHED_INT) && index == elements.len() {
+        // Reading just past the end, as `ipairs` does, finds nothing in the hash part while the elements can grow.
+        if !self.paths.has(HASHED_INT) && index == elements.len() && index < MAX_ELEMENTS {
             self.paths.enter(END);
             return Value::NIL;
         }

@@ -10,7 +10,7 @@ use crate::{Flat, Gc, Object, Tag, Thread, Trace, Tracer, Value, Values, partial
 
 pub(crate) const MIXED: u8 = 0xff;
 /// Larger keys stay in the hash part.
-pub(super) const MAX_ELEMENTS: usize = 1 << 31;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 31;
 
 const LENGTH: usize = 8;
 const CAPACITY: usize = 12;

@@ -16,7 +16,7 @@ mod weak;
 use std::cell::Cell;
 
 pub use class::ClassKeys;
-pub(crate) use elements::{Elements, MIXED};
+pub(crate) use elements::{Elements, MAX_ELEMENTS, MIXED};
 pub(crate) use hash::HashPart;
 pub use iterate::{Cursor, Entry};
 pub use property::Found;

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::{fmt, ptr};
 
 use super::Knowledge;
-use crate::{Fields, Flat, Gc, Object, Tag, Thread, Trace, TypeInfo, Value, Weak, partial, stable, unexpected};
+use crate::{Fields, Flat, Gc, Object, Tag, Thread, Trace, TypeInfo, Value, Weak};
+use crate::{partial, stable, transfer_to_interpreter};
 
 /// The class of a value.
 #[derive(Clone, Copy, Flat)]
@@ -72,7 +73,8 @@ impl ClassProfile {
             None => stable(&self.knowledge) == Knowledge::Generic,
         };
         if !is_expected {
-            unexpected();
+            // Code that went on from here would take the old class for that of the value.
+            transfer_to_interpreter();
             self.learn(thread, value);
         }
         value

@@ -92,7 +92,8 @@ impl IdentityProfile {
         value
     }
 
-    /// The one value that it has seen, unless it has seen none or several.
+    /// The one value that it has seen, unless it has seen none or several. In compiled code it may be out of date, so
+    /// compute with what [`IdentityProfile::profile`] returns.
     #[inline(always)]
     pub fn cached_value(&self) -> Option<Value> {
         let seen = stable(&self.value);

@@ -30,6 +30,10 @@ impl SeenLayouts {
     #[boundary(writes)]
     #[cold]
     fn remember(&self, thread: &Thread, layout: Gc<Layout>) {
+        // Old code misses what is known by now.
+        if self.layouts.iter().any(|known| known.is(layout)) {
+            return;
+        }
         if let Some(free) = self.layouts.get(usize::from(self.misses.get())) {
             free.set(thread, Some(layout));
         }
