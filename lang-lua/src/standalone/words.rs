@@ -1,5 +1,7 @@
 //! The standalone interpreter's command line. Options run in the order given, so it is read into a list of actions.
 
+use perigord_runtime::options::ENVIRONMENT_VARIABLE;
+
 /// What an option asks to be done before the script runs.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action<'a> {
@@ -46,11 +48,23 @@ pub fn parse(words: &[Vec<u8>]) -> Result<Request<'_>, String> {
                 let argument = argument.ok_or_else(|| format!("'-{}' needs argument", char::from(*letter)))?;
                 request.actions.push(if *letter == b'e' { Action::Execute(argument) } else { require(argument) });
             }
-            [b'-', _, ..] => return Err(format!("unrecognized option '{}'", String::from_utf8_lossy(word))),
+            [b'-', _, ..] => return Err(unrecognized(&String::from_utf8_lossy(word))),
             _ => return Ok(Request { script: Some(index), ..request }),
         }
     }
     Ok(request)
+}
+
+/// Lua has no long options, so one was meant for Perigord.
+fn unrecognized(word: &str) -> String {
+    let hint = if word.starts_with("--engine.") || word.starts_with("--compiler.") || word.starts_with("--param") {
+        format!("; write 'perigord {word} lua', or put it in {ENVIRONMENT_VARIABLE}")
+    } else if word.strip_prefix("--").is_some_and(|name| name.len() > 1) {
+        format!("; Perigord's own options go before 'lua', as in 'perigord {word} lua'")
+    } else {
+        String::new()
+    };
+    format!("unrecognized option '{word}'{hint}")
 }
 
 /// Without `=`, the global is the module's name up to any version suffix.

@@ -167,7 +167,9 @@ macro_rules! option_group {
             fn store(&mut self, name: &str, text: &str) -> bool {
                 match name {
                     $(concat!($prefix, ".", stringify!($name)) => {
-                        <$type as $crate::options::OptionValue>::parse(text)
+                        (text.is_empty() && <$type as $crate::options::OptionValue>::EMPTY_IS_DEFAULT)
+                            .then_some($default)
+                            .or(<$type as $crate::options::OptionValue>::parse(text))
                             $(.filter(|value| ::core::ops::RangeBounds::contains(&$range, value)))?
                             .map(|value| self.$field = value)
                             .is_some()

@@ -2,6 +2,9 @@
 
 use super::OptionValue;
 
+/// The text of the filter that admits everything.
+const ALL: &str = "all";
+
 /// Comma-separated parts of names. `~part` excludes, and exclusions alone admit everything else.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
@@ -22,6 +25,9 @@ impl OptionValue for Filter {
 
     fn parse(text: &str) -> Option<Self> {
         let mut filter = Self::default();
+        if text == ALL {
+            return Some(filter);
+        }
         for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
             match part.strip_prefix('~') {
                 Some("") => return None,
@@ -35,10 +41,10 @@ impl OptionValue for Filter {
     fn show(&self) -> String {
         let excluded = self.excluded.iter().map(|part| format!("~{part}"));
         let parts: Vec<_> = self.included.iter().cloned().chain(excluded).collect();
-        if parts.is_empty() { "all".to_owned() } else { parts.join(",") }
+        if parts.is_empty() { ALL.to_owned() } else { parts.join(",") }
     }
 
     fn accepted() -> String {
-        "comma-separated parts of names, with ~ before those to exclude".to_owned()
+        "all, or comma-separated parts of names, with ~ before those to exclude".to_owned()
     }
 }

@@ -50,11 +50,16 @@ fn every_default_reads_back() {
     let mut options = Options::default();
     for descriptor in Options::descriptors() {
         assert!(descriptor.help().ends_with('.'), "{}", descriptor.name);
-        if descriptor.value_type != Filter::PLACEHOLDER {
-            options.set(descriptor.name, &descriptor.default_value()).unwrap();
-        }
+        options.set(descriptor.name, &descriptor.default_value()).unwrap();
+        assert_eq!(options, Options::default(), "{}", descriptor.name);
     }
-    assert_eq!(options, Options::default());
+}
+
+#[test]
+fn an_empty_policy_is_the_default_of_its_tier() {
+    let words = "--compiler.InliningPolicy=None --compiler.FirstTierInliningPolicy=None \
+                 --compiler.InliningPolicy= --compiler.FirstTierInliningPolicy=";
+    assert_eq!(parse(words), Ok(Options::default()));
 }
 
 #[test]

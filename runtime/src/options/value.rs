@@ -10,6 +10,8 @@ pub trait OptionValue: Sized {
     const PLACEHOLDER: &'static str;
     /// The text that an option given with no value stands for.
     const BARE: Option<&'static str> = None;
+    /// Whether an empty text stands for the option's default.
+    const EMPTY_IS_DEFAULT: bool = false;
 
     /// The value that the text spells, if any.
     fn parse(text: &str) -> Option<Self>;
@@ -124,7 +126,8 @@ pub fn describe_range<T: Display>(range: impl RangeBounds<T>) -> String {
     }
 }
 
-/// Declares an enum whose variants' names are the values of an option. Their case does not matter.
+/// Declares an enum whose variants' names are the values of an option. Their case does not matter, and an empty name
+/// means the default.
 #[macro_export]
 macro_rules! option_choice {
     (
@@ -137,6 +140,7 @@ macro_rules! option_choice {
 
         impl $crate::options::OptionValue for $choice {
             const PLACEHOLDER: &'static str = "NAME";
+            const EMPTY_IS_DEFAULT: bool = true;
 
             fn parse(text: &str) -> Option<Self> {
                 [$((stringify!($variant), Self::$variant)),+]
