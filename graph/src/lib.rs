@@ -8,6 +8,10 @@
 #![doc(hidden)]
 #![forbid(unsafe_code)]
 
+// Every other crate is built after this one, so this is the only error.
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("Perigord needs a 64-bit processor: its values and its heap take an address to be a 64-bit word");
+
 pub mod abi;
 mod cfg;
 mod memory;
