@@ -1,15 +1,13 @@
 //! Lox, as a host program uses it. The host's tables are instances of a class named `Object`.
 
-use std::rc::Rc;
-
 use perigord_runtime::embedding::{Embedded, Kind, Script, Streams, Unloaded, is_host_function};
 use perigord_runtime::{Closure, Coroutine, Cursor, Entry, Gc, Object, Str, Thread, Thrown, Value, Values};
 
-use crate::error::{Fault, throw};
+use crate::error::{Error, Fault, throw};
 use crate::globals::Globals;
 use crate::objects::{BoundMethod, Class, bind, look_up};
 use crate::state::State;
-use crate::syntax::{self, Mode};
+use crate::syntax::Mode;
 use crate::{NIL, StaticError, build, text};
 
 impl Embedded for State {
@@ -55,12 +53,10 @@ impl Embedded for State {
             unloaded("the globals of a Lox script must come from `globals` or `create_globals`".into(), None, false)
         })?;
         let mode = if script.is_evaluated { Mode::Evaluated } else { Mode::Script };
-        let text = Rc::new(build::Script { text: script.text.into(), mode, globals });
-        let program = syntax::parse(&text.text, mode).map_err(|errors| {
-            let (line, error) = (errors.first().map(StaticError::line), crate::Error::Static(errors));
+        build::load(thread, script.name, script.text, mode, globals).map_err(|error| {
+            let line = if let Error::Static(errors) = &error { errors.first().map(StaticError::line) } else { None };
             unloaded(error.to_string(), line, error.is_unfinished())
-        })?;
-        Ok(build::script(thread, script.name, &text, program))
+        })
     }
 
     fn globals(&self) -> Value {

@@ -35,12 +35,11 @@ mod syntax;
 mod text;
 
 use std::io::Write;
-use std::rc::Rc;
 
 use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::options::Options;
 use perigord_runtime::source::Source;
-use perigord_runtime::{Engine, Value};
+use perigord_runtime::{Engine, Thread, Value};
 
 pub use error::Error;
 pub use syntax::StaticError;
@@ -65,27 +64,28 @@ impl Lox {
 
     /// Runs a program.
     pub fn run(&mut self, source: &Source) -> Result<(), Error> {
-        self.run_as(source, Mode::Script)
+        self.engine.run(|thread| run(thread, source, Mode::Script))
     }
 
     /// Runs an entry at a prompt, where a last expression with no semicolon is printed.
     pub fn run_entry(&mut self, source: &Source) -> Result<(), Error> {
-        self.run_as(source, Mode::Interactive)
+        self.engine.run(|thread| run(thread, source, Mode::Interactive))
+    }
+
+    #[doc(hidden)]
+    pub fn run_entry_hearing_ctrl_c(&mut self, source: &Source) -> Result<(), Error> {
+        self.engine.run(|thread| thread.hearing_ctrl_c(|| run(thread, source, Mode::Interactive)))
     }
 
     /// The engine underneath, for its statistics.
     pub fn engine(&mut self) -> &mut Engine {
         &mut self.engine
     }
+}
 
-    fn run_as(&mut self, source: &Source, mode: Mode) -> Result<(), Error> {
-        self.engine.run(|thread| {
-            let text = Rc::new(build::Script { text: source.text().into(), mode, globals: State::of(thread).globals });
-            let program = syntax::parse(&text.text, mode).map_err(Error::Static)?;
-            let script = build::script(thread, source.name(), &text, program);
-            let ran = thread.call(script, &[]).map_err(|thrown| Error::caught(thread, thrown));
-            let flushed = State::of(thread).flush(thread).map_err(|thrown| Error::caught(thread, thrown));
-            ran.and(flushed)
-        })
-    }
+fn run(thread: &Thread, source: &Source, mode: Mode) -> Result<(), Error> {
+    let script = build::load(thread, source.name(), source.text(), mode, State::of(thread).globals)?;
+    let ran = thread.call(script, &[]).map_err(|thrown| Error::caught(thread, thrown));
+    let flushed = State::of(thread).flush(thread).map_err(|thrown| Error::caught(thread, thrown));
+    ran.and(flushed)
 }

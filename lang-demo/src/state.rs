@@ -63,6 +63,10 @@ impl Language for State {
         throw(thread, &"Out of memory.")
     }
 
+    fn interrupted(&self, thread: &Thread) -> Result<(), Thrown> {
+        Err(throw(thread, &"Interrupted."))
+    }
+
     fn rebuild(&self, thread: &Thread, copy: Gc<perigord_runtime::CallTarget>) -> bool {
         crate::build::rebuild(thread, copy)
     }

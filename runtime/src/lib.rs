@@ -84,6 +84,8 @@ mod processor;
 pub mod profiles;
 mod record;
 mod safepoint;
+#[doc(hidden)]
+pub mod signals;
 pub mod source;
 mod stack;
 mod statistics;

@@ -1,17 +1,17 @@
 //! Editors save the same program in many ways, and every language should read them all.
 //!
-//! A UTF-8 byte-order mark is dropped. A `#!` line is emptied, and its line break stays so that line numbers hold.
-//! UTF-16 and UTF-32 are refused by name, since a lexer could only complain of a stray character. Line endings are
-//! left to the lexer, because they can be part of a string.
+//! A byte-order mark is followed and dropped, so marked UTF-16 becomes UTF-8; bytes with no mark pass unchanged. A `#!`
+//! line is emptied, and its line break stays so that line numbers hold. Line endings are left to the lexer, because they
+//! can be part of a string.
 
 use std::io::{self, Read};
 use std::path::Path;
 use std::{fmt, fs};
 
-const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Bytes examined to recognise a wide encoding that has no byte-order mark.
-const SNIFFED_BYTES: usize = 64;
+/// Bytes of UTF-16 that are decoded at a time. Other text does not pass through this buffer.
+const DECODER_BUFFER: usize = 1024;
 
 /// The text of a program, ready for a lexer, and the name that messages give it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,33 +28,43 @@ impl Source {
 
     /// Reads a file. Its name is the path as given.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, SourceError> {
+        Self::read_within(path, usize::MAX)
+    }
+
+    /// [`Source::read`], which gives up once the text has more than `limit` bytes.
+    pub fn read_within(path: impl AsRef<Path>, limit: usize) -> Result<Self, SourceError> {
         let name = path.as_ref().display().to_string();
         match fs::File::open(path) {
-            Ok(file) => Self::from_reader(name, file),
+            Ok(file) => Self::from_reader_within(name, file, limit),
             Err(error) => Err(SourceError { name, cause: SourceFault::Io(error) }),
         }
     }
 
     /// Reads a stream, such as standard input, to its end.
-    pub fn from_reader(name: impl Into<String>, mut reader: impl Read) -> Result<Self, SourceError> {
-        let mut bytes = Vec::new();
-        match reader.read_to_end(&mut bytes) {
-            Ok(_) => Self::decode(name, bytes),
-            Err(error) => Err(SourceError { name: name.into(), cause: SourceFault::Io(error) }),
+    pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self, SourceError> {
+        Self::from_reader_within(name, reader, usize::MAX)
+    }
+
+    /// [`Source::from_reader`], which gives up once the text has more than `limit` bytes.
+    pub fn from_reader_within(name: impl Into<String>, reader: impl Read, limit: usize) -> Result<Self, SourceError> {
+        let (name, mut text) = (name.into(), Vec::new());
+        let read = (DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true))
+            .build_with_buffer(reader, [0; DECODER_BUFFER])
+            .and_then(|decoder| decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut text));
+        match read {
+            Err(error) => return Err(SourceError { name, cause: SourceFault::Io(error) }),
+            Ok(length) if length > limit => return Err(SourceError { name, cause: SourceFault::TooLarge }),
+            Ok(_) => {}
         }
+        if text.starts_with(b"#!") {
+            text.drain(..text.iter().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count());
+        }
+        Ok(Self { name, text })
     }
 
     /// Takes the contents of a file.
-    pub fn decode(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<Self, SourceError> {
-        if let Some(encoding) = wide_encoding(&bytes) {
-            return Err(SourceError { name: name.into(), cause: SourceFault::Encoding(encoding) });
-        }
-        let mut start = if bytes.starts_with(UTF8_MARK) { UTF8_MARK.len() } else { 0 };
-        if bytes[start..].starts_with(b"#!") {
-            start += bytes[start..].iter().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count();
-        }
-        bytes.drain(..start);
-        Ok(Self::new(name, bytes))
+    pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Result<Self, SourceError> {
+        Self::from_reader(name, &bytes[..])
     }
 
     /// The name that messages give this source.
@@ -66,34 +76,6 @@ impl Source {
     pub fn text(&self) -> &[u8] {
         &self.text
     }
-}
-
-/// Names the encoding of UTF-16 or UTF-32 text.
-///
-/// With no mark, the evidence is that a program is mostly ASCII, so most units have one byte that is not zero, and
-/// always the same one.
-fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
-    const ENCODINGS: [(&str, &[u8], usize); 4] = [
-        ("UTF-32LE", b"\xFF\xFE\0\0", 0),
-        ("UTF-32BE", b"\0\0\xFE\xFF", 3),
-        ("UTF-16LE", b"\xFF\xFE", 0),
-        ("UTF-16BE", b"\xFE\xFF", 1),
-    ];
-    let is_mostly_ascii = |width: usize, low: usize| {
-        let is_ascii = |unit: &&[u8]| {
-            unit.iter().enumerate().all(|(at, byte)| match at == low {
-                true => byte.is_ascii_graphic() || byte.is_ascii_whitespace(),
-                false => *byte == 0,
-            })
-        };
-        let units = bytes[..bytes.len().min(SNIFFED_BYTES)].chunks_exact(width);
-        // A leading comment may be in any script, but what opens it is ASCII.
-        let opens_in_ascii = units.clone().take(2).filter(is_ascii).count() == 2;
-        opens_in_ascii || (units.len() > 1 && units.clone().filter(is_ascii).count() * 4 > units.len() * 3)
-    };
-    let marked = ENCODINGS.iter().find(|(_, mark, _)| bytes.starts_with(mark));
-    let found = marked.or_else(|| ENCODINGS.iter().find(|(_, mark, low)| is_mostly_ascii(mark.len(), *low)));
-    found.map(|(name, ..)| *name)
 }
 
 /// Why a source could not be read. It displays as one line.
@@ -110,15 +92,15 @@ pub struct SourceError {
 pub enum SourceFault {
     /// The system refused.
     Io(io::Error),
-    /// The text is in this wide encoding.
-    Encoding(&'static str),
+    /// The text is longer than the reader's limit.
+    TooLarge,
 }
 
 impl fmt::Display for SourceError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "cannot read '{}': ", self.name.replace('\n', "\\n"))?;
         match &self.cause {
-            SourceFault::Encoding(encoding) => write!(f, "it is {encoding} text; save it as UTF-8"),
+            SourceFault::TooLarge => f.write_str("it is too large"),
             SourceFault::Io(error) => match error.kind() {
                 io::ErrorKind::NotFound => f.write_str("no such file"),
                 io::ErrorKind::IsADirectory => f.write_str("it is a directory"),
@@ -149,18 +131,25 @@ mod tests {
     }
 
     #[test]
-    fn wide_encodings_are_named_with_or_without_a_mark() {
-        for text in ["\u{FEFF}print 1;", "print 1;", "//\u{65E5}\u{672C}\u{8A9E}\u{306E}\u{6CE8}\u{91C8}"] {
-            let encoded: [(_, Vec<u8>); 4] = [
-                ("UTF-16LE", text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-                ("UTF-16BE", text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-                ("UTF-32LE", text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect()),
-                ("UTF-32BE", text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect()),
-            ];
-            for (name, bytes) in encoded {
-                assert_eq!(decode(&bytes), Err(format!("cannot read 'a': it is {name} text; save it as UTF-8")));
-            }
+    fn the_mark_alone_decides_the_encoding() {
+        let text = "print '\u{65E5}\u{1F600}';".repeat(500);
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            let wide: Vec<u8> = format!("\u{FEFF}{text}").encode_utf16().flat_map(unit).collect();
+            assert_eq!(decode(&wide).unwrap(), text.as_bytes());
+            assert_eq!(decode(&wide[2..]).unwrap(), wide[2..]);
+            assert_eq!(decode(&wide[..2]).unwrap(), b"");
         }
+        assert_eq!(decode(b"\xEF\xBB\xBF'\xE9'").unwrap(), b"'\xE9'");
+        for short in [&b""[..], b"\xFF", b"\xEF\xBB", b"x"] {
+            assert_eq!(decode(short).unwrap(), short);
+        }
+    }
+
+    #[test]
+    fn an_endless_source_ends_at_the_limit() {
+        let error = Source::from_reader_within("a", io::repeat(b' '), 1000).unwrap_err();
+        assert_eq!(error.to_string(), "cannot read 'a': it is too large");
+        assert_eq!(Source::from_reader_within("a", &b"abc"[..], 3).unwrap().text(), b"abc");
     }
 
     #[test]

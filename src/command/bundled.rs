@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use clap::builder::{EnumValueParser, PossibleValue};
 use clap::{Arg, Command, ValueEnum};
-use perigord_runtime::source::Source;
+use perigord_runtime::source::{Source, SourceFault};
 
 use super::arguments::{self, Request, Settings};
-use super::{as_command, limits, manual, read_script, show};
+use super::{as_command, limits, manual, read_script, refuse_script, show};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Language {
@@ -61,7 +61,10 @@ fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
     if let Some(script) = words.first().filter(|&script| script != "-") {
         // Lua reads the script itself. A pipe can be read only once, so that is left to it.
         if std::fs::metadata(script).map_or(true, |file| file.is_file() || file.is_dir()) {
-            source = Some(read_script(script)?);
+            match read_script(script, &settings.options) {
+                Ok(text) => source = Some(text),
+                Err(error) => return refuse_script(&error),
+            }
         }
         words.insert(0, "--".into());
     }
@@ -91,7 +94,9 @@ fn language_of(file: &Path) -> Result<Language, String> {
     Language::from_str(&extension, true).or_else(|_| {
         // A path that is no file has a better error waiting.
         if !file.is_file() {
-            read_script(file)?;
+            let unreadable =
+                Source::read_within(file, 0).err().filter(|error| matches!(error.cause, SourceFault::Io(_)));
+            unreadable.map_or(Ok(()), |error| Err(error.to_string()))?;
         }
         Err(format!("unknown extension '.{extension}' of '{}'; add --language lox or --language lua", file.display()))
     })
@@ -101,7 +106,7 @@ fn language_of(file: &Path) -> Result<Language, String> {
 fn run_lox(settings: Settings, script: Option<&OsString>) -> Result<ExitCode, String> {
     // At the prompt, each entry has the time.
     if script.is_some() {
-        limits::watch_process(&settings.options)?;
+        super::watchdog::start(&settings.options)?;
     }
     super::run::<crate::lox::Lox>(settings, script)
 }
@@ -119,8 +124,10 @@ fn run_lua(
     mut words: Vec<OsString>,
 ) -> Result<ExitCode, String> {
     words.insert(0, program);
-    limits::watch_process(&settings.options)?;
-    Ok(crate::lua::standalone::main(super::prepare(settings, script.as_ref())?, crate::compiler(), words))
+    super::watchdog::start(&settings.options)?;
+    let options = super::prepare(settings, script.as_ref())?;
+    drop(script);
+    Ok(crate::lua::standalone::main(options, crate::compiler(), words))
 }
 
 #[cfg(not(feature = "lua"))]

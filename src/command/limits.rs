@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Arg, ArgAction, ArgMatches};
-use perigord_runtime::Stop;
 use perigord_runtime::options::{Libraries, Options};
 
 /// The status of a script that was stopped.
 pub const STOPPED: u8 = 1;
-/// How long after its time limit a script that waits in the system, where no limit is checked, ends with its process.
-const GRACE: Duration = Duration::from_secs(1);
 
 pub fn arguments() -> [Arg; 4] {
     let limit = |name, help| Arg::new(name).long(name).help(help).help_heading("Sandbox");
@@ -44,16 +41,4 @@ pub fn apply(matches: &ArgMatches, options: &mut Options) {
     options.limits.time = matches.get_one("time-limit").copied();
     options.limits.memory = matches.get_one("memory-limit").copied();
     options.limits.steps = matches.get_one("step-limit").copied();
-}
-
-/// Ends the process if the script outlasts its time limit in a read, a write or another program.
-pub fn watch_process(options: &Options) -> Result<(), String> {
-    let Some(time) = options.limits.time else { return Ok(()) };
-    let watch = move || {
-        std::thread::sleep(time.saturating_add(GRACE));
-        super::complain(&format_args!("perigord: {}", Stop::TimeLimit));
-        std::process::exit(STOPPED.into());
-    };
-    let watcher = std::thread::Builder::new().stack_size(128 * 1024).spawn(watch);
-    watcher.map(drop).map_err(|error| format!("cannot keep the time limit: {error}"))
 }

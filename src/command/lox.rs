@@ -25,7 +25,7 @@ impl Interpreter for Lox {
     }
 
     fn run_entry(&mut self, source: &Source) -> Result<(), Failure> {
-        Lox::run_entry(self, source).map_err(failure)
+        self.run_entry_hearing_ctrl_c(source).map_err(failure)
     }
 }
 

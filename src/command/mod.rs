@@ -31,6 +31,7 @@ mod limits;
 mod lox;
 mod manual;
 mod prompt;
+mod watchdog;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -42,7 +43,8 @@ use std::process::ExitCode;
 #[doc(hidden)]
 pub use bundled::bundled_main;
 use perigord_runtime::options::Options;
-use perigord_runtime::source::Source;
+use perigord_runtime::source::{Source, SourceError, SourceFault};
+use perigord_runtime::{Stop, signals};
 use perigord_tools::Tools;
 
 use self::arguments::{Request, Settings};
@@ -113,8 +115,9 @@ pub fn main<I: Interpreter>(words: impl IntoIterator<Item = impl Into<OsString>>
 
 /// The error of `body` is a usage error, in one line.
 fn as_command(name: &str, body: impl FnOnce() -> Result<ExitCode, String>) -> ExitCode {
-    // Rust ignores SIGPIPE. A command should die of it, so that `perigord a.lox | head` ends quietly.
-    sigpipe::reset();
+    // Rust ignores SIGPIPE. A command should die of it, so that `perigord a.lox | head` ends quietly, unless its
+    // parent chose otherwise.
+    signals::restore_sigpipe();
     body().unwrap_or_else(|message| {
         complain(&format_args!("{name}: {message}"));
         ExitCode::from(USAGE_ERROR)
@@ -128,7 +131,10 @@ fn show(text: &str) -> Result<ExitCode, String> {
 
 fn run<I: Interpreter>(settings: Settings, script: Option<&OsString>) -> Result<ExitCode, String> {
     let Some(script) = script else { return prompt::run(I::start(prepare(settings, None)?)) };
-    let source = read_script(script)?;
+    let source = match read_script(script, &settings.options) {
+        Ok(source) => source,
+        Err(error) => return refuse_script(&error),
+    };
     let mut interpreter = I::start(prepare(settings, Some(&source))?);
     let Err(failure) = interpreter.run(&source) else { return Ok(ExitCode::SUCCESS) };
     complain(&failure);
@@ -139,9 +145,18 @@ fn run<I: Interpreter>(settings: Settings, script: Option<&OsString>) -> Result<
     }))
 }
 
-fn read_script(path: impl AsRef<OsStr>) -> Result<Source, String> {
-    let path = path.as_ref();
-    if path == "-" { Source::from_reader("stdin", io::stdin()) } else { Source::read(path) }.map_err(|e| e.to_string())
+fn read_script(path: &OsStr, options: &Options) -> Result<Source, SourceError> {
+    let limit = options.limits.memory.unwrap_or(usize::MAX);
+    if path == "-" { Source::from_reader_within("stdin", io::stdin(), limit) } else { Source::read_within(path, limit) }
+}
+
+/// A script that is larger than the memory limit has reached that limit. Any other fault is a usage error.
+fn refuse_script(error: &SourceError) -> Result<ExitCode, String> {
+    if !matches!(error.cause, SourceFault::TooLarge) {
+        return Err(error.to_string());
+    }
+    complain(&format_args!("perigord: {}: {}", error.name, Stop::MemoryLimit));
+    Ok(ExitCode::from(limits::STOPPED))
 }
 
 /// Sets up what the options need outside the engine. A path that cannot be written is refused before a long run.

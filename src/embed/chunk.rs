@@ -17,7 +17,7 @@ pub struct Chunk {
 }
 
 impl Engine {
-    /// Takes a source in the engine's language. A byte-order mark and a `#!` line are skipped, as in a file.
+    /// Takes a source in the engine's language. As in a file, a byte-order mark is followed and a `#!` line is skipped.
     pub fn load(&self, source: impl AsRef<[u8]>) -> Chunk {
         Chunk { engine: self.view(), text: source.as_ref().to_vec(), name: "script".to_owned(), globals: None }
     }

@@ -27,13 +27,30 @@ fn check(extension: &str, text: &str, status: i32, position: &str) {
             assert!(outcome.stderr.contains(position), "{text:?}: {outcome:?}");
         }
     }
-    let name = format!("wide.{extension}");
-    for text in [text.to_owned(), format!("\u{FEFF}{text}")] {
-        let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let outcome = Sandbox::new().with(&name, wide).run(&[&name]);
-        assert_ne!(outcome.status, Some(0));
-        assert!(outcome.stderr.lines().count() == 1 && outcome.stderr.contains("UTF-16LE"), "{outcome:?}");
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let (name, wide) = (format!("wide.{extension}"), in_utf16(text, unit));
+        let folder = Sandbox::new().with(&name, &wide).with("stdin", &wide);
+        for words in [&[&*name][..], &["--language", extension, "-"]] {
+            let outcome = folder.run(words);
+            assert_eq!((outcome.status, &*outcome.stdout), (Some(status), "a\nb\n"), "{outcome:?}");
+            assert!(outcome.stderr.contains(position), "{outcome:?}");
+        }
     }
+}
+
+fn in_utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{FEFF}{text}").encode_utf16().flat_map(unit).collect()
+}
+
+#[cfg(feature = "lua")]
+#[test]
+fn lua_follows_the_mark_in_every_file_that_it_loads_and_keeps_unmarked_bytes() {
+    let folder = Sandbox::new()
+        .with("wide.lua", in_utf16("io.write('été ')", u16::to_le_bytes))
+        .with("latin.lua", b"return ('\xE9'):byte(1, -1)");
+    let script = "dofile('wide.lua') loadfile('wide.lua')() require('wide') print(dofile('latin.lua'))";
+    let outcome = folder.finish(folder.command().env("LUA_INIT", "@wide.lua").args(["lua", "-e", script]));
+    assert_eq!(outcome.summary(), (0, "été été été été 233\n", ""));
 }
 
 #[test]

@@ -160,5 +160,5 @@ fn sources_are_read_as_files_are() {
     assert_eq!(engine.load(b"\xef\xbb\xbf#!/usr/bin/lua\r\nreturn 1").eval::<i64>().unwrap(), 1);
     assert_eq!(engine.load("#'length'").eval::<i64>().unwrap(), 6);
     assert_eq!(engine.load("").eval::<Value>().unwrap(), Value::Nil);
-    assert!(engine.load(b"\xff\xfer\0e\0").exec().unwrap_err().message().contains("UTF-16"));
+    assert_eq!(engine.load(b"\xff\xfe4\x002\0").eval::<i64>().unwrap(), 42);
 }

@@ -12,9 +12,24 @@ use rustc_hash::FxHashMap;
 
 pub use again::{Script, rebuild};
 
-use crate::error::SCRIPT;
+use crate::error::{Error, SCRIPT};
+use crate::globals::Globals;
 use crate::nodes::variables::Place;
 use crate::syntax::tree::{Local, LocalId, Name, Program, Variable};
+use crate::syntax::{self, Mode};
+
+/// About what the tree and the nodes take together for each token.
+const BYTES_PER_TOKEN: usize = 128;
+
+/// Parses a program and builds it, unless that would pass the limit on memory.
+pub fn load(thread: &Thread, name: &str, text: &[u8], mode: Mode, globals: Gc<Globals>) -> Result<Gc<Closure>, Error> {
+    let too_large = || Error::caught(thread, thread.exceed_memory_limit());
+    // The caller has the text, and the script keeps a copy.
+    let room = thread.limits().memory.unwrap_or(usize::MAX).checked_sub(2 * text.len()).ok_or_else(too_large)?;
+    let source = Rc::new(Script { text: text.into(), mode, globals });
+    let program = syntax::parse_within(&source.text, mode, room / BYTES_PER_TOKEN).ok_or_else(too_large)?;
+    Ok(script(thread, name, &source, program.map_err(Error::Static)?))
+}
 
 /// The function that runs a program's top-level code.
 pub fn script(thread: &Thread, source_name: &str, script: &Rc<Script>, program: Program<'_>) -> Gc<Closure> {
@@ -99,6 +114,6 @@ impl<'a> Builder<'a> {
     }
 
     fn global(&self, name: Name<'_>) -> Gc<perigord_runtime::Variable> {
-        crate::globals::Globals::variable(self.script.globals, self.nodes.thread(), name.text.as_bytes())
+        Globals::variable(self.script.globals, self.nodes.thread(), name.text.as_bytes())
     }
 }

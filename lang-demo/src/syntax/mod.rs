@@ -16,5 +16,10 @@ pub use parser::Mode;
 
 /// Parses and resolves a program, or lists all that is wrong with it.
 pub fn parse(text: &[u8], mode: Mode) -> Result<tree::Program<'_>, Vec<StaticError>> {
-    resolver::resolve(parser::parse(text, mode)?)
+    parse_within(text, mode, usize::MAX).expect("no text has that many tokens")
+}
+
+/// [`parse`], or none if the text has more tokens than this.
+pub fn parse_within(text: &[u8], mode: Mode, tokens: usize) -> Option<Result<tree::Program<'_>, Vec<StaticError>>> {
+    Some(parser::parse(text, mode, tokens)?.and_then(resolver::resolve))
 }

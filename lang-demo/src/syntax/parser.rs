@@ -35,15 +35,18 @@ pub struct Parser<'s> {
     /// After too much nesting, recovery would report every bracket that is still open.
     gave_up: bool,
     errors: Vec<StaticError>,
+    /// At 0 the text seems to end.
+    tokens_left: usize,
 }
 
-pub fn parse(text: &[u8], mode: Mode) -> Result<Vec<Statement<'_>>, Vec<StaticError>> {
-    let current = Token { kind: Kind::End, bytes: b"", line: 1 };
-    let mut parser =
-        Parser { scanner: Scanner::new(text), current, mode, nesting: 0, gave_up: false, errors: Vec::new() };
+const END: Token<'_> = Token { kind: Kind::End, bytes: b"", line: 1 };
+
+pub fn parse(text: &[u8], mode: Mode, tokens_left: usize) -> Option<Result<Vec<Statement<'_>>, Vec<StaticError>>> {
+    let (scanner, errors) = (Scanner::new(text), Vec::new());
+    let mut parser = Parser { scanner, current: END, mode, nesting: 0, gave_up: false, errors, tokens_left };
     parser.advance();
     let body = parser.declarations_until(Kind::End);
-    if parser.errors.is_empty() { Ok(body) } else { Err(parser.errors) }
+    (parser.tokens_left > 0).then_some(if parser.errors.is_empty() { Ok(body) } else { Err(parser.errors) })
 }
 
 impl<'s> Parser<'s> {
@@ -85,12 +88,14 @@ impl<'s> Parser<'s> {
 
     /// Returns the current token, and moves to the next.
     pub fn advance(&mut self) -> Token<'s> {
-        loop {
+        while self.tokens_left > 0 {
+            self.tokens_left -= 1;
             match self.scanner.next_token() {
                 Ok(next) => return std::mem::replace(&mut self.current, next),
                 Err(error) => self.errors.push(error),
             }
         }
+        std::mem::replace(&mut self.current, END)
     }
 
     pub fn at(&self, kind: Kind) -> bool {

@@ -22,6 +22,8 @@ pub enum Fault {
     NeedsFrame,
     /// See [`Thread::has_room`].
     NoRoom,
+    /// See [`Thread::answer_signals`]. It may run guest code, so it waits until the built-in has let go of its files.
+    Interrupted,
     Complaint(Box<Complaint>),
 }
 
@@ -53,6 +55,9 @@ impl Fault {
             Fault::Thrown(thrown) => thrown,
             Fault::NeedsFrame => unreachable!("the call has a frame"),
             Fault::NoRoom => thread.out_of_memory(),
+            Fault::Interrupted => {
+                thread.answer_signals().err().unwrap_or_else(|| semantics::error(thread, "interrupted!"))
+            }
             Fault::Complaint(complaint) => match complaint.argument {
                 Some(number) => semantics::bad_argument(thread, number, &complaint.message),
                 None => semantics::error(thread, &complaint.message),

@@ -4,6 +4,7 @@
 //! the functions that load code, which capture it.
 
 use perigord_runtime::options::Libraries;
+use perigord_runtime::source::Source;
 use perigord_runtime::{Gc, Object, Thread, Value, Values};
 
 use super::builtin::{Builtin, builtin, closure_over};
@@ -91,7 +92,8 @@ fn find_module(call: &Call, globals: Value) -> Outcome<Option<Value>> {
     call.hold(Value::str(name));
     let text = semantics::call(thread, call.state().module_loader.get(), &[Value::str(name)])?.first();
     let Some(text) = text.as_str() else { return Ok(None) };
-    let (text, source) = (loading::without_first_comment(text.bytes()), [b"@", name.bytes()].concat());
+    let file = Source::from_reader(name.to_string(), text.bytes()).map_err(Fault::new)?;
+    let (text, source) = (loading::without_first_comment(file.text()), [b"@", name.bytes()].concat());
     match chunk::load(thread, text, &source, b"bt", globals) {
         Ok(function) => Ok(Some(Value::function(function))),
         Err(reason) => Err(Fault::of_bytes([b"error loading module '", name.bytes(), b"':\n\t", &reason].concat())),

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use perigord_runtime::{Thread, Thrown};
+use perigord_runtime::{Thread, Thrown, signals};
 
 use super::State;
 use crate::semantics;
@@ -27,7 +27,8 @@ pub fn run_to_end(thread: &Thread, program: impl FnOnce() -> Result<i32, Thrown>
         exit.status.get()
     });
     close_state(thread);
-    save_output(thread);
+    // A stop here is seen by the caller.
+    let _ = save_output(thread);
     status
 }
 
@@ -36,14 +37,19 @@ pub fn close_state(thread: &Thread) {
     State::of(thread).files.close_all();
 }
 
-fn save_output(thread: &Thread) {
-    State::of(thread).files.flush_all();
+/// Fails if the command's time ran out before all was written.
+fn save_output(thread: &Thread) -> Result<(), Thrown> {
+    let files = &State::of(thread).files;
+    files.flush_all();
+    // What was read ahead is left for the next process, if the input can seek.
+    let _ = files.stdin.borrow_mut().flush();
     if let Err(error) = thread.write_statistics() {
         eprintln!("cannot write the statistics: {error}");
     }
+    if signals::is_out_of_time() { thread.answer_signals() } else { Ok(()) }
 }
 
-/// `os.exit`. It returns only to unwind the main stack, so that its to-be-closed variables are closed.
+/// `os.exit`. It returns only to unwind the main stack: for a stop, or so that its to-be-closed variables are closed.
 pub fn request(thread: &Thread, status: i32, close: bool) -> Thrown {
     let state = State::of(thread);
     if close {
@@ -53,6 +59,5 @@ pub fn request(thread: &Thread, status: i32, close: bool) -> Thrown {
         }
         close_state(thread);
     }
-    save_output(thread);
-    std::process::exit(status)
+    save_output(thread).err().unwrap_or_else(|| std::process::exit(status))
 }

@@ -8,7 +8,7 @@ use super::buffer::Buffer;
 use super::call::{Call, Outcome, one};
 use crate::state::lua;
 use crate::system::describe;
-use crate::system::stream::{Mode, Stream};
+use crate::system::stream::{Mode, Reader, Stream};
 use crate::{chunk, semantics};
 
 /// The first byte of a binary chunk.
@@ -25,21 +25,21 @@ fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Val
     let cannot = |verb: &str, reason: String| {
         [b"cannot ", verb.as_bytes(), b" ", path.unwrap_or(b"stdin"), b": ", reason.as_bytes()].concat()
     };
-    let mut bytes = Vec::new();
-    let read = match path {
-        Some(path) => {
-            let mut file = Stream::open(path, Mode::READ).map_err(|error| cannot("open", describe(&error)))?;
-            file.read(&mut bytes, MAX_STRING_LENGTH + 1)
-        }
-        None => State::of(thread).files.stdin.borrow_mut().read(&mut bytes, MAX_STRING_LENGTH + 1),
+    let memory_limit = thread.limits().memory.filter(|&limit| limit < MAX_STRING_LENGTH);
+    let read =
+        |stream: &mut Stream| Source::from_reader_within("", Reader(stream), memory_limit.unwrap_or(MAX_STRING_LENGTH));
+    let source = match path {
+        Some(path) => read(&mut Stream::open(path, Mode::READ).map_err(|error| cannot("open", describe(&error)))?),
+        None => read(&mut State::of(thread).files.stdin.borrow_mut()),
     };
-    read.map_err(|error| cannot("read", describe(&error)))?;
-    if bytes.len() > MAX_STRING_LENGTH {
-        return Err(cannot("read", "it is too large".to_owned()));
-    }
-    let source = Source::decode("", bytes).map_err(|error| match error.cause {
-        SourceFault::Encoding(encoding) => cannot("read", format!("it is {encoding} text; save it as UTF-8")),
+    let source = source.map_err(|error| match error.cause {
         SourceFault::Io(error) => cannot("read", describe(&error)),
+        SourceFault::TooLarge => {
+            if memory_limit.is_some() {
+                thread.catch(thread.exceed_memory_limit());
+            }
+            cannot("read", "it is too large".to_owned())
+        }
     })?;
     let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
     chunk::load(thread, without_first_comment(source.text()), &name, mode, environment)

@@ -46,9 +46,9 @@ pub fn open(thread: &Thread) -> Gc<Object> {
 
 fn execute(call: &Call) -> Outcome {
     let Some(command) = call.optional(1, Call::string)? else {
-        return one(Value::bool(process::shell(b"exit 0").status().is_ok_and(|status| status.success())));
+        return one(Value::bool(process::run(b"exit 0").is_ok_and(|status| status.success())));
     };
-    match process::shell(command.bytes()).status() {
+    match process::run(command.bytes()) {
         Ok(status) => report_ending(call, status),
         Err(error) => failure(call, &error, None),
     }

@@ -1,15 +1,13 @@
 //! The standalone interpreter: what `lua5.4` does with its words, its environment and its terminal.
 
-mod interrupt;
 mod repl;
 mod words;
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use interrupt::Interrupts;
 use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::options::{Libraries, Options};
 use perigord_runtime::{Engine, Frame, MAX_VALUES, Object, Thread, Thrown, Value, Values};
@@ -19,6 +17,7 @@ use crate::library::loading::{Loaded, load_script};
 use crate::library::{self, State, exit, package};
 use crate::semantics::{self, Event, Type, string};
 use crate::state::{Lua, builtin, lua};
+use crate::system::stream::Stream;
 use crate::{chunk, inspect};
 
 const VERSION: &str =
@@ -64,7 +63,7 @@ fn run(frame: &Frame) -> Result<Values, Thrown> {
     library::open(thread, request.ignore_environment);
     let handler = Value::function(builtin(thread, "message handler", add_traceback));
     frame.push(handler);
-    let session = Session { thread, handler, interrupts: Interrupts::install(thread) };
+    let session = Session { thread, handler };
     match session.serve(&words, &request) {
         Ok(()) => Ok(Values::one(Value::TRUE)),
         Err(Stop::Exit(thrown)) => Err(thrown),
@@ -78,7 +77,7 @@ fn run(frame: &Frame) -> Result<Values, Thrown> {
 
 fn complain(message: impl AsRef<[u8]>) {
     // There is nowhere left to report that standard error is closed.
-    let _ = std::io::stderr().write_all(&[message.as_ref(), b"\n"].concat());
+    let _ = Stream::stderr().write(&[message.as_ref(), b"\n"].concat());
 }
 
 fn add_traceback(frame: &Frame) -> Result<Values, Thrown> {
@@ -107,7 +106,6 @@ enum Stop {
 struct Session<'a> {
     thread: &'a Thread,
     handler: Value,
-    interrupts: Interrupts,
 }
 
 impl Session<'_> {
@@ -186,7 +184,9 @@ impl Session<'_> {
     }
 
     fn protected<T>(&self, handler: Value, body: impl FnOnce() -> Result<T, Thrown>) -> Result<T, Stop> {
-        let outcome = self.interrupts.while_running(|| semantics::protect(self.thread, handler, body));
+        // No safepoint need follow the last thing that the code did.
+        let whole = || body().and_then(|result| self.thread.answer_signals().map(|()| result));
+        let outcome = self.thread.hearing_ctrl_c(|| semantics::protect(self.thread, handler, whole));
         outcome.map_err(Stop::Exit)?.map_err(|error| {
             let message = semantics::to_str(self.thread, error);
             Stop::Error(message.map_or_else(|| b"(error message not a string)".into(), |text| text.bytes().into()))

@@ -5,6 +5,7 @@ pub mod calendar;
 pub mod process;
 pub mod stream;
 pub mod strftime;
+mod waiting;
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};

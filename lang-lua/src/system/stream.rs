@@ -8,10 +8,10 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Child, ExitStatus, Stdio};
 
-use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::Errno;
 
+use super::waiting;
 use crate::number::{self, Number};
 
 /// Bytes read or written in one system call, unless the program asks for more at once.
@@ -82,8 +82,7 @@ impl Descriptor {
             return writer.write_all(bytes);
         }
         while !bytes.is_empty() {
-            let descriptor = self.get()?;
-            bytes = &bytes[rustix::io::retry_on_intr(|| rustix::io::write(descriptor, bytes))?..];
+            bytes = &bytes[waiting::write(self.get()?, bytes)?..];
         }
         Ok(())
     }
@@ -117,7 +116,7 @@ impl Stream {
     }
 
     pub fn open(path: &[u8], Mode(flags): Mode) -> io::Result<Self> {
-        let descriptor = rustix::fs::open(super::path(path), flags | OFlags::CLOEXEC, 0o666.into())?;
+        let descriptor = waiting::retry(|| rustix::fs::open(super::path(path), flags | OFlags::CLOEXEC, 0o666.into()))?;
         if flags.contains(OFlags::APPEND | OFlags::WRONLY) {
             // Only to report the position: a pipe cannot seek, and appends all the same.
             let _ = rustix::fs::seek(&descriptor, SeekFrom::End(0));
@@ -161,7 +160,7 @@ impl Stream {
         self.descriptor = Descriptor::Closed;
         (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
         match self.child.take() {
-            Some(mut child) => child.wait().map(Some),
+            Some(child) => super::process::wait(child).map(Some),
             None => flushed.map(|()| None),
         }
     }
@@ -272,12 +271,8 @@ impl Stream {
         }
         self.write_pending()?;
         let descriptor = self.descriptor.get()?;
-        if self.is_standard() {
-            // The system restarts an interrupted `read` but never a `poll`, so Ctrl-C can end this wait.
-            rustix::event::poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], None)?;
-        }
         self.input.resize(if self.buffering == Some(Buffering::None) { 1 } else { BUFFER_SIZE }, 0);
-        let count = rustix::io::read(descriptor, &mut self.input[..]);
+        let count = waiting::read(descriptor, &mut self.input);
         self.input.truncate(count.unwrap_or(0));
         self.consumed = 0;
         count?;
@@ -344,6 +339,18 @@ impl Stream {
             numeral.accept_all(u8::is_ascii_digit)?;
         }
         Ok(if numeral.too_long { None } else { number::parse(&numeral.text) })
+    }
+}
+
+/// A stream, for what takes Rust's readers.
+pub struct Reader<'a>(pub &'a mut Stream);
+
+impl io::Read for Reader<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        // The wrapping keeps the caller from trying again after Ctrl-C.
+        let count = self.0.fill().map_err(io::Error::other)?.read(out)?;
+        self.0.consumed += count;
+        Ok(count)
     }
 }
 

@@ -5,7 +5,7 @@ mod nodes;
 
 pub use collector::CollectorSettings;
 use perigord_runtime::options::Libraries;
-use perigord_runtime::{Gc, Meter, Object, Str, Tag, Thread, Value, Values};
+use perigord_runtime::{Gc, Meter, Object, Str, Tag, Thread, Value, Values, signals};
 
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_all, define_if_granted};
@@ -86,7 +86,7 @@ fn print(call: &Call) -> Outcome {
     }
     let mut stdout = stdout.borrow_mut();
     let _ = stdout.write(b"\n").and_then(|()| stdout.flush());
-    Ok(Values::NONE)
+    if signals::should_stop_waiting() { Err(Fault::Interrupted) } else { Ok(Values::NONE) }
 }
 
 fn warn(call: &Call) -> Outcome {

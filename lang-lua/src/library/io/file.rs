@@ -8,7 +8,7 @@ use std::io;
 use std::process::ExitStatus;
 use std::rc::{Rc, Weak};
 
-use perigord_runtime::{Collection, Gc, Object, Thread, Trace, Tracer, Value};
+use perigord_runtime::{Collection, Gc, Object, Thread, Trace, Tracer, Value, signals};
 use rustix::io::Errno;
 
 use crate::library::State;
@@ -116,6 +116,9 @@ pub fn open_argument(call: &Call, number: usize) -> Outcome<File> {
 /// The three results that tell of a failure. The message starts with the subject, if there is one.
 #[cold]
 pub fn failure(call: &Call, error: &io::Error, subject: Option<&[u8]>) -> Outcome {
+    if signals::should_stop_waiting() {
+        return Err(Fault::Interrupted);
+    }
     let reason = system::describe(error);
     let message = subject.map_or_else(|| reason.clone().into_bytes(), |name| [name, b": ", reason.as_bytes()].concat());
     call.results(&[Value::NIL, call.text(message), Value::int(error.raw_os_error().unwrap_or(0).into())])
