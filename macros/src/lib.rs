@@ -96,7 +96,8 @@ pub fn intrinsic(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `limit = 3` | how many sets of cached values to keep |
 /// | `replaces(case, …)` | earlier cases that it covers, and that are dropped once it is active |
 ///
-/// The `#[fallback]` runs only when no case applies.
+/// The first case that applies is run, whichever are active, and the `#[fallback]` only when none applies. A case that
+/// has cached values or is replaced may lose its operands to a later one, which must then give the same result.
 #[proc_macro_attribute]
 pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = syn::parse(item).and_then(|block| specialize::expand(arguments.into(), block));

@@ -149,6 +149,66 @@ fn the_exact_class_profile_follows_its_table() {
     check_remembering(inputs, |node: &Class| node.0.cached_class());
 }
 
+/// Whether the profile's class, if it has one, is that of an integer.
+#[derive(Default, Node)]
+#[perigord(crate = perigord::runtime)]
+struct ClaimsInteger(ClassProfile);
+
+#[partial(crate = perigord::runtime)]
+impl Expression for ClaimsInteger {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        self.0.profile(frame.thread(), frame.get(1));
+        Ok(match self.0.cached_class() {
+            Some(ExactClass::Primitive(tag)) => Value::bool(tag == Tag::Int),
+            _ => Value::FALSE,
+        })
+    }
+}
+
+/// Breaks the rule: it takes a path that was never entered for a value that cannot come.
+#[derive(Default, Node)]
+#[perigord(crate = perigord::runtime)]
+struct TrustsItsProfile(BranchProfile);
+
+#[partial(crate = perigord::runtime)]
+impl Expression for TrustsItsProfile {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        if frame.get(1).is_truthy() {
+            self.0.enter();
+        }
+        Ok(Value::bool(self.0.is_entered() && frame.get(1).is_truthy()))
+    }
+}
+
+/// For each of 16 seeds, what a fresh node says of `value` once it has seen `trained`.
+fn answers<N: Expression + Default>(stress: bool, trained: Value, value: Value) -> Vec<bool> {
+    let mut answers = Vec::new();
+    for seed in 0..16 {
+        let stress = if stress { format!("--engine.StressProfiles={seed}") } else { String::new() };
+        run(&format!("--engine.MultiTier=false --engine.LastTierCompilationThreshold=3 {stress}"), |thread, nodes| {
+            let function = returning(nodes, 1, Operand::node(Child::new(nodes.add(N::default()))));
+            let results = [trained, trained, trained, trained, value].map(|value| thread.call(function, &[value]));
+            assert_eq!(thread.statistics().compilations, 1);
+            answers.push(results[4].as_ref().unwrap().first().is_truthy());
+        });
+    }
+    answers
+}
+
+#[test]
+fn stress_shows_a_node_whose_result_depends_on_a_profile() {
+    assert!(!answers::<TrustsItsProfile>(false, Value::TRUE, Value::TRUE).contains(&false));
+    // The one needs code that goes on past a new path, and the other a path that was forgotten.
+    assert!(answers::<TrustsItsProfile>(true, Value::FALSE, Value::TRUE).contains(&false));
+    assert!(answers::<TrustsItsProfile>(true, Value::TRUE, Value::TRUE).contains(&false));
+}
+
+#[test]
+fn stale_code_does_not_give_a_value_the_old_class() {
+    assert!(!answers::<ClaimsInteger>(true, Value::int(1), Value::int(2)).contains(&false));
+    assert!(!answers::<ClaimsInteger>(true, Value::int(1), Value::float(0.5)).contains(&true));
+}
+
 fn bits(value: Value) -> (Tag, u64) {
     (value.tag(), value.payload())
 }

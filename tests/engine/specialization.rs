@@ -62,8 +62,7 @@ fn cases_are_added_and_replaced_as_operands_demand() {
     let (int, float) = (Value::int, Value::float);
     for options in ["--engine.Compilation=false", IMMEDIATE] {
         run(options, |thread, nodes| {
-            let times =
-                nodes.add(Times { left: Operand::local(1), right: Operand::local(2), cases: Default::default() });
+            let times = times(nodes);
             let function = wrap(nodes, 2, times);
             assert_eq!(times.cases.to_string(), "uninitialized");
             for (operands, expected, cases) in [
@@ -86,6 +85,50 @@ fn cases_are_added_and_replaced_as_operands_demand() {
             }
         });
     }
+}
+
+fn times(nodes: Nodes<'_>) -> &'static Times {
+    nodes.add(Times { left: Operand::local(1), right: Operand::local(2), cases: Default::default() })
+}
+
+#[test]
+fn an_active_case_does_not_take_the_operands_of_an_earlier_one() {
+    for options in ["--engine.Compilation=false", IMMEDIATE] {
+        run(options, |thread, nodes| {
+            let function = wrap(nodes, 2, times(nodes));
+            let multiply = |left, right| observe(thread, function, &[left, right].map(Value::int), true).unwrap();
+            assert_eq!(multiply(1 << 62, 4).as_float(), Some(2f64.powi(64)));
+            assert_eq!(multiply(2, 3).as_int(), Some(6));
+        });
+    }
+}
+
+/// Writes a slot first, so that a failed guard resumes within `times` and not before it.
+#[derive(Node)]
+#[perigord(crate = perigord::runtime)]
+struct AfterEffect {
+    times: &'static Times,
+}
+
+#[partial(crate = perigord::runtime)]
+impl Expression for AfterEffect {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        frame.set(1, frame.get(1));
+        self.times.evaluate(frame)
+    }
+}
+
+#[test]
+fn old_code_does_not_fall_back_where_a_newer_case_applies() {
+    run(IMMEDIATE, |thread, nodes| {
+        let times = times(nodes);
+        let [old, new] = [(); 2].map(|()| wrap(nodes, 2, nodes.add(AfterEffect { times })));
+        observe(thread, old, &[1 << 62, 4].map(Value::int), true).unwrap();
+        observe(thread, old, &[Value::TRUE, Value::TRUE], true).unwrap_err();
+        for function in [new, old] {
+            assert_eq!(observe(thread, function, &[0.5, 3.0].map(Value::float), true).unwrap().as_float(), Some(1.5));
+        }
+    });
 }
 
 /// Has no children of its own, and a result that is not a `Value`.

@@ -1,7 +1,8 @@
 //! `#[specialize]`: from one small method for each case to a node that runs only the cases that it has needed.
 //!
 //! The state is a set of active cases, and the cached values of each. Compiled code takes it for constant. It needs no
-//! invalidation, since old state is never wrong: at worst it misses, and a miss leaves compiled code.
+//! invalidation, since old state is never wrong: at worst it misses, and a miss leaves compiled code. One
+//! execution reads the set once, since the interpreter may finish it with a set that compiled code began it with.
 
 mod case;
 
@@ -156,6 +157,10 @@ impl Node {
 
                 // Activation looks at the option itself.
                 fn generalize(&self) {}
+
+                fn change_paths(&self, change: &mut dyn FnMut(u32) -> u32) {
+                    self.__active.set(change(self.__active.get()));
+                }
             }
 
             impl #runtime::Part for #state {
@@ -209,7 +214,11 @@ impl Node {
     fn methods(&self) -> Result<TokenStream> {
         let (Node { runtime, values, .. }, replaced) = (self, self.replaced()?);
         let stable = quote!(#runtime::__method::raw::stable);
-        let (mut active, mut inactive, mut activate) = (quote!(), quote!(), quote!());
+        let parameters = quote!(&self, __frame: &#runtime::Frame #(, #values: #runtime::Value)*);
+        let quiet = quote!(#[allow(unused, clippy::all)]);
+        let (mut active, mut inactive, mut activate, mut tests) = (quote!(), quote!(), quote!(), quote!());
+        // For each earlier case that keeps its operands for good, a condition that they are not its operands.
+        let mut precedence: Vec<TokenStream> = Vec::new();
         for (index, case) in self.cases.iter().enumerate() {
             let (bit, answer, name, used, limit) =
                 (1u32 << index, self.answer(case), &case.name, used(case), case.limit);
@@ -232,11 +241,19 @@ impl Node {
                 };
             }
             if case.is_fallback {
-                is_active.extend(quote!(&& !self.__has_inactive_case(__frame, #(#values),*)));
+                is_active.extend(quote!(&& !self.__has_inactive_case(__frame, #(#values,)* __active)));
                 is_possible = quote!(true);
             } else {
                 let found = guarded(quote!(return true;));
                 inactive.extend(self.if_typed(case, is_possible.clone(), quote!(#initialize #found)));
+                if !precedence.is_empty() {
+                    run = quote!(if #(#precedence)&&* { #run });
+                }
+                if names.is_empty() && replacers == 0 {
+                    let (test, body) = (format_ident!("__applies_{name}"), self.if_typed(case, quote!(true), found));
+                    tests.extend(quote!(#[inline(always)] #quiet fn #test(#parameters) -> bool { #body false }));
+                    precedence.push(quote!((__active & #bit != 0 || !self.#test(__frame, #(#values),*))));
+                }
             }
             active.extend(self.if_typed(case, is_active, run));
             if replacers != 0 {
@@ -249,11 +266,9 @@ impl Node {
             activate.extend(self.if_typed(case, is_possible, quote!(#initialize #first_run)));
         }
         let result = self.result.as_ref().map_or(quote!(#runtime::Value), |ty| quote!(#ty));
-        let parameters = quote!(&self, __frame: &#runtime::Frame, #(#values: #runtime::Value),*);
-        let (result, quiet) =
-            (quote!(::core::result::Result<#result, #runtime::Thrown>), quote!(#[allow(unused, clippy::all)]));
+        let result = quote!(::core::result::Result<#result, #runtime::Thrown>);
         Ok(quote! {
-            /// Runs the first active case that applies to the operands, or activates the first that does.
+            /// Runs the first case that applies to the operands, which it activates if need be.
             #[inline(always)]
             #quiet
             pub fn execute(#parameters) -> #result {
@@ -263,10 +278,11 @@ impl Node {
                 self.__activate(__frame, #(#values),*)
             }
 
+            #tests
+
             #[inline(never)]
             #quiet
-            fn __has_inactive_case(#parameters) -> bool {
-                let __active = #stable(&self.cases.__active);
+            fn __has_inactive_case(#parameters, __active: u32) -> bool {
                 #inactive
                 false
             }
