@@ -77,7 +77,8 @@ impl Program {
         function.write_blocks();
         function.write_slow_paths();
         let invalidation = function.write_trampolines()?;
-        Some(Encoded { bytes: function.code.finish()?, frame_size, sites: function.sites, invalidation })
+        let landing = function.write_landing();
+        Some(Encoded { bytes: function.code.finish()?, frame_size, sites: function.sites, invalidation, landing })
     }
 }
 
@@ -275,5 +276,14 @@ impl<E: Moves + Arithmetic + Conditions + Calls + SlowPaths> Function<'_, E> {
             }
         }
         self.returns.iter().map(|&at| Some((at, self.code.patch(at, patched)?))).collect()
+    }
+
+    /// It follows the trampolines, so neither of its ends is the return address of a site.
+    fn write_landing(&mut self) -> std::ops::Range<u32> {
+        let start = self.code.offset();
+        if let Some(trampoline) = self.deoptimization_trampoline.filter(|_| !self.returns.is_empty()) {
+            self.code.call(trampoline);
+        }
+        start..self.code.offset()
     }
 }

@@ -68,4 +68,5 @@ pub struct Encoded {
     /// The return address of each site.
     pub(crate) sites: Vec<(SiteId, u32)>,
     pub(crate) invalidation: Vec<(u32, Box<[u8]>)>,
+    pub(crate) landing: std::ops::Range<u32>,
 }

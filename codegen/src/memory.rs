@@ -59,13 +59,15 @@ impl CodeMemory {
         Ok(CodeMemory { chunks: Vec::new(), installed: BTreeMap::new(), trial, limit: MAX_CODE_MEMORY, synchronize })
     }
 
+    /// A process may give up the right to make code at any time. To learn that only after a write would leave the code
+    /// that shares its pages unable to run.
+    fn try_protections(&self) -> io::Result<()> {
+        // SAFETY: the page is ours, and nothing uses it.
+        let set = |protection| unsafe { protect(&addresses(&self.trial), protection) };
+        set(libc::PROT_READ | libc::PROT_EXEC).and_then(|()| set(libc::PROT_NONE))
+    }
+
     pub fn install(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A process may give up the right to make code at any time. To learn that only after the write would leave the
-        // code that shares its pages unable to run.
-        for protection in [libc::PROT_READ | libc::PROT_EXEC, libc::PROT_NONE] {
-            // SAFETY: the page is ours, and nothing uses it.
-            unsafe { protect(&addresses(&self.trial), protection) }?;
-        }
         let size = bytes.len().max(1).next_multiple_of(CODE_ALIGNMENT);
         let address = match self.chunks.iter_mut().find_map(|chunk| chunk.take(size)) {
             Some(address) => address,
@@ -100,6 +102,7 @@ impl CodeMemory {
         if self.installed.get(&address).is_none_or(|&size| end > size) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a patch lies outside the installed code"));
         }
+        self.try_protections()?;
         let written = address + start..address + end;
         // SAFETY: chunks are whole pages, so those around the range hold only this engine's code. That runs only on
         // this thread, and so not before the pages are executable again.

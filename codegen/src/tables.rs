@@ -83,12 +83,12 @@ impl Tables {
                 Recipe::Virtual { .. } => {}
             }
         }
-        let Encoded { bytes, frame_size, sites, invalidation } = encoded;
+        let Encoded { bytes, frame_size, sites, invalidation, landing } = encoded;
         for (site, offset) in sites {
             self.sites[site.0 as usize].offset = offset;
         }
         self.sites.sort_unstable_by_key(|site| site.offset);
         let Tables { sites, constants, recipes, .. } = self;
-        MachineCode { bytes, frame_size, sites, constants, recipes, invalidation, lowered: Vec::new() }
+        MachineCode { bytes, frame_size, sites, constants, recipes, invalidation, landing, lowered: Vec::new() }
     }
 }

@@ -150,6 +150,8 @@ pub struct MachineCode {
     pub recipes: Vec<Recipe>,
     /// Bytes to write at offsets so that every return into the code deoptimizes.
     pub invalidation: Vec<(u32, Box<[u8]>)>,
+    /// Where the code cannot be written, its frames are made to return here instead, to a call that deoptimizes.
+    pub landing: std::ops::Range<u32>,
     /// If the graph has places: how many low-level instructions each instruction, or each block's terminator, became.
     pub lowered: Vec<(crate::Block, Option<crate::Value>, u32)>,
 }

@@ -1,6 +1,7 @@
 //! An engine: one heap, one language, and the code compiled for them.
 
 use std::any::{Any, TypeId};
+use std::mem::ManuallyDrop;
 
 use crate::compiled::CompilerFactory;
 use crate::options::Options;
@@ -57,7 +58,7 @@ pub trait Language: Trace + Any {
 
 /// Owns a [`Thread`]. Dropping it frees the heap and the code, without running finalizers.
 pub struct Engine {
-    thread: Box<Thread>,
+    thread: ManuallyDrop<Box<Thread>>,
 }
 
 impl Engine {
@@ -79,13 +80,13 @@ impl Engine {
         thread.language_type.set(Some(TypeId::of::<L>()));
         let _ = thread.language.set(language);
         thread.set_limits(thread.options.limits);
-        Engine { thread }
+        Engine { thread: ManuallyDrop::new(thread) }
     }
 
     /// Runs `body` on the engine's own stack, where it may call guest code. The options' limits on time and steps hold for
     /// the whole of it.
     pub fn run<R>(&mut self, body: impl FnOnce(&Thread) -> R) -> R {
-        let thread = &*self.thread;
+        let thread = self.thread();
         thread.enter(&mut thread.allowance(), || body(thread))
     }
 
@@ -106,5 +107,7 @@ impl Drop for Engine {
         if !std::thread::panicking() && self.thread.collector().has_coroutines_to_unwind() {
             self.run(|thread| thread.collector().unwind_all_coroutines());
         }
+        // SAFETY: the thread is taken here and nowhere else.
+        unsafe { ManuallyDrop::take(&mut self.thread) }.drop_on_own_stack();
     }
 }

@@ -137,27 +137,13 @@ impl Thread {
     }
 
     pub(crate) fn disconnect_interrupters(&self) {
-        for handler in self.signal_handlers.take() {
-            signal_hook_registry::unregister(handler);
-        }
+        self.stop_listening_for_signals();
         lock(&ENGINES).0.remove(&self.interrupter.0);
     }
 
     /// A handle for other threads.
     pub fn interrupter(&self) -> Interrupter {
         self.interrupter.clone()
-    }
-
-    /// Makes a signal of the operating system act as [`Interrupter::interrupt`] for as long as the engine lives. Panics
-    /// for one that cannot be handled so, such as `SIGKILL` or `SIGSEGV`.
-    pub fn interrupt_on_signal(&self, signal: i32) -> std::io::Result<()> {
-        let signals = ptr::from_ref(&self.signals) as usize;
-        // SAFETY: the handler only writes atomics, and the thread unregisters it, which waits for it, before it goes.
-        let handler = unsafe {
-            signal_hook_registry::register(signal, move || (*(signals as *const Signals)).raise(Request::INTERRUPT))?
-        };
-        self.signal_handlers.borrow_mut().push(handler);
-        Ok(())
     }
 
     pub(crate) fn request(&self, request: Request) {

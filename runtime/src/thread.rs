@@ -14,7 +14,7 @@ use crate::limits::Limiter;
 use crate::object::{Elements, PropertyCache, Shape};
 use crate::options::Options;
 use crate::safepoint::{Interrupter, Signals};
-use crate::stack::{Chunk, Stack, StackPool};
+use crate::stack::{Chunk, NO_STACK, Stack, StackPool};
 use crate::string::Interner;
 use crate::{Assumption, ClassKeys, Coroutine, Fields, Final, Frame, Gc, Language, Reflect, Statistics, Str, Thrown};
 use crate::{Trace, Tracer, Value, in_interpreter, partial, raw, stable};
@@ -61,7 +61,7 @@ pub struct Thread {
     pub(crate) options: Options,
     pub(crate) statistics: RefCell<Statistics>,
     pub(crate) interrupter: Interrupter,
-    pub(crate) signal_handlers: RefCell<Vec<signal_hook_registry::SigId>>,
+    pub(crate) listens_for_signals: Cell<bool>,
     pub(crate) observers: crate::observe::Observers,
     pub(crate) jit: Jit,
     pub(crate) language: OnceCell<Box<dyn Language>>,
@@ -126,7 +126,7 @@ impl Thread {
             allocation_limit: Cell::new(0),
             signals: Signals::default(),
             frame: Cell::new(ptr::null()),
-            stack_limit: Cell::new(usize::MAX / 2),
+            stack_limit: Cell::new(NO_STACK),
             stack_is_deep: Cell::new(false),
             stress_countdown: Cell::new(i64::MAX),
             coroutine: Cell::new(None),
@@ -154,7 +154,7 @@ impl Thread {
             options,
             statistics: RefCell::default(),
             interrupter: Interrupter::new(),
-            signal_handlers: RefCell::default(),
+            listens_for_signals: Cell::new(false),
             observers: Default::default(),
             jit: Jit::default(),
             language: OnceCell::new(),

@@ -6,6 +6,7 @@ use perigord_runtime::embedding::{Ended, MAX_HOST_CALLS};
 use perigord_runtime::{Stop, Thread, Thrown, Value as Raw, Values};
 
 use super::callback::HostError;
+use super::visit::{MAX_ENGINE_NESTING, nests_too_deep};
 use super::{Engine, Error, Result};
 
 /// Why a call gave no values.
@@ -47,7 +48,9 @@ impl Engine {
     #[inline(always)]
     pub(super) fn enter<R>(&self, thread: &Thread, body: impl FnOnce() -> Result<R, Trouble>) -> Result<R> {
         let state = self.state();
-        let outcome = if !thread.is_running() {
+        let outcome = if nests_too_deep() {
+            too_deep("engines", MAX_ENGINE_NESTING)
+        } else if !thread.is_running() {
             let outcome = body();
             if state.has_unflushed_output.take() { flush(thread).and(outcome) } else { outcome }
         } else {
@@ -64,7 +67,7 @@ impl Engine {
         if self.state().is_unwinding.get() {
             return Err(Trouble::Error(Error::stopped(Stop::Cancelled)));
         }
-        thread.under_host_frames(body).unwrap_or_else(too_deep)
+        thread.under_host_frames(body).unwrap_or_else(|| too_deep("the host and the guest", MAX_HOST_CALLS))
     }
 
     /// Reads an ending that is no success, before the stop that may be in flight has ended.
@@ -108,8 +111,8 @@ impl Engine {
 }
 
 #[cold]
-fn too_deep<R>() -> Result<R, Trouble> {
-    let message = format!("stack overflow (the host and the guest have called each other {MAX_HOST_CALLS} times)");
+fn too_deep<R>(callers: &str, times: u32) -> Result<R, Trouble> {
+    let message = format!("stack overflow ({callers} have called each other {times} times)");
     Err(Trouble::Error(Error::runtime(message)))
 }
 

@@ -11,6 +11,7 @@ use perigord_runtime::embedding::{Allowance, Ended};
 use perigord_runtime::{Thread, Values};
 
 use super::callback::{Call, Fault, Outcome};
+use super::visit::Visit;
 use super::{Coroutine, Engine, Error, FromValues, Function, IntoValues, MaybeSend, MultiValue, Result, Value};
 
 #[derive(Default)]
@@ -94,7 +95,8 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         let engine = &self.coroutine.0.engine;
-        let (_locked, tasks) = (engine.state().lock(), &engine.state().tasks);
+        let (locked, tasks) = (engine.state().lock(), &engine.state().tasks);
+        let _visit = Visit::begin(engine.state(), locked.thread());
         if self.is_in_flight
             && let Ok(thread) = engine.state().open()
             && let Ok(coroutine) = self.coroutine.raw(&thread)

@@ -5,6 +5,7 @@
 //! - A raw value is never held across the host's code or a safepoint. The host sees only handles, and raw values are
 //!   read from handles last thing before the runtime takes them.
 //! - The host's code never unwinds into the runtime, and cannot enter the engine from a collection or a stream.
+//! - A coroutine never suspends frames that use another engine: see [`visit`].
 
 mod builder;
 mod callback;
@@ -27,6 +28,7 @@ mod sync;
 mod table;
 mod userdata;
 mod value;
+mod visit;
 
 pub use builder::{Builder, Language};
 pub use chunk::Chunk;

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::future::Tasks;
 use super::sync::{Held, Lock};
+use super::visit::Visit;
 use super::{Error, ErrorKind, Result};
 
 #[derive(Default)]
@@ -27,8 +28,9 @@ pub(super) struct State {
     pub(super) has_unflushed_output: Cell<bool>,
     /// The coroutine that a callback is in is being closed. The callback can only return.
     pub(super) is_unwinding: Cell<bool>,
-    /// The coroutine, or 0 for the main stack, whose host frames borrow from a scope and so must not be suspended.
-    unyielding: Cell<Option<usize>>,
+    /// The coroutine, or 0 for the main stack, whose host frames must not be suspended: they borrow from a scope, or use
+    /// another engine.
+    pub(super) unyielding: Cell<Option<usize>>,
     pub(super) nil: Cell<runtime::Value>,
     pub(super) has_integers: Cell<bool>,
     /// The handle of each Rust type's class.
@@ -55,6 +57,7 @@ pub(super) struct Locked<'a> {
 /// An engine that can be entered.
 pub(super) struct Open<'a> {
     thread: &'a Thread,
+    _visit: Visit<'a>,
     _locked: Locked<'a>,
 }
 
@@ -79,7 +82,7 @@ impl State {
         // SAFETY: the lock is held, and the core goes only when the outermost holder leaves.
         match unsafe { &*self.core.get() }.as_ref().map(runtime::Engine::thread) {
             Some(thread) if !self.is_sealed.get() && !thread.collector().is_collecting() => {
-                Ok(Open { thread, _locked: locked })
+                Ok(Open { thread, _visit: Visit::begin(self, Some(thread)), _locked: locked })
             }
             thread => Err(refusal(thread.is_some())),
         }
@@ -112,8 +115,14 @@ impl State {
                 self.0.set(self.1);
             }
         }
-        let _restore = Restore(&self.unyielding, self.unyielding.replace(Some(running(thread))));
+        let _restore = Restore(&self.unyielding, self.forbid_yields(thread));
         body()
+    }
+
+    /// Returns the coroutine for which that held before.
+    #[inline]
+    pub(super) fn forbid_yields(&self, thread: &Thread) -> Option<usize> {
+        self.unyielding.replace(Some(running(thread)))
     }
 
     #[inline]
@@ -144,12 +153,13 @@ impl Locked<'_> {
     #[cold]
     fn close(&self) {
         self.state.is_abandoned.set(false);
+        let _visit = Visit::begin(self.state, None);
         if let Some(thread) = self.thread() {
             if !std::thread::panicking() && (thread.has_run() || thread.collector().has_finalizers()) {
                 thread.enter(&mut thread.allowance(), || {
                     thread.embedded().close(thread);
                     // The hook has reported it, and a destructor is no place to go on with it.
-                    thread.take_panic();
+                    thread.forget_panic(thread.take_panic());
                 });
             }
             thread.stop_compiler();

@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use perigord_graph::abi::MachineCode;
+use perigord_graph::abi::{MachineCode, SiteKind};
 use perigord_method::ResumePoint;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,7 +16,7 @@ use super::{Cause, Compilable, Tier};
 use crate::assumption::WATCHED;
 use crate::heap::is_instance;
 use crate::object::{Property, Shape};
-use crate::{CallTarget, Gc, Thread, Tracer};
+use crate::{CallTarget, Coroutine, Gc, Thread, Tracer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
@@ -75,13 +76,22 @@ pub(super) struct Registry {
     pub(super) by_address: RefCell<BTreeMap<usize, Rc<Code>>>,
     /// The code and site of each return address that a stack walk has met since code was last freed.
     by_return_address: RefCell<FxHashMap<usize, Option<ReturnSite>>>,
+    /// By a frame's stack pointer: the landing that it was made to return to, and the return address that it had.
+    diverted: RefCell<FxHashMap<usize, (RangeInclusive<usize>, usize)>>,
     /// By the address of a watch byte. An entry may outlive its byte, which at worst invalidates needlessly.
     dependents: RefCell<FxHashMap<usize, SmallVec<[Dependent; 1]>>>,
 }
 
 impl Registry {
-    /// None if the address is not in compiled code.
-    pub(super) fn site_returned_to(&self, address: usize) -> Option<ReturnSite> {
+    /// The site of the frame with this stack pointer and return address. None if that is not in compiled code.
+    pub(super) fn site_of_frame(&self, stack_pointer: usize, address: usize) -> Option<ReturnSite> {
+        self.site_returned_to(address).or_else(|| {
+            let diverted = self.diverted.borrow();
+            self.site_returned_to(diverted.get(&stack_pointer).filter(|(landing, _)| landing.contains(&address))?.1)
+        })
+    }
+
+    fn site_returned_to(&self, address: usize) -> Option<ReturnSite> {
         let search = || {
             let codes = self.by_address.borrow();
             let (start, code) = codes.range(..address).next_back()?;
@@ -170,9 +180,26 @@ impl Thread {
         self.discard(code, reason);
         if code.status.replace(Status::Invalid) != Status::Invalid
             && let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get())
+            && space.borrow_mut().patch(*address, &machine.invalidation).is_err()
         {
-            // Going on in code that is wrong is worse than stopping.
-            space.borrow_mut().patch(*address, &machine.invalidation).expect("code that was installed can be patched");
+            let [start, end] = [machine.landing.start, machine.landing.end].map(|offset| address + offset as usize);
+            self.divert_returns(code, start..=end);
+        }
+    }
+
+    /// Where the system refuses to let code be written, this finds each of its frames, on every stack, and has it return
+    /// to the code's landing.
+    #[cold]
+    fn divert_returns(&self, code: &Code, landing: RangeInclusive<usize>) {
+        let coroutines = self.collector().instances::<Coroutine>();
+        let stacks = coroutines.iter().map(|coroutine| &coroutine.stack).chain([&self.main_stack]);
+        for frame in stacks.flat_map(|stack| self.compiled_frames_of(stack)) {
+            // A poll looks for itself whether its code is still valid.
+            if frame.code.id == code.id && matches!(frame.site().kind, SiteKind::Call(_)) {
+                // SAFETY: a frame's return address is below its stack pointer, and the landing finishes any call's site.
+                let original = unsafe { (frame.stack_pointer as *mut usize).sub(1).replace(*landing.start()) };
+                self.jit.codes.diverted.borrow_mut().insert(frame.stack_pointer, (landing.clone(), original));
+            }
         }
     }
 
@@ -202,9 +229,11 @@ impl Thread {
             if !on_stack && matches!(code.status.get(), Status::Unlinked | Status::Invalid) {
                 code.status.set(Status::Invalid);
                 registry.by_id.borrow_mut().remove(&code.id);
-                if let (Some((address, _)), Some(space)) = (code.installed.get(), self.jit.space.get()) {
+                if let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get()) {
                     registry.by_address.borrow_mut().remove(address);
                     registry.by_return_address.take();
+                    let end = address + machine.landing.end as usize;
+                    registry.diverted.borrow_mut().retain(|_, (landing, _)| *landing.end() != end);
                     space.borrow_mut().release(*address);
                 }
             }

@@ -39,7 +39,9 @@ pub(super) struct Done {
 pub(super) fn contain<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Refusal::Failure(format!("the compiler panicked: {}", text.unwrap_or("no message"))))
+        let message = format!("the compiler panicked: {}", text.unwrap_or("no message"));
+        crate::embedding::drop_quietly(panic);
+        Err(Refusal::Failure(message))
     })
 }
 

@@ -37,7 +37,7 @@ impl Thread {
         }
         // SAFETY: an exit, or the caller's stack pointer, has a return address below it.
         let address = unsafe { *(stack_pointer as *const usize).sub(1) };
-        let (code, site) = self.jit.codes.site_returned_to(address)?;
+        let (code, site) = self.jit.codes.site_of_frame(stack_pointer, address)?;
         let (exit, registers) = self.jit.registers.get();
         let registers = if exit == stack_pointer { registers } else { 0 };
         Some(CompiledFrame { code, site, stack_pointer, registers })

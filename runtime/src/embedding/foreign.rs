@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::function::call_host;
+use super::panics::{completes, drop_quietly};
 use crate::{Closure, Fields, Flat, Gc, Object, Str, Thread, Thrown, Trace, Tracer, Value, heap_type, partial};
 
 /// An operation that a host's type can define. Lox has no way to ask for any but `Display`.
@@ -174,7 +174,7 @@ impl Foreign {
     pub(crate) fn list_handles(&self) {
         let mut handles = self.handles.borrow_mut();
         handles.clear();
-        if catch_unwind(AssertUnwindSafe(|| self.data.list_handles(&mut handles))).is_err() {
+        if !completes(|| self.data.list_handles(&mut handles)) {
             handles.clear();
         }
     }
@@ -199,6 +199,6 @@ impl Trace for Foreign {
 impl Drop for Foreign {
     fn drop(&mut self) {
         // SAFETY: the data is dropped here and nowhere else.
-        let _ = catch_unwind(AssertUnwindSafe(|| unsafe { ManuallyDrop::drop(&mut self.data) }));
+        drop_quietly(unsafe { ManuallyDrop::take(&mut self.data) });
     }
 }

@@ -2,9 +2,9 @@
 //! passes the arguments straight to the host, with no activation in between.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use super::drop_quietly;
 use crate::{
     Arguments, CallTarget, Closure, Fields, Frame, Gc, Intrinsic, Node, Nodes, Paths, Tag, Thread, Thrown, Trace,
     Tracer,
@@ -52,7 +52,7 @@ impl Drop for HostFunction {
     /// A panic in what the callback captured has been reported, and a collection cannot be unwound.
     fn drop(&mut self) {
         // SAFETY: the callback is dropped here and nowhere else.
-        let _ = catch_unwind(AssertUnwindSafe(|| unsafe { ManuallyDrop::drop(&mut self.0) }));
+        drop_quietly(unsafe { ManuallyDrop::take(&mut self.0) });
     }
 }
 
@@ -112,7 +112,7 @@ pub(super) fn call_host_quickly<const N: usize>(
 fn run(frame: &Frame, has_frame: bool) -> Values {
     let thread = frame.thread();
     let returned = match frame.get(0).as_host::<HostFunction>() {
-        Some(body) => thread.on_large_stack(|| body.0.call(thread, frame.slots_from(1), has_frame)),
+        Some(body) => thread.on_guarded_stack(Values::THROWN, || body.0.call(thread, frame.slots_from(1), has_frame)),
         None => replaced(thread),
     };
     checked(thread, returned)
@@ -215,7 +215,7 @@ impl HostCall {
             &arguments.assume_init_ref()[..count]
         };
         let callback = Rc::clone(&body.0);
-        let returned = thread.on_large_stack(|| callback.call(thread, arguments, false));
+        let returned = thread.on_guarded_stack(Values::THROWN, || callback.call(thread, arguments, false));
         // The last count runs the host's destructors, which is for a collection to do.
         if Rc::strong_count(&callback) == 1 {
             thread.alloc_boxed(HostFunction(ManuallyDrop::new(callback)));

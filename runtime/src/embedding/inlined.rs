@@ -90,7 +90,7 @@ pub fn inlined_function<F: InlinedFunction + Default>(thread: &Thread, name: &st
     let target = Nodes::new(thread, "[host]").native_target(name, 1, |frame| {
         let (thread, function, arguments) = (frame.thread(), F::default(), Values::pop(frame, 1));
         let results = natively(thread, &function, arguments);
-        if results.is_declined() {
+        if results.is_declined() && !thread.is_stopping() {
             let (number, expected) = function.complain(arguments);
             let problem = format!("{expected} expected");
             return Err(thread.holding_memory(|| thread.embedded().bad_argument(thread, number, &problem)));
@@ -127,7 +127,7 @@ fn shielded(thread: &Thread, function: &dyn InlinedFunction, arguments: Values) 
 #[crate::boundary(writes)]
 fn natively(thread: &Thread, function: &dyn InlinedFunction, arguments: Values) -> Values {
     let apply = || catch_unwind(AssertUnwindSafe(|| function.apply(thread, arguments)));
-    thread.on_large_stack(apply).unwrap_or_else(|panic| {
+    thread.on_guarded_stack(Ok(Values::DECLINED), apply).unwrap_or_else(|panic| {
         thread.stop_for_panic(panic);
         Values::DECLINED
     })

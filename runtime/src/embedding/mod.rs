@@ -5,6 +5,7 @@ mod foreign;
 mod function;
 mod inlined;
 mod members;
+mod panics;
 mod stack_trace;
 mod tasks;
 
@@ -15,6 +16,7 @@ pub use foreign::{Foreign, ForeignClass, ForeignData, Member, Operator};
 pub use function::{Callback, Failure, host_function, is_host_function};
 pub(crate) use inlined::resume_shielded;
 pub use inlined::{InlinedCall, InlinedFunction, Scalar, inlined_function};
+pub use panics::drop_quietly;
 pub use stack_trace::{MAX_STACK_TRACE, StackFrame};
 pub use tasks::{MAX_HOST_CALLS, TIME_SLICE, Turn};
 
@@ -266,6 +268,11 @@ impl Thread {
     #[inline]
     pub fn embedded(&self) -> &dyn Embedded {
         self.embedding.language.get().expect("only an embedded engine has a host")(self)
+    }
+
+    /// Whether the host has given it a function or an object.
+    pub(crate) fn holds_host_code(&self) -> bool {
+        self.embedding.shared.get().is_some() || self.handles().has_owners()
     }
 
     fn shared_code(&self) -> Shared {

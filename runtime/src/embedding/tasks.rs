@@ -96,7 +96,7 @@ impl Thread {
             coroutine.home.set(Some(std::thread::current().id()));
         }
         calls.set(calls.get() + 1);
-        let result = self.holding_memory(body);
+        let result = self.holding_memory(|| self.on_unknown_stack(body));
         calls.set(calls.get() - 1);
         Some(result)
     }

@@ -11,7 +11,7 @@ use super::root::Roots;
 use super::trace::Mode;
 use super::{Header, Kind, Space, is_instance};
 use crate::safepoint::Request;
-use crate::{CallTarget, Coroutine, Gc, Thread, Trace, Tracer, Value};
+use crate::{CallTarget, Coroutine, Gc, HeapType, Thread, Trace, Tracer, Value};
 
 /// Which objects a collection looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,10 +142,15 @@ impl Collector<'_> {
 
     /// Every function's code that has not been swept.
     pub(crate) fn targets(self) -> Vec<Gc<CallTarget>> {
+        self.instances()
+    }
+
+    /// Every object of a type with a destructor that has not been swept.
+    pub(crate) fn instances<T: HeapType>(self) -> Vec<Gc<T>> {
         let lists = self.0.heap.lists.borrow();
         // SAFETY: the list holds the addresses of objects that have not been freed.
-        let target = |address| unsafe { is_instance::<CallTarget>(address).then(|| Gc::from_address(address)) };
-        lists.droppable.iter().filter_map(target).collect()
+        let instance = |address| unsafe { is_instance::<T>(address).then(|| Gc::from_address(address)) };
+        lists.droppable.iter().filter_map(instance).collect()
     }
 
     /// Collects all that it can, even while stopped, and gives back free memory beyond `kept` bytes. Returns whether a
@@ -175,7 +180,7 @@ impl Collector<'_> {
         let full = collection == Collection::Full;
         heap.is_collecting.set(true);
         if full {
-            heap.handles.find_owned();
+            heap.handles.find_owned(thread);
             heap.epoch.set(heap.epoch.get() ^ 1);
             heap.space.borrow_mut().clear_marks();
             heap.old_bytes.set(0);

@@ -63,11 +63,22 @@ impl Handles {
         self.owners.borrow_mut().push(Value::host(owner));
     }
 
+    pub(crate) fn has_owners(&self) -> bool {
+        !self.owners.borrow().items.is_empty()
+    }
+
     /// Asks each owner for its handles. This runs the host's code, so it comes before anything is marked.
-    pub(super) fn find_owned(&self) {
+    pub(super) fn find_owned(&self, thread: &Thread) {
         let owners = self.owners.borrow();
         let owners = || owners.iter().filter_map(Value::as_host::<Foreign>);
-        owners().for_each(|owner| owner.list_handles());
+        let ask = || {
+            owners().for_each(|owner| owner.list_handles());
+            true
+        };
+        // With no stack on which to ask, every handle is a root.
+        if !self.has_owners() || !thread.on_guarded_stack(false, ask) {
+            return;
+        }
         let mut is_owned = self.is_owned.borrow_mut();
         is_owned.resize(self.slots.borrow().values.len(), false);
         owners().for_each(|owner| owner.for_each_handle(|handle| is_owned[handle as usize] = true));

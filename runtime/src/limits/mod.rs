@@ -142,8 +142,18 @@ impl Thread {
     /// Stops the guest, so that a panic of the host's can go on where the host called it.
     #[doc(hidden)]
     pub fn stop_for_panic(&self, payload: Box<dyn Any + Send>) {
-        self.limiter.panic.set(self.limiter.panic.take().or(Some(payload)));
         self.stop(Stop::Cancelled);
+        if let Some(first) = self.limiter.panic.replace(Some(payload)) {
+            self.forget_panic(self.limiter.panic.replace(Some(first)));
+        }
+    }
+
+    /// Drops a panic that the host will not get back.
+    #[doc(hidden)]
+    pub fn forget_panic(&self, payload: Option<Box<dyn Any + Send>>) {
+        if payload.is_some() {
+            self.on_large_stack(|| crate::embedding::drop_quietly(payload));
+        }
     }
 
     /// Takes such a panic, which ends the stop that it began.
@@ -163,7 +173,7 @@ impl Thread {
         self.stop(Stop::Cancelled);
         body();
         if !was_stopping {
-            self.limiter.panic.take();
+            self.forget_panic(self.limiter.panic.take());
             self.end_stop();
         }
     }

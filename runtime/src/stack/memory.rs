@@ -1,10 +1,12 @@
 //! Memory for native stacks. Only the pages that are touched cost anything.
 //!
 //! Linux allows a process about 65,000 mappings, so coroutines' stacks are cut from slabs, and guarded by a means that
-//! splits no mapping where the kernel has one. The red zone above each limit is checked in any case.
+//! splits no mapping where the kernel has one. The red zone above each limit is checked in any case. The host's code,
+//! which checks nothing, never runs there: it gets a segment, and those are guarded on every kernel.
 
 use std::alloc::{Layout, handle_alloc_error};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use corosensei::stack::StackPointer;
@@ -13,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::RED_ZONE;
 use crate::safepoint::Request;
-use crate::{Thread, Value};
+use crate::{Stop, Thread, Value};
 
 /// A multiple of every page size.
 const GUARD: usize = 64 * 1024;
@@ -37,6 +39,17 @@ impl Mapping {
     fn start(&self) -> usize {
         self.0.as_ptr() as usize
     }
+
+    /// Guards the start of a mapping that nothing runs on yet. If the system refuses, the guest is stopped.
+    fn guard(&self, thread: &Thread) -> bool {
+        // SAFETY: no stack or slot is ever in this part.
+        let is_guarded = unsafe { libc::mprotect(self.start() as *mut libc::c_void, GUARD, libc::PROT_NONE) } == 0;
+        if !is_guarded {
+            guard_without_splitting(self.start());
+            thread.stop(Stop::OutOfMemory);
+        }
+        is_guarded
+    }
 }
 
 impl Drop for Mapping {
@@ -44,6 +57,17 @@ impl Drop for Mapping {
         self.1.borrow_mut().remove(&self.start());
     }
 }
+
+/// An older kernel refuses, which changes nothing.
+#[cfg(target_os = "linux")]
+fn guard_without_splitting(start: usize) {
+    const MADV_GUARD_INSTALL: libc::c_int = 102;
+    // SAFETY: the callers pass the unused start of a stack.
+    unsafe { libc::madvise(start as *mut libc::c_void, GUARD, MADV_GUARD_INSTALL) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn guard_without_splitting(_start: usize) {}
 
 /// Memory for slots.
 pub(crate) struct Chunk(Mapping);
@@ -78,19 +102,23 @@ unsafe impl corosensei::stack::Stack for Bounds {
     }
 }
 
-pub(super) struct Segment(Mapping);
+pub(super) struct Segment {
+    memory: Mapping,
+    /// Otherwise a stop has begun, and the segment serves only for work that cannot be left undone.
+    is_guarded: bool,
+}
 
 impl Segment {
     pub(super) fn bottom(&self) -> usize {
-        self.0.start() + GUARD
+        self.memory.start() + GUARD
     }
 
     pub(super) fn top(&self) -> usize {
-        self.0.start() + SEGMENT
+        self.memory.start() + SEGMENT
     }
 
     pub(super) fn bounds(&self) -> Bounds {
-        Bounds { bottom: self.0.start(), top: self.top() }
+        Bounds { bottom: self.memory.start(), top: self.top() }
     }
 }
 
@@ -100,16 +128,24 @@ pub(crate) struct StackPool {
     slabs: RefCell<Vec<Mapping>>,
     /// The first segment of the main stack, followed by its first slots.
     first: OnceCell<Mapping>,
+    /// Its address once it has its guard, and until then 0.
+    guarded_first: Cell<usize>,
     mappings: Register,
     warm: RefCell<Vec<usize>>,
     cold: RefCell<Vec<usize>>,
 }
 
+fn no_memory(size: usize) -> ! {
+    handle_alloc_error(Layout::array::<u8>(size).expect("a stack is not that large"))
+}
+
 impl StackPool {
     fn map(&self, thread: &Thread, size: usize) -> Mapping {
-        let map = MmapOptions::new().len(size).no_reserve_swap().map_anon();
-        let map =
-            map.unwrap_or_else(|_| handle_alloc_error(Layout::array::<u8>(size).expect("a stack is not that large")));
+        self.try_map(thread, size).unwrap_or_else(|| no_memory(size))
+    }
+
+    fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
+        let map = MmapOptions::new().len(size).no_reserve_swap().map_anon().ok()?;
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::NoHugePage);
         self.mappings.borrow_mut().insert(map.as_ptr() as usize, size);
@@ -117,7 +153,7 @@ impl StackPool {
         if thread.limits().memory.is_some() {
             thread.request(Request::LIMIT);
         }
-        Mapping(map, self.mappings.clone())
+        Some(Mapping(map, self.mappings.clone()))
     }
 
     /// The bytes of address space that stacks have.
@@ -164,36 +200,61 @@ impl StackPool {
         Chunk(self.map(thread, slots * size_of::<Value>()))
     }
 
-    fn map_guarded(&self, thread: &Thread, size: usize) -> Mapping {
-        let memory = self.map(thread, size);
-        // SAFETY: the guard is the start of a mapping that nothing uses yet.
-        unsafe { libc::mprotect(memory.start() as *mut libc::c_void, GUARD, libc::PROT_NONE) };
-        memory
-    }
-
     /// The bounds and the top of the first segment, and the first slots. They meet within a page, so a short call
     /// touches only that one.
     #[inline(always)]
     pub(super) fn first(&self, thread: &Thread, slots: usize) -> (Bounds, usize, *mut Value) {
-        let bottom = self.first.get_or_init(|| self.map_guarded(thread, SEGMENT + slots * size_of::<Value>())).start();
+        let bottom = match self.guarded_first.get() {
+            0 => self.map_first(thread, slots),
+            bottom => bottom,
+        };
         let top = bottom + SEGMENT - 512;
         (Bounds { bottom, top }, top, top as *mut Value)
+    }
+
+    #[cold]
+    fn map_first(&self, thread: &Thread, slots: usize) -> usize {
+        let memory = self.first.get_or_init(|| self.map(thread, SEGMENT + slots * size_of::<Value>()));
+        if memory.guard(thread) {
+            self.guarded_first.set(memory.start());
+        }
+        memory.start()
     }
 
     pub(super) fn has_first(&self) -> bool {
         self.first.get().is_some()
     }
 
+    pub(super) fn first_addresses(&self) -> Range<usize> {
+        self.first.get().map_or(0..0, |memory| memory.start()..memory.start() + SEGMENT)
+    }
+
     #[inline]
     pub(super) fn segment(&self, thread: &Thread) -> Segment {
-        self.segments.borrow_mut().pop().unwrap_or_else(|| Segment(self.map_guarded(thread, SEGMENT)))
+        self.try_segment(thread).unwrap_or_else(|| no_memory(SEGMENT))
+    }
+
+    /// None if the system refuses it or its guard, and then a stop has begun.
+    #[inline]
+    pub(super) fn guarded_segment(&self, thread: &Thread) -> Option<Segment> {
+        let segment = self.try_segment(thread).filter(|segment| segment.is_guarded);
+        if segment.is_none() {
+            thread.stop(Stop::OutOfMemory);
+        }
+        segment
+    }
+
+    #[inline]
+    fn try_segment(&self, thread: &Thread) -> Option<Segment> {
+        let map = || self.try_map(thread, SEGMENT).map(|memory| Segment { is_guarded: memory.guard(thread), memory });
+        self.segments.borrow_mut().pop().or_else(map)
     }
 
     #[inline]
     pub(super) fn release(&self, segment: Option<Segment>) {
         let mut spare = self.segments.borrow_mut();
         if spare.len() < SPARE_SEGMENTS {
-            spare.extend(segment);
+            spare.extend(segment.filter(|segment| segment.is_guarded));
         }
     }
 
@@ -210,12 +271,7 @@ impl StackPool {
             self.slabs.borrow_mut().push(slab);
         }
         let start = cold.pop().expect("a slab was just added");
-        #[cfg(target_os = "linux")]
-        {
-            const MADV_GUARD_INSTALL: libc::c_int = 102;
-            // SAFETY: the range is in a slab and unused. An older kernel refuses, which changes nothing.
-            unsafe { libc::madvise(start as *mut libc::c_void, GUARD, MADV_GUARD_INSTALL) };
-        }
+        guard_without_splitting(start);
         start
     }
 }

@@ -34,6 +34,8 @@ const LARGE_STACK: usize = if IS_UNOPTIMIZED { 6 } else { 1 } * 1024 * 1024;
 /// What calls may use of the first segment.
 const SHALLOW_STACK: usize = 2 * 1024 * 1024;
 const CHUNK_SLOTS: usize = 64 * 1024;
+/// The limit while the native stack is not the engine's. Every check finds it low, and goes on in a segment.
+pub(crate) const NO_STACK: usize = usize::MAX / 2;
 
 /// What belongs to the main stack, or to a coroutine's.
 #[derive(Default)]
@@ -130,6 +132,55 @@ impl Thread {
         self.on_own_segment(body)
     }
 
+    /// [`Thread::on_large_stack`] for the host's code, which may recurse without bound. If the system refuses a stack
+    /// with a guard, this stops the guest and gives `refused`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn on_guarded_stack<R>(&self, refused: R, body: impl FnOnce() -> R) -> R {
+        if stack_pointer() >= self.stack_limit.get().saturating_add(LARGE_STACK) {
+            return body();
+        }
+        self.on_guarded_segment(body).unwrap_or(refused)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn on_guarded_segment<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
+        Some(self.on_segment(self.stack_pool.guarded_segment(self)?, body))
+    }
+
+    /// Has the engine count on none of the native stack that it is entered on, until [`Thread::return_to_stack`] is
+    /// given the result.
+    #[doc(hidden)]
+    pub fn leave_stack(&self) -> usize {
+        self.set_stack_limit(NO_STACK)
+    }
+
+    #[doc(hidden)]
+    pub fn return_to_stack(&self, limit: usize) {
+        self.set_stack_limit(limit);
+    }
+
+    /// Runs `body` for a callback, which may have gone over to a stack of its own.
+    #[inline]
+    pub(crate) fn on_unknown_stack<R>(&self, body: impl FnOnce() -> R) -> R {
+        let newest = self.stack().segments.borrow().last().map(|segment| segment.bottom()..segment.top());
+        let is_own = newest.unwrap_or_else(|| self.stack_pool.first_addresses()).contains(&stack_pointer());
+        let limit = (!is_own).then(|| self.leave_stack());
+        let result = body();
+        limit.into_iter().for_each(|limit| self.return_to_stack(limit));
+        result
+    }
+
+    /// Drops the thread, on its first segment if that may run the host's destructors.
+    pub(crate) fn drop_on_own_stack(self: Box<Self>) {
+        if self.holds_host_code() {
+            let (pool, (bounds, ..)) = (self.stack_pool.clone(), self.stack_pool.first(&self, CHUNK_SLOTS));
+            corosensei::on_stack(bounds, || drop(self));
+            drop(pool);
+        }
+    }
+
     /// Runs `body` with a whole segment of native stack, as partial evaluation needs.
     #[cold]
     #[inline(never)]
@@ -182,7 +233,8 @@ impl Thread {
         let segments = stack.segments.borrow().len() + 1;
         let overflows = segments > stack.checked_segments.get()
             && (stack.overflowing.get() || segments > MAX_SEGMENTS || segments > 1 && self.depth() > MAX_CALL_DEPTH);
-        self.on_segment(self.stack_pool.segment(self), || {
+        let Some(segment) = self.stack_pool.guarded_segment(self) else { return Values::pack(Err(self.stopped())) };
+        self.on_segment(segment, || {
             if !overflows {
                 stack.checked_segments.set(segments.max(stack.checked_segments.get()));
                 return body();

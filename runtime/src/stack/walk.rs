@@ -155,6 +155,10 @@ impl Thread {
         std::iter::successors(newest, |frame| self.compiled_frame_at(frame.callers_stack_pointer()))
     }
 
+    pub(crate) fn compiled_frames_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = CompiledFrame> {
+        self.frames(stack).flat_map(|frame| self.compiled_frames(frame))
+    }
+
     fn physical<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Physical<'a>> {
         let innermost = |frame: CompiledFrame| (frame.activations() - 1, frame);
         let newest = move |frame: &Frame| self.compiled_frame_at(frame.exit.get()).map(innermost);

@@ -132,7 +132,8 @@ impl<T: UserData> Members<T> {
         });
     }
 
-    /// Adds a function for [`Engine::create_proxy`], or an operator that takes its operands as they come.
+    /// Adds a function or an operator that takes its arguments as they come. A function is found on instances, where
+    /// `object:name()` passes the object first, and in the table of [`Engine::create_proxy`].
     pub fn add_function<A: FromValues, R: IntoValues>(
         &mut self,
         name: impl Into<MemberName>,
@@ -157,6 +158,10 @@ impl Engine {
 
 fn make_class(thread: &Thread, name: &str, members: &[(Role, MemberName, Function)]) -> Result<Gc<ForeignClass>> {
     let ([methods, getters, setters], mut operators) = ([(); 3].map(|()| Object::new(thread)), Vec::new());
+    // A field or a method is meant for instances, so it wins over a function of the same name.
+    let is_shadowed = |name: &MemberName| {
+        members.iter().any(|(role, other, _)| matches!(role, Role::Method | Role::Getter) && other.0 == name.0)
+    };
     for (role, name, function) in members {
         let function = function.0.raw(thread)?;
         match (&name.0, role) {
@@ -167,7 +172,8 @@ fn make_class(thread: &Thread, name: &str, members: &[(Role, MemberName, Functio
             (Ok(name), Role::Method) => methods.define(thread, name, function),
             (Ok(name), Role::Getter) => getters.define(thread, name, function),
             (Ok(name), Role::Setter) => setters.define(thread, name, function),
-            (Ok(_), Role::Function) => {}
+            (Ok(_), Role::Function) if is_shadowed(name) => {}
+            (Ok(name), Role::Function) => methods.define(thread, name, function),
         }
     }
     let (name, companion) = (Str::new(thread, name), Default::default());

@@ -1,7 +1,9 @@
-//! What all the engines of a process share with it: its cores, its signal masks and its `fork`.
+//! What all the engines of a process share with it: its cores, its signals and its `fork`.
 //!
 //! A child has only the thread that forked. So every process-wide lock is taken just before a `fork` and released on both
 //! sides of it, and the child starts its helper threads again as it needs them. A new lock belongs in [`Locks`].
+
+mod listeners;
 
 use std::cell::Cell;
 use std::io;
@@ -86,6 +88,7 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     let Some(Locks { pool, timer, interrupters }) = HELD.take().map(ManuallyDrop::into_inner) else { return };
     CORES.store(0, Relaxed);
+    listeners::forget_readers();
     pool.forget_threads();
     timer.forget_thread();
     interrupters.ask_for_helpers();
