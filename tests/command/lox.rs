@@ -15,6 +15,7 @@ fn check_in_each_mode(name: &str, program: &str, stdout: &str, error: Option<&st
         format!("{SYNC} {EAGER} --engine.Specialization=false"),
         format!("{SYNC} {EAGER} --engine.StressDeopt=7"),
         format!("{SYNC} {EAGER} --engine.StressGC=101"),
+        format!("{SYNC} {EAGER} --engine.StressProfiles=3"),
     ] {
         let outcome = lox(&options, program);
         let expected = (Some(if error.is_some() { 70 } else { 0 }), stdout, error);

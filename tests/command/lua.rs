@@ -6,11 +6,24 @@ const EAGER: &str = "--engine.FirstTierCompilationThreshold=2 --engine.LastTierC
 
 fn check(script: &str) {
     let eager = format!("{SYNC} {EAGER}");
-    let stressed = ["--engine.StressDeopt=1", "--engine.StressGC=997"].map(|stress| format!("{eager} {stress}"));
-    for options in ["--engine.Compilation=false", &eager, &stressed[0], &stressed[1]] {
-        let words: Vec<_> = options.split_whitespace().chain(["a.lua"]).collect();
-        assert_eq!(Sandbox::new().with("a.lua", script).run(&words).summary(), (0, "", ""), "{options}");
+    check_with("--engine.Compilation=false", script);
+    for stress in ["", "--engine.StressDeopt=1", "--engine.StressGC=997", "--engine.StressProfiles=1"] {
+        check_with(&format!("{eager} {stress}"), script);
     }
+}
+
+fn check_with(options: &str, script: &str) {
+    let words: Vec<_> = options.split_whitespace().chain(["a.lua"]).collect();
+    assert_eq!(Sandbox::new().with("a.lua", script).run(&words).summary(), (0, "", ""), "{options}");
+}
+
+#[test]
+fn stale_profiles_change_no_result() {
+    let script = include_str!("../../lang-lua/tests/language/profiles.lua");
+    check(script);
+    // The first leads into a loop's old code, and the second into cautious code.
+    check_with(&format!("{SYNC} --engine.OSRCompilationThreshold=100"), script);
+    check_with(&format!("{SYNC} --engine.CompileImmediately --engine.MultiTier=false"), script);
 }
 
 #[test]
