@@ -71,6 +71,7 @@ pub struct Allowance {
 #[derive(Default, Fields)]
 pub(crate) struct Limiter {
     counts_steps: Final<bool>,
+    counts_work: Final<bool>,
     /// The guest, its library and its finalizers each have the whole limit. Compiled code keeps the first count in a
     /// register across library calls, and no two runs need finalize at the same point.
     steps: Cell<i64>,
@@ -123,6 +124,10 @@ impl Thread {
         }
         if limiter.counts_steps.get() != counts_steps {
             limiter.counts_steps.change(self, counts_steps, "steps began or ceased to be counted");
+        }
+        let counts_work = counts_steps || limits.time.is_some();
+        if limiter.counts_work.get() != counts_work {
+            limiter.counts_work.change(self, counts_work, "work began or ceased to be counted");
         }
     }
 

@@ -1,10 +1,13 @@
 //! Counting steps. They are counted in partial code, so every tier counts the same ones, and at no cost to compiled code
 //! when there is no limit.
+//!
+//! An operation whose cost grows with its operands counts that *work* as well, and looks at the clock as it does. It counts by
+//! its operands alone, never by the path that a profile chose, and through a call that the optimizer cannot drop or merge.
 
 use super::Stop;
-use crate::{Thread, Thrown, Values, partial, with_probability};
+use crate::{Frame, Thread, Thrown, Values, partial, transfer_to_interpreter, with_probability};
 
-/// How much of a library function's work makes a step.
+/// How much work makes a step.
 const UNITS_PER_STEP: usize = 1024;
 
 #[partial]
@@ -31,6 +34,54 @@ impl Thread {
     fn out_of_steps(&self) -> Thrown {
         self.stop(Stop::StepLimit);
         self.stopped()
+    }
+
+    /// Whether there is a limit on time or steps. Nodes count their work only then, and in compiled code this is a constant.
+    #[inline(always)]
+    pub fn counts_work(&self) -> bool {
+        self.limiter.counts_work.get()
+    }
+
+    /// Counts one operation's work, in units of about a byte or an element. On false the guest is being stopped, and the
+    /// operation gives up: see [`Thread::stopped`]. It is no safepoint.
+    #[inline(always)]
+    pub fn allows(&self, units: usize) -> bool {
+        with_probability(units < UNITS_PER_STEP, 0.999) || self.take_steps(units / UNITS_PER_STEP)
+    }
+
+    #[boundary(allocates)]
+    #[cold]
+    #[inline(never)]
+    fn take_steps(&self, steps: usize) -> bool {
+        if !self.is_running() {
+            return true;
+        }
+        let left = &self.limiter.library_steps;
+        left.set(left.get().saturating_sub_unsigned(steps as u64));
+        if left.get() < 0 {
+            self.stop(Stop::StepLimit);
+        } else if self.check_is_due() {
+            self.check_clock();
+        }
+        !self.is_stopping()
+    }
+}
+
+#[partial]
+impl Frame {
+    /// [`Thread::allows`] for a node, which is stopped at this [site](Frame::at).
+    #[inline(always)]
+    pub fn work(&self, site: u32, units: usize) -> Result<(), Thrown> {
+        if self.thread().allows(units) { Ok(()) } else { Err(self.stopped_at(site)) }
+    }
+
+    /// Throws the stop that is in flight. In compiled code, the path that leads here shrinks to a guard.
+    #[cold]
+    #[inline(never)]
+    pub fn stopped_at(&self, site: u32) -> Thrown {
+        transfer_to_interpreter();
+        self.at(site);
+        self.thread().stopped()
     }
 }
 
@@ -99,15 +150,7 @@ impl<'a> Meter<'a> {
     #[cold]
     #[inline(never)]
     fn take_steps(&mut self) -> bool {
-        let steps = std::mem::take(&mut self.units) / UNITS_PER_STEP;
-        let Some(thread) = self.thread else { return true };
-        let left = &thread.limiter.library_steps;
-        left.set(left.get().saturating_sub_unsigned(steps as u64));
-        if left.get() < 0 {
-            thread.stop(Stop::StepLimit);
-        } else if thread.check_is_due() {
-            thread.check_clock();
-        }
-        !thread.is_stopping()
+        let units = std::mem::take(&mut self.units);
+        self.thread.is_none_or(|thread| thread.allows(units))
     }
 }
