@@ -53,11 +53,11 @@ pub use perigord_lang_demo as lox;
 pub use perigord_lang_lua as lua;
 pub use perigord_macros::{UserData, host_partial as partial, methods};
 pub use perigord_runtime as runtime;
-pub use perigord_runtime::Statistics;
 use perigord_runtime::compiled::CompilerFactory;
 #[doc(inline)]
 pub use perigord_runtime::embedding::{Operator, StackFrame};
 pub use perigord_runtime::options::Libraries;
+pub use perigord_runtime::{Limits, Statistics};
 #[cfg(feature = "tools")]
 pub use perigord_tools as tools;
 

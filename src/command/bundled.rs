@@ -1,6 +1,7 @@
 //! The `perigord` command itself, which chooses between the languages that come with it.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -45,7 +46,8 @@ fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
     if let Some(text) = manual::requested(grammar, &matches) {
         return show(&text);
     }
-    limits::apply(&matches, &mut settings.options);
+    let is_lua_prompt = matches.get_one("language") != Some(&Language::Lox) && (words.is_empty() || words == ["lua"]);
+    limits::apply(&matches, &mut settings.options, is_lua_prompt && std::io::stdin().is_terminal());
     let language = match (matches.get_one::<Language>("language"), words.first()) {
         (None | Some(Language::Lua), Some(first)) if first == "lua" => {
             return run_lua(settings, None, program, words.split_off(1));

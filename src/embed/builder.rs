@@ -4,6 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use perigord_runtime as runtime;
+use perigord_runtime::Limits;
 use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::embedding::Streams;
 use perigord_runtime::options::{Libraries, OptionError, Options};
@@ -66,6 +67,9 @@ type Loader = Box<dyn Fn(&Engine, &str) -> Result<Value>>;
 pub struct Builder {
     language: Language,
     options: Options,
+    /// Whether the host has asked for no limit, which a later [`Builder::sandboxed`] respects.
+    lifts_time_limit: bool,
+    lifts_memory_limit: bool,
     refusal: Option<OptionError>,
     stdout: Option<Box<dyn Write>>,
     stderr: Option<Box<dyn Write>>,
@@ -97,14 +101,28 @@ impl Builder {
         self
     }
 
-    /// The libraries that scripts get.
+    /// The libraries that scripts get. It changes no limit.
     pub fn libraries(self, libraries: Libraries) -> Self {
         self.configure(|options| options.libraries = libraries)
     }
 
-    /// Gives scripts [`Libraries::SANDBOX`]. It sets no limit.
-    pub fn sandboxed(self) -> Self {
+    /// Gives scripts [`Libraries::SANDBOX`], 10 s for each call from the host, and 512 MiB. A limit that is set or lifted,
+    /// before or after this, wins.
+    pub fn sandboxed(mut self) -> Self {
+        let limits = &mut self.options.limits;
+        limits.time = limits.time.or(Limits::SANDBOX.time.filter(|_| !self.lifts_time_limit));
+        limits.memory = limits.memory.or(Limits::SANDBOX.memory.filter(|_| !self.lifts_memory_limit));
         self.libraries(Libraries::SANDBOX)
+    }
+
+    /// Lifts the limit on time, even in a sandbox.
+    pub fn no_time_limit(self) -> Self {
+        Builder { lifts_time_limit: true, ..self }.configure(|options| options.limits.time = None)
+    }
+
+    /// Lifts the limit on memory, even in a sandbox.
+    pub fn no_memory_limit(self) -> Self {
+        Builder { lifts_memory_limit: true, ..self }.configure(|options| options.limits.memory = None)
     }
 
     /// The most time on the clock for each call from the host. An awaited call does not spend it while it waits.

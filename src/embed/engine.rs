@@ -12,7 +12,7 @@ use super::{Builder, FromValue, IntoValue, Result, Table};
 
 /// One guest world: a language, its globals, its heap and the code compiled for them.
 ///
-/// A clone is the same engine. When the last is dropped, finalizers run within the limits, the compiler stops and the
+/// A clone is the same engine. When the last is dropped, finalizers run within the limits, its compilations are dropped and the
 /// memory is returned. Handles, and the engine that a callback is given, do not count: use that one in a callback, since
 /// a callback that captures a clone keeps its engine alive for ever.
 ///
@@ -37,7 +37,8 @@ impl Engine {
         Engine::builder().build().expect("the defaults are valid")
     }
 
-    /// The same with no library that reaches files, programs or the engine's insides. It has no limit until one is set.
+    /// The same with no library that reaches files, programs or the engine's insides. Each call from the host has
+    /// 10 s, and the engine 512 MiB.
     pub fn sandboxed() -> Engine {
         Engine::builder().sandboxed().build().expect("the defaults are valid")
     }
@@ -120,6 +121,11 @@ impl Engine {
     /// A handle with which any thread can stop the engine's scripts.
     pub fn interrupt_handle(&self) -> InterruptHandle {
         InterruptHandle(self.state().lock().thread().map(|thread| thread.interrupter()))
+    }
+
+    /// The limits that are in force.
+    pub fn limits(&self) -> Limits {
+        self.state().lock().thread().map(|thread| thread.limits()).unwrap_or_default()
     }
 
     /// The bytes that count towards the memory limit, with any garbage that has not been collected yet.

@@ -23,6 +23,8 @@ pub(super) struct State {
     core: UnsafeCell<Option<runtime::Engine>>,
     /// Its last owner has gone, so it closes when the outermost caller leaves.
     is_abandoned: Cell<bool>,
+    /// This is the child of a `fork`, at which another thread was using the engine.
+    is_lost: Cell<bool>,
     /// A stream of the host's is being written, at a point where the guest cannot be entered.
     pub(super) is_sealed: Cell<bool>,
     pub(super) has_unflushed_output: Cell<bool>,
@@ -35,6 +37,8 @@ pub(super) struct State {
     pub(super) has_integers: Cell<bool>,
     /// The handle of each Rust type's class.
     pub(super) classes: RefCell<FxHashMap<TypeId, u32>>,
+    #[cfg(feature = "serde")]
+    pub(super) array_metatable: Cell<Option<u32>>,
     /// The handles of errors that have been dropped, on any thread.
     pub(super) released: Arc<Mutex<Vec<u32>>>,
     pub(super) tasks: Tasks,
@@ -73,7 +77,15 @@ impl Deref for Open<'_> {
 impl State {
     #[inline]
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { state: self, held: self.lock.acquire() }
+        Locked { state: self, held: self.lock.acquire(|| self.lose()) }
+    }
+
+    /// The core was left in the middle of anything, so it can be neither used nor freed.
+    #[cold]
+    fn lose(&self) {
+        self.is_lost.set(true);
+        // SAFETY: the lock has just been taken, from a thread that does not exist.
+        unsafe { self.core.get().write(None) };
     }
 
     #[inline]
@@ -84,7 +96,7 @@ impl State {
             Some(thread) if !self.is_sealed.get() && !thread.collector().is_collecting() => {
                 Ok(Open { thread, _visit: Visit::begin(self, Some(thread)), _locked: locked })
             }
-            thread => Err(refusal(thread.is_some())),
+            thread => Err(refusal(thread.is_some(), self.is_lost.get())),
         }
     }
 
@@ -137,9 +149,13 @@ fn running(thread: &Thread) -> usize {
 }
 
 #[cold]
-fn refusal(is_alive: bool) -> Error {
-    let busy = "the engine cannot be used from a destructor, a `trace` method or one of its output streams";
-    Error::new(ErrorKind::Unavailable, if is_alive { busy } else { "the engine has been dropped" })
+fn refusal(is_alive: bool, is_lost: bool) -> Error {
+    let reason = match () {
+        _ if is_alive => "the engine cannot be used from a destructor, a `trace` method or one of its output streams",
+        _ if is_lost => "another thread was using the engine at the fork that made this process",
+        _ => "the engine has been dropped",
+    };
+    Error::new(ErrorKind::Unavailable, reason)
 }
 
 impl Locked<'_> {
@@ -167,7 +183,9 @@ impl Locked<'_> {
         // SAFETY: this is the outermost holder of the lock, so nothing that is running refers to the core. Destructors
         // that use the engine find it gone.
         drop(unsafe { &mut *self.state.core.get() }.take());
-        self.state.tasks.release();
+        if !self.state.is_lost.get() {
+            self.state.tasks.release();
+        }
     }
 }
 

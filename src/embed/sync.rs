@@ -20,7 +20,7 @@ mod imp {
     impl Lock {
         /// None if a caller further out holds it.
         #[inline]
-        pub(crate) fn acquire(&self) -> Option<Held<'_>> {
+        pub(crate) fn acquire(&self, _if_orphaned: impl FnOnce()) -> Option<Held<'_>> {
             (!self.0.replace(true)).then(|| Held(self))
         }
     }
@@ -35,58 +35,76 @@ mod imp {
 
 #[cfg(feature = "send")]
 mod imp {
-    use std::cell::Cell;
     pub(crate) use std::sync::Arc as Ptr;
-    use std::sync::atomic::AtomicU64;
-    use std::sync::atomic::Ordering::Relaxed;
-    use std::sync::{Mutex, MutexGuard, PoisonError};
+    use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+    use std::sync::atomic::{AtomicU32, AtomicU64};
+    use std::sync::{Condvar, Mutex, PoisonError};
+
+    use perigord_runtime::embedding::{this_thread, was_left_behind};
 
     /// `Send` with the feature `send`, and otherwise every type.
     pub trait MaybeSend: Send {}
     impl<T: ?Sized + Send> MaybeSend for T {}
 
     /// Only the outermost caller on a thread holds it. An inner one may be suspended in a coroutine, and a count of
-    /// holders would then keep every other thread out.
+    /// holders would then keep every other thread out. It is taken by naming the holder, so that the child of a `fork`
+    /// can tell one that it does not have.
     #[derive(Default)]
     pub(crate) struct Lock {
-        mutex: Mutex<()>,
         holder: AtomicU64,
+        waiters: AtomicU32,
+        queue: Mutex<()>,
+        released: Condvar,
     }
 
-    pub(crate) struct Held<'a> {
-        lock: &'a Lock,
-        _guard: MutexGuard<'a, ()>,
-    }
-
-    /// Out of line, so that no caller keeps the answer across a suspension that ends on another thread.
-    #[inline(never)]
-    fn this_thread() -> u64 {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
-        if NUMBER.get() == 0 {
-            NUMBER.set(NEXT.fetch_add(1, Relaxed));
-        }
-        NUMBER.get()
-    }
+    pub(crate) struct Held<'a>(&'a Lock);
 
     impl Lock {
-        /// None if a caller further out holds it.
+        /// None if a caller further out holds it. If a `fork` left its holder behind, it is taken, and `if_orphaned` runs.
         #[inline]
-        pub(crate) fn acquire(&self) -> Option<Held<'_>> {
+        pub(crate) fn acquire(&self, if_orphaned: impl FnOnce()) -> Option<Held<'_>> {
             let this = this_thread();
             (self.holder.load(Relaxed) != this).then(|| {
-                // A host's panic passes through here by design, and leaves the engine whole.
-                let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
-                self.holder.store(this, Relaxed);
-                Held { lock: self, _guard: guard }
+                if !self.pass(0, this) && self.wait(this) {
+                    if_orphaned();
+                }
+                Held(self)
             })
+        }
+
+        #[inline]
+        fn pass(&self, from: u64, to: u64) -> bool {
+            self.holder.compare_exchange(from, to, SeqCst, SeqCst).is_ok()
+        }
+
+        /// Takes the lock, and returns whether it was orphaned.
+        #[cold]
+        fn wait(&self, this: u64) -> bool {
+            let holder = self.holder.load(SeqCst);
+            if holder != 0 && was_left_behind(holder) && self.pass(holder, this) {
+                return true;
+            }
+            let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+            self.waiters.fetch_add(1, SeqCst);
+            drop(self.released.wait_while(queue, |()| !self.pass(0, this)));
+            self.waiters.fetch_sub(1, SeqCst);
+            false
+        }
+
+        #[cold]
+        fn wake(&self) {
+            drop(self.queue.lock());
+            self.released.notify_one();
         }
     }
 
     impl Drop for Held<'_> {
         #[inline]
         fn drop(&mut self) {
-            self.lock.holder.store(0, Relaxed);
+            self.0.holder.store(0, SeqCst);
+            if self.0.waiters.load(SeqCst) != 0 {
+                self.0.wake();
+            }
         }
     }
 }

@@ -52,6 +52,15 @@ fn the_sandbox_reads_no_file_but_the_script() {
 }
 
 #[test]
+fn a_sandbox_has_a_memory_limit_until_it_is_lifted() {
+    let folder = Sandbox::new().with("a.lua", "print(#('x'):rep(1 << 20):rep(513))");
+    let outcome = folder.run(&["--sandbox", "a.lua"]);
+    assert!(outcome.status == Some(1) && outcome.stderr.ends_with("memory limit exceeded\n"), "{outcome:?}");
+    let outcome = folder.run(&["--sandbox", "--memory-limit=none", "--time-limit=none", "a.lua"]);
+    assert_eq!(outcome.summary(), (0, "537919488\n", ""));
+}
+
+#[test]
 fn a_limit_needs_its_unit() {
     for (word, advice) in
         [("--time-limit=500", "500ms"), ("--memory-limit=lots", "64MiB"), ("--memory-limit=0", "above zero")]

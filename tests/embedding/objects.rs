@@ -214,3 +214,28 @@ fn a_false_trace_or_a_meddling_destructor_gets_an_error() {
     assert_eq!(*refusals.lock().unwrap(), [ErrorKind::Unavailable; 2]);
     assert_eq!(eval::<i64>(&engine, "1 + 1"), 2);
 }
+
+#[test]
+fn a_function_is_found_on_instances_and_on_the_proxy() {
+    struct Style(bool);
+
+    impl UserData for Style {
+        fn register(members: &mut perigord::Members<Self>) {
+            members.add_field_getter("is_bold", |_, style| Ok(style.0));
+            members.add_function("is_bold", |_, ()| Ok("the proxy's"));
+            members.add_function("new", |_, ()| Ok(Style(false)));
+            members.add_function("bold", |_, (object, is_bold): (perigord::AnyUserData, bool)| {
+                object.borrow_mut_scoped(|style: &mut Style| style.0 = is_bold)?;
+                Ok(object)
+            });
+        }
+    }
+
+    with_every_engine(|engine| {
+        engine.globals().set("Style", engine.create_proxy::<Style>().unwrap()).unwrap();
+        let source = "local style, count = Style.new(), 0
+            for i = 1, 200 do if style.new():bold(i % 2 == 0).is_bold then count = count + 1 end end
+            return count, Style.bold(style, true).is_bold, Style.is_bold()";
+        assert_eq!(eval::<(i64, bool, String)>(engine, source), (100, true, "the proxy's".into()));
+    });
+}

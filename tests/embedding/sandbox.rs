@@ -1,8 +1,9 @@
 //! What a sandbox has, what the host can grant, and globals that keep scripts apart.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use perigord::{Engine, Error, Libraries, Table, Value};
+use perigord::{Builder, Engine, Error, ErrorKind, Libraries, Table, Value};
 
 use crate::engines::{eval, failure, with_every_engine};
 
@@ -22,6 +23,25 @@ fn a_sandbox_has_these_names_and_no_others() {
     for module in ["io", "debug", "lfs", "package", "tests.scripts.runaway.time"] {
         assert!(failure(&engine, &format!("require '{module}'")).message().ends_with("not found"));
     }
+}
+
+#[test]
+fn a_sandbox_has_limits_unless_told_otherwise() {
+    let limits = |builder: Builder| {
+        let limits = builder.build().unwrap().limits();
+        (limits.time.map(|time| time.as_secs()), limits.memory.map(|bytes| bytes >> 20))
+    };
+    let (plain, minute) = (Engine::builder, Duration::from_secs(60));
+    assert_eq!(limits(plain()), (None, None));
+    assert_eq!(limits(plain().sandboxed()), (Some(10), Some(512)));
+    assert_eq!(limits(plain().time_limit(minute).sandboxed().memory_limit(8 << 20)), (Some(60), Some(8)));
+    assert_eq!(limits(plain().no_time_limit().sandboxed()), (None, Some(512)));
+    assert_eq!(limits(plain().sandboxed().no_memory_limit()), (Some(10), None));
+    assert_eq!(limits(plain().sandboxed().configure(|options| options.limits.time = None)), (None, Some(512)));
+
+    let engine = Engine::sandboxed();
+    assert_eq!(failure(&engine, "pcall(string.rep, 'x', 513 << 20)").kind(), ErrorKind::MemoryLimit);
+    assert_eq!(eval::<i64>(&engine, "1 + 1"), 2);
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Any serde type, to and from tables.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use perigord::{Engine, Language};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::engines::eval;
 
@@ -32,6 +35,109 @@ fn every_kind_of_type_comes_back_in_both_languages() {
         let engine = Engine::builder().language(language).build().unwrap();
         assert_eq!(engine.from_value::<Drawing>(engine.to_value(&drawing).unwrap()).unwrap(), drawing);
     }
+}
+
+#[track_caller]
+fn comes_back<T: Debug + PartialEq + Serialize + DeserializeOwned>(value: T) {
+    for language in [Language::Lua, Language::Lox] {
+        let engine = Engine::builder().language(language).build().unwrap();
+        let back = engine.to_value(&value).and_then(|made| engine.from_value::<T>(made));
+        assert_eq!(back.as_ref().map_err(ToString::to_string), Ok(&value), "{language:?}");
+    }
+}
+
+/// All that a table cannot say for itself.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Awkward {
+    empty: Vec<String>,
+    gaps: Vec<Option<i32>>,
+    no_entries: BTreeMap<String, i32>,
+    numbered: BTreeMap<i64, Option<f64>>,
+    unit: (),
+    #[serde(default = "some_port")]
+    port: Option<u16>,
+}
+
+fn some_port() -> Option<u16> {
+    Some(80)
+}
+
+fn awkward() -> Awkward {
+    let numbered = BTreeMap::from([(1, Some(2.0)), (2, None)]);
+    Awkward { gaps: vec![None, Some(2), None], numbered, ..Awkward::default() }
+}
+
+#[test]
+fn nothing_and_emptiness_come_back() {
+    comes_back(awkward());
+    comes_back(((), None::<i32>, [0_u8; 0]));
+    comes_back(());
+    comes_back(vec![(); 2]);
+    comes_back(Ok::<(), String>(()));
+    comes_back(Ok::<Option<i32>, String>(None));
+    comes_back(BTreeMap::from([("key".to_owned(), None::<i32>)]));
+    comes_back(BTreeMap::from([(None, 1), (Some(true), 2)]));
+    comes_back(json!({ "a": [], "b": {}, "c": null, "d": [[], {}, [1, null, 3], [1, null]] }));
+}
+
+#[test]
+fn tagged_and_flattened_types_come_back() {
+    macro_rules! representation {
+        ($($attribute:meta)?) => {{
+            #[derive(Debug, PartialEq, Serialize, Deserialize)]
+            $(#[$attribute])?
+            enum Message {
+                Ping,
+                Job { arguments: Vec<String>, retries: Option<u8>, count: i32 },
+                Wrapped(Awkward),
+            }
+            let job = Message::Job { arguments: vec![], retries: None, count: 3 };
+            comes_back(vec![job, Message::Ping, Message::Wrapped(awkward())]);
+        }};
+    }
+    representation!();
+    representation!(serde(tag = "type"));
+    representation!(serde(tag = "type", content = "value"));
+    representation!(serde(untagged));
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Flat {
+        name: Option<String>,
+        #[serde(flatten)]
+        inner: Awkward,
+    }
+    comes_back(Flat { name: None, inner: awkward() });
+}
+
+#[test]
+fn scripts_see_missing_fields_and_null_elements() {
+    let engine = Engine::new();
+    engine.globals().set("null", engine.null()).unwrap();
+    engine.globals().set("data", engine.to_value(&awkward()).unwrap()).unwrap();
+    assert!(eval::<bool>(&engine, "data.port == nil and #data.gaps == 3 and data.gaps[1] == null"));
+    let changed: Awkward = engine.from_value(eval(&engine, "data.port = 8; data.gaps[2] = null; return data")).unwrap();
+    assert_eq!((changed.port, changed.gaps), (Some(8), vec![None; 3]));
+
+    engine.globals().set("array", engine.array_metatable().unwrap()).unwrap();
+    let made: serde_json::Value = engine.from_value(eval(&engine, "{ setmetatable({}, array), {}, null }")).unwrap();
+    assert_eq!(made, json!([[], {}, null]));
+}
+
+#[test]
+fn a_table_of_the_wrong_shape_is_an_error() {
+    type Pair = (Option<i32>, Option<i32>);
+    #[derive(Debug, Deserialize)]
+    struct Settings {
+        _name: Option<String>,
+    }
+    let engine = Engine::new();
+    for source in ["{ x = 1, y = 2 }", "{ 1, x = 2 }", "{ 1, 2, 3 }", "{ [3] = 1 }", "{ [0] = 1 }", "{}"] {
+        assert!(engine.from_value::<Pair>(eval(&engine, source)).is_err(), "{source}");
+    }
+    assert_eq!(engine.from_value::<Pair>(eval(&engine, "{ [2] = 5 }")).unwrap(), (None, Some(5)));
+    assert!(engine.from_value::<Settings>(eval(&engine, "{ 'name' }")).is_err());
+    assert!(engine.from_value::<Settings>(engine.to_value(&[0; 0]).unwrap()).is_err());
+    assert!(engine.from_value::<Vec<i32>>(engine.to_value(&BTreeMap::from([(1, 1)])).unwrap()).is_err());
 }
 
 #[test]

@@ -32,6 +32,11 @@ pub struct Limits {
     pub steps: Option<u64>,
 }
 
+impl Limits {
+    /// What a sandbox has unless it is told otherwise: 10 s, and 512 MiB.
+    pub const SANDBOX: Limits = Limits { time: Some(Duration::from_secs(10)), memory: Some(512 << 20), steps: None };
+}
+
 /// Why guest code was stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::io;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -53,6 +53,27 @@ pub(crate) fn spawn_helper(name: &str, stack_size: usize, body: fn()) -> io::Res
     spawned.map(drop)
 }
 
+static NEXT_THREAD: AtomicU64 = AtomicU64::new(1);
+/// As of the `fork` that made this process: the next number, and that of the thread which forked.
+static FIRST_OWN_THREAD: AtomicU64 = AtomicU64::new(0);
+static FORKING_THREAD: AtomicU64 = AtomicU64::new(0);
+
+/// A number for the calling thread, which is never 0 and never used again. It is out of line, so that no caller keeps the
+/// answer across a suspension that ends on another thread.
+#[inline(never)]
+pub fn this_thread() -> u64 {
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(NEXT_THREAD.fetch_add(1, Relaxed));
+    }
+    NUMBER.get()
+}
+
+/// Whether the thread with this number was not copied by the `fork` that made this process.
+pub fn was_left_behind(thread: u64) -> bool {
+    thread < FIRST_OWN_THREAD.load(Relaxed) && thread != FORKING_THREAD.load(Relaxed)
+}
+
 /// In the order in which they are taken. Nothing else holds two at once.
 struct Locks {
     pool: PausedPool,
@@ -88,6 +109,8 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     let Some(Locks { pool, timer, interrupters }) = HELD.take().map(ManuallyDrop::into_inner) else { return };
     CORES.store(0, Relaxed);
+    FORKING_THREAD.store(this_thread(), Relaxed);
+    FIRST_OWN_THREAD.store(NEXT_THREAD.load(Relaxed), Relaxed);
     listeners::forget_readers();
     pool.forget_threads();
     timer.forget_thread();

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Unexpected, Visitor};
 
+use super::marks::{NULL, Shape, entries, nil_fields, shape_of};
 use crate::embed::table::describe_key;
 use crate::embed::{Error, Result, Table, Value};
 
@@ -19,10 +20,11 @@ struct Progress {
     /// The keys that lead to the value being read. After an error they stay.
     path: RefCell<Vec<Value>>,
     bytes: Cell<usize>,
+    has_integers: bool,
 }
 
-pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T> {
-    let progress = Progress::default();
+pub(super) fn read<T: DeserializeOwned>(value: Value, has_integers: bool) -> Result<T> {
+    let progress = Progress { has_integers, ..Progress::default() };
     T::deserialize(Deserializer { value, progress: &progress }).map_err(|error| {
         let keys = progress.path.take();
         let steps = keys.iter().take(MAX_DEPTH / 8).map(describe_key);
@@ -61,25 +63,43 @@ impl Deserializer<'_> {
     }
 
     fn map<'de, V: Visitor<'de>>(&self, table: &Table, visitor: V) -> Result<V::Value> {
-        visitor.visit_map(Entries { pairs: table.pairs(), current: None, progress: self.progress })
+        let pairs = entries(table).chain(nil_fields(table)?.into_iter().map(|name| Ok((name, Value::Nil))));
+        visitor.visit_map(Entries { pairs, current: None, progress: self.progress })
     }
 
-    /// Its length, if it has no other key than those from 1 up to that.
-    fn sequence_length(&self, table: &Table) -> Result<Option<usize>> {
-        let length = table.raw_len()?;
-        self.progress.count(length)?;
-        for pair in table.pairs::<Value, Value>() {
-            if !matches!(pair?.0, Value::Integer(index) if (1..=length as i64).contains(&index)) {
-                return Ok(None);
+    /// Its greatest key, if it has no other than those from 1 up to its length, or up to `room`.
+    fn sequence_length(&self, table: &Table, room: usize) -> Result<Option<usize>> {
+        let (room, mut length) = (table.raw_len()?.max(room), 0);
+        self.progress.count(room)?;
+        for pair in entries(table) {
+            match pair?.0 {
+                Value::Integer(index) if (1..=room as i64).contains(&index) => length = length.max(index as usize),
+                _ => return Ok(None),
             }
         }
         Ok(Some(length))
     }
+
+    /// A script's tuple may hold nils, which a table does not keep. But an empty table is no tuple of them.
+    fn sequence_or_tuple<'de, V: Visitor<'de>>(&self, table: &Table, size: usize, visitor: V) -> Result<V::Value> {
+        if shape_of(table)? == Some(Shape::Map) {
+            return Err(Error::invalid_type(Unexpected::Map, &visitor));
+        }
+        match self.sequence_length(table, size)? {
+            None => Err(Error::invalid_type(Unexpected::Other("a table with keys or gaps"), &visitor)),
+            Some(0) => self.sequence(table, 0, visitor),
+            Some(length) => self.sequence(table, length.max(size), visitor),
+        }
+    }
+}
+
+fn whole(number: f64) -> Option<i64> {
+    (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64)
 }
 
 macro_rules! forward {
-    ($to:ident: $($method:ident($($type:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $(_: $type,)* visitor: V) -> Result<V::Value> {
+    ($to:ident: $($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             self.$to(visitor)
         }
     )*};
@@ -90,10 +110,14 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match &self.value {
-            Value::Nil => visitor.visit_unit(),
+            Value::Nil | Value::LightUserData(0) => visitor.visit_unit(),
             &Value::Boolean(truth) => visitor.visit_bool(truth),
             &Value::Integer(integer) => visitor.visit_i64(integer),
-            &Value::Number(number) => visitor.visit_f64(number),
+            // serde buffers what it reads under a tag or a `flatten`, and makes no integer of a buffered float.
+            &Value::Number(number) => match whole(number).filter(|_| !self.progress.has_integers) {
+                Some(integer) if (integer as f64).to_bits() == number.to_bits() => visitor.visit_i64(integer),
+                _ => visitor.visit_f64(number),
+            },
             Value::String(text) => {
                 let bytes = text.to_bytes()?;
                 self.progress.count(bytes.len())?;
@@ -102,25 +126,28 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
                     Err(error) => visitor.visit_byte_buf(error.into_bytes()),
                 }
             }
-            Value::Table(table) => match self.sequence_length(table)? {
-                Some(length @ 1..) => self.sequence(table, length, visitor),
-                _ => self.map(table, visitor),
+            Value::Table(table) => match shape_of(table)? {
+                Some(Shape::Sequence) => self.sequence_or_tuple(table, 0, visitor),
+                Some(Shape::Map) => self.map(table, visitor),
+                None => match self.sequence_length(table, 0)? {
+                    Some(length @ 1..) => self.sequence(table, length, visitor),
+                    _ => self.map(table, visitor),
+                },
             },
             other => Err(Error::invalid_type(Unexpected::Other(other.type_name()), &visitor)),
         }
     }
 
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.value {
-            Value::Number(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
-                visitor.visit_i64(number as i64)
-            }
-            _ => self.deserialize_any(visitor),
+        let integer = if let Value::Number(number) = self.value { whole(number) } else { None };
+        match integer {
+            Some(integer) => visitor.visit_i64(integer),
+            None => self.deserialize_any(visitor),
         }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.value.is_nil() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.value.is_nil() || self.value == NULL { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
@@ -131,13 +158,9 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
         self.deserialize_tuple(0, visitor)
     }
 
-    /// A tuple may hold nils, which a table does not keep.
     fn deserialize_tuple<V: Visitor<'de>>(self, size: usize, visitor: V) -> Result<V::Value> {
         let Value::Table(table) = &self.value else { return self.deserialize_any(visitor) };
-        match self.sequence_length(table)? {
-            None if size == 0 => Err(Error::invalid_type(Unexpected::Other("a table with keys or gaps"), &visitor)),
-            length => self.sequence(table, length.unwrap_or(0).max(size), visitor),
-        }
+        self.sequence_or_tuple(table, size, visitor)
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &'static str, size: usize, visitor: V) -> Result<V::Value> {
@@ -146,6 +169,15 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if let Value::Table(table) = &self.value { self.map(table, visitor) } else { self.deserialize_any(visitor) }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+        match &self.value {
+            Value::Table(table) if shape_of(table)? == Some(Shape::Sequence) => {
+                Err(Error::invalid_type(Unexpected::Seq, &visitor))
+            }
+            _ => self.deserialize_map(visitor),
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
@@ -167,9 +199,8 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
         visitor.visit_unit()
     }
 
-    forward!(deserialize_i64: deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i128() deserialize_u8()
-        deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128());
-    forward!(deserialize_map: deserialize_struct(&'static str, &'static [&'static str]));
+    forward!(deserialize_i64: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i128 deserialize_u8
+        deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
     serde::forward_to_deserialize_any!(bool f32 f64 char str string bytes byte_buf unit unit_struct identifier);
 }
 
@@ -243,7 +274,7 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
         self.progress.at(self.name, self.value, |it| de::Deserializer::deserialize_tuple(it, size, visitor))
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &'static [&'static str], visitor: V) -> Result<V::Value> {
-        self.progress.at(self.name, self.value, |it| de::Deserializer::deserialize_map(it, visitor))
+    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value> {
+        self.progress.at(self.name, self.value, |it| de::Deserializer::deserialize_struct(it, "", fields, visitor))
     }
 }

@@ -1,6 +1,7 @@
 //! Guest values to and from any type that serde knows.
 
 mod de;
+mod marks;
 mod ser;
 
 use std::fmt::Display;
@@ -8,10 +9,11 @@ use std::fmt::Display;
 use super::{Engine, Error, Result, Value};
 
 impl Engine {
-    /// Copies a Rust value into tables. A struct or a map has keys, a sequence or a tuple starts at 1, `None` is nil, and
-    /// an enum is its variant's name, or a table with that one key.
+    /// Copies a Rust value into tables. A struct or a map has keys, a sequence or a tuple starts at 1 and has the
+    /// [array metatable](Engine::array_metatable), and an enum is its variant's name, or a table with that one key. `None`
+    /// and `()` are nil alone and as a struct's field, and elsewhere [`Engine::null`].
     pub fn to_value<T: serde::Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
-        value.serialize(ser::Serializer(self))
+        value.serialize(ser::Serializer(&marks::Marker::new(self)))
     }
 
     /// The reverse. It reads tables' own entries, and an error names the path to the value at fault.
@@ -29,7 +31,12 @@ impl Engine {
     /// # Ok::<(), perigord::Error>(())
     /// ```
     pub fn from_value<T: serde::de::DeserializeOwned>(&self, value: Value) -> Result<T> {
-        de::read(value)
+        de::read(value, self.has_integers())
+    }
+
+    fn has_integers(&self) -> bool {
+        let _locked = self.state().lock();
+        self.state().has_integers.get()
     }
 }
 

@@ -3,10 +3,12 @@
 use serde::Serialize;
 use serde::ser;
 
-use crate::embed::{Engine, Error, IntoValue, Result, Table, Value};
+use super::marks::{Marker, NULL};
+use crate::embed::{Error, IntoValue, Result, Table, Value};
 
+/// It gives nil for `None` and `()`, and whatever stores that decides what stands for it.
 #[derive(Clone, Copy)]
-pub(super) struct Serializer<'a>(pub(super) &'a Engine);
+pub(super) struct Serializer<'a>(pub(super) &'a Marker<'a>);
 
 /// A table that is being filled.
 pub(super) struct Compound<'a> {
@@ -14,23 +16,34 @@ pub(super) struct Compound<'a> {
     table: Table,
     length: i64,
     key: Value,
+    nil_fields: Vec<&'static str>,
     variant: Option<&'static str>,
 }
 
 impl<'a> Serializer<'a> {
     fn compound(self, variant: Option<&'static str>) -> Result<Compound<'a>> {
-        Ok(Compound { serializer: self, table: self.0.create_table()?, length: 0, key: Value::Nil, variant })
+        let table = self.0.engine.create_table()?;
+        Ok(Compound { serializer: self, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant })
     }
 
     fn tagged(self, variant: &str, value: Value) -> Result<Value> {
-        self.0.create_table_from([(variant, value)]).map(Value::Table)
+        let table = self.0.engine.create_table()?;
+        self.store(&table, variant.into_value(self.0.engine)?, value)?;
+        Ok(Value::Table(table))
+    }
+
+    /// Makes an entry, even of a key or a value that is nil.
+    fn store(self, table: &Table, key: Value, value: Value) -> Result<()> {
+        let or_null = |value: Value| if value.is_nil() { NULL } else { value };
+        let keeps_nil = self.0.keeps_nil && matches!(key, Value::String(_));
+        table.raw_set(or_null(key), if keeps_nil { value } else { or_null(value) })
     }
 }
 
 macro_rules! scalars {
     ($($method:ident $type:ty,)*) => {$(
         fn $method(self, value: $type) -> Result<Value> {
-            value.into_value(self.0)
+            value.into_value(self.0.engine)
         }
     )*};
 }
@@ -53,7 +66,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<Value> {
-        self.0.create_string(bytes).map(Value::String)
+        self.0.engine.create_string(bytes).map(Value::String)
     }
 
     fn serialize_none(self) -> Result<Value> {
@@ -73,7 +86,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Value> {
-        variant.into_value(self.0)
+        variant.into_value(self.0.engine)
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Value> {
@@ -120,6 +133,11 @@ impl<'a> ser::Serializer for Serializer<'a> {
 }
 
 impl Compound<'_> {
+    fn finish_map(mut self) -> Result<Value> {
+        self.serializer.0.mark_map(&self.table, std::mem::take(&mut self.nil_fields))?;
+        self.finish()
+    }
+
     fn finish(self) -> Result<Value> {
         let table = Value::Table(self.table);
         match self.variant {
@@ -137,10 +155,11 @@ macro_rules! compounds {
 
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
                 self.length += 1;
-                self.table.raw_set(self.length, value.serialize(self.serializer)?)
+                self.serializer.store(&self.table, Value::Integer(self.length), value.serialize(self.serializer)?)
             }
 
             fn end(self) -> Result<Value> {
+                self.serializer.0.mark_sequence(&self.table)?;
                 self.finish()
             }
         })*
@@ -150,11 +169,15 @@ macro_rules! compounds {
             type Error = Error;
 
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
-                self.table.raw_set(name, value.serialize(self.serializer)?)
+                let value = value.serialize(self.serializer)?;
+                if value.is_nil() && !self.serializer.0.keeps_nil {
+                    self.nil_fields.push(name);
+                }
+                self.table.raw_set(name, value)
             }
 
             fn end(self) -> Result<Value> {
-                self.finish()
+                self.finish_map()
             }
         })*
     };
@@ -176,10 +199,10 @@ impl ser::SerializeMap for Compound<'_> {
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        self.table.raw_set(std::mem::take(&mut self.key), value.serialize(self.serializer)?)
+        self.serializer.store(&self.table, std::mem::take(&mut self.key), value.serialize(self.serializer)?)
     }
 
     fn end(self) -> Result<Value> {
-        self.finish()
+        self.finish_map()
     }
 }
