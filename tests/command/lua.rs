@@ -47,8 +47,19 @@ fn inspection() {
 }
 
 #[test]
-fn a_chunk_of_the_first_dump_format_runs() {
-    let sandbox = Sandbox::new().with("sample", include_bytes!("../../lang-lua/src/syntax/sample.dump"));
-    let printed = "12,-13,6x2 7,-8,3x2 2,-3,1x2 b 1.0 2.0 closed 7 \t810\n";
-    assert_eq!(sandbox.run(&["lua", "-e", "print(dofile 'sample')"]).summary(), (0, printed, ""));
+fn lines() {
+    check(include_str!("../../lang-lua/tests/language/lines.lua"));
+}
+
+#[test]
+fn a_chunk_of_each_dump_format_runs() {
+    let samples: [&[u8]; 2] = [
+        include_bytes!("../../lang-lua/src/syntax/sample.dump"),
+        include_bytes!("../../lang-lua/src/syntax/sample-2.dump"),
+    ];
+    for sample in samples {
+        let sandbox = Sandbox::new().with("sample", sample);
+        let printed = "12,-13,6x2 7,-8,3x2 2,-3,1x2 b 1.0 2.0 closed 7 \t810\n";
+        assert_eq!(sandbox.run(&["lua", "-e", "print(dofile 'sample')"]).summary(), (0, printed, ""));
+    }
 }

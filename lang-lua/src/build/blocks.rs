@@ -1,15 +1,17 @@
 //! Blocks: scopes, labels, the loops that backward jumps make, and the scopes of to-be-closed variables.
 
 use std::mem;
+use std::ops::Range;
 
 use perigord_runtime::{Child, Label, Loop, Statement, VariableSite};
 
 use super::Builder;
 use super::expressions::nil;
+use super::jumps::may_start_with_jump;
 use crate::inspect::Operation;
 use crate::nodes::blocks::{Block, LongBlock};
 use crate::nodes::closing::{Closer, Closing};
-use crate::nodes::instruments::Role;
+use crate::nodes::instruments::{Probe, Role, Step};
 use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
@@ -25,7 +27,11 @@ pub(super) type Built = Child<dyn Statement>;
 pub(super) struct LabelState {
     /// The first label of the cycle that this one can start a pass of.
     head: Option<LabelId>,
-    is_passed: bool,
+    pub(super) is_passed: bool,
+    /// How many blocks are open where it stands.
+    pub(super) depth: usize,
+    /// Whether a jump to it leaves variables to close.
+    pub(super) closes: bool,
     /// For a head, the other labels at which a pass can start.
     entries: Vec<LabelId>,
 }
@@ -34,7 +40,8 @@ pub(super) struct LabelState {
 #[derive(Clone, Copy)]
 pub(super) enum Ending<'a> {
     Nothing,
-    Until(&'a Guarded),
+    /// With whether what follows the loop may start with a jump.
+    Until(&'a Guarded, bool),
     Return,
 }
 
@@ -54,7 +61,7 @@ impl Builder<'_> {
             Some(Stat { kind: StatKind::Return(_), .. }) => Ending::Nothing,
             _ => Ending::Return,
         };
-        let body = self.block_with(first, &function.body, ending);
+        let body = self.block_with(first, &function.body, ending, false);
         self.sites.sites[0].line = self.sites.lines.first().copied().unwrap_or(function.last_line);
         self.sites.lines.push(function.last_line);
         body
@@ -75,18 +82,26 @@ impl Builder<'_> {
         captures
     }
 
-    pub(super) fn block(&mut self, block: &tree::Block) -> Built {
-        self.block_with(Vec::new(), block, Ending::Nothing)
+    pub(super) fn block(&mut self, block: &tree::Block, jump_follows: bool) -> Built {
+        self.block_with(Vec::new(), block, Ending::Nothing, jump_follows)
     }
 
-    pub(super) fn block_with(&mut self, first: Vec<Built>, block: &tree::Block, ending: Ending<'_>) -> Built {
+    pub(super) fn block_with(
+        &mut self,
+        first: Vec<Built>,
+        block: &tree::Block,
+        ending: Ending<'_>,
+        jump_follows: bool,
+    ) -> Built {
         let trail = mem::take(&mut self.trail);
+        self.open_block(block, jump_follows);
         let labels = block.statements.iter().filter_map(|statement| match statement.kind {
             StatKind::Label(id) => Some((id, &self.function.labels[id.0 as usize])),
             _ => None,
         });
         let (mut cycle, mut last_labels) = (None, Vec::new());
         for (id, label) in labels {
+            self.labels[id.0 as usize].depth = self.blocks.len();
             if label.ends_block {
                 last_labels.push(id);
                 continue;
@@ -104,13 +119,31 @@ impl Builder<'_> {
         } else {
             let (first, top) = (self.sequence(first, statements, Ending::Nothing, block.last_line), self.top());
             let segments = self.nodes.slice(last_labels.iter().map(|&id| {
-                let rest = self.ending(ending).filter(|_| Some(&id) == last_labels.last());
-                Segment { label: label(id), top, body: self.in_order(rest.into_iter().collect(), None) }
+                let marks = self.label_marks(id, block.last_line);
+                let rest = if Some(&id) == last_labels.last() { self.ending(ending) } else { None };
+                let body = self.in_order(rest.into_iter().collect(), None);
+                self.segment(id, top, marks, body)
             }));
             self.nodes.statement(Labeled { first, segments })
         };
+        self.note_closing(&built, ending, block.last_line);
+        self.blocks.pop();
         self.trail = trail;
         built
+    }
+
+    /// Notes the instruction that closes the variables of the innermost block, if it has one.
+    fn note_closing(&mut self, statements: &Built, ending: Ending<'_>, last_line: u32) {
+        if matches!(ending, Ending::Nothing) && self.innermost_block().closes {
+            self.after(statements, |builder| builder.operation(last_line));
+        }
+    }
+
+    fn segment(&mut self, id: LabelId, top: usize, before: Range<u32>, body: Built) -> Segment {
+        if !before.is_empty() {
+            self.probe(&body, Probe { before, ..Probe::default() });
+        }
+        Segment { label: label(id), top, body }
     }
 
     /// Runs the statements, then ends the locals above `top`, if that is given.
@@ -139,11 +172,12 @@ impl Builder<'_> {
                     current.push(self.enter(id, id));
                 }
                 bodies.push(self.in_order(mem::take(&mut current), None));
-                starts.push((label(id), self.top()));
+                starts.push((id, self.top(), self.label_marks(id, statement.line)));
                 if has_ended {
                     current.push(self.cycle(id, statement.line, rest, ending, last_line));
                 }
             } else {
+                self.jump_follows = may_start_with_jump(rest, self.innermost_block().jump_follows);
                 self.statement(statement, &mut current);
                 if let StatKind::Local { first, close: Some(index), .. } = statement.kind {
                     let variable = LocalId(first.0 + u32::from(index));
@@ -165,8 +199,9 @@ impl Builder<'_> {
         if starts.is_empty() {
             return first;
         }
-        let segments = starts.into_iter().zip(bodies).map(|((label, top), body)| Segment { label, top, body });
-        self.nodes.statement(Labeled { first, segments: self.nodes.slice(segments) })
+        let (nodes, starts) = (self.nodes, starts.into_iter().zip(bodies));
+        let segments = nodes.slice(starts.map(|((id, top, marks), body)| self.segment(id, top, marks, body)));
+        nodes.statement(Labeled { first, segments })
     }
 
     fn ending(&mut self, ending: Ending<'_>) -> Option<Built> {
@@ -177,9 +212,13 @@ impl Builder<'_> {
                 let statement = Stat { kind: StatKind::Return(Box::default()), line: self.function.last_line };
                 self.statement(&statement, &mut built);
             }
-            Ending::Until(parts) => {
+            Ending::Until(parts, jump_follows) => {
                 self.trail = Default::default();
-                let condition = self.tested(&parts.condition, parts.test_line);
+                let closes = self.innermost_block().closes;
+                let condition = self.condition(parts, false, [false, jump_follows && !closes]);
+                if closes {
+                    self.step(Step::Jump, parts.test_line);
+                }
                 built.push(self.nodes.statement(Until { condition, goes_on: Default::default() }));
                 self.probe_statement(&built[0], parts.test_line, 1, Role::Plain);
             }
@@ -203,13 +242,13 @@ impl Builder<'_> {
         self.nodes.statement(Enter { slot: self.layout.label_slot(), label: label(target), head: label(head) })
     }
 
-    pub(super) fn goto(&mut self, target: LabelId) -> (Built, Role) {
+    pub(super) fn goto(&mut self, target: LabelId, line: u32) -> Built {
+        self.note_goto(target, line);
         let LabelState { head, is_passed, .. } = self.labels[target.0 as usize];
-        let built = match head {
+        match head {
             Some(head) if is_passed || !self.labels[head.0 as usize].is_passed => self.enter(target, head),
             _ => self.nodes.statement(Jump { is_break: false, label: label(target) }),
-        };
-        (built, if is_passed { Role::JumpsBack } else { Role::Plain })
+        }
     }
 
     pub(super) fn closer(&mut self, variable: LocalId, open_line: u32, close_line: u32) -> Closer {
@@ -229,6 +268,8 @@ impl Builder<'_> {
         self.closing_scopes += 1;
         let body = self.sequence(Vec::new(), rest, ending, last_line);
         self.closing_scopes -= 1;
+        // The event comes before `__close` is called. The block's own, after that, finds the line unchanged.
+        self.note_closing(&body, ending, last_line);
         self.nodes.statement(Closing { closer, body })
     }
 }

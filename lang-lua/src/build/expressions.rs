@@ -5,13 +5,14 @@ use std::marker::PhantomData;
 use perigord_runtime::{ElementRead, FieldRead, Gc, Operand, Str, Value};
 
 use super::Builder;
+use super::logic::Destination;
+use super::sites::MAX_SMALL_INDEX;
 use crate::inspect::{Operation, SiteName};
 use crate::nodes::arithmetic::{Binary, Unary};
 use crate::nodes::calls::{self, Callee, Invocation, Method};
 use crate::nodes::comparison::{Compare, Equal, Is};
 use crate::nodes::functions::{NewClosure, Origin};
 use crate::nodes::indexing::{GetElement, GetField, GetUpvalueField, Lookup};
-use crate::nodes::logic::{Choice, Not, ShortCircuit};
 use crate::nodes::metamethod::Cases;
 use crate::nodes::operands::{Chain, List, Pair, Previous};
 use crate::nodes::strings::{Concat, ConcatTwo, Length};
@@ -42,6 +43,30 @@ pub(super) fn follows_key(object: &Expr, key: &Expr) -> bool {
     matches!(object.kind, ExprKind::Variable(Variable::Upvalue(_))) && !waits(key)
 }
 
+/// Whether PUC Lua loads a constant operand into a register before it computes the right operand, and whether it does so
+/// afterwards. Its instructions can hold some constants themselves.
+fn constant_loads(op: BinaryOp, left: Option<Constant>, right: Option<Constant>) -> [bool; 2] {
+    use BinaryOp::*;
+    let is_numeral = |operand| matches!(operand, Some(Constant::Int(_) | Constant::Float(_)));
+    let is_integer = |operand| matches!(operand, Some(Constant::Int(_)));
+    let is_tiny = |operand| match operand {
+        Some(Constant::Int(int)) => (-127..=128).contains(&int),
+        Some(Constant::Float(float)) => float.fract() == 0.0 && (-127.0..=128.0).contains(&float),
+        _ => false,
+    };
+    let is_shift = |operand| is_integer(operand) && is_tiny(operand);
+    let (holds_left, holds_right) = match op {
+        Equal | NotEqual | And | Or => return [false; 2],
+        Less | LessEqual | Greater | GreaterEqual => return [!is_tiny(left), false],
+        Add | Multiply => (is_numeral(left), is_numeral(right)),
+        BitAnd | BitOr | BitXor => (is_integer(left), is_integer(right)),
+        ShiftLeft => (is_shift(left), matches!(right, Some(Constant::Int(-127..=127)))),
+        ShiftRight => (false, is_shift(right)),
+        Subtract | Modulo | Power | Divide | FloorDivide => (false, is_numeral(right)),
+    };
+    [!is_numeral(left), is_numeral(left) && !holds_left || right.is_some() && (holds_left || !holds_right)]
+}
+
 impl Builder<'_> {
     pub(super) fn operand(&mut self, expr: &Expr) -> Operand {
         let line = expr.line;
@@ -69,7 +94,11 @@ impl Builder<'_> {
                     self.node(node)
                 }
             },
-            ExprKind::Table(fields) => self.table(fields, line),
+            ExprKind::Table(fields) => self.table(fields, line, expr.use_line()),
+            ExprKind::Unary(UnaryOp::Not, _) => self.item(expr),
+            ExprKind::Binary(op, _) if op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or) => {
+                self.item(expr)
+            }
             ExprKind::Unary(op, operand) => self.unary(*op, operand, line),
             ExprKind::Binary(op, pair) => self.binary(*op, pair, line),
             ExprKind::Concat(parts) => self.concatenation(parts, line),
@@ -104,11 +133,20 @@ impl Builder<'_> {
             self.operation(expr.line);
             return self.node(self.closure(function, name));
         }
-        let operand = self.operand(expr);
-        if waits(expr) && !operand.is_simple() {
+        self.value(expr, Destination::default())
+    }
+
+    /// An operand that PUC Lua loads into a register if it is a constant.
+    pub(super) fn loaded(&mut self, expr: &Expr) -> Operand {
+        if expr.constant().is_some() {
             self.operation(expr.line);
         }
-        self.moved(operand, expr.line)
+        self.operand(expr)
+    }
+
+    pub(super) fn key(&mut self, key: &Expr) -> Operand {
+        let is_small = matches!(key.constant(), Some(Constant::Int(0..=MAX_SMALL_INDEX)));
+        if is_small || self.field_name(key).is_some() { self.operand(key) } else { self.loaded(key) }
     }
 
     pub(super) fn closure(&self, function: FunctionId, name: Option<StringId>) -> NewClosure {
@@ -123,14 +161,20 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn pair(&mut self, left: &Expr, right: &Expr) -> Pair {
-        Pair { left_waits: waits(left), left: self.operand(left), right: self.operand(right) }
+    fn pair(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Pair {
+        let [loads_first, loads_last] = constant_loads(op, left.constant(), right.constant());
+        let first = if loads_first { self.loaded(left) } else { self.operand(left) };
+        let pair = Pair { left_waits: waits(left), left: first, right: self.operand(right) };
+        if loads_last {
+            self.operation(right.use_line());
+        }
+        pair
     }
 
     /// An object and its computed key.
     pub(super) fn place(&mut self, object: &Expr, key: &Expr) -> Pair {
         if !follows_key(object, key) {
-            return self.pair(object, key);
+            return Pair { left_waits: waits(object), left: self.loaded(object), right: self.key(key) };
         }
         let right = self.operand(key);
         Pair { left_waits: true, left: self.operand(object), right }
@@ -166,27 +210,36 @@ impl Builder<'_> {
             let lookup = Lookup::new(FieldRead::new(name), self.operation_site(line, operation, &[object]));
             return self.node(GetUpvalueField { upvalue: upvalue.into(), lookup });
         }
-        let operand = self.operand(object);
+        let operand = self.loaded(object);
         let lookup = Lookup::new(FieldRead::new(name), self.operation_site(line, operation, &[object]));
         self.node(GetField { object: operand, lookup })
     }
 
     pub(super) fn function_call(&mut self, call: &Call, line: u32) -> calls::Call<Operand> {
         let callee = self.item(&call.callee);
-        self.call(callee, self.name_of(&call.callee), call, line)
+        let arguments = self.arguments(call, line);
+        self.call(callee, self.name_of(&call.callee), arguments, line)
     }
 
     pub(super) fn method_call(&mut self, call: &Call, method: (StringId, u32), line: u32) -> calls::Call<Method> {
         let receiver = self.operand(&call.callee);
         let site = self.operation_site(method.1, Operation::Event(Event::Index), &[&call.callee]);
         let lookup = Lookup::new(FieldRead::new(self.string(method.0)), site);
-        self.call(Method { receiver, lookup }, Some(SiteName::Method(method.0)), call, line)
+        let arguments = match *call.arguments {
+            [] => self.arguments(call, line),
+            _ => self.later(|builder| builder.arguments(call, line)),
+        };
+        self.call(Method { receiver, lookup }, Some(SiteName::Method(method.0)), arguments, line)
+    }
+
+    fn arguments(&mut self, call: &Call, line: u32) -> List {
+        let arguments = self.list(&call.arguments);
+        self.operation(line);
+        arguments
     }
 
     /// The call's site is the last one made.
-    fn call<C: Callee>(&mut self, callee: C, name: Option<SiteName>, call: &Call, line: u32) -> calls::Call<C> {
-        let arguments = self.list(&call.arguments);
-        self.operation(line);
+    fn call<C: Callee>(&mut self, callee: C, name: Option<SiteName>, arguments: List, line: u32) -> calls::Call<C> {
         let invocation = Invocation::new(self.site(line, Operation::Call, &[name]));
         calls::Call { is_tail: false, callee, arguments, invocation }
     }
@@ -196,12 +249,9 @@ impl Builder<'_> {
     }
 
     fn unary(&mut self, op: UnaryOp, inner: &Expr, line: u32) -> Operand {
-        let operand = self.operand(inner);
+        let operand = self.loaded(inner);
         match op {
-            UnaryOp::Not => {
-                self.operation(line);
-                self.node(Not { operand })
-            }
+            UnaryOp::Not => unreachable!("`not` is built as logic"),
             UnaryOp::Length => {
                 let cases = self.cases(Event::Length, &[inner], line);
                 self.node(Length { operand, paths: Default::default(), cases })
@@ -217,7 +267,7 @@ impl Builder<'_> {
         }
     }
 
-    fn binary(&mut self, op: BinaryOp, [left, right]: &[Expr; 2], line: u32) -> Operand {
+    pub(super) fn binary(&mut self, op: BinaryOp, [left, right]: &[Expr; 2], line: u32) -> Operand {
         let build = match op {
             BinaryOp::Add => Self::arithmetic::<numeric::Add>,
             BinaryOp::Subtract => Self::arithmetic::<numeric::Subtract>,
@@ -236,9 +286,9 @@ impl Builder<'_> {
             BinaryOp::Greater => Self::order::<numeric::Less, true>,
             BinaryOp::GreaterEqual => Self::order::<numeric::LessEqual, true>,
             BinaryOp::Equal | BinaryOp::NotEqual => return self.equality(left, right, op == BinaryOp::NotEqual, line),
-            BinaryOp::And | BinaryOp::Or => return self.logical(left, right, op == BinaryOp::Or, line),
+            BinaryOp::And | BinaryOp::Or => unreachable!("`and` and `or` are built as logic"),
         };
-        let operands = self.pair(left, right);
+        let operands = self.pair(op, left, right);
         build(self, operands, [left, right], line)
     }
 
@@ -264,35 +314,8 @@ impl Builder<'_> {
                 return self.node(Is { operand, constant, negated });
             }
         }
-        let (operands, cases) = (self.pair(left, right), self.cases(Event::Equal, &[], line));
+        let (operands, cases) = (self.pair(BinaryOp::Equal, left, right), self.cases(Event::Equal, &[], line));
         self.node(Equal { operands, negated, paths: Default::default(), cases })
-    }
-
-    fn logical(&mut self, left: &Expr, right: &Expr, is_or: bool, line: u32) -> Operand {
-        if let (true, ExprKind::Binary(BinaryOp::And, pair)) = (is_or, &left.kind) {
-            let condition = self.tested(&pair[0], left.line);
-            let chosen = self.conditionally(|builder| builder.item(&pair[1]));
-            let otherwise = self.conditionally(|builder| builder.item(right));
-            let (holds, chosen_is_true) = Default::default();
-            return self.node(Choice { condition, chosen, otherwise, holds, chosen_is_true });
-        }
-        let left = self.tested(left, line);
-        let right = self.conditionally(|builder| builder.item(right));
-        self.node(ShortCircuit { decides_when: is_or, left, right, left_is_true: Default::default() })
-    }
-
-    /// An operand whose truth is tested on this line, unless it is a comparison, which tests itself.
-    pub(super) fn tested(&mut self, condition: &Expr, line: u32) -> Operand {
-        let operand = self.operand(condition);
-        match condition.kind {
-            ExprKind::Constant(constant) if constant.is_true() => operand,
-            ExprKind::Binary(op, _) if op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or) => operand,
-            _ if operand.is_simple() => self.moved(operand, line),
-            _ => {
-                self.operation(line);
-                operand
-            }
-        }
     }
 
     fn concatenation(&mut self, parts: &[Expr], line: u32) -> Operand {

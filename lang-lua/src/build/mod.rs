@@ -2,12 +2,15 @@
 
 mod blocks;
 mod expressions;
+mod jumps;
+mod logic;
 mod sites;
 mod slots;
 mod statements;
 mod tables;
 
 use std::cell::OnceCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use perigord_runtime::{
@@ -100,6 +103,12 @@ struct Builder<'a> {
     closing_scopes: u32,
     labels: Vec<blocks::LabelState>,
     trail: sites::Trail,
+    blocks: Vec<jumps::OpenBlock>,
+    loops: Vec<jumps::OpenLoop>,
+    /// Whether what runs after the current statement may start with a jump.
+    jump_follows: bool,
+    /// The registers that PUC Lua's latest instruction would clear, if it could still take more.
+    nils: Option<Range<usize>>,
 }
 
 impl<'a> Builder<'a> {
@@ -115,6 +124,10 @@ impl<'a> Builder<'a> {
             closing_scopes: 0,
             labels: vec![Default::default(); function.labels.len()],
             trail: Default::default(),
+            blocks: Vec::new(),
+            loops: Vec::new(),
+            jump_follows: false,
+            nils: None,
         }
     }
 
@@ -128,7 +141,11 @@ impl<'a> Builder<'a> {
 
     /// The frame's top before the next statement.
     fn top(&self) -> usize {
-        self.layout.top(self.innermost_local.map_or(0, |local| usize::from(self.function.local(local).position) + 1))
+        self.layout.top(self.local_count())
+    }
+
+    fn local_count(&self) -> usize {
+        self.innermost_local.map_or(0, |local| usize::from(self.function.local(local).position) + 1)
     }
 
     /// Equal literals of a chunk are one string, however long.

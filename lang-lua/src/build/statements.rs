@@ -1,16 +1,21 @@
 //! Choosing the nodes for each statement.
 
+use std::mem;
+use std::ops::Range;
+
 use perigord_runtime::{FieldWrite, Label, Loop, Operand, Statement, Value, VariableSite};
 
 use super::Builder;
 use super::blocks::{Built, Ending};
 use super::expressions::{follows_key, nil, split_open, waits};
+use super::jumps::{OpenBlock, may_start_with_jump};
+use super::logic::Destination;
 use crate::inspect::{Operation, SiteName};
 use crate::nodes::blocks::{Arm, If, When};
 use crate::nodes::calls::{self, Callee, Invocation};
 use crate::nodes::functions::{DeclareFunction, Return, ReturnList};
 use crate::nodes::indexing::{Interception, SetElement, SetField};
-use crate::nodes::instruments::{Mark, Probe, Role};
+use crate::nodes::instruments::{Probe, Role, Step};
 use crate::nodes::jumps::Jump;
 use crate::nodes::loops::{GenericFor, GenericPass, NumericFor, NumericPass, WhilePass};
 use crate::nodes::operands::Pair;
@@ -28,8 +33,13 @@ impl Builder<'_> {
         let line = statement.line;
         let (mut ticks, mut role) = (1, Role::Plain);
         let built = match &statement.kind {
-            &StatKind::Local { first, count, ref values, .. } => {
+            &StatKind::Local { first, count, close, ref values } => {
                 let built = self.declaration(first, count, values, line);
+                if close.is_some() {
+                    self.operation(line);
+                }
+                let locals = self.local_count() + usize::from(count);
+                self.nils.iter_mut().for_each(|nils| nils.end = locals);
                 self.probe_statement(&built, line, ticks, role);
                 list.push(built);
                 return list.append(&mut self.declare_all(first, count));
@@ -40,18 +50,15 @@ impl Builder<'_> {
                 list.push(built);
                 return self.declare(local);
             }
-            StatKind::Do(body) => return list.push(self.block(body)),
+            StatKind::Do(body) => return list.push(self.block(body, self.jump_follows)),
             StatKind::Label(_) => unreachable!("a block handles its labels"),
             StatKind::Assign { targets, values } => match (&**targets, &**values) {
                 ([target], [value]) => self.assignment(target, value, line),
                 _ => self.multiple_assignment(targets, values, line),
             },
             StatKind::Call(call) => self.call_statement(call, false),
-            StatKind::While(parts) => self.while_loop(parts),
-            StatKind::Repeat(parts) => {
-                let body = self.block_with(Vec::new(), &parts.body, Ending::Until(parts));
-                self.conditional_loop(Operand::constant(Value::TRUE), body, parts.test_line)
-            }
+            StatKind::While(parts) => self.while_loop(parts, line),
+            StatKind::Repeat(parts) => self.repeat_loop(parts),
             StatKind::If { arms, otherwise } => self.conditional(arms, otherwise.as_deref()),
             StatKind::NumericFor(parts) => {
                 ticks += u32::from(NUMERIC_FOR_STATE);
@@ -64,32 +71,28 @@ impl Builder<'_> {
             StatKind::Return(values) => match &**values {
                 [call @ Expr { kind: ExprKind::Call(_), .. }] if self.closing_scopes == 0 => {
                     role = Role::TailCalls;
-                    self.call_statement(call, true)
+                    let built = self.call_statement(call, true);
+                    // The instruction after a tail call never runs, but its line is active.
+                    self.sites.lines.push(line);
+                    built
                 }
                 _ => {
                     role = if self.closing_scopes == 0 { Role::Returns } else { Role::Plain };
                     self.return_values(values, line)
                 }
             },
-            StatKind::Break => {
-                self.operation(line);
-                self.nodes.statement(Jump { is_break: true, label: Label(0) })
-            }
-            StatKind::Goto(goto) => {
-                self.operation(line);
-                let built;
-                (built, role) = self.goto(self.function.gotos[goto.0 as usize]);
-                built
-            }
+            StatKind::Break => self.break_loop(Step::Jump, line),
+            StatKind::Goto(goto) => self.goto(self.function.gotos[goto.0 as usize], line),
         };
         self.probe_statement(&built, line, ticks, role);
         list.push(built);
     }
 
     pub(super) fn probe_statement(&mut self, built: &Built, line: u32, ticks: u32, role: Role) {
-        let before = self.trail.opening.unwrap_or(Mark::NONE);
-        let site = if before.site == 0 { self.site(line, Operation::Other, &[]) } else { before.site };
-        self.probe(built, Probe { site, ticks, before, after: Mark::NONE, role });
+        let (before, after) = (self.trail.opening.clone(), self.trail.closing.clone());
+        let first = before.clone().next().map(|index| self.sites.marks[index as usize].site).filter(|&site| site != 0);
+        let site = first.unwrap_or_else(|| self.site(line, Operation::Other, &[]));
+        self.probe(built, Probe { site, ticks, before, after, role });
     }
 
     fn add(&self, node: impl Statement) -> Built {
@@ -98,25 +101,37 @@ impl Builder<'_> {
 
     fn declaration(&mut self, first: LocalId, count: u8, values: &[Expr], line: u32) -> Built {
         if let (1, [value]) = (count, values) {
-            let value = self.named_operand(value, self.function.local(first).name);
+            let value = self.last_value(value, self.function.local(first).name, None);
             return self.add(Declare { value });
         }
-        let list = self.adjusted(values, count.into(), self.top());
-        if values.len() < count.into() {
-            self.operation(line);
-        }
+        let list = self.adjusted(values, count.into(), self.top(), line, self.jump_follows);
         if count == 1 && values.is_empty() { self.add(Declare { value: nil() }) } else { self.add(list) }
     }
 
+    /// The value of a local, which a statement ends with.
+    fn last_value(&mut self, value: &Expr, name: Option<StringId>, local: Option<LocalId>) -> Operand {
+        match value.kind {
+            ExprKind::Function(_) | ExprKind::Table(_) => self.named_operand(value, name),
+            _ => self.value(value, Destination { local, jump_follows: self.jump_follows }),
+        }
+    }
+
     /// Pushes exactly `count` values on a frame whose top is `top`.
-    fn adjusted(&mut self, values: &[Expr], count: usize, top: usize) -> DeclareList {
+    fn adjusted(&mut self, values: &[Expr], count: usize, top: usize, line: u32, jump_follows: bool) -> DeclareList {
         let (fixed, open) = split_open(values);
-        DeclareList {
+        let list = DeclareList {
             missing: count.saturating_sub(fixed.len()),
-            fixed: self.nodes.slice(fixed.iter().map(|value| self.item(value))),
+            fixed: self.nodes.slice((1..).zip(fixed).map(|(number, value)| {
+                let jump_follows = jump_follows && number == values.len() && number >= count;
+                self.value(value, Destination { local: None, jump_follows })
+            })),
             last: open.map_or_else(nil, |last| self.item(last)),
             top: top + count,
+        };
+        if open.is_none() && values.len() < count {
+            self.load_nils(None, count - values.len(), line);
         }
+        list
     }
 
     fn local_function(&mut self, id: LocalId, function: FunctionId, line: u32) -> Built {
@@ -140,6 +155,13 @@ impl Builder<'_> {
 
     fn assignment(&mut self, target: &Expr, value: &Expr, line: u32) -> Built {
         let name = self.name_of_target(target);
+        if let ExprKind::Variable(Variable::Local(local)) = target.kind {
+            let operand = self.last_value(value, name, Some(local));
+            if let ExprKind::Function(_) | ExprKind::Table(_) = value.kind {
+                self.operation(line);
+            }
+            return self.store_variable(target, operand, line);
+        }
         let ExprKind::Index(pair) = &target.kind else {
             let value = self.named_operand(value, name);
             return self.store_variable(target, value, line);
@@ -189,9 +211,15 @@ impl Builder<'_> {
     /// that could wait is copied only if a later target assigns it.
     fn multiple_assignment(&mut self, targets: &[Expr], values: &[Expr], line: u32) -> Built {
         let (outer_top, mut steps) = (self.top(), Vec::new());
-        let mut places = Vec::new();
+        let (mut places, mut copied) = (Vec::new(), Vec::new());
         for (index, target) in targets.iter().enumerate() {
-            let ExprKind::Index(pair) = &target.kind else { continue };
+            let ExprKind::Index(pair) = &target.kind else {
+                if copied.iter().any(|&variable| matches!(target.kind, ExprKind::Variable(other) if other == variable))
+                {
+                    self.operation(target.line);
+                }
+                continue;
+            };
             let is_field = self.field_name(&pair[1]).is_some();
             let is_assigned = |variable| {
                 targets[index..]
@@ -199,13 +227,17 @@ impl Builder<'_> {
                     .any(|later| matches!(later.kind, ExprKind::Variable(other) if other == variable))
             };
             let mut hold = |part: &Expr| {
-                if let ExprKind::Variable(variable) = part.kind
-                    && (is_field || waits(part))
-                    && !is_assigned(variable)
-                {
-                    return self.variable(variable);
-                }
-                let value = self.operand(part);
+                let value = match part.kind {
+                    ExprKind::Variable(variable) if is_field || waits(part) => {
+                        if !is_assigned(variable) {
+                            return self.variable(variable);
+                        }
+                        copied.push(variable);
+                        self.variable(variable)
+                    }
+                    _ if std::ptr::eq(part, &pair[0]) => self.loaded(part),
+                    _ => self.key(part),
+                };
                 if part.constant().is_some() {
                     return value;
                 }
@@ -217,7 +249,8 @@ impl Builder<'_> {
             places.push(Pair { left_waits: true, left: hold(object), right: early_key.unwrap_or_else(|| hold(key)) });
         }
         let first_value = outer_top + steps.len();
-        let list = self.adjusted(values, targets.len(), first_value);
+        let list = self.adjusted(values, targets.len(), first_value, line, false);
+        self.operation(line);
         steps.push(self.add(list));
         for (index, target) in targets.iter().enumerate().rev() {
             let value = Operand::local(first_value + index);
@@ -266,48 +299,116 @@ impl Builder<'_> {
         built
     }
 
-    fn arm(&mut self, parts: &Guarded) -> Arm {
-        let condition = self.tested(&parts.condition, parts.test_line);
-        Arm { condition, holds: Default::default(), body: self.block(&parts.body) }
+    /// `skipped` and `ended` tell whether a jump may be next after a false condition, and after the body. The latter is
+    /// absent if the body must jump over other arms.
+    fn arm(&mut self, parts: &Guarded, is_first: bool, skipped: bool, ended: Option<bool>) -> Arm {
+        // The test of `if ... then break end` itself jumps out of the loop.
+        let only_breaks = matches!(*parts.body.statements, [Stat { kind: StatKind::Break, .. }]);
+        let entered = !only_breaks && may_start_with_jump(&parts.body.statements, ended.unwrap_or(true));
+        let test = |builder: &mut Self| builder.condition(parts, only_breaks, [skipped, entered]);
+        let condition = if is_first { test(self) } else { self.conditionally(test) };
+        let body = if only_breaks {
+            let trail = mem::take(&mut self.trail);
+            let jump = self.break_loop(Step::Branch, parts.test_line);
+            self.probe_statement(&jump, parts.test_line, 1, Role::Plain);
+            self.trail = trail;
+            jump
+        } else {
+            self.block(&parts.body, ended.unwrap_or(true))
+        };
+        if ended.is_none() && !only_breaks {
+            self.after(&body, |builder| builder.step(Step::Jump, parts.body.last_line));
+        }
+        (self.trail.line, self.nils) = (None, None);
+        Arm { condition, holds: Default::default(), body }
+    }
+
+    fn break_loop(&mut self, step: Step, line: u32) -> Built {
+        self.step(step, line);
+        self.note_break();
+        self.add(Jump { is_break: true, label: Label(0) })
     }
 
     fn conditional(&mut self, arms: &[Guarded], otherwise: Option<&Block>) -> Built {
-        let first = self.arm(&arms[0]);
-        if arms.len() == 1 && otherwise.is_none() {
-            return self.add(When { arm: first });
+        let jump_follows = self.jump_follows;
+        let mut built = Vec::with_capacity(arms.len());
+        for (index, parts) in arms.iter().enumerate() {
+            let (skipped, ended) = match (arms.get(index + 1), otherwise) {
+                (Some(next), _) => (next.condition.constant().is_some(), None),
+                (None, Some(block)) => (may_start_with_jump(&block.statements, jump_follows), None),
+                (None, None) => (jump_follows, Some(jump_follows)),
+            };
+            built.push(self.arm(parts, index == 0, skipped, ended));
         }
-        let others: Vec<_> = arms[1..].iter().map(|arm| self.conditionally(|builder| builder.arm(arm))).collect();
-        let otherwise = self.block(otherwise.unwrap_or(&Block::default()));
-        self.add(If { arms: self.nodes.slice([first].into_iter().chain(others)), otherwise })
+        if arms.len() == 1 && otherwise.is_none() {
+            return self.add(When { arm: built.remove(0) });
+        }
+        let otherwise = self.block(otherwise.unwrap_or(&Block::default()), jump_follows);
+        self.nils = None;
+        self.add(If { arms: self.nodes.slice(built), otherwise })
     }
 
-    fn while_loop(&mut self, parts: &Guarded) -> Built {
-        let condition = self.tested(&parts.condition, parts.test_line);
-        let body = self.block(&parts.body);
-        self.conditional_loop(condition, body, parts.test_line)
+    fn while_loop(&mut self, parts: &Guarded, end_line: u32) -> Built {
+        self.open_loop(false);
+        let entered = may_start_with_jump(&parts.body.statements, true);
+        let condition = self.condition(parts, false, [self.jump_follows, entered]);
+        let (body, opening) = (self.block(&parts.body, true), self.trail.opening.clone());
+        let after = self.marks(|builder| {
+            builder.step(Step::Jump, parts.body.last_line);
+            builder.step(Step::Back, parts.body.last_line);
+            builder.repeat_marks(opening);
+        });
+        // Only a `break` leads to the instruction at the end.
+        self.close_loop(end_line);
+        self.conditional_loop(condition, body, after, parts.test_line)
     }
 
-    fn conditional_loop(&mut self, condition: Operand, body: Built, line: u32) -> Built {
-        let (site, after) = (self.site(line, Operation::Other, &[]), self.trail.opening.unwrap_or(Mark::NONE));
-        self.probe(&body, Probe { site, ticks: 1, after, role: Role::LoopBody, ..Probe::PLAIN });
+    fn repeat_loop(&mut self, parts: &Guarded) -> Built {
+        self.open_loop(false);
+        let body = self.block_with(Vec::new(), &parts.body, Ending::Until(parts, self.jump_follows), false);
+        let after = self.marks(|builder| builder.step(Step::Back, parts.test_line));
+        self.trail.closing = self.close_loop(parts.test_line);
+        self.conditional_loop(Operand::constant(Value::TRUE), body, after, parts.test_line)
+    }
+
+    fn conditional_loop(&mut self, condition: Operand, body: Built, after: Range<u32>, line: u32) -> Built {
+        let site = self.site(line, Operation::Other, &[]);
+        self.probe(&body, Probe { site, ticks: 1, after, ..Probe::default() });
         self.add(Loop::new(self.thread(), site, WhilePass { condition, goes_on: Default::default(), body }))
     }
 
     /// Gives the body, and the site between passes. The hidden locals are in scope.
     fn for_body(&mut self, parts: &For, hidden: u8, line: u32) -> (Built, u32) {
-        let (after, outer_local) = (self.mark(line), self.innermost_local);
-        let captures = self.declare_all(LocalId(parts.first.0 + u32::from(hidden)), parts.variables);
-        let body = self.block_with(captures, &parts.body, Ending::Nothing);
-        let role = if hidden == NUMERIC_FOR_STATE { Role::NumericForBody } else { Role::GenericForBody };
-        self.probe(&body, Probe { site: after.site, ticks: 1, after, role, ..Probe::PLAIN });
+        let (is_generic, outer_local) = (hidden == GENERIC_FOR_STATE, self.innermost_local);
+        let first = LocalId(parts.first.0 + u32::from(hidden));
+        let closes = self.any_is_captured(first, parts.variables);
+        self.open_loop(is_generic);
+        self.blocks.push(OpenBlock { outer_locals: self.local_count(), closes, jump_follows: false });
+        let captures = self.declare_all(first, parts.variables);
+        let body = self.block_with(captures, &parts.body, Ending::Nothing, false);
+        self.blocks.pop();
         self.innermost_local = outer_local;
-        (body, after.site)
+        let after = self.marks(|builder| {
+            if closes {
+                builder.operation(parts.body.last_line);
+            }
+            builder.operation(line);
+        });
+        // The iterator is called below the body, so even the first pass starts with a jump back.
+        let before = if is_generic { self.marks(|builder| builder.step(Step::Back, line)) } else { 0..0 };
+        let role = if is_generic { Role::Plain } else { Role::NumericForBody };
+        let site = self.site(line, Operation::Other, &[]);
+        self.probe(&body, Probe { site, ticks: 1, before, after, role });
+        (body, site)
     }
 
     fn numeric_for(&mut self, parts: &For, line: u32) -> Built {
         let (slot, outer_local) = (self.top(), self.innermost_local);
         let (start, limit) = (self.item(&parts.values[0]), self.item(&parts.values[1]));
         let step = parts.values.get(2).map_or(Operand::constant(Value::int(1)), |step| self.item(step));
+        if parts.values.len() == 2 {
+            self.operation(parts.values[1].use_line());
+        }
         let known_step = match parts.values.get(2).map_or(Some(Constant::Int(1)), Expr::constant) {
             Some(Constant::Int(step)) => step,
             _ => 0,
@@ -316,6 +417,7 @@ impl Builder<'_> {
         self.declare_all(parts.first, NUMERIC_FOR_STATE);
         let (body, between) = self.for_body(parts, NUMERIC_FOR_STATE, line);
         self.innermost_local = outer_local;
+        self.trail.closing = self.close_loop(parts.end_line);
         let (paths, goes_on) = Default::default();
         let passes = Loop::new(self.thread(), between, NumericPass { slot, known_step, paths, goes_on, body });
         self.add(NumericFor { start, limit, step, site, passes })
@@ -323,15 +425,22 @@ impl Builder<'_> {
 
     fn generic_for(&mut self, parts: &For, line: u32) -> Built {
         let (slot, outer_local) = (self.top(), self.innermost_local);
-        let state = self.adjusted(&parts.values, GENERIC_FOR_STATE.into(), slot);
+        let last_line = parts.values.last().map_or(line, Expr::use_line);
+        let state = self.adjusted(&parts.values, GENERIC_FOR_STATE.into(), slot, last_line, false);
         self.operation(parts.do_line);
+        if line != parts.do_line {
+            self.step(Step::Arrival, line);
+        }
+        self.blocks.push(OpenBlock { outer_locals: self.local_count(), closes: true, jump_follows: false });
         self.declare_all(parts.first, GENERIC_FOR_STATE);
-        let closer = self.closer(LocalId(parts.first.0 + 3), parts.do_line, parts.body.last_line);
+        let closer = self.closer(LocalId(parts.first.0 + 3), parts.do_line, parts.end_line);
         let invocation = Invocation::new(self.site(line, Operation::Call, &[Some(SiteName::ForIterator)]));
         self.closing_scopes += 1;
         let (body, between) = self.for_body(parts, GENERIC_FOR_STATE, line);
         self.closing_scopes -= 1;
+        self.blocks.pop();
         self.innermost_local = outer_local;
+        self.trail.closing = self.close_loop(parts.end_line);
         let (paths, goes_on, elements) = Default::default();
         let pass = GenericPass { slot, variables: parts.variables.into(), paths, goes_on, body, elements, invocation };
         self.add(GenericFor { state: self.nodes.add(state), closer, passes: Loop::new(self.thread(), between, pass) })

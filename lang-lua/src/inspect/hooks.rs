@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use perigord_runtime::{
     CallTarget, Child, Coroutine, Expression, Fields, Final, Gc, Node, Nodes, Object, Statement, Str, Thread, Thrown,
@@ -10,7 +11,7 @@ use perigord_runtime::{
 use rustc_hash::FxHashMap;
 
 use super::{Prototype, levels};
-use crate::nodes::instruments::{Probe, ProbedBuiltin, ProbedExpression, ProbedFunction, ProbedStatement};
+use crate::nodes::instruments::{Mark, Probe, ProbedBuiltin, ProbedExpression, ProbedFunction, ProbedStatement, Step};
 use crate::semantics::{Context, running, string};
 use crate::state::lua;
 use crate::syntax::tree::NO_LINE;
@@ -24,6 +25,8 @@ const ON_COUNT: u8 = 8;
 pub(crate) const NO_LINE_YET: u64 = u32::MAX as u64;
 /// Set beside the line between the end of a `for` body and the next line event.
 const AFTER_FOR_BODY: u64 = 1 << 32;
+/// Set beside the line between a jump and the next operation.
+const AFTER_JUMP: u64 = 1 << 33;
 
 #[derive(Fields, Trace)]
 pub(crate) struct Hooks {
@@ -156,10 +159,10 @@ fn instrument(thread: &Thread, target: Gc<CallTarget>) {
         body.replace(thread, &target, nodes.add(ProbedBuiltin { inner: Child::new(body.target()) }));
         return;
     };
-    let mut wrapper = Wrapper { nodes, target, probes: FxHashMap::default() };
+    let mut wrapper = Wrapper { nodes, target, marks: &sites.marks, probes: FxHashMap::default() };
     let copied = Prototype::of(&target).map(|prototype| prototype.copied_probes.borrow().clone()).unwrap_or_default();
-    for &(address, probe) in if target.original().is_some() { &copied } else { &sites.probes } {
-        wrapper.probes.entry(address).or_default().push(probe);
+    for (address, probe) in if target.original().is_some() { &copied } else { &sites.probes } {
+        wrapper.probes.entry(*address).or_default().push(probe);
     }
     thread.on_large_stack(|| wrapper.child("body", body.as_node(), body));
     body.replace(thread, &target, nodes.add(ProbedFunction { inner: Child::new(body.target()) }));
@@ -168,27 +171,24 @@ fn instrument(thread: &Thread, target: Gc<CallTarget>) {
 struct Wrapper<'a> {
     nodes: Nodes<'a>,
     target: Gc<CallTarget>,
+    marks: &'a [Mark],
     /// By the address of the node, innermost first.
-    probes: FxHashMap<usize, Vec<Probe>>,
+    probes: FxHashMap<usize, Vec<&'a Probe>>,
 }
 
 impl Visitor for Wrapper<'_> {
     fn child(&mut self, _name: &'static str, node: &dyn Node, slot: &dyn Any) {
         node.visit(self);
         let (nodes, thread) = (self.nodes, self.nodes.thread());
+        let marks = |range: &Range<u32>| nodes.slice(range.clone().map(|index| self.marks[index as usize]));
         for probe in self.probes.remove(&std::ptr::from_ref(node).addr()).unwrap_or_default() {
+            let (&Probe { site, ticks, role, .. }, before, after) = (probe, marks(&probe.before), marks(&probe.after));
             if let Some(slot) = slot.downcast_ref::<Child<dyn Statement>>() {
-                slot.replace(
-                    thread,
-                    &self.target,
-                    nodes.add(ProbedStatement { inner: Child::new(slot.target()), probe }),
-                );
+                let probed = ProbedStatement { inner: Child::new(slot.target()), site, ticks, before, after, role };
+                slot.replace(thread, &self.target, nodes.add(probed));
             } else if let Some(slot) = slot.downcast_ref::<Child<dyn Expression>>() {
-                slot.replace(
-                    thread,
-                    &self.target,
-                    nodes.add(ProbedExpression { inner: Child::new(slot.target()), probe }),
-                );
+                let probed = ProbedExpression { inner: Child::new(slot.target()), before, after };
+                slot.replace(thread, &self.target, nodes.add(probed));
             }
         }
     }
@@ -205,9 +205,18 @@ fn fire(thread: &Thread, event: &str, line: Value) -> Result<(), Thrown> {
 }
 
 #[boundary]
-pub(crate) fn on_line(thread: &Thread, line: u32) -> Result<(), Thrown> {
+pub(crate) fn on_step(thread: &Thread, step: Step, line: u32) -> Result<(), Thrown> {
     let state = &context(thread).hook;
-    if state.line.replace(line.into()) as u32 == line || !state.hears(ON_LINE) {
+    let last = state.line.get();
+    let (next, runs) = match step {
+        Step::Operation => (line.into(), true),
+        Step::Jump if last & AFTER_JUMP == 0 => (u64::from(line) | AFTER_JUMP, true),
+        Step::Jump | Step::Branch => (last | AFTER_JUMP, false),
+        Step::Back => (NO_LINE_YET, false),
+        Step::Arrival => (line.into(), false),
+    };
+    state.line.set(next);
+    if !runs || last as u32 == line || !state.hears(ON_LINE) {
         return Ok(());
     }
     fire(thread, "line", if line == NO_LINE { Value::NIL } else { Value::int(line.into()) })
@@ -230,17 +239,18 @@ pub(crate) fn exchange_line(thread: &Thread, line: u64) -> u64 {
     context(thread).hook.line.replace(line)
 }
 
-/// A jump back makes even the same line a new one. After a `for` body it is not known yet whether one follows.
+/// It is not known yet whether a jump back follows.
 #[boundary(writes)]
-pub(crate) fn on_loop_end(thread: &Thread, jumps_back: bool) {
+pub(crate) fn after_for_body(thread: &Thread) {
     let line = &context(thread).hook.line;
-    line.set(if jumps_back { NO_LINE_YET } else { line.get() | AFTER_FOR_BODY });
+    line.set(line.get() | AFTER_FOR_BODY);
 }
 
 #[boundary(writes)]
 pub(crate) fn on_for_body(thread: &Thread) {
-    if context(thread).hook.line.get() & AFTER_FOR_BODY != 0 {
-        on_loop_end(thread, true);
+    let line = &context(thread).hook.line;
+    if line.get() & AFTER_FOR_BODY != 0 {
+        line.set(NO_LINE_YET);
     }
 }
 

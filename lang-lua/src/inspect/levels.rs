@@ -1,14 +1,14 @@
 //! A stack as Lua programs see it.
 //!
-//! It differs from the runtime's activations in two ways. Trampolines are left out. And `pcall`, `xpcall` and `yield`
-//! are put back in where they ran as nodes of their caller, with no frame.
+//! It differs from the runtime's activations in two ways. Trampolines are left out. And `pcall`, `xpcall`, and the
+//! built-ins that yield or resume are put back in where they ran as nodes of their caller, with no frame.
 
 use std::rc::Rc;
 
-use perigord_runtime::{Activation, CallTarget, Closure, Coroutine, CoroutineStatus, Gc, Tag, Thread, Value, Values};
+use perigord_runtime::{Activation, CallTarget, Closure, Coroutine, Gc, Tag, Thread, Value, Values};
 
 use super::{Layout, Name, Operation, Prototype};
-use crate::semantics::{Context, running};
+use crate::semantics::{Status, running, status};
 use crate::state::{Lua, lua};
 
 /// The marks on the site of a frame that is making a protected call.
@@ -42,16 +42,16 @@ struct Ahead<'a> {
     activation: Activation<'a>,
     target: Gc<CallTarget>,
     site: u32,
-    /// The built-ins without a frame that it is in, and that have not been listed: `yield`, and then a protected call.
+    /// The built-ins without a frame that it is in, and that have not been listed: one that it waits in, and then a protected call.
     frameless: [Option<Gc<Closure>>; 2],
 }
 
 impl<'a> Ahead<'a> {
-    fn new(lua: &Lua, activation: Activation<'a>, is_in_yield: bool) -> Self {
+    fn new(lua: &Lua, activation: Activation<'a>, waits_in: Option<Gc<Closure>>) -> Self {
         let (target, site) = (activation.target(), activation.site());
         let marks = [(IN_PCALL, lua.pcall), (IN_XPCALL, lua.xpcall)];
         let protecting = marks.into_iter().find(|(mark, _)| site & mark != 0).map(|(_, function)| function);
-        let frameless = if target.is_native() { [None; 2] } else { [is_in_yield.then_some(lua.yield_), protecting] };
+        let frameless = if target.is_native() { [None; 2] } else { [waits_in, protecting] };
         Ahead { activation, target, site, frameless }
     }
 
@@ -70,9 +70,14 @@ pub(crate) fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>
         Some(&main) if main == lua.main => Box::new(thread.main_activations()),
         Some(other) => Box::new(other.activations(thread)),
     };
-    let is_in_yield =
-        other.is_some_and(|&other| other.status() == CoroutineStatus::Suspended && !Context::of(other).has_failed());
-    let mut ahead = activations.next().map(|activation| Ahead::new(lua, activation, is_in_yield));
+    let mut ahead = activations.next().map(|activation| {
+        let waits_in = other.and_then(|&other| match status(thread, other) {
+            Status::Suspended => Some(lua.yield_),
+            Status::Normal => resuming_builtin(&activation),
+            Status::Running | Status::Dead => None,
+        });
+        Ahead::new(lua, activation, waits_in)
+    });
     std::iter::from_fn(move || {
         let mut is_hooked = false;
         loop {
@@ -80,7 +85,7 @@ pub(crate) fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>
             let running = match ahead.as_mut()?.frameless.iter_mut().find_map(Option::take) {
                 Some(function) => Running::Frameless(function),
                 None => {
-                    let next = activations.next().map(|activation| Ahead::new(lua, activation, false));
+                    let next = activations.next().map(|activation| Ahead::new(lua, activation, None));
                     Running::Frame(std::mem::replace(&mut ahead, next)?.activation)
                 }
             };
@@ -92,6 +97,12 @@ pub(crate) fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>
             }
         }
     })
+}
+
+/// A built-in that resumes with no frame stays on top of its caller's, under the coroutine if that was an argument.
+fn resuming_builtin(caller: &Activation<'_>) -> Option<Gc<Closure>> {
+    let function = (1..caller.slot_count()).rev().take(2).find_map(|slot| caller.slot(slot)?.as_function());
+    function.filter(|function| function.target().is_native())
 }
 
 /// A local, a temporary or an extra argument of a level.

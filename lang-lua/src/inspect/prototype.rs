@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use perigord_runtime::{CallTarget, Gc, Str};
 
-use crate::nodes::instruments::Probe;
+use crate::nodes::instruments::{Mark, Probe};
 use crate::semantics::Event;
 use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
 
@@ -36,6 +36,7 @@ pub(crate) struct Sites {
     pub(crate) outer_locals: Vec<Option<LocalId>>,
     /// What hooks hear of the node at each address.
     pub(crate) probes: Vec<(usize, Probe)>,
+    pub(crate) marks: Vec<Mark>,
     /// The lines that have code, in no order and with repeats.
     pub(crate) lines: Vec<u32>,
 }

@@ -1,49 +1,68 @@
 //! The nodes that report to hooks. None is in any tree until a program first sets a hook; then they are wrapped around
 //! the nodes that the builder marked, in running functions too.
 
-use perigord_runtime::{Child, Expression, Fields, Flat, Flow, Frame, Node, Statement, Thrown, Value, Values, partial};
+use std::ops::Range;
+
+use perigord_runtime::{
+    Child, Expression, Fields, Flat, Flow, Frame, Node, Part, Slice, Statement, Thrown, Value, Values, explode, partial,
+};
 
 use crate::inspect::hooks;
 use crate::state::lua;
 
-/// An operation that a line hook hears of.
-#[derive(Clone, Copy, Flat)]
+/// What PUC Lua would do at some point, as far as a line hook can tell.
+#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[repr(u8)]
+pub(crate) enum Step {
+    Operation,
+    /// A jump of its own. One that is reached by another jump does not run, since that one leads past it.
+    Jump,
+    /// The jump that a test takes.
+    Branch,
+    /// Control goes upwards, which makes even the same line a new one.
+    Back,
+    /// Control comes to a line with no event.
+    Arrival,
+}
+
+/// Which values of the probed expression a mark holds for.
+#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[repr(u8)]
+pub(crate) enum Guard {
+    Always,
+    IfTrue,
+    IfFalse,
+}
+
+#[derive(Clone, Copy, Fields, Part)]
 pub(crate) struct Mark {
-    /// 0 for no operation.
+    pub(crate) step: Step,
+    pub(crate) guard: Guard,
     pub(crate) site: u32,
     pub(crate) line: u32,
 }
 
-impl Mark {
-    pub(crate) const NONE: Mark = Mark { site: 0, line: 0 };
-}
-
 /// What a statement means to hooks, besides its lines.
-#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Flat)]
 #[repr(u8)]
 pub(crate) enum Role {
+    #[default]
     Plain,
     /// The body of a numeric `for`, which control reaches by a jump back unless it is the first pass.
     NumericForBody,
-    /// The body of a generic `for`, which control always reaches by a jump back.
-    GenericForBody,
-    /// The body of another loop, from whose end control jumps back to the operation that is marked as `after`.
-    LoopBody,
-    /// A `goto` that leads upwards.
-    JumpsBack,
     /// A `return` with nothing to close.
     Returns,
     TailCalls,
 }
 
-/// What to report around one node.
-#[derive(Clone, Copy, Fields)]
+/// What to report around one node. The ranges are of its function's marks.
+#[derive(Clone, Default)]
 pub(crate) struct Probe {
     /// Where the frame is when the node starts.
     pub(crate) site: u32,
     pub(crate) ticks: u32,
-    pub(crate) before: Mark,
-    pub(crate) after: Mark,
+    pub(crate) before: Range<u32>,
+    pub(crate) after: Range<u32>,
     pub(crate) role: Role,
 }
 
@@ -55,37 +74,43 @@ fn is_hooked(frame: &Frame) -> bool {
 
 /// The latest result, or the place for the next, is a temporary of the frame during the hook.
 #[partial]
-fn report(frame: &Frame, mark: Mark, result: Value) -> Result<Value, Thrown> {
-    if mark.site == 0 || !is_hooked(frame) {
+fn report(frame: &Frame, marks: &Slice<Mark>, result: Value) -> Result<Value, Thrown> {
+    if !is_hooked(frame) {
         return Ok(result);
     }
     frame.push(result);
-    frame.at(mark.site);
-    hooks::on_line(frame.thread(), mark.line)?;
+    for mark in explode(marks) {
+        if mark.guard == Guard::Always || (mark.guard == Guard::IfTrue) == result.is_truthy() {
+            frame.at(mark.site);
+            hooks::on_step(frame.thread(), mark.step, mark.line)?;
+        }
+    }
     Ok(frame.pop())
 }
 
 #[derive(Node)]
 pub(crate) struct ProbedStatement {
     pub(crate) inner: Child<dyn Statement>,
-    pub(crate) probe: Probe,
+    pub(crate) site: u32,
+    pub(crate) ticks: u32,
+    pub(crate) before: Slice<Mark>,
+    pub(crate) after: Slice<Mark>,
+    pub(crate) role: Role,
 }
 
 #[partial]
 impl Statement for ProbedStatement {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        let (thread, probe) = (frame.thread(), &self.probe);
+        let thread = frame.thread();
         if is_hooked(frame) {
-            if probe.role == Role::NumericForBody {
+            if self.role == Role::NumericForBody {
                 hooks::on_for_body(thread);
-            } else if probe.role == Role::GenericForBody {
-                hooks::on_loop_end(thread, true);
             }
-            if probe.ticks > 0 {
-                frame.at(probe.site);
-                hooks::on_ticks(thread, probe.ticks)?;
+            if self.ticks > 0 {
+                frame.at(self.site);
+                hooks::on_ticks(thread, self.ticks)?;
             }
-            report(frame, probe.before, Value::NIL)?;
+            report(frame, &self.before, Value::NIL)?;
         }
         let flow = self.inner.execute(frame)?;
         if !is_hooked(frame) {
@@ -93,17 +118,13 @@ impl Statement for ProbedStatement {
         }
         match flow {
             Flow::Normal => {
-                if probe.role == Role::LoopBody {
-                    hooks::on_loop_end(thread, true);
-                }
-                report(frame, probe.after, Value::NIL)?;
-                if probe.role == Role::NumericForBody {
-                    hooks::on_loop_end(thread, false);
+                report(frame, &self.after, Value::NIL)?;
+                if self.role == Role::NumericForBody {
+                    hooks::after_for_body(thread);
                 }
             }
-            Flow::Jump(_) if probe.role == Role::JumpsBack => hooks::on_loop_end(thread, true),
-            Flow::Return(values) if probe.role == Role::Returns => hooks::on_return(thread, values)?,
-            Flow::Return(values) if probe.role == Role::TailCalls => hooks::on_tail_return(thread, values)?,
+            Flow::Return(values) if self.role == Role::Returns => hooks::on_return(thread, values)?,
+            Flow::Return(values) if self.role == Role::TailCalls => hooks::on_tail_return(thread, values)?,
             _ => {}
         }
         Ok(flow)
@@ -113,19 +134,20 @@ impl Statement for ProbedStatement {
 #[derive(Node)]
 pub(crate) struct ProbedExpression {
     pub(crate) inner: Child<dyn Expression>,
-    pub(crate) probe: Probe,
+    pub(crate) before: Slice<Mark>,
+    pub(crate) after: Slice<Mark>,
 }
 
 #[partial]
 impl Expression for ProbedExpression {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        report(frame, self.probe.before, Value::NIL)?;
-        report(frame, self.probe.after, self.inner.evaluate(frame)?)
+        report(frame, &self.before, Value::NIL)?;
+        report(frame, &self.after, self.inner.evaluate(frame)?)
     }
 
     fn evaluate_all(&self, frame: &Frame) -> Result<Values, Thrown> {
-        report(frame, self.probe.before, Value::NIL)?;
-        Ok(Values::from_slot(report(frame, self.probe.after, self.inner.evaluate_all(frame)?.to_slot())?))
+        report(frame, &self.before, Value::NIL)?;
+        Ok(Values::from_slot(report(frame, &self.after, self.inner.evaluate_all(frame)?.to_slot())?))
     }
 }
 

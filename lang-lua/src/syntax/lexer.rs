@@ -49,13 +49,10 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Whether the token after the current one is `=`.
+    /// Whether the token after the current name is `=`. As in PUC Lua, the name then counts as being on that token's line.
     pub(super) fn assignment_follows(&mut self) -> Parsed<bool> {
-        let saved = (self.at, self.line);
         self.skip_blanks()?;
-        let found = self.peek() == Some(b'=') && self.peek_at(1) != Some(b'=');
-        (self.at, self.line) = saved;
-        Ok(found)
+        Ok(self.peek() == Some(b'=') && self.peek_at(1) != Some(b'='))
     }
 
     /// An error that quotes the current token.
@@ -73,6 +70,7 @@ impl<'a> Lexer<'a> {
                 let text = [&raw[..delimiter], self.strings.text(id), &raw[raw.len() - delimiter..]].concat();
                 self.error_near(message, &text)
             }
+            Token::Name(id) => self.error_near(message, self.strings.text(id)),
             _ => self.error_near(message, raw),
         }
     }

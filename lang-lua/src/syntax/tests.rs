@@ -3,8 +3,9 @@ use super::tree::{Chunk, Constant, ExprKind, FunctionId, StatKind};
 use super::{parse, short_source};
 
 const SAMPLE: &[u8] = include_bytes!("sample.lua");
-/// Written once. A change of format must keep reading it, or refuse it by its version.
-const SAMPLE_DUMP: &[u8] = include_bytes!("sample.dump");
+/// One for each format, written once. A change of format must keep reading them.
+const FIRST_DUMP: &[u8] = include_bytes!("sample.dump");
+const SAMPLE_DUMP: &[u8] = include_bytes!("sample-2.dump");
 
 fn parsed(text: impl AsRef<[u8]>) -> Chunk {
     parse(text.as_ref(), b"=sample").unwrap()
@@ -107,6 +108,12 @@ fn the_sample_dump_keeps_its_meaning() {
 }
 
 #[test]
+fn the_first_format_differs_only_in_its_lines() {
+    let stripped = |bytes| dump::write(&dump::read(bytes).unwrap(), Chunk::MAIN, true);
+    assert_eq!(stripped(FIRST_DUMP), stripped(SAMPLE_DUMP));
+}
+
+#[test]
 fn an_inner_function_is_dumped_alone() {
     let chunk = dump::read(&dump::write(&parsed(SAMPLE), FunctionId(1), true)).unwrap();
     assert_eq!((chunk.functions.len(), chunk.functions[0].upvalues.len(), &*chunk.source), (1, 3, &b"=?"[..]));
@@ -128,7 +135,7 @@ fn cut_changed_and_foreign_chunks_are_refused() {
 
 #[test]
 fn a_forged_body_is_refused_or_well_formed() {
-    let body = dump::unseal(SAMPLE_DUMP).unwrap();
+    let (_, body) = dump::unseal(SAMPLE_DUMP).unwrap();
     let mut refused = 0;
     for index in 0..body.len() {
         for byte in [0, 1, 7, 11, 12, 13, 17, 18, 0xFF] {

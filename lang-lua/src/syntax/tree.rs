@@ -32,6 +32,9 @@ pub struct GotoId(pub u32);
 /// The line of everything in a stripped function.
 pub const NO_LINE: u32 = 0;
 
+/// The most lines of one expression over which line events are exact.
+const MAX_LAG: u16 = u16::MAX;
+
 #[derive(Debug)]
 pub struct Chunk {
     /// The name given to `load`.
@@ -176,6 +179,7 @@ pub struct For {
     pub variables: u8,
     pub values: Box<[Expr]>,
     pub do_line: u32,
+    pub end_line: u32,
     pub body: Block,
 }
 
@@ -186,8 +190,12 @@ pub const GENERIC_FOR_STATE: u8 = 4;
 pub struct Expr {
     pub kind: ExprKind,
     pub line: u32,
+    /// How many lines further down [`Expr::use_line`] is.
+    pub(super) lag: u16,
     /// The number of levels below this expression, which tells the parser when to cut a chain.
-    pub(super) height: u16,
+    pub(super) height: u8,
+    /// Whether the parser has passed the point at which an upvalue or an index is read.
+    pub(super) is_read: bool,
 }
 
 #[derive(Debug)]
@@ -315,18 +323,27 @@ impl BinaryOp {
 
 impl Expr {
     pub(super) fn new(kind: ExprKind, line: u32) -> Expr {
-        fn above<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> u16 {
-            operands.into_iter().map(|operand| operand.height).max().unwrap_or(0) + 1
+        fn above<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> u8 {
+            operands.into_iter().map(|operand| operand.height).max().unwrap_or(0).saturating_add(1)
         }
         let height = match &kind {
             ExprKind::Index(pair) | ExprKind::Binary(_, pair) => above(&**pair),
-            ExprKind::Call(call) => above(&call.arguments).max(call.callee.height + 1),
+            ExprKind::Call(call) => above(&call.arguments).max(above([&call.callee])),
             ExprKind::Table(fields) => above(fields.iter().flat_map(|field| field.key.iter().chain([&field.value]))),
-            ExprKind::Unary(_, operand) | ExprKind::First(operand) => operand.height + 1,
+            ExprKind::Unary(_, operand) | ExprKind::First(operand) => above([&**operand]),
             ExprKind::Concat(parts) | ExprKind::Chain(parts) => above(parts),
             _ => 0,
         };
-        Expr { kind, line, height }
+        Expr { kind, line, lag: 0, height, is_read: false }
+    }
+
+    /// The line at which the value is put where its consumer wants it. For a constructor, that of the closing brace.
+    pub fn use_line(&self) -> u32 {
+        self.line.saturating_add(self.lag.into())
+    }
+
+    pub(super) fn set_use_line(&mut self, line: u32) {
+        self.lag = line.saturating_sub(self.line).try_into().unwrap_or(MAX_LAG);
     }
 
     /// Whether the expression gives all its values when it ends a list.

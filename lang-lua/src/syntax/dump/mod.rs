@@ -11,6 +11,8 @@
 //!
 //! Counts, indices and lines are LEB128. A local is named by its position among those in scope and a label by its
 //! number, and the reader resolves both again, so most malformed trees cannot even be written down.
+//!
+//! Format 1 lacks two lines that format 2 has: where each expression's value is used, and where each `for` ends.
 
 mod reader;
 mod writer;
@@ -24,7 +26,7 @@ pub const ESCAPE: u8 = 0x1B;
 
 const MARK: &[u8] = b"Perigord";
 /// Raise this whenever the body's encoding changes.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// The fields of PUC Lua's header, each with the complaint about a chunk that differs in it.
 const HEADER: [(&[u8], &str); 9] = [
@@ -103,7 +105,7 @@ impl fmt::Display for BadChunk {
                 write!(out, "precompiled by LuaJIT, whose bytecode Perigord cannot run; load the source")
             }
             Self::Version(version) => {
-                write!(out, "version mismatch: Perigord chunk format {version}, but this build reads format {VERSION}")
+                write!(out, "version mismatch: Perigord chunk format {version}, but this build reads 1 to {VERSION}")
             }
             Self::Corrupt(fault) => write!(out, "corrupted chunk: {fault}"),
         }
@@ -122,10 +124,12 @@ pub(crate) fn seal(body: &[u8]) -> Vec<u8> {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Chunk, BadChunk> {
-    reader::chunk(unseal(bytes)?)
+    let (version, body) = unseal(bytes)?;
+    reader::chunk(body, version)
 }
 
-pub(super) fn unseal(mut bytes: &[u8]) -> Result<&[u8], BadChunk> {
+/// The version and the body.
+pub(super) fn unseal(mut bytes: &[u8]) -> Result<(u8, &[u8]), BadChunk> {
     if bytes.starts_with(b"\x1BLJ") {
         return Err(BadChunk::FromLuaJit);
     }
@@ -138,7 +142,7 @@ pub(super) fn unseal(mut bytes: &[u8]) -> Result<&[u8], BadChunk> {
         }
     }
     let (&version, bytes) = bytes.split_first().ok_or(BadChunk::Truncated)?;
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         return Err(BadChunk::Version(version));
     }
     let (&length, bytes) = bytes.split_first_chunk().ok_or(BadChunk::Truncated)?;
@@ -146,7 +150,7 @@ pub(super) fn unseal(mut bytes: &[u8]) -> Result<&[u8], BadChunk> {
     let body = usize::try_from(u64::from_le_bytes(length)).ok().and_then(|length| bytes.get(..length));
     let body = body.ok_or(BadChunk::Truncated)?;
     if crc32fast::hash(body) == u32::from_le_bytes(checksum) {
-        Ok(body)
+        Ok((version, body))
     } else {
         Err(BadChunk::Corrupt("wrong checksum"))
     }

@@ -20,8 +20,8 @@ const MAX_EXPRESSION_DEPTH: u32 = 1500;
 
 type Read<T> = Result<T, &'static str>;
 
-pub(super) fn chunk(body: &[u8]) -> Result<Chunk, BadChunk> {
-    Reader { rest: body, ..Reader::default() }.chunk().map_err(BadChunk::Corrupt)
+pub(super) fn chunk(body: &[u8], version: u8) -> Result<Chunk, BadChunk> {
+    Reader { rest: body, version, ..Reader::default() }.chunk().map_err(BadChunk::Corrupt)
 }
 
 fn require(holds: bool, fault: &'static str) -> Read<()> {
@@ -31,6 +31,7 @@ fn require(holds: bool, fault: &'static str) -> Read<()> {
 #[derive(Default)]
 struct Reader<'a> {
     rest: &'a [u8],
+    version: u8,
     stripped: bool,
     strings: u64,
     /// One that has been mentioned but not read yet has only its upvalues.
@@ -305,7 +306,8 @@ impl<'a> Reader<'a> {
         let state = &self.scope.function.locals[first.0 as usize..][..hidden.into()];
         require(!state.iter().any(|local| local.captured), "a closure captures the state of a loop")?;
         self.scope.leave();
-        Ok(Box::new(For { first, variables, values, do_line, body }))
+        let end_line = if self.version > 1 { self.line()? } else { body.last_line };
+        Ok(Box::new(For { first, variables, values, do_line, end_line, body }))
     }
 
     fn list(&mut self, least: u64) -> Read<Box<[Expr]>> {
@@ -322,13 +324,15 @@ impl<'a> Reader<'a> {
         use expr_tag::{BINARY, CALL, CONCAT, INDEX, METHOD_CALL, PREVIOUS};
         self.expression_depth += 1;
         require(self.expression_depth <= MAX_EXPRESSION_DEPTH, "expressions nested too deeply")?;
-        let (line, tag) = (self.line()?, self.byte()?);
+        let line = self.line()?;
+        let lag = if self.version > 1 && !self.stripped { self.number()? } else { 0 };
+        let (lag, tag) = (u16::try_from(lag).map_err(|_| "invalid line")?, self.byte()?);
         if !matches!(tag, BINARY | CALL | CONCAT | INDEX | METHOD_CALL) {
             require(mem::take(&mut self.in_link) == (tag == PREVIOUS), "broken chain")?;
         }
         let kind = self.expression_kind(tag)?;
         self.expression_depth -= 1;
-        Ok(Expr::new(kind, line))
+        Ok(Expr { lag, ..Expr::new(kind, line) })
     }
 
     fn expression_kind(&mut self, tag: u8) -> Read<ExprKind> {

@@ -199,6 +199,7 @@ impl<'a> Writer<'a> {
         self.line(parts.do_line);
         self.local_names(parts.first, hidden + parts.variables);
         self.block(&parts.body);
+        self.line(parts.end_line);
     }
 
     fn list(&mut self, list: &[Expr]) {
@@ -228,6 +229,9 @@ impl<'a> Writer<'a> {
 
     fn expression(&mut self, expr: &Expr) {
         self.line(expr.line);
+        if !self.strip {
+            self.number(expr.lag.into());
+        }
         match &expr.kind {
             &ExprKind::Constant(constant) => self.constant(constant),
             ExprKind::Vararg => self.out.push(expr_tag::VARARG),

@@ -4,11 +4,11 @@ use std::mem;
 
 use super::{MAX_REGISTERS, Parser};
 use crate::syntax::token::{Fixed, Token};
-use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, Field, StringId, UnaryOp};
+use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, Field, StringId, UnaryOp, Variable};
 use crate::syntax::{Parsed, fold};
 
 /// The height at which an expression that keeps growing to the left is cut into links.
-const MAX_LINK_HEIGHT: u16 = 40;
+const MAX_LINK_HEIGHT: u8 = 40;
 const UNARY_PRECEDENCE: u8 = 12;
 
 /// What a prefix expression ends with, which decides whether it can be assigned to or stand as a statement.
@@ -105,12 +105,21 @@ fn concatenation(left: Expr, right: Expr, line: u32) -> Expr {
 }
 
 impl Parser<'_> {
-    /// A variable, an index or a constant is read when its consumer is known, so its line is that of the last token
-    /// before then.
-    pub(super) fn settled(&self, mut expr: Expr) -> Expr {
-        if matches!(expr.kind, ExprKind::Constant(_) | ExprKind::Variable(_) | ExprKind::Index(_)) {
-            expr.line = self.lexer.last_line;
+    /// Notes that the consumer of an expression is known, with the token just read. An upvalue or an index is read at the
+    /// first such point, and a local or a constant at the last.
+    fn settle(&self, expr: &mut Expr) {
+        match expr.kind {
+            ExprKind::Table(_) => return,
+            ExprKind::Constant(_) | ExprKind::Variable(Variable::Local(_)) => expr.line = self.lexer.last_line,
+            ExprKind::Variable(_) | ExprKind::Index(_) if !expr.is_read => expr.line = self.lexer.last_line,
+            _ => {}
         }
+        expr.is_read = true;
+        expr.set_use_line(self.lexer.last_line);
+    }
+
+    pub(super) fn settled(&self, mut expr: Expr) -> Expr {
+        self.settle(&mut expr);
         expr
     }
 
@@ -119,11 +128,18 @@ impl Parser<'_> {
     }
 
     pub(super) fn expression_list(&mut self) -> Parsed<Box<[Expr]>> {
+        let mut list = self.open_list()?;
+        list.last_mut().into_iter().for_each(|last| self.settle(last));
+        Ok(list)
+    }
+
+    /// Leaves the last item unsettled.
+    fn open_list(&mut self) -> Parsed<Box<[Expr]>> {
         let mut list = Vec::new();
         loop {
             let item = self.expression()?;
             let more = self.accept(Fixed::Comma)?;
-            list.push(self.settled(item));
+            list.push(if more { self.settled(item) } else { item });
             self.hold_value()?;
             if !more {
                 self.current().pending_values -= list.len();
@@ -158,6 +174,7 @@ impl Parser<'_> {
             let right = self.operation(after)?;
             let right = self.settled(right);
             left = match operator {
+                Infix::Binary(op) if op.is_comparison() => binary(op, operand, right, self.lexer.last_line),
                 Infix::Binary(op) => binary(op, operand, right, line),
                 Infix::Concat => concatenation(operand, right, line),
             };
@@ -174,11 +191,11 @@ impl Parser<'_> {
             Some(folded) => ExprKind::Constant(folded),
             None => ExprKind::Unary(op, Box::new(self.settled(operand))),
         };
-        Ok(Expr::new(kind, line))
+        Ok(Expr::new(kind, if op == UnaryOp::Not { self.lexer.last_line } else { line }))
     }
 
     fn simple_expression(&mut self) -> Parsed<Expr> {
-        let line = self.lexer.line;
+        let line = if self.at(Fixed::Ellipsis) { self.lexer.last_line } else { self.lexer.line };
         let kind = match self.lexer.token {
             Token::Int(int) => ExprKind::Constant(Constant::Int(int)),
             Token::Float(float) => ExprKind::Constant(Constant::Float(float)),
@@ -217,7 +234,7 @@ impl Parser<'_> {
         self.expect_closing(Fixed::CloseParen, Fixed::OpenParen, line)?;
         let line = inner.line;
         let inner = if inner.is_multiple() { Expr::new(ExprKind::First(Box::new(inner)), line) } else { inner };
-        Ok((inner, Ending::Parenthesis))
+        Ok((self.settled(inner), Ending::Parenthesis))
     }
 
     pub(super) fn prefix_expression(&mut self) -> Parsed<(Expr, Ending)> {
@@ -226,14 +243,13 @@ impl Parser<'_> {
         let mut links = Links::default();
         while let Token::String(_) | Token::Fixed(Dot | OpenBracket | Colon | OpenParen | OpenBrace) = self.lexer.token
         {
-            let left = links.operand(self.settled(expr));
             (expr, ending) = if self.at(Dot) {
-                (self.named_index(left)?, Ending::Index)
+                (self.named_index(links.operand(self.settled(expr)))?, Ending::Index)
             } else if self.at(OpenBracket) {
-                let key = self.bracketed_key()?;
-                (Expr::new(ExprKind::Index(Box::new([left, key])), self.lexer.last_line), Ending::Index)
+                (self.computed_index(expr, &mut links)?, Ending::Index)
             } else {
-                (self.call(left)?, Ending::Call)
+                let method = if self.accept(Colon)? { Some((self.name()?, self.lexer.last_line)) } else { None };
+                (self.call(links.operand(self.settled(expr)), method)?, Ending::Call)
             };
         }
         Ok((links.finish(expr), ending))
@@ -244,6 +260,24 @@ impl Parser<'_> {
         self.lexer.advance()?;
         let key = self.name_as_key()?;
         Ok(Expr::new(ExprKind::Index(Box::new([object, key])), self.lexer.last_line))
+    }
+
+    fn computed_index(&mut self, object: Expr, links: &mut Links) -> Parsed<Expr> {
+        let is_late = matches!(object.kind, ExprKind::Variable(Variable::Upvalue(_)));
+        let mut object = if is_late { object } else { links.operand(self.settled(object)) };
+        let mut key = self.bracketed_key()?;
+        self.settle_key(&mut key);
+        if is_late {
+            self.settle(&mut object);
+        }
+        Ok(Expr::new(ExprKind::Index(Box::new([object, key])), self.lexer.last_line))
+    }
+
+    /// A constant key is loaded only once the whole place has been read.
+    fn settle_key(&self, key: &mut Expr) {
+        if key.constant().is_some() {
+            self.settle(key);
+        }
     }
 
     fn name_as_key(&mut self) -> Parsed<Expr> {
@@ -259,8 +293,7 @@ impl Parser<'_> {
         Ok(key)
     }
 
-    fn call(&mut self, callee: Expr) -> Parsed<Expr> {
-        let method = if self.accept(Fixed::Colon)? { Some((self.name()?, self.lexer.last_line)) } else { None };
+    fn call(&mut self, callee: Expr, method: Option<(StringId, u32)>) -> Parsed<Expr> {
         let line = self.lexer.line;
         let held = 1 + usize::from(method.is_some());
         self.current().pending_values += held;
@@ -268,11 +301,9 @@ impl Parser<'_> {
             Token::String(_) | Token::Fixed(Fixed::OpenBrace) => Box::new([self.simple_expression()?]),
             Token::Fixed(Fixed::OpenParen) => {
                 self.lexer.advance()?;
-                let mut list = if self.at(Fixed::CloseParen) { Box::default() } else { self.expression_list()? };
+                let mut list = if self.at(Fixed::CloseParen) { Box::default() } else { self.open_list()? };
                 self.expect_closing(Fixed::CloseParen, Fixed::OpenParen, line)?;
-                if let Some(last) = list.last_mut() {
-                    *last = self.settled(mem::replace(last, Expr::new(ExprKind::Previous, line)));
-                }
+                list.last_mut().into_iter().for_each(|last| self.settle(last));
                 list
             }
             _ => return Err(self.lexer.error("function arguments expected")),
@@ -286,22 +317,34 @@ impl Parser<'_> {
         self.lexer.advance()?;
         let mut fields = Vec::new();
         while !self.at(Fixed::CloseBrace) {
+            self.settle_item(&mut fields);
             let token = self.lexer.token;
-            let key = match token {
+            let mut key = match token {
                 Token::Fixed(Fixed::OpenBracket) => Some(self.bracketed_key()?),
                 Token::Name(_) if self.lexer.assignment_follows()? => Some(self.name_as_key()?),
                 _ => None,
             };
-            if key.is_some() {
+            if let Some(key) = &mut key {
                 self.expect(Fixed::Assign)?;
+                self.settle_key(key);
             }
             let value = self.expression()?;
-            fields.push(Field { key, value: self.settled(value) });
+            fields.push(Field { value: if key.is_some() { self.settled(value) } else { value }, key });
             if !self.accept(Fixed::Comma)? && !self.accept(Fixed::Semicolon)? {
                 break;
             }
         }
         self.expect_closing(Fixed::CloseBrace, Fixed::OpenBrace, line)?;
-        Ok(Expr::new(ExprKind::Table(fields.into()), creation_line))
+        self.settle_item(&mut fields);
+        let mut table = Expr::new(ExprKind::Table(fields.into()), creation_line);
+        table.set_use_line(self.lexer.last_line);
+        Ok(table)
+    }
+
+    /// A positional item waits until the next field starts, or the constructor has ended.
+    fn settle_item(&self, fields: &mut [Field]) {
+        if let Some(Field { key: None, value }) = fields.last_mut() {
+            self.settle(value);
+        }
     }
 }

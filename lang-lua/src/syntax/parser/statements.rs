@@ -136,7 +136,7 @@ impl Parser<'_> {
         let ends_block = self.at_block_end() && !self.at(Fixed::Until);
         for (name, line) in labels {
             let label = self.scope().label(name, line, ends_block).map_err(|error| self.jump_error(error))?;
-            list.push(Stat { kind: StatKind::Label(label), line });
+            list.push(Stat { kind: StatKind::Label(label), line: self.lexer.last_line });
         }
         Ok(())
     }
@@ -184,7 +184,8 @@ impl Parser<'_> {
         }
         let body = self.scoped(Self::loop_body)?;
         self.expect_closing(Fixed::End, Fixed::For, for_line)?;
-        let parts = Box::new(For { first, variables: names.len() as u8, values, do_line, body });
+        let end_line = self.lexer.last_line;
+        let parts = Box::new(For { first, variables: names.len() as u8, values, do_line, end_line, body });
         Ok(Stat { kind: if is_numeric { StatKind::NumericFor(parts) } else { StatKind::GenericFor(parts) }, line })
     }
 
