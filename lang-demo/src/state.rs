@@ -37,6 +37,9 @@ impl State {
 
     pub fn print(&self, thread: &Thread, value: Value) -> Result<(), Thrown> {
         let value = crate::text::shown(thread, value)?;
+        if !thread.allows(value.as_str().map_or(0, |text| text.len())) {
+            return Err(thread.stopped());
+        }
         let output = &mut *self.output.borrow_mut();
         written(thread, crate::text::write(output, thread, value).and_then(|()| output.write_all(b"\n")))
     }

@@ -13,4 +13,6 @@ mod sandbox;
 mod send;
 #[cfg(feature = "serde")]
 mod serde;
+mod signals;
 mod values;
+mod work;

@@ -119,8 +119,8 @@ impl Builder<'_> {
             Operator::LessOrEqual => nodes.operand(LessOrEqual { left, right, line }),
             Operator::Greater => nodes.operand(Greater { left, right, line }),
             Operator::GreaterOrEqual => nodes.operand(GreaterOrEqual { left, right, line }),
-            Operator::Equal => nodes.operand(Equality::new(left, right, true)),
-            Operator::NotEqual => nodes.operand(Equality::new(left, right, false)),
+            Operator::Equal => nodes.operand(Equality::new(left, right, true, line)),
+            Operator::NotEqual => nodes.operand(Equality::new(left, right, false, line)),
         }
     }
 

@@ -103,6 +103,8 @@ impl Drop for Buffer<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.resize_buffer(self.counted, 0);
+        // Counting here includes the work of a built-in that fails. A stop is noticed as the built-in ends.
+        self.thread.allows(self.bytes.len());
         if self.bytes.capacity() <= MAX_KEPT_CAPACITY {
             self.bytes.clear();
             State::of(self.thread).spare_bytes.set(mem::take(&mut self.bytes));

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::State;
 use crate::number::{self, Number};
+use crate::semantics::work::text_length;
 use crate::semantics::{self, Type};
 use crate::state::Userdata;
 
@@ -52,6 +53,7 @@ impl Fault {
     #[cold]
     fn raise(self, thread: &Thread) -> Thrown {
         match self {
+            _ if thread.is_stopping() => thread.stopped(),
             Fault::Thrown(thrown) => thrown,
             Fault::NeedsFrame => unreachable!("the call has a frame"),
             Fault::NoRoom => thread.out_of_memory(),
@@ -81,6 +83,12 @@ pub fn ensure_room(thread: &Thread, bytes: usize) -> Outcome<()> {
 #[inline(always)]
 pub fn work(meter: &mut Meter, units: usize) -> Outcome<()> {
     if meter.allows(units) { Ok(()) } else { Err(Fault::new("stopped")) }
+}
+
+/// [`work`] that is done in one piece.
+#[inline(always)]
+pub fn ensure_allowed(thread: &Thread, units: usize) -> Outcome<()> {
+    if thread.allows(units) { Ok(()) } else { Err(Fault::new("stopped")) }
 }
 
 /// Blames an argument unless the condition holds.
@@ -169,7 +177,22 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn number(&self, number: usize) -> Outcome<Number> {
-        to_number(self.get(number)).ok_or_else(|| self.expected(number, "number"))
+        self.to_number(self.get(number))?.ok_or_else(|| self.expected(number, "number"))
+    }
+
+    /// A number, or the one that a string spells.
+    #[inline]
+    pub fn to_number(&self, value: Value) -> Outcome<Option<Number>> {
+        let Some(text) = value.as_str() else { return Ok(as_number(value)) };
+        ensure_allowed(self.thread, text.len())?;
+        Ok(number::parse(text.bytes()))
+    }
+
+    /// Any argument, which counts as work if it is a string.
+    #[inline]
+    pub fn counted(&self, number: usize) -> Outcome<Value> {
+        let value = self.any(number)?;
+        ensure_allowed(self.thread, text_length(value)).map(|()| value)
     }
 
     #[inline]
@@ -192,9 +215,16 @@ impl<'a> Call<'a> {
         Ok(self.optional(number, Self::integer)?.unwrap_or(default))
     }
 
-    /// A number becomes a new string, which must be [held](Self::hold) across guest code.
+    /// A number becomes a new string, which must be [held](Self::hold) across guest code. All of it counts as work.
     #[inline]
     pub fn string(&self, number: usize) -> Outcome<Gc<Str>> {
+        let string = self.subject(number)?;
+        ensure_allowed(self.thread, string.len()).map(|()| string)
+    }
+
+    /// [`Call::string`] for a built-in that reads only a part, and counts that itself.
+    #[inline]
+    pub fn subject(&self, number: usize) -> Outcome<Gc<Str>> {
         self.get(number).as_str().map_or_else(|| self.coerced_string(number), Ok)
     }
 
@@ -251,12 +281,6 @@ pub fn one(value: Value) -> Outcome {
 #[inline]
 pub fn as_number(value: Value) -> Option<Number> {
     value.as_int().map(Number::Int).or_else(|| value.as_float().map(Number::Float))
-}
-
-/// A number, or the one that a string spells.
-#[inline]
-pub fn to_number(value: Value) -> Option<Number> {
-    as_number(value).or_else(|| number::parse(value.as_str()?.bytes()))
 }
 
 #[inline]

@@ -8,7 +8,7 @@ use perigord_runtime::source::Source;
 use perigord_runtime::{Gc, Object, Thread, Value, Values};
 
 use super::builtin::{Builtin, builtin, closure_over};
-use super::call::{Call, Fault, Outcome, one};
+use super::call::{Call, Fault, Outcome, ensure_allowed, one};
 use super::{State, loading};
 use crate::chunk;
 use crate::semantics::{self, Event, string};
@@ -92,6 +92,7 @@ fn find_module(call: &Call, globals: Value) -> Outcome<Option<Value>> {
     call.hold(Value::str(name));
     let text = semantics::call(thread, call.state().module_loader.get(), &[Value::str(name)])?.first();
     let Some(text) = text.as_str() else { return Ok(None) };
+    ensure_allowed(thread, text.len())?;
     let file = Source::from_reader(name.to_string(), text.bytes()).map_err(Fault::new)?;
     let (text, source) = (loading::without_first_comment(file.text()), [b"@", name.bytes()].concat());
     match chunk::load(thread, text, &source, b"bt", globals) {

@@ -1,11 +1,12 @@
 //! `load`, `loadfile` and `dofile`: getting a chunk's bytes from a string, a function, or a file as people save them.
 
 use perigord_runtime::source::{Source, SourceFault};
-use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Str, Thread, Value, Values};
+use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Meter, Str, Thread, Value, Values};
 
 use super::State;
 use super::buffer::Buffer;
-use super::call::{Call, Outcome, one};
+use super::call::{Call, Outcome, ensure_allowed, one};
+use crate::semantics::work::count_work;
 use crate::state::lua;
 use crate::system::describe;
 use crate::system::stream::{Mode, Reader, Stream};
@@ -13,6 +14,9 @@ use crate::{chunk, semantics};
 
 /// The first byte of a binary chunk.
 const ESCAPE: u8 = 0x1b;
+
+/// What one call of a reader function counts for, which may be a built-in that takes no step.
+const PIECE_WORK: usize = 64;
 
 pub type Loaded = Result<Gc<Closure>, Vec<u8>>;
 
@@ -41,6 +45,10 @@ fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Val
             cannot("read", "it is too large".to_owned())
         }
     })?;
+    if let Err(thrown) = count_work(thread, source.text().len()) {
+        thread.catch(thrown);
+        return Err(cannot("read", "it is too large".to_owned()));
+    }
     let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
     chunk::load(thread, without_first_comment(source.text()), &name, mode, environment)
 }
@@ -69,12 +77,16 @@ fn report(call: &Call, loaded: Loaded) -> Outcome {
 pub fn load(call: &Call) -> Outcome {
     let (thread, mode, environment) = (call.thread, call.string_or(3, "bt")?, environment(call, 4));
     if let Some(text) = semantics::to_str(thread, call.get(1)) {
+        ensure_allowed(thread, text.len())?;
         let name = call.optional(2, Call::string)?.unwrap_or(text);
         return report(call, chunk::load(thread, text.bytes(), name.bytes(), mode.bytes(), environment));
     }
     let (name, reader) = (call.string_or(2, "=(load)")?, Value::function(call.function(1)?));
-    let mut text = Buffer::new(thread);
+    let (mut text, mut meter) = (Buffer::new(thread), Meter::new(thread));
     let read_all = || loop {
+        if !meter.allows(PIECE_WORK) {
+            return Err(thread.stopped());
+        }
         let piece = semantics::call(thread, reader, &[])?.first();
         match semantics::to_str(thread, piece) {
             Some(piece) if piece.is_empty() => return Ok(()),

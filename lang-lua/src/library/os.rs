@@ -8,7 +8,7 @@ use perigord_runtime::{Gc, Object, Thread, Value};
 
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_if_granted, table_of};
-use super::call::{Call, Fault, Outcome, one, to_number};
+use super::call::{Call, Fault, Outcome, one};
 use super::io::file::{failure, report_done, report_ending};
 use crate::number::Number;
 use crate::semantics;
@@ -142,7 +142,7 @@ fn unrepresentable(what: &str) -> Fault {
 /// A field of the first argument, which must fit a C `int` once `base` is taken off.
 fn field(call: &Call, name: &str, default: Option<i64>, base: i64) -> Outcome<i64> {
     let value = semantics::index(call.thread, call.get(1), call.text(name))?;
-    let complaint = match (to_number(value).and_then(Number::to_integer), default) {
+    let complaint = match (call.to_number(value)?.and_then(Number::to_integer), default) {
         (Some(integer), _) if i32::try_from(integer.saturating_sub(base)).is_ok() => return Ok(integer),
         (Some(_), _) => "is out-of-bound",
         _ if !value.is_nil() => "is not an integer",

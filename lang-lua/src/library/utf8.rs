@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::State;
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
-use super::call::{Call, Fault, Outcome, ensure, one, to_number};
+use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::number::Number;
 use crate::text::utf8::{MAX_CODE, decode, encode, is_continuation};
 
@@ -53,22 +53,24 @@ fn char(call: &Call) -> Outcome {
 }
 
 fn len(call: &Call) -> Outcome {
-    let string = call.string(1)?;
+    let string = call.subject(1)?;
     let (first, last) = (absolute(call.integer_or(2, 1)?, &string), absolute(call.integer_or(3, -1)?, &string));
     ensure((1..=string.len() + 1).contains(&first), 2, "initial position out of bounds")?;
     ensure(last <= string.len(), 3, "final position out of bounds")?;
     let (lax, mut at, mut count) = (call.get(4).is_truthy(), first - 1, 0);
     while at < last {
         let Some((_, length)) = decode(&string.bytes()[at..], lax) else {
+            ensure_allowed(call.thread, at + 1 - first)?;
             return call.results(&[Value::NIL, Value::int(at as i64 + 1)]);
         };
         (at, count) = (at + length, count + 1);
     }
+    ensure_allowed(call.thread, at + 1 - first)?;
     one(Value::int(count))
 }
 
 fn codepoint(call: &Call) -> Outcome {
-    let string = call.string(1)?;
+    let string = call.subject(1)?;
     let first = absolute(call.integer_or(2, 1)?, &string);
     let last = absolute(call.integer_or(3, first as i64)?, &string);
     ensure(first >= 1, 2, "out of bounds")?;
@@ -76,6 +78,7 @@ fn codepoint(call: &Call) -> Outcome {
     if last.saturating_sub(first) >= MAX_VALUES {
         return Err(Fault::new("stack overflow (string slice too long)"));
     }
+    ensure_allowed(call.thread, last.saturating_sub(first))?;
     let (lax, mut at, mut codes) = (call.get(4).is_truthy(), first - 1, SmallVec::<[Value; 8]>::new());
     while at < last {
         let (code, length) = decode(&string.bytes()[at..], lax).ok_or_else(|| Fault::new(INVALID))?;
@@ -86,7 +89,7 @@ fn codepoint(call: &Call) -> Outcome {
 }
 
 fn offset(call: &Call) -> Outcome {
-    let (string, count) = (call.string(1)?, call.integer(2)?);
+    let (string, count) = (call.subject(1)?, call.integer(2)?);
     let bytes = string.bytes();
     let position = absolute(call.integer_or(3, if count >= 0 { 1 } else { bytes.len() as i64 + 1 })?, &string);
     ensure((1..=bytes.len() + 1).contains(&position), 3, "position out of bounds")?;
@@ -97,22 +100,23 @@ fn offset(call: &Call) -> Outcome {
         1.. => (at..=bytes.len()).filter(starts).nth(count as usize - 1),
         _ => (0..at).filter(|offset| *offset == 0 || starts(offset)).nth_back(count.unsigned_abs() as usize - 1),
     };
+    ensure_allowed(call.thread, at.abs_diff(found.unwrap_or(if count > 0 { bytes.len() } else { 0 })))?;
     one(found.map_or(Value::NIL, |offset| Value::int(offset as i64 + 1)))
 }
 
 fn codes(call: &Call) -> Outcome {
-    let string = call.string(1)?;
+    let string = call.subject(1)?;
     ensure(!continues_at(string.bytes(), 0), 1, INVALID)?;
     let step = call.state().codes_steps.get()[usize::from(call.get(2).is_truthy())];
     call.results(&[step, Value::str(string), Value::int(0)])
 }
 
 fn step(call: &Call, lax: bool) -> Outcome {
-    let string = call.string(1)?;
-    let (bytes, previous) = (string.bytes(), to_number(call.get(2)).and_then(Number::to_integer).unwrap_or(0));
-    let Some(at) = (previous as usize..bytes.len()).find(|&offset| !continues_at(bytes, offset)) else {
-        return Ok(Values::NONE);
-    };
+    let string = call.subject(1)?;
+    let (bytes, previous) = (string.bytes(), call.to_number(call.get(2))?.and_then(Number::to_integer).unwrap_or(0));
+    let start = (previous as usize..bytes.len()).find(|&offset| !continues_at(bytes, offset));
+    ensure_allowed(call.thread, start.unwrap_or(bytes.len()).saturating_sub(previous as usize))?;
+    let Some(at) = start else { return Ok(Values::NONE) };
     match decode(&bytes[at..], lax) {
         Some((code, length)) if !continues_at(bytes, at + length) => {
             Ok(Values::two(call.thread, Value::int(at as i64 + 1), Value::int(code.into())))

@@ -15,7 +15,7 @@ use crate::semantics::{Event, callable};
 #[derive(Fields, Part)]
 pub(crate) struct Invocation {
     call: CallNode,
-    site: u32,
+    pub(super) site: u32,
     is_chain: BranchProfile,
     metamethod: Lazy<Metamethod>,
 }

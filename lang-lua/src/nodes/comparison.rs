@@ -7,6 +7,7 @@ use perigord_runtime::{Expression, Frame, Node, Operand, Paths, Tag, Thrown, Val
 use super::metamethod::{Cases, FLOAT_AND_INTEGER, FLOATS, INTEGER_AND_FLOAT, INTEGERS, STRINGS};
 use super::operands::Pair;
 use crate::numeric::{Order, order_float_int, order_int_float};
+use crate::semantics::work::{equality_work, text_length};
 use crate::semantics::{Event, equals, is_number, less_equal, less_than, raw_equals};
 
 #[derive(Node)]
@@ -59,6 +60,9 @@ impl<O: Order> Compare<O> {
             && let Some(right) = right.as_float()
         {
             return Ok(order_int_float::<O>(left, right));
+        }
+        if thread.counts_work() {
+            frame.work(self.cases.site, text_length(left).min(text_length(right)))?;
         }
         if seen.has(STRINGS)
             && let Some(left) = left.as_str()
@@ -141,6 +145,9 @@ impl Equal {
             && let Some(right) = right.as_str()
         {
             self.paths.enter(TWO_STRINGS);
+            if frame.thread().counts_work() {
+                frame.work(self.cases.site, equality_work(Value::str(left), Value::str(right)))?;
+            }
             return Ok(left.equals(right));
         }
         if let Some(first) = left.as_object()

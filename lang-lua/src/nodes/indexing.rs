@@ -11,10 +11,8 @@ use perigord_runtime::{
 use super::Lazy;
 use super::metamethod::Metamethod;
 use super::operands::Pair;
-use crate::semantics::{Event, index_after, set_index};
-
-/// How many `__index` tables one site follows through caches.
-const MAX_CACHED_DELEGATIONS: u8 = 4;
+use crate::semantics::work::count_key;
+use crate::semantics::{Event, MAX_CACHED_DELEGATIONS, index_after, set_index};
 
 const TO_TABLE: u16 = 1;
 const TO_NOTHING: u16 = 2;
@@ -173,6 +171,7 @@ pub(crate) struct GetElement {
 impl Expression for GetElement {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
         let (object, key) = self.place.evaluate(frame)?;
+        count_key(frame, self.lookup.site, key)?;
         self.lookup.get(frame, object, key)
     }
 }
@@ -286,6 +285,7 @@ impl Statement for SetElement {
             let (key, value) = self.value.evaluate_after(frame, key)?;
             (frame.pop(), key, value)
         };
+        count_key(frame, self.interception.site, key)?;
         if let Some(table) = object.as_object()
             && self.write.try_set(frame.thread(), table, key, value)
         {

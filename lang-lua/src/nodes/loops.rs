@@ -9,6 +9,7 @@ use perigord_runtime::{
 use super::calls::Invocation;
 use super::closing::Closer;
 use super::variables::DeclareList;
+use crate::semantics::work::text_length;
 use crate::semantics::{is_number, runtime_error, to_number, type_name};
 use crate::state::lua;
 
@@ -164,6 +165,9 @@ impl NumericFor {
         let paths = &self.passes.body().paths;
         let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
         paths.enter(CONVERTS);
+        if frame.thread().counts_work() {
+            frame.work(self.site, text_length(start) + text_length(limit) + text_length(step))?;
+        }
         if let Some(start) = start.as_int()
             && let Some(step) = step.as_int()
         {
@@ -290,7 +294,7 @@ impl GenericPass {
             && let Some(table) = state.as_object()
         {
             self.paths.enter(TRAVERSES);
-            let entry = table.entry_from(Cursor(control.payload() as i64));
+            let entry = table.counted_entry_from(frame, self.invocation.site, Cursor(control.payload() as i64))?;
             return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
         }
         if self.paths.has(INDEXES)

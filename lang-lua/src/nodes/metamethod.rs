@@ -99,7 +99,7 @@ const GENERAL: u16 = 32;
 pub(crate) struct Cases {
     pub(super) seen: Paths,
     event: Event,
-    site: u32,
+    pub(super) site: u32,
     pub(super) metamethod: Lazy<Metamethod>,
 }
 

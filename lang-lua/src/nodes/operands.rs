@@ -1,9 +1,11 @@
 //! Evaluating several operands in order, while the earlier ones stay alive.
 
 use perigord_runtime::{
-    BranchProfile, Expression, Fields, Frame, Node, Operand, Part, Slice, Thrown, Value, Values, explode,
-    in_interpreter, partial, transfer_to_interpreter,
+    Expression, Fields, Frame, Node, Operand, Part, Paths, Slice, Thrown, Value, Values, explode, in_interpreter,
+    partial, transfer_to_interpreter,
 };
+
+use crate::semantics::work::{SHORT_LIST, before_copying};
 
 #[derive(Fields, Part)]
 pub(crate) struct Pair {
@@ -33,13 +35,16 @@ impl Pair {
     }
 }
 
+const VARIES: u16 = 1;
+const IS_LONG: u16 = 2;
+
 /// A list of expressions, of which the last may give any number of values.
 #[derive(Fields, Part)]
 pub(crate) struct List {
     pub(crate) fixed: Slice<Operand>,
     pub(crate) is_open: bool,
-    /// Whether `last` has given other than one value.
-    pub(crate) varies: BranchProfile,
+    /// Whether `last` has given other than one value, and whether very many.
+    pub(crate) varies: Paths,
     pub(crate) last: Operand,
 }
 
@@ -55,13 +60,17 @@ impl List {
             return Ok(Values::NONE);
         }
         let rest = self.last.evaluate_all(frame)?;
-        if in_interpreter() || !self.varies.is_entered() {
+        if in_interpreter() || !self.varies.has(VARIES) {
             if rest.is_single() {
                 frame.push(rest.first());
                 return Ok(Values::NONE);
             }
             transfer_to_interpreter();
-            self.varies.enter();
+            self.varies.enter(VARIES);
+        }
+        if rest.len() > SHORT_LIST {
+            self.varies.enter(IS_LONG);
+            before_copying(frame.thread(), rest)?;
         }
         Ok(rest)
     }

@@ -7,6 +7,7 @@ use perigord_runtime::{
 
 use super::operands::Pair;
 use crate::semantics::raw_set;
+use crate::semantics::work::count_key;
 
 /// Stands for the key's index in an item that has no key.
 pub(crate) const POSITIONAL: u32 = u32::MAX;
@@ -110,6 +111,7 @@ impl Expression for BuildTable {
         for step in explode(&self.steps) {
             if step.is_keyed {
                 let (key, value) = step.entry.evaluate(frame)?;
+                count_key(frame, step.site, key)?;
                 if let Some(table) = frame.get(slot).as_object()
                     && !step.write.set(thread, table, key, value)
                 {

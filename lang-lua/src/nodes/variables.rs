@@ -1,9 +1,11 @@
 //! Locals, captured locals, upvalues and `...`.
 
 use perigord_runtime::{
-    BranchProfile, Expression, Flow, Frame, Gc, Node, Operand, Slice, Statement, Thread, Thrown, Value, Values,
-    Variable, VariableSite, WarmupProfile, boundary, explode, partial,
+    BranchProfile, Expression, Flow, Frame, Gc, Node, Operand, Slice, Statement, Thrown, Value, Values, Variable,
+    VariableSite, WarmupProfile, explode, partial,
 };
+
+use crate::semantics::work::{SHORT_LIST, before_copying};
 
 #[partial]
 #[inline(always)]
@@ -150,14 +152,6 @@ pub(crate) struct Vararg {
     pub(crate) is_long: BranchProfile,
 }
 
-/// Whoever takes a list may copy it, with no safepoint. One that is longer than this asks for the room first.
-const SHORT_LIST: usize = 64;
-
-#[boundary]
-fn make_room_for_copy(thread: &Thread, length: usize) -> Result<(), Thrown> {
-    if thread.has_room(length * size_of::<Value>()) { Ok(()) } else { Err(thread.out_of_memory()) }
-}
-
 #[partial]
 impl Expression for Vararg {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
@@ -168,7 +162,7 @@ impl Expression for Vararg {
         let list = Values::from_slot(frame.get(self.slot));
         if list.len() > SHORT_LIST {
             self.is_long.enter();
-            make_room_for_copy(frame.thread(), list.len())?;
+            before_copying(frame.thread(), list)?;
         }
         Ok(list)
     }

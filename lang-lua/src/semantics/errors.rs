@@ -1,6 +1,6 @@
 //! Raising errors, and wording them as PUC Lua does.
 
-use perigord_runtime::{Thread, Thrown, Value, boundary};
+use perigord_runtime::{Meter, Thread, Thrown, Value, boundary};
 
 use super::{Event, Type, call, coroutines, metamethod, string, type_name};
 use crate::inspect::{self, Operation};
@@ -31,7 +31,9 @@ pub(crate) fn error_in_handler(thread: &Thread) -> Thrown {
 /// `source:line: ` for the function at this level of the stack, or nothing if that has no line. Level 0 is the running
 /// function.
 pub fn position(thread: &Thread, level: usize) -> Vec<u8> {
-    let place = inspect::levels(thread, None).nth(level).and_then(|level| level.place());
+    let mut meter = Meter::new(thread);
+    let mut levels = inspect::levels(thread, None).take_while(|_| meter.allows(1));
+    let place = levels.nth(level).and_then(|level| level.place());
     place.filter(|(_, line)| line.is_some()).map_or_else(Vec::new, |(source, line)| prefix(&source, line))
 }
 
@@ -41,14 +43,23 @@ fn prefix(source: &[u8], line: Option<u32>) -> Vec<u8> {
 
 /// The error of a built-in that has a frame: the message follows the position of its caller.
 pub fn error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
-    raise(thread, string(thread, [&position(thread, 1), message.as_ref()].concat()))
+    raise_text(thread, &position(thread, 1), message.as_ref())
 }
 
 /// The error of an operation: the message follows the position of the running function, if that is Lua code.
 pub fn runtime_error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
     let place = inspect::levels(thread, None).next().and_then(|level| level.place());
     let prefix = place.map_or_else(Vec::new, |(source, line)| prefix(&source, line));
-    raise(thread, string(thread, [&prefix, message.as_ref()].concat()))
+    raise_text(thread, &prefix, message.as_ref())
+}
+
+/// A message may quote an operand, or a `__name`, of any length.
+fn raise_text(thread: &Thread, prefix: &[u8], message: &[u8]) -> Thrown {
+    if thread.allows(message.len()) {
+        raise(thread, string(thread, [prefix, message].concat()))
+    } else {
+        thread.stopped()
+    }
 }
 
 /// `bad argument #number to 'name' (problem)`, from a built-in that has a frame.

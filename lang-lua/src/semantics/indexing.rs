@@ -2,11 +2,21 @@
 
 use perigord_runtime::{Gc, Object, Thread, Thrown, Value, boundary};
 
+use super::work::{count_work, text_length};
 use super::{Event, call_handler, metamethod, operand_error, runtime_error};
 use crate::inspect::Operation;
 
 /// The most `__index` or `__newindex` tables that one access passes through.
 const MAX_DELEGATIONS: usize = 2000;
+
+/// How many `__index` tables one site follows through caches.
+pub(crate) const MAX_CACHED_DELEGATIONS: u8 = 4;
+
+/// Counts the lookup of a long key in a long chain. The first few tables are free, since a site's caches may pass them.
+#[inline]
+fn count_step(thread: &Thread, step: usize, key: Value) -> Result<(), Thrown> {
+    if step > MAX_CACHED_DELEGATIONS.into() { count_work(thread, text_length(key)) } else { Ok(()) }
+}
 
 /// `object[key]`.
 #[boundary]
@@ -18,6 +28,7 @@ pub fn index(thread: &Thread, object: Value, key: Value) -> Result<Value, Thrown
 #[boundary]
 pub fn index_after(thread: &Thread, steps: usize, mut object: Value, key: Value) -> Result<Value, Thrown> {
     for step in steps..MAX_DELEGATIONS {
+        count_step(thread, step, key)?;
         let own = object.as_object().map(|table| table.get(key));
         if let Some(value) = own.filter(|value| !value.is_nil()) {
             return Ok(value);
@@ -39,6 +50,7 @@ pub fn index_after(thread: &Thread, steps: usize, mut object: Value, key: Value)
 #[boundary]
 pub fn set_index(thread: &Thread, mut object: Value, key: Value, value: Value) -> Result<(), Thrown> {
     for step in 0..MAX_DELEGATIONS {
+        count_step(thread, step, key)?;
         let handler = metamethod(thread, object, Event::NewIndex);
         match object.as_object() {
             Some(table) if handler.is_nil() || !table.get(key).is_nil() => return raw_set(thread, table, key, value),

@@ -4,6 +4,7 @@ use perigord_runtime::{
     Arguments, BranchProfile, Cursor, ElementRead, Frame, Intrinsic, Node, Nodes, Thrown, Value, Values, partial,
 };
 
+use super::work::{count_work, needs_counting, text_length};
 use super::{bad_argument, index, runtime_error, to_integer, to_number, wrong_argument_type};
 
 pub(crate) fn next(frame: &Frame) -> Result<Values, Thrown> {
@@ -11,10 +12,12 @@ pub(crate) fn next(frame: &Frame) -> Result<Values, Thrown> {
     let Some(table) = frame.argument(1).and_then(Value::as_object) else {
         return Err(wrong_argument_type(thread, 1, "table", frame.argument(1)));
     };
-    let Some(cursor) = table.cursor_after(frame.argument(2).unwrap_or_default()) else {
+    let key = frame.argument(2).unwrap_or_default();
+    count_work(thread, text_length(key))?;
+    let Some(cursor) = table.cursor_after(key) else {
         return Err(runtime_error(thread, "invalid key to 'next'"));
     };
-    let entry = table.entry_from(cursor);
+    let entry = table.counted_entry_from(frame, 0, cursor)?;
     Ok(if entry.key.is_nil() { Values::one(Value::NIL) } else { Values::two(thread, entry.key, entry.value) })
 }
 
@@ -34,10 +37,13 @@ impl Intrinsic for Next {
         let (key, mut cursor) = (arguments.get(frame, 1), Cursor::START);
         if !key.is_nil() {
             self.continues.enter();
+            if needs_counting(frame.thread(), key) {
+                return Ok(Values::DECLINED);
+            }
             let Some(after) = table.cursor_after(key) else { return Ok(Values::DECLINED) };
             cursor = after;
         }
-        let entry = table.entry_from(cursor);
+        let entry = table.counted_entry_from(frame, arguments.site(), cursor)?;
         Ok(if entry.key.is_nil() {
             Values::one(Value::NIL)
         } else {
@@ -48,6 +54,7 @@ impl Intrinsic for Next {
 
 pub(crate) fn ipairs_step(frame: &Frame) -> Result<Values, Thrown> {
     let (thread, previous) = (frame.thread(), frame.argument(2));
+    count_work(thread, previous.map_or(0, text_length))?;
     let key = match previous.and_then(to_integer) {
         Some(previous) => Value::int(previous.wrapping_add(1)),
         None if previous.and_then(to_number).is_none() => {

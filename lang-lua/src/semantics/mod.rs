@@ -14,6 +14,7 @@ mod metatables;
 mod operators;
 mod protection;
 mod strings;
+pub(crate) mod work;
 
 pub use calls::{MAX_HOST_DEPTH, call, call_with, call_yieldable};
 pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
@@ -22,6 +23,7 @@ pub(crate) use coroutines::{Context, resume_for_host, unwind, wait_for_host, yie
 pub use coroutines::{Status, close_coroutine, create_coroutine, is_yieldable, resume, running, status};
 pub use errors::{bad_argument, error, position, raise, runtime_error, wrong_argument_type};
 pub(crate) use errors::{error_in_handler, operand_error};
+pub(crate) use indexing::MAX_CACHED_DELEGATIONS;
 pub use indexing::{index, index_after, length, raw_set, set_index};
 pub(crate) use iteration::{ipairs_step, ipairs_step_node, next, next_node};
 pub(crate) use lifecycle::{Warnings, close_value, defer_close, finalize};

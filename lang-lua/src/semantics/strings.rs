@@ -32,7 +32,7 @@ fn write(thread: &Thread, out: &mut Vec<u8>, value: Value) -> Option<()> {
         _ => {
             let text = value.as_str()?;
             let length = out.len() + text.len();
-            if length > MAX_STRING_LENGTH || !thread.has_room(length) {
+            if length > MAX_STRING_LENGTH || !thread.has_room(length) || !thread.allows(text.len()) {
                 return None;
             }
             out.extend_from_slice(text.bytes());

@@ -297,6 +297,11 @@ impl HashPart {
         }
     }
 
+    /// Where a search for the first entry would start. Needs no buffer.
+    pub(super) fn first_present(self) -> usize {
+        if self == HashPart::NONE { 0 } else { self.read(self.0 + FIRST_PRESENT) }
+    }
+
     /// The first entry at or after `from` that is present. Needs no buffer.
     #[inline]
     pub(super) fn next_present(self, from: usize) -> Option<usize> {

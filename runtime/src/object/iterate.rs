@@ -1,10 +1,12 @@
 //! Traversal: elements, then fields, then the hash part. Keys may be assigned or removed meanwhile, but not added.
 
 use super::{Layout, normalize};
-use crate::{Flat, Object, Value, partial, with_probability};
+use crate::{Flat, Frame, Object, Thread, Thrown, Value, partial, with_probability};
 
 const FIELDS: usize = 1 << 40;
 const HASHED: usize = 2 << 40;
+/// Passing over this many absent elements is one unit of work.
+const ELEMENTS_PER_UNIT: usize = 64;
 
 /// A position in a traversal. Any integer is a safe one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
@@ -33,23 +35,59 @@ impl Object {
     /// The first entry at or after the cursor.
     #[inline(always)]
     pub fn entry_from(&self, cursor: Cursor) -> Entry {
+        match self.entry_at(cursor) {
+            Some(entry) => entry,
+            None => self.search_from(cursor.0 as usize),
+        }
+    }
+
+    /// [`Object::entry_from`], which counts the removed entries that it passes as [work](Frame::work) at `site`.
+    #[inline(always)]
+    pub fn counted_entry_from(&self, frame: &Frame, site: u32, cursor: Cursor) -> Result<Entry, Thrown> {
+        if let Some(entry) = self.entry_at(cursor) {
+            return Ok(entry);
+        }
+        if !frame.thread().counts_work() {
+            return Ok(self.search_from(cursor.0 as usize));
+        }
+        match self.counted_search_from(frame.thread(), cursor.0 as usize) {
+            Some(entry) => Ok(entry),
+            None => Err(frame.stopped_at(site)),
+        }
+    }
+
+    #[boundary(allocates)]
+    fn counted_search_from(&self, thread: &Thread, position: usize) -> Option<Entry> {
+        let hash = self.hash.get();
+        let first_hashed = HASHED + hash.first_present();
+        let entry = self.search_from(position);
+        let passed = |start: usize, end: usize| end.min(entry.next.0 as usize).saturating_sub(start.max(position));
+        let units = passed(0, self.length()) / ELEMENTS_PER_UNIT
+            + passed(FIELDS, FIELDS + self.shape.get().len())
+            + passed(first_hashed, HASHED + hash.used());
+        thread.allows(units).then_some(entry)
+    }
+
+    /// The entry at the cursor, if it is an element or in the hash part.
+    #[inline(always)]
+    fn entry_at(&self, cursor: Cursor) -> Option<Entry> {
         let position = cursor.0 as usize;
         let elements = self.elements.get();
         if position < elements.len() {
             let value = elements.get(position);
             if with_probability(!value.is_nil(), 0.99) {
-                return Entry { key: Value::int(cursor.0 + 1), value, next: Cursor(cursor.0 + 1) };
+                return Some(Entry { key: Value::int(cursor.0 + 1), value, next: Cursor(cursor.0 + 1) });
             }
         } else if position >= HASHED {
             let (hash, index) = (self.hash.get(), position - HASHED);
             if with_probability(index < hash.used(), 0.9) {
                 let value = hash.value(index);
                 if with_probability(!value.is_nil(), 0.95) {
-                    return Entry { key: hash.key(index), value, next: Cursor(cursor.0 + 1) };
+                    return Some(Entry { key: hash.key(index), value, next: Cursor(cursor.0 + 1) });
                 }
             }
         }
-        self.search_from(position)
+        None
     }
 
     #[boundary(reads)]

@@ -126,7 +126,8 @@ impl Str {
         }
     }
 
-    /// The two strings joined, or none if that would pass [`MAX_STRING_LENGTH`] or [there is no room](Thread::has_room).
+    /// The two strings joined, or none if that would pass [`MAX_STRING_LENGTH`], [there is no room](Thread::has_room), or a
+    /// limit does not [allow](Thread::allows) the copying.
     #[boundary(allocates)]
     pub fn concat(&self, thread: &Thread, other: Gc<Str>) -> Option<Gc<Str>> {
         self.append(thread, other.bytes())
@@ -173,7 +174,10 @@ impl Str {
             joined[self.len()..length].copy_from_slice(tail);
             return Some(Str::from_bytes(thread, &joined[..length]));
         } else if length < MIN_SHARED || flags & JOINED == 0 || tail.len() >= self.len() {
-            return thread.has_room(length).then(|| Str::inline(thread, self.bytes(), tail, 0, JOINED));
+            let may_copy = thread.has_room(length) && thread.allows(length);
+            return may_copy.then(|| Str::inline(thread, self.bytes(), tail, 0, JOINED));
+        } else if !thread.allows(tail.len()) {
+            return None;
         }
         // SAFETY: a shared string's bytes follow their buffer's fields. Bytes are written only beyond `used`, where no
         // string reads, and below `capacity`.
@@ -184,7 +188,7 @@ impl Str {
                 // A string that is extended a second time is a shared prefix, and its copies may never grow.
                 let is_branch = flags & SHARED != 0 && buffer(data).used != self.len();
                 let capacity = (length + if is_branch { 0 } else { length / 2 }).next_multiple_of(8);
-                if !thread.has_room(length) {
+                if !thread.has_room(length) || !thread.allows(self.len()) {
                     return None;
                 }
                 data = thread.allocate(Kind::Buffer, BUFFER_BYTES + capacity, 0) + BUFFER_BYTES;

@@ -4,7 +4,10 @@ use std::cell::Cell;
 
 use perigord_runtime::{Collection, Value};
 
-use crate::library::call::{Call, Outcome, one};
+use crate::library::call::{Call, Outcome, ensure_allowed, one};
+
+/// What a collection counts for. Its true cost follows the size of the heap, which differs from tier to tier.
+const COLLECTION_WORK: usize = 256 * 1024;
 
 /// What a program has set and can read back. The pause spaces full collections. The step multiplier paces an
 /// incremental collector, and ours never works in steps.
@@ -50,6 +53,9 @@ pub fn collectgarbage(call: &Call) -> Outcome {
     let (collector, settings) = (call.thread.collector(), &call.state().collector);
     if collector.is_finalizing() {
         return one(Value::NIL);
+    }
+    if matches!(request, Request::Collect | Request::Step) {
+        ensure_allowed(call.thread, COLLECTION_WORK)?;
     }
     let answer = match request {
         Request::Collect => {

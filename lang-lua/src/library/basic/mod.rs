@@ -9,9 +9,10 @@ use perigord_runtime::{Gc, Meter, Object, Str, Tag, Thread, Value, Values, signa
 
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_all, define_if_granted};
-use super::call::{Call, Fault, Outcome, ensure, number_value, one, to_number, work};
+use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, number_value, one, work};
 use super::loading;
 use crate::number;
+use crate::semantics::work::equality_work;
 use crate::semantics::{self, Event, Type, metamethod};
 use crate::state::lua;
 
@@ -24,12 +25,8 @@ const FUNCTIONS: &[Builtin] = &[
     builtin!("load", loading::load),
     builtin!("pairs", pairs, make = nodes::Pairs::make),
     builtin!("print", print),
-    builtin!(
-        "rawequal",
-        |call| one(Value::bool(semantics::raw_equals(call.any(1)?, call.any(2)?))),
-        node = nodes::RawEqual
-    ),
-    builtin!("rawget", |call| one(call.table(1)?.get(call.any(2)?)), node = nodes::RawGet),
+    builtin!("rawequal", rawequal, node = nodes::RawEqual),
+    builtin!("rawget", |call| one(call.table(1)?.get(call.counted(2)?)), node = nodes::RawGet),
     builtin!("rawlen", rawlen, node = nodes::RawLen),
     builtin!("rawset", rawset, node = nodes::RawSet),
     builtin!("select", select, node = nodes::Select),
@@ -146,12 +143,18 @@ fn pairs(call: &Call) -> Outcome {
     Ok(Values::from_fn(call.thread, 3, |index| results.get(index)))
 }
 
+fn rawequal(call: &Call) -> Outcome {
+    let (left, right) = (call.any(1)?, call.any(2)?);
+    ensure_allowed(call.thread, equality_work(left, right))?;
+    one(Value::bool(semantics::raw_equals(left, right)))
+}
+
 fn rawlen(call: &Call) -> Outcome {
     one(nodes::raw_length(call.get(1)).ok_or_else(|| call.expected(1, "table or string"))?)
 }
 
 fn rawset(call: &Call) -> Outcome {
-    semantics::raw_set(call.thread, call.table(1)?, call.any(2)?, call.any(3)?)?;
+    semantics::raw_set(call.thread, call.table(1)?, call.counted(2)?, call.any(3)?)?;
     one(call.get(1))
 }
 
@@ -168,9 +171,10 @@ fn select(call: &Call) -> Outcome {
 
 fn tonumber(call: &Call) -> Outcome {
     let Some(base) = call.optional(2, Call::integer)? else {
-        return one(to_number(call.any(1)?).map_or(Value::NIL, number_value));
+        return one(call.to_number(call.any(1)?)?.map_or(Value::NIL, number_value));
     };
     let text = call.get(1).as_str().ok_or_else(|| call.expected(1, "string"))?;
+    ensure_allowed(call.thread, text.len())?;
     ensure((2..=36).contains(&base), 2, "base out of range")?;
     one(number::parse_in_base(text.bytes(), base as u32).map_or(Value::NIL, Value::int))
 }

@@ -4,6 +4,7 @@ use perigord_runtime::{Arguments, ClassCache, ElementRead, ElementWrite, FieldRe
 use perigord_runtime::{Fields, Gc, Object, Part, Paths, Tag, Thread, Thrown, Value, Values, partial};
 
 use crate::library::builtin::Leaf;
+use crate::semantics::work::needs_counting;
 use crate::semantics::{Event, Type, metatable, raw_equals};
 use crate::state::lua;
 
@@ -254,7 +255,7 @@ pub struct RawEqual {}
 #[partial]
 impl Intrinsic for RawEqual {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        if arguments.len() < 2 {
+        if arguments.len() < 2 || needs_counting(frame.thread(), arguments.get(frame, 0)) {
             return Ok(Values::DECLINED);
         }
         Ok(Values::one(Value::bool(raw_equals(arguments.get(frame, 0), arguments.get(frame, 1)))))
@@ -269,8 +270,11 @@ pub struct RawGet {
 #[partial]
 impl Intrinsic for RawGet {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let key = arguments.get(frame, 1);
         match arguments.get(frame, 0).as_object() {
-            Some(table) if arguments.len() >= 2 => Ok(Values::one(self.read.get(table, arguments.get(frame, 1)))),
+            Some(table) if arguments.len() >= 2 && !needs_counting(frame.thread(), key) => {
+                Ok(Values::one(self.read.get(table, key)))
+            }
             _ => Ok(Values::DECLINED),
         }
     }
@@ -286,6 +290,7 @@ impl Intrinsic for RawSet {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
         if let Some(table) = arguments.get(frame, 0).as_object()
             && arguments.len() >= 3
+            && !needs_counting(frame.thread(), arguments.get(frame, 1))
             && self.write.set(frame.thread(), table, arguments.get(frame, 1), arguments.get(frame, 2))
         {
             return Ok(Values::one(Value::object(table)));

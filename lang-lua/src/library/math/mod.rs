@@ -8,7 +8,7 @@ use perigord_runtime::{Gc, Object, Tag, Thread, Value, Values, partial, stable};
 
 use super::State;
 use super::builtin::{Builtin, builtin, table_of};
-use super::call::{Call, Fault, Outcome, ensure, number_value, one, to_number};
+use super::call::{Call, Fault, Outcome, ensure, number_value, one};
 use crate::number::{self, Number};
 use crate::semantics;
 use crate::system;
@@ -166,7 +166,7 @@ fn extreme(call: &Call, greatest: bool) -> Outcome {
 }
 
 fn tointeger(call: &Call) -> Outcome {
-    one(to_number(call.any(1)?).and_then(Number::to_integer).map(Number::Int).map_or(Value::NIL, number_value))
+    one(call.to_number(call.any(1)?)?.and_then(Number::to_integer).map(Number::Int).map_or(Value::NIL, number_value))
 }
 
 fn random(call: &Call) -> Outcome {

@@ -3,8 +3,8 @@
 use perigord_runtime::Tag;
 
 use crate::library::builtin::{Builtin, builtin};
-use crate::library::call::{Call, Fault, Outcome, one};
-use crate::semantics::{self, Event, Type, to_number};
+use crate::library::call::{Call, Fault, Outcome, number_value, one};
+use crate::semantics::{self, Event, Type};
 
 pub const METAMETHODS: &[Builtin] = &[
     builtin!("__add", |call| operate(call, Event::Add)),
@@ -20,8 +20,8 @@ pub const METAMETHODS: &[Builtin] = &[
 fn operate(call: &Call, event: Event) -> Outcome {
     let left = call.get(1);
     let right = if event == Event::Negate { left } else { call.get(2) };
-    if let (Some(left), Some(right)) = (to_number(left), to_number(right)) {
-        return one(semantics::arithmetic(call.thread, event, left, right)?);
+    if let (Some(left), Some(right)) = (call.to_number(left)?, call.to_number(right)?) {
+        return one(semantics::arithmetic(call.thread, event, number_value(left), number_value(right))?);
     }
     let handler = semantics::metamethod(call.thread, right, event);
     if right.tag() == Tag::Str || handler.is_nil() {

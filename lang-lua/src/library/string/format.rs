@@ -4,7 +4,7 @@ use perigord_runtime::{Gc, Str, Tag, Value};
 
 use crate::library::basic;
 use crate::library::buffer::Buffer;
-use crate::library::call::{Call, Fault, Outcome, address, as_number, ensure, one};
+use crate::library::call::{Call, Fault, Outcome, address, as_number, ensure, ensure_allowed, one};
 use crate::number::write_integer;
 use crate::text::format::{Conversion, Operand, write_number_literal, write_string_literal};
 
@@ -56,6 +56,7 @@ fn convert<'a>(call: &Call, number: usize, text: &'a [u8], out: &mut Buffer) -> 
         Operand::Float(notation) => conversion.write_float(out, call.float(number)?, notation),
         Operand::Text => {
             let text = basic::display(call, value)?;
+            ensure_allowed(call.thread, text.len())?;
             ensure(!text.bytes().contains(&0), number, "string contains zeros")?;
             out.make_room(text.len())?;
             conversion.write_text(out, text.bytes());

@@ -11,7 +11,7 @@ use super::start_offset;
 use crate::library::State;
 use crate::library::buffer::Buffer;
 use crate::library::builtin::{Builtin, builtin, closure_over};
-use crate::library::call::{Call, Fault, Outcome, ensure_room, one, work};
+use crate::library::call::{Call, Fault, Outcome, ensure_allowed, ensure_room, one, work};
 use crate::semantics;
 use crate::text::pattern::{Capture, Captures, Pattern, PatternError};
 
@@ -116,6 +116,7 @@ impl Found<'_> {
             Capture::Text(range) if range.len() == self.subject.len() => Value::str(self.subject),
             Capture::Text(range) => {
                 ensure_room(self.thread, range.len())?;
+                ensure_allowed(self.thread, range.len())?;
                 Value::str(Str::new(self.thread, &self.subject.bytes()[range]))
             }
             Capture::Position(offset) => Value::int(offset as i64 + 1),
@@ -186,13 +187,14 @@ fn find_plain(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 }
 
 pub fn find(call: &Call) -> Outcome {
-    let (subject, text) = (call.string(1)?, call.string(2)?);
+    let (subject, text) = (call.subject(1)?, call.subject(2)?);
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
     find_from(call.thread, subject, text, from, call.get(4).is_truthy())
 }
 
 #[inline(always)]
 fn find_from(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize, plain: bool) -> Outcome {
+    ensure_allowed(thread, text.len())?;
     if !plain && !Pattern::is_plain(text.bytes()) {
         return search(thread, subject, text, from, |found| {
             let whole = &found.captures.whole;
@@ -204,17 +206,19 @@ fn find_from(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize, plai
         });
     }
     let offset = subject.bytes().get(from..).and_then(|rest| find_plain(rest, text.bytes()));
+    ensure_allowed(thread, offset.unwrap_or(subject.len().saturating_sub(from)))?;
     let Some(start) = offset.map(|offset| from + offset) else { return one(Value::NIL) };
     Ok(Values::two(thread, Value::int(start as i64 + 1), Value::int((start + text.len()) as i64)))
 }
 
 pub fn match_(call: &Call) -> Outcome {
-    let (subject, text) = (call.string(1)?, call.string(2)?);
+    let (subject, text) = (call.subject(1)?, call.subject(2)?);
     match_from(call.thread, subject, text, start_offset(call.integer_or(3, 1)?, subject.len()))
 }
 
 #[inline(always)]
 fn match_from(thread: &Thread, subject: Gc<Str>, text: Gc<Str>, from: usize) -> Outcome {
+    ensure_allowed(thread, text.len())?;
     search(thread, subject, text, from, |found| found.values())
 }
 
@@ -248,7 +252,7 @@ impl Trace for Progress {
 pub const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
 
 pub fn gmatch(call: &Call) -> Outcome {
-    let (subject, text, state) = (call.string(1)?, call.string(2)?, call.state());
+    let (subject, text, state) = (call.subject(1)?, call.string(2)?, call.state());
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
     let pattern = match text.bytes() {
         [b'^', ..] => compile(call.thread, text, Pattern::without_anchor)?,
@@ -290,7 +294,7 @@ impl Intrinsic for Step {
 }
 
 pub fn gsub(call: &Call) -> Outcome {
-    let (subject, text) = (call.string(1)?, call.string(2)?);
+    let (subject, text) = (call.subject(1)?, call.string(2)?);
     let limit = call.integer_or(4, i64::MAX)?;
     let replacement = match call.get(3).tag() {
         Tag::Str | Tag::Object | Tag::Function => call.get(3),

@@ -13,7 +13,7 @@ use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values, parti
 use super::State;
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_if_granted, table_of};
-use super::call::{Call, Fault, Outcome, ensure, one};
+use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::semantics;
 
 const FUNCTIONS: &[Builtin] = &[
@@ -69,20 +69,23 @@ fn range(string: &Str, first: i64, last: i64) -> &[u8] {
 }
 
 fn len(call: &Call) -> Outcome {
-    one(Value::int(call.string(1)?.len() as i64))
+    one(Value::int(call.subject(1)?.len() as i64))
 }
 
 fn sub(call: &Call) -> Outcome {
-    let string = call.string(1)?;
-    one(call.text(range(&string, call.integer(2)?, call.integer_or(3, -1)?)))
+    let string = call.subject(1)?;
+    let bytes = range(&string, call.integer(2)?, call.integer_or(3, -1)?);
+    ensure_allowed(call.thread, bytes.len())?;
+    one(call.text(bytes))
 }
 
 fn byte(call: &Call) -> Outcome {
-    let (string, first) = (call.string(1)?, call.integer_or(2, 1)?);
+    let (string, first) = (call.subject(1)?, call.integer_or(2, 1)?);
     let bytes = range(&string, first, call.integer_or(3, first)?);
     if bytes.len() >= MAX_VALUES {
         return Err(Fault::new("stack overflow (string slice too long)"));
     }
+    ensure_allowed(call.thread, bytes.len())?;
     Ok(Values::from_fn(call.thread, bytes.len(), |index| Value::int(bytes[index].into())))
 }
 
@@ -98,7 +101,7 @@ fn char(call: &Call) -> Outcome {
 
 #[inline]
 fn transformed(call: &Call, transform: fn(&mut [u8])) -> Outcome {
-    let (string, mut text) = (call.string(1)?, Buffer::new(call.thread));
+    let (string, mut text) = (call.subject(1)?, Buffer::new(call.thread));
     text.append(string.bytes())?;
     transform(&mut text);
     one(text.finish()?)
@@ -124,5 +127,7 @@ fn rep(call: &Call) -> Outcome {
 
 fn dump(call: &Call) -> Outcome {
     let bytes = crate::chunk::dump(call.thread, call.function(1)?, call.get(2).is_truthy());
-    one(call.text(bytes.ok_or_else(|| Fault::new("unable to dump given function"))?))
+    let bytes = bytes.ok_or_else(|| Fault::new("unable to dump given function"))?;
+    ensure_allowed(call.thread, bytes.len())?;
+    one(call.text(bytes))
 }

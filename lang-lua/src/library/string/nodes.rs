@@ -120,7 +120,7 @@ impl Intrinsic for Sub {
 #[boundary(allocates)]
 #[inline]
 fn slice(thread: &Thread, string: Gc<Str>, start: usize, end: usize) -> Option<Gc<Str>> {
-    thread.can_go_on().then(|| string.slice(thread, start, end))
+    (thread.can_go_on() && thread.allows(end.saturating_sub(start))).then(|| string.slice(thread, start, end))
 }
 
 /// `find` or `match`. Scanners try many patterns at each token, so the arguments are checked here, where that folds.

@@ -1,11 +1,11 @@
 //! `string.pack`, `unpack` and `packsize`.
 
-use perigord_runtime::{MAX_VALUES, Value};
+use perigord_runtime::{MAX_VALUES, Meter, Value};
 use smallvec::SmallVec;
 
 use super::start_offset;
 use crate::library::buffer::Buffer;
-use crate::library::call::{Call, Fault, Outcome, ensure, one};
+use crate::library::call::{Call, Fault, Outcome, ensure, ensure_allowed, one, work};
 use crate::text::pack::{Kind, Layout, MAX_SIZE, PackError};
 
 impl From<PackError> for Fault {
@@ -66,11 +66,13 @@ pub fn packsize(call: &Call) -> Outcome {
 }
 
 pub fn unpack(call: &Call) -> Outcome {
-    let (format, string) = (call.string(1)?, call.string(2)?);
+    let (format, string) = (call.string(1)?, call.subject(2)?);
     let (data, mut at) = (string.bytes(), start_offset(call.integer_or(3, 1)?, string.len()));
     ensure(at <= data.len(), 3, "initial position out of string")?;
-    let take = |at: &mut usize, count: usize| {
+    let mut meter = Meter::new(call.thread);
+    let mut take = |at: &mut usize, count: usize| {
         let bytes = data[*at..].get(..count).ok_or_else(|| Fault::argument(2, "data string too short"))?;
+        work(&mut meter, count)?;
         *at += count;
         Outcome::Ok(bytes)
     };
@@ -84,6 +86,7 @@ pub fn unpack(call: &Call) -> Outcome {
             Kind::CountedString => call.text(take(&mut at, field.read_integer(bytes)? as usize)?),
             Kind::TerminatedString => {
                 let length = memchr::memchr(0, &data[at..]);
+                ensure_allowed(call.thread, if length.is_none() { data.len() - at } else { 0 })?;
                 let length = length.ok_or_else(|| Fault::argument(2, "unfinished string for format 'z'"))?;
                 call.text(&take(&mut at, length + 1)?[..length])
             }

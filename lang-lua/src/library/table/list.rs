@@ -2,7 +2,7 @@
 
 use perigord_runtime::{Gc, Meter, Object, Thread, Value, partial};
 
-use crate::library::call::{Call, Fault, Outcome, to_number, work};
+use crate::library::call::{Call, Fault, Outcome, ensure_allowed, work};
 use crate::number::Number;
 use crate::semantics::{self, Event, metamethod};
 
@@ -12,6 +12,9 @@ pub const LENGTH: Event = Event::Length;
 
 /// What a lookup through a metatable counts for: it may follow thousands of tables, and call nothing.
 const LOOKUP_WORK: usize = 1024;
+
+/// Elements that are all present move in one piece, this many for a unit of work.
+const ELEMENTS_MOVED_PER_UNIT: usize = 8;
 
 #[partial]
 #[inline(always)]
@@ -55,7 +58,8 @@ impl<'a> List<'a> {
             Some(table) if has_own_length(self.call.thread, table) => Ok(table.length() as i64),
             _ => {
                 self.call.frame()?;
-                let length = to_number(semantics::length(self.call.thread, self.value)?).and_then(Number::to_integer);
+                let length =
+                    self.call.to_number(semantics::length(self.call.thread, self.value)?)?.and_then(Number::to_integer);
                 length.ok_or_else(|| Fault::new("object length is not an integer"))
             }
         }
@@ -78,6 +82,9 @@ impl<'a> List<'a> {
             Some(table) if !table.may_intercept() => table.set_int(self.call.thread, index, value),
             _ => {
                 self.call.frame()?;
+                if !metamethod(self.call.thread, self.value, WRITE).is_nil() {
+                    ensure_allowed(self.call.thread, LOOKUP_WORK)?;
+                }
                 semantics::set_index(self.call.thread, self.value, Value::int(index), value)?;
             }
         }
@@ -90,7 +97,7 @@ impl<'a> List<'a> {
         if let Some(table) = self.value.as_object().filter(|_| same)
             && table.move_elements(from as usize, to as usize, count as usize)
         {
-            return Ok(());
+            return ensure_allowed(self.call.thread, count as usize / ELEMENTS_MOVED_PER_UNIT);
         }
         let backwards = same && to > from && to - 1 < from + (count - 1);
         let mut meter = Meter::new(self.call.thread);

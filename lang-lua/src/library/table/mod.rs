@@ -5,11 +5,11 @@ mod nodes;
 mod sort;
 
 use list::{LENGTH, List, READ, WRITE};
-use perigord_runtime::{Gc, MAX_VALUES, Object, Thread, Value, Values};
+use perigord_runtime::{Gc, MAX_VALUES, Meter, Object, Thread, Value, Values};
 
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
-use super::call::{Call, Fault, Outcome, ensure, one};
+use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one, work};
 use crate::semantics;
 
 const FUNCTIONS: &[Builtin] = &[
@@ -86,7 +86,9 @@ fn concat(call: &Call) -> Outcome {
     call.hold(separator.map_or(Value::NIL, Value::str));
     let separator = separator.as_ref().map_or(&[][..], |separator| separator.bytes());
     let (first, last, mut out) = (call.integer_or(3, 1)?, call.integer_or(4, length)?, Buffer::new(call.thread));
+    let mut meter = Meter::new(call.thread);
     for index in first..=last {
+        work(&mut meter, 1)?;
         let value = list.get(index)?;
         if !out.append_value(value)? {
             let name = semantics::Type::of(value).name();
@@ -118,6 +120,7 @@ fn unpack(call: &Call) -> Outcome {
         return Err(Fault::new("too many results to unpack"));
     }
     let count = (last - first) as usize + 1;
+    ensure_allowed(call.thread, count)?;
     if let Some(table) = list.value.as_object()
         && (list.plain().is_some() || (first..=last).all(|index| !table.get_int(index).is_nil()))
     {

@@ -48,7 +48,8 @@ fn sort_alike(thread: &Thread, table: Gc<Object>) -> Option<()> {
         integers.sort_unstable();
         (1..).zip(integers.into_iter().map(Value::int)).for_each(store);
     } else if let Some(mut strings) = elements().map(Value::as_str).collect::<Option<Vec<_>>>() {
-        if strings.iter().map(|string| string.len()).sum::<usize>() > MAX_UNMETERED_BYTES {
+        let bytes = strings.iter().map(|string| string.len()).sum();
+        if bytes > MAX_UNMETERED_BYTES || !thread.allows(bytes) {
             return None;
         }
         strings.sort_unstable_by(|left, right| left.bytes().cmp(right.bytes()));
@@ -169,7 +170,10 @@ impl Sorter<'_> {
     fn precedes(&self, left: Value, right: Value) -> Outcome<bool> {
         let thread = self.frame.thread();
         Ok(match self.order {
-            Some(order) if order.target().is_native() => thread.call(order, &[left, right])?.first().is_truthy(),
+            Some(order) if order.target().is_native() => {
+                work(&mut self.meter.borrow_mut(), 1)?;
+                thread.call(order, &[left, right])?.first().is_truthy()
+            }
             Some(order) => {
                 let window = self.frame.top();
                 [Value::function(order), left, right].into_iter().for_each(|value| self.frame.push(value));

@@ -144,13 +144,14 @@ impl Pattern {
     ) -> Result<bool, PatternError> {
         let mut matcher = Matcher { subject, captures, meter };
         loop {
+            let start = from;
             if !self.first.allows(subject, from) {
                 if self.anchored {
                     return Ok(false);
                 }
                 from = self.hopeless.end(subject, from);
             }
-            matcher.work(1 + self.steps.len())?;
+            matcher.work(1 + self.steps.len() + from - start)?;
             match matcher.run(&self.steps, from, 0)? {
                 Some(end) if Some(end) != previous_end => {
                     matcher.captures.whole = from..end;
