@@ -7,12 +7,15 @@ mod functions;
 mod futures;
 mod limits;
 mod lox;
+mod nesting;
 mod objects;
+mod process;
 mod sandbox;
 #[cfg(feature = "send")]
 mod send;
 #[cfg(feature = "serde")]
 mod serde;
 mod signals;
+mod stacks;
 mod values;
 mod work;

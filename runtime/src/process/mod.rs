@@ -98,6 +98,8 @@ pub(crate) fn watch_for_forks() {
 }
 
 extern "C" fn before() {
+    // Another thread may be making it, and the child would wait for that thread for ever.
+    std::sync::LazyLock::force(&crate::string::HASH_KEY);
     let take = || Locks { pool: PausedPool::new(), timer: PausedTimer::new(), interrupters: PausedInterrupters::new() };
     HELD.set(HELD.take().or_else(|| Some(ManuallyDrop::new(take()))));
 }
