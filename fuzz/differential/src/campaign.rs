@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use crate::batch::{self, Batch};
+use crate::batch::{self, Batch, Place, Plan};
 use crate::coverage::Coverage;
 use crate::modes::{Kind, Mode};
 use crate::process::{Commands, Outcome, Runner};
@@ -20,6 +20,8 @@ const STRESS_RETRIES: u32 = 4;
 pub struct Campaign {
     pub commands: Commands,
     pub seeds: Range<u64>,
+    /// The batches of any other plan are skipped.
+    pub only: Option<Plan>,
     pub time_limit: Option<Duration>,
     pub max_differences: u64,
     pub jobs: usize,
@@ -57,8 +59,12 @@ impl Campaign {
     fn work(&self, tally: &Mutex<Tally>, start: Instant) -> io::Result<()> {
         let runner = Runner::new(&self.commands)?;
         while let Some(seeds) = self.take(tally, start) {
+            let place = batch::place(seeds.start);
+            if self.only.is_some_and(|plan| plan != place.plan) {
+                continue;
+            }
             let batch = Batch::generate(seeds.clone());
-            if let Some(finding) = examine(&runner, &batch, batch::place(seeds.start).1.start, tally)? {
+            if let Some(finding) = examine(&runner, &batch, &place, tally)? {
                 lock(tally).differences += 1;
                 println!("seeds {seeds:?}, {}: {}", finding.mode.kind.name(), finding.difference);
                 self.keep(&runner, batch, finding)?;
@@ -78,7 +84,7 @@ impl Campaign {
         if is_late || tally.has_failed || tally.next >= self.seeds.end || tally.differences >= self.max_differences {
             return None;
         }
-        let seeds = tally.next..batch::place(tally.next).1.end.min(self.seeds.end);
+        let seeds = tally.next..batch::place(tally.next).seeds.end.min(self.seeds.end);
         tally.next = seeds.end;
         Some(seeds)
     }
@@ -106,14 +112,14 @@ fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
 }
 
 /// Runs a batch in each mode, up to the first that disagrees with the interpreter.
-fn examine(runner: &Runner, batch: &Batch, seed: u64, tally: &Mutex<Tally>) -> io::Result<Option<Finding>> {
+fn examine(runner: &Runner, batch: &Batch, place: &Place, tally: &Mutex<Tally>) -> io::Result<Option<Finding>> {
     let source = batch.source();
     let expected = runner.run(&source, &Mode::reference())?;
     lock(tally).coverage.add_batch(&source);
     if !ran_to_its_end(batch, &expected) {
         return Ok(Some(disorder(expected)));
     }
-    for mode in Mode::all(seed, batch.language, runner.commands.peer.is_some()) {
+    for mode in Mode::all(place, runner.commands) {
         let outcome = runner.run(&source, &mode)?;
         lock(tally).coverage.add_run(&source, mode.kind, &outcome.trace);
         if let Some(difference) = outcome.difference(&expected, mode.kind) {

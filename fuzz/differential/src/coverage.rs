@@ -75,7 +75,7 @@ impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
             f,
-            "mode         programs  compiled  deoptimized  invalidated  compilations  deoptimizations  bailouts"
+            "mode            programs  compiled  deoptimized  invalidated  compilations  deoptimizations  bailouts"
         )?;
         for (kind, counts) in &self.modes {
             let share = |part| 100.0 * part as f64 / counts.programs as f64;
@@ -83,7 +83,7 @@ impl fmt::Display for Coverage {
             let Counts { programs, compilations, deoptimizations, bailouts, .. } = counts;
             write!(
                 f,
-                "{name:<12}{programs:>9}{compiled:>9.1}%{deoptimized:>12.1}%{:>12.1}%",
+                "{name:<15}{programs:>9}{compiled:>9.1}%{deoptimized:>12.1}%{:>12.1}%",
                 share(counts.invalidated)
             )?;
             writeln!(f, "{compilations:>14}{deoptimizations:>17}{bailouts:>10}")?;

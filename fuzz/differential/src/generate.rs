@@ -18,19 +18,31 @@ const LARGE_SIZE: std::ops::RangeInclusive<u32> = 43..=160;
 const LARGE_ONE_IN: u32 = 16;
 
 /// One entry of a list of variables, which the shrinker may drop.
-static LISTED: Sort = Sort { name: "listed", is_line: false, simplest: Some(""), rules: Vec::new() };
+static LISTED: Sort = Sort::new("listed", Some(""));
 
-/// A program, and the lines of the rules that made it. `marks` are in scope throughout.
-pub fn program(grammar: &'static Grammar, seed: u64, marks: &[&'static str]) -> (Node, Vec<usize>) {
+/// A program, and the lines of the rules that made it. `marks` are in scope throughout, and `turn` counts the
+/// programs of its kind that come before it.
+pub fn program(grammar: &'static Grammar, seed: u64, turn: u64, marks: &[&'static str]) -> (Node, Vec<usize>) {
     let mut random = Rng::with_seed(seed);
     let size = if random.u32(..LARGE_ONE_IN) == 0 { LARGE_SIZE } else { USUAL_SIZE };
+    let grows = grammar.rules().any(|rule| rule.size > 0);
     loop {
         let scope = marks.iter().map(|mark| Entry::mark(mark)).collect();
         let (random, taste) = (random.fork(), random.u64(..));
-        let mut generator =
-            Generator { grammar, seed, random, taste, scope, blocks: Vec::new(), names: 0, size: 0, used: Vec::new() };
+        let mut generator = Generator {
+            grammar,
+            seed,
+            turn,
+            random,
+            taste,
+            scope,
+            blocks: Vec::new(),
+            names: 0,
+            size: 0,
+            used: Vec::new(),
+        };
         if let Some(node) = generator.expand("program", 0, *size.end())
-            && size.contains(&generator.size)
+            && (size.contains(&generator.size) || !grows)
         {
             return (node, generator.used);
         }
@@ -53,6 +65,7 @@ impl Entry {
 struct Generator {
     grammar: &'static Grammar,
     seed: u64,
+    turn: u64,
     random: Rng,
     taste: u64,
     scope: Vec<Entry>,
@@ -67,7 +80,10 @@ impl Generator {
     /// Gives up when the program outgrows `limit`, or no rule applies.
     fn expand(&mut self, sort: &str, depth: usize, limit: u32) -> Option<Node> {
         let sort = self.grammar.sort(sort)?;
-        let rule = self.choose(sort, depth)?;
+        let (rule, mut first_word) = match sort.takes_turns {
+            true => sort.in_turn(self.turn).map(|(rule, word)| (rule, Some(word)))?,
+            false => (self.choose(sort, depth)?, None),
+        };
         self.used.push(rule.line);
         self.size += rule.size;
         if self.size > limit {
@@ -77,7 +93,10 @@ impl Generator {
         for item in &rule.items {
             match *item {
                 Item::Text(text) => parts.push(Part::Text(text.to_owned())),
-                Item::Word(ref words) => parts.push(Part::Text(self.random.choice(words)?.to_string())),
+                Item::Word(ref words) => {
+                    let index = first_word.take().unwrap_or_else(|| self.random.usize(..words.len()));
+                    parts.push(Part::Text(words[index].to_owned()));
+                }
                 Item::Seed => parts.push(Part::Text(self.seed.to_string())),
                 Item::Again(index) => parts.push(Part::Text(named.get(index)?.clone())),
                 Item::Expand { sort, least, most } => {

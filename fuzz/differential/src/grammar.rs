@@ -2,7 +2,8 @@
 //!
 //! A file is a list of *sorts*. `sort NAME` opens one, and `sort NAME = TEXT` also gives the text that the shrinker may
 //! put in its place. The texts of `lines NAME` stand on lines of their own, and may be deleted. `hidden NAME...` lists
-//! the variables and marks that a nested function does not see.
+//! the variables and marks that a nested function does not see. The rules of `turns NAME` are not drawn: programs take
+//! them in turn, each as often as its weight for each word of its first list.
 //!
 //! A rule is indented by two spaces, and goes on in lines that are indented further. It starts with its weight. A `+`
 //! after that says that the rule makes the program grow: it gets rarer with depth. Every cycle needs such a rule.
@@ -33,6 +34,7 @@ pub struct Grammar {
 pub struct Sort {
     pub name: &'static str,
     pub is_line: bool,
+    pub takes_turns: bool,
     pub simplest: Option<&'static str>,
     pub rules: Vec<Rule>,
 }
@@ -61,6 +63,24 @@ pub enum Item {
     Close,
     OneLine,
     Seed,
+}
+
+impl Sort {
+    pub const fn new(name: &'static str, simplest: Option<&'static str>) -> Sort {
+        Sort { name, is_line: false, takes_turns: false, simplest, rules: Vec::new() }
+    }
+
+    /// The rule whose turn it is, and the index of the word to take from its first list.
+    pub fn in_turn(&self, turn: u64) -> Option<(&Rule, usize)> {
+        let words = |rule: &Rule| {
+            rule.items.iter().find_map(|item| if let Item::Word(words) = item { Some(words.len()) } else { None })
+        };
+        let round = self.rules.iter().flat_map(|rule| {
+            (0..rule.weight).flat_map(move |_| (0..words(rule).unwrap_or(1)).map(move |word| (rule, word)))
+        });
+        let round: Vec<_> = round.collect();
+        round.get(turn.checked_rem(round.len() as u64)? as usize).copied()
+    }
 }
 
 impl Grammar {
@@ -102,10 +122,11 @@ impl Grammar {
         let (head, rest) = body.split_once(' ').unwrap_or((body, ""));
         match head {
             "hidden" => self.hidden.extend(rest.split_whitespace()),
-            "lines" => self.sorts.push(Sort { name: rest, is_line: true, simplest: Some(""), rules: Vec::new() }),
+            "lines" => self.sorts.push(Sort { is_line: true, ..Sort::new(rest, Some("")) }),
+            "turns" => self.sorts.push(Sort { takes_turns: true, ..Sort::new(rest, None) }),
             "sort" => {
                 let (name, simplest) = rest.split_once(" =").map_or((rest, None), |(a, b)| (a, Some(b.trim())));
-                self.sorts.push(Sort { name, is_line: false, simplest, rules: Vec::new() });
+                self.sorts.push(Sort::new(name, simplest));
             }
             _ => {
                 let weight = head.trim_end_matches(['+', '~']).parse().ok().filter(|&weight| weight > 0)?;

@@ -24,7 +24,7 @@ use std::{env, io};
 
 use clap::{ArgMatches, Command, arg, value_parser};
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Plan};
 use crate::campaign::Campaign;
 use crate::process::Commands;
 
@@ -41,6 +41,7 @@ fn interface() -> Command {
         arg!(--seed <N> "The first seed").value_parser(number(0)).default_value("0"),
         arg!(--programs <N> "How many seeds to run [default: 1000, or no limit with --minutes]")
             .value_parser(number(1)),
+        arg!(--only <PLAN> "Skip the seeds of every other plan").value_parser(Plan::ALL.map(Plan::name)),
         arg!(--minutes <N> "Start no batch after this time").value_parser(number(1)),
         arg!(--jobs <N> "Batches to run at a time [default: one for each core]")
             .value_parser(value_parser!(u8).range(1..)),
@@ -73,13 +74,17 @@ fn run(matches: &ArgMatches) -> io::Result<bool> {
     };
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let campaign = Campaign {
-        commands: Commands { perigord: locate(&path("bin").unwrap_or_default())?, peer },
+        commands: Commands::new(locate(&path("bin").unwrap_or_default())?, peer)?,
+        only: Plan::ALL.into_iter().find(|plan| matches.get_one::<String>("only").is_some_and(|it| it == plan.name())),
         seeds: seed..seed + number("programs").unwrap_or(number("minutes").map_or(1000, |_| MAX_SEED)),
         time_limit: number("minutes").map(|minutes| Duration::from_secs(minutes * 60)),
         max_differences: number("max-differences").unwrap_or_default(),
         jobs: matches.get_one::<u8>("jobs").map_or_else(cores, |&jobs| jobs.into()),
         findings: path("findings").unwrap_or_default(),
     };
+    if !campaign.commands.stresses_profiles {
+        println!("the command has no engine.StressProfiles, so that mode is left out");
+    }
     let tally = campaign.run()?;
     let (lua, lox) = (tally.coverage.lua_programs, tally.coverage.lox_programs);
     println!("{}", tally.coverage);

@@ -26,6 +26,19 @@ const LOX_RUNTIME_ERROR: i32 = 70;
 pub struct Commands {
     pub perigord: PathBuf,
     pub peer: Option<PathBuf>,
+    /// Whether the command has `engine.StressProfiles`. The first release lacks it.
+    pub stresses_profiles: bool,
+}
+
+impl Commands {
+    pub fn new(perigord: PathBuf, peer: Option<PathBuf>) -> io::Result<Commands> {
+        let folder = tempfile::tempdir()?;
+        let empty = folder.path().join("empty.lox");
+        fs::write(&empty, "")?;
+        let mut probe = Command::new(&perigord);
+        let probe = probe.arg("--engine.StressProfiles=1").arg(empty).env_remove("PERIGORD_OPTIONS").output()?;
+        Ok(Commands { perigord, peer, stresses_profiles: probe.status.success() })
+    }
 }
 
 pub struct Outcome {
