@@ -226,7 +226,7 @@ fn count(frame: &Frame, slot: usize, start: i64, limit: i64, step: i64) -> Flow 
     if runs { Flow::Normal } else { Flow::Break }
 }
 
-/// The last integer that does not pass `limit`, if there is one.
+/// The last integer that does not pass `limit`, if there is one. As in PUC Lua, NaN is below every integer.
 #[partial]
 #[inline]
 fn whole_limit(limit: f64, step: i64) -> Option<i64> {
@@ -234,8 +234,10 @@ fn whole_limit(limit: f64, step: i64) -> Option<i64> {
         if limit >= i64::MIN as f64 { Some(limit.floor() as i64) } else { None }
     } else if limit < i64::MAX as f64 {
         Some(limit.ceil() as i64)
-    } else {
+    } else if limit >= i64::MAX as f64 {
         None
+    } else {
+        Some(i64::MIN)
     }
 }
 
@@ -290,12 +292,12 @@ impl GenericPass {
     fn advance(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let (state, control) = (frame.get(self.slot + 1), frame.get(self.slot + 2));
         // No other path can take a cursor, so no profile may skip this test.
-        if frame.get(self.slot + 3).tag() == Tag::Null
-            && let Some(table) = state.as_object()
-        {
+        if frame.get(self.slot + 3).tag() == Tag::Null {
             self.paths.enter(TRAVERSES);
-            let entry = table.counted_entry_from(frame, self.invocation.site, Cursor(control.payload() as i64))?;
-            return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
+            if let Some(table) = state.as_object() {
+                let entry = table.counted_entry_from(frame, self.invocation.site, Cursor(control.payload() as i64))?;
+                return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
+            }
         }
         if self.paths.has(INDEXES)
             && frame.get(self.slot).is_identical(Value::function(lua(frame.thread()).ipairs_step))

@@ -50,6 +50,7 @@ end
 for round = 1, 30 do
   assert(collect(1, 3, 1) == "1 2 3" and collect(3, 1, 1) == "" and collect(5, 0.5, -2) == "5 3 1")
   assert(collect(math.maxinteger - 1, 1 / 0, 5) == tostring(math.maxinteger - 1))
+  assert(collect(1, 0 / 0, 1) == "" and collect(1, 0 / 0, math.mininteger) == "1 " .. math.mininteger + 1)
   assert(round < 20 or collect(0.5, 1, 0.5) == "0.5 1.0" and collect(1, "2", 1) == "1 2")
   assert(machine(6, false) == "e6e3e1" and machine(3, true) == "3e1")
   local mode = round % 5
