@@ -93,3 +93,13 @@ fn the_pause_spaces_full_collections() {
 fn a_full_disk_is_reported_by_the_call_that_writes() {
     assert_eq!(lua("", include_str!("limits/full_disk.lua"), &[]).summary(), (0, "", ""));
 }
+
+/// The limit also stops a guest whose blocks, with their holes, take twice as much.
+#[cfg(feature = "lua")]
+#[test]
+fn a_cache_stays_near_its_live_size() {
+    for sizes in [["100", "100"], ["1000", "1000"], ["1900", "1900"], ["100", "2000"], ["100", "100000"]] {
+        let outcome = lua("--memory-limit=12MiB", include_str!("limits/cache.lua"), &sizes);
+        assert_eq!(outcome.summary(), (0, "", ""), "{sizes:?}");
+    }
+}

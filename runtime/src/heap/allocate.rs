@@ -12,6 +12,8 @@ use crate::{Flat, Gc, HeapType, Reflect, Tag, Thread, Trace, Tracer, Value, part
 const MAX_SMALL: usize = MAX_SMALL_OBJECT as usize;
 /// An object up to this size gives up the current hole when it does not fit; a larger one leaves it for the next.
 const MAX_HOLE_SEEKER: usize = 128;
+/// A larger object is medium even if it fits the current hole, except where compiled code knows its size.
+const MAX_BUMPED: usize = 256;
 
 #[partial]
 impl Thread {
@@ -19,7 +21,7 @@ impl Thread {
     #[inline(always)]
     pub(crate) fn reserve(&self, size: usize) -> usize {
         let address = self.allocation_cursor.get();
-        if size > MAX_SMALL || address + size > self.allocation_limit.get() {
+        if size > MAX_BUMPED || address + size > self.allocation_limit.get() {
             return self.reserve_slowly(size);
         }
         self.allocation_cursor.set(address + size);
@@ -108,7 +110,7 @@ impl Thread {
         let heap = &self.heap;
         let mut space = heap.space.borrow_mut();
         if size > MAX_HOLE_SEEKER
-            && (size > MAX_SMALL || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
+            && (size > MAX_BUMPED || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
         {
             heap.young_bytes.set(heap.young_bytes.get() + size);
             self.spend(size);

@@ -15,6 +15,7 @@ mod ephemerons;
 mod finalizers;
 mod handles;
 mod header;
+mod medium;
 mod pacing;
 mod pointer;
 mod root;

@@ -1,18 +1,22 @@
-//! Where objects live. Small ones are bumped into the free lines of aligned blocks; large ones come from the system
-//! allocator. Marking an object marks its lines, so a dead small object is never visited.
+//! Where objects live. Small ones are bumped into the free lines of aligned blocks, medium ones are fitted into
+//! blocks of their own, and large ones come from the system allocator. Marking an object marks its lines, so a dead
+//! object in a block is never visited.
 
 use std::alloc::{self, Layout};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use memmap2::MmapMut;
 
+use super::medium::Medium;
 use crate::limits::{HEADROOM, can_map};
 
-const LINE: usize = 128;
+pub(super) const LINE: usize = 128;
 const BLOCK: usize = 32 * 1024;
 const LINES: usize = BLOCK / LINE;
 /// A block begins with a mark byte for each of its lines.
 const FIRST_LINE: usize = LINES / LINE;
+const ALL_LINES: usize = LINES - FIRST_LINE;
 /// With one to spare, for alignment.
 const FIRST_BLOCKS: Layout = Layout::new::<[u8; 7 * BLOCK]>();
 const CHUNK: usize = 2 * 1024 * 1024;
@@ -36,14 +40,18 @@ pub(crate) struct Space {
     /// The blocks of the newest chunk that were never touched.
     untouched: Range<usize>,
     free: Vec<usize>,
-    partly_free: Vec<usize>,
+    /// This and the next three are for small objects.
+    partly_free: VecDeque<usize>,
     /// The blocks that were allocated into since the last collection.
     recent: Vec<usize>,
     full: Vec<usize>,
     /// The block that is being searched for holes, and the next line to look at.
     current: Option<(usize, usize)>,
-    /// For objects that are too large to hunt for a hole.
-    overflow: Range<usize>,
+    medium: Medium,
+    /// How many partly free blocks each size of object may yet take from the other, which had no use for them between
+    /// the last two collections.
+    idle_small: usize,
+    idle_medium: usize,
     /// Old objects come first. An object that was freed early leaves a 0.
     large: Vec<usize>,
     old_large: usize,
@@ -55,6 +63,41 @@ pub(crate) struct Space {
 fn marks<'a>(block: usize) -> &'a mut [u8; LINES] {
     // SAFETY: every block starts with its marks, and no caller keeps the reference.
     unsafe { &mut *(block as *mut [u8; LINES]) }
+}
+
+/// The first line at or after `line` that has another mark. Most runs are too short to pay for a call of `memchr`.
+#[inline(always)]
+fn end_of_run(marks: &[u8; LINES], mut line: usize, mark: u8) -> usize {
+    while let Some(&eight) = marks[line..].first_chunk() {
+        match u64::from_le_bytes(eight) ^ u64::from_le_bytes([mark; 8]) {
+            0 => line += 8,
+            other => return line + other.trailing_zeros() as usize / 8,
+        }
+    }
+    (line..LINES).find(|&line| marks[line] != mark).unwrap_or(LINES)
+}
+
+/// The first run of free lines that starts at or after a line.
+#[inline]
+fn hole_from(block: usize, from: usize) -> Option<Range<usize>> {
+    let start = end_of_run(marks(block), from, 1);
+    (start < LINES).then(|| start..end_of_run(marks(block), start, 0))
+}
+
+/// The addresses of a block's runs of free lines.
+pub(super) fn holes(block: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::successors(hole_from(block, FIRST_LINE), move |lines| hole_from(block, lines.end))
+        .map(move |lines| block + lines.start * LINE..block + lines.end * LINE)
+}
+
+/// How many lines of a block are free, once it has been marked.
+fn sweep_block(block: usize, poison: bool) -> usize {
+    if poison {
+        // SAFETY: no live object lies in an unmarked line.
+        holes(block).for_each(|hole| unsafe { (hole.start as *mut u8).write_bytes(POISON, hole.len()) });
+    }
+    // The first lines are never marked, so the sum fits.
+    ALL_LINES - usize::from(marks(block).iter().fold(0u8, |sum, &mark| sum.wrapping_add(mark)))
 }
 
 fn large_layout(size: usize) -> Layout {
@@ -100,7 +143,8 @@ impl Space {
     }
 
     pub(super) fn used_blocks(&self) -> impl Iterator<Item = usize> {
-        self.recent.iter().chain(&self.partly_free).chain(&self.full).copied()
+        let lists = [&self.recent, &self.full, &self.medium.recent, &self.medium.full];
+        lists.into_iter().flatten().chain(&self.partly_free).copied().chain(self.medium.closed_blocks())
     }
 
     pub(super) fn large_objects(&self) -> impl Iterator<Item = usize> {
@@ -110,25 +154,28 @@ impl Space {
     /// The next run of free lines.
     pub(super) fn next_hole(&mut self) -> Range<usize> {
         loop {
-            if let Some((block, from)) = self.current {
-                let marks = marks(block);
-                if let Some(start) = (from..LINES).find(|&line| marks[line] == 0) {
-                    let end = (start..LINES).find(|&line| marks[line] != 0).unwrap_or(LINES);
-                    self.current = Some((block, end));
-                    return block + start * LINE..block + end * LINE;
-                }
+            if let Some((block, lines)) = self.current.and_then(|(block, from)| Some((block, hole_from(block, from)?)))
+            {
+                self.current = Some((block, lines.end));
+                return block + lines.start * LINE..block + lines.end * LINE;
             }
-            let Some(block) = self.partly_free.pop() else {
+            let block = self.partly_free.pop_back().or_else(|| {
+                self.idle_medium = self.idle_medium.checked_sub(1).filter(|_| self.free.is_empty())?;
+                self.medium.surrender()
+            });
+            let Some(block) = block else {
+                let block = self.free_block();
+                self.recent.push(block);
                 self.current = None;
-                return self.free_block();
+                return block + FIRST_LINE * LINE..block + BLOCK;
             };
             self.recent.push(block);
             self.current = Some((block, FIRST_LINE));
         }
     }
 
-    fn free_block(&mut self) -> Range<usize> {
-        let block = self.free.pop().unwrap_or_else(|| {
+    fn free_block(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
             if self.first.is_none() {
                 self.take_first_blocks();
             } else if self.untouched.is_empty() {
@@ -136,9 +183,7 @@ impl Space {
             }
             self.untouched.start += BLOCK;
             self.untouched.start - BLOCK
-        });
-        self.recent.push(block);
-        block + FIRST_LINE * LINE..block + BLOCK
+        })
     }
 
     fn take_first_blocks(&mut self) {
@@ -169,12 +214,22 @@ impl Space {
         self.chunks.push(chunk);
     }
 
+    #[inline]
     pub(super) fn allocate_medium(&mut self, size: usize) -> usize {
-        if self.overflow.len() < size {
-            self.overflow = self.free_block();
+        loop {
+            match self.medium.allocate(size.next_multiple_of(LINE)) {
+                Some(address) => return address,
+                None => self.add_medium_block(),
+            }
         }
-        self.overflow.start += size;
-        self.overflow.start - size
+    }
+
+    #[inline(never)]
+    fn add_medium_block(&mut self) {
+        let idle = if self.free.is_empty() && self.idle_small > 0 { self.partly_free.pop_front() } else { None };
+        self.idle_small -= usize::from(idle.is_some());
+        let block = idle.unwrap_or_else(|| self.free_block());
+        self.medium.open(block);
     }
 
     pub(super) fn allocate_large(&mut self, size: usize) -> usize {
@@ -211,9 +266,10 @@ impl Space {
         std::mem::take(&mut self.growth)
     }
 
-    /// After a sweep, the bytes of large objects and of the blocks that hold any small one.
+    /// After a sweep, the bytes of large objects and of the blocks that hold any other.
     pub(super) fn footprint(&self) -> usize {
-        self.large_bytes + (self.full.len() + self.partly_free.len()) * BLOCK
+        self.large_bytes
+            + (self.full.len() + self.partly_free.len() + self.medium.full.len() + self.medium.closed_count()) * BLOCK
     }
 
     /// The size of the largest object that is a buffer.
@@ -227,7 +283,7 @@ impl Space {
         if self.free.len() * BLOCK <= kept {
             return;
         }
-        let mut used = [&self.full[..], &self.partly_free[..]].concat();
+        let mut used: Vec<_> = self.used_blocks().collect();
         used.sort_unstable();
         let bounds = |chunk: &MmapMut| chunk.as_ptr() as usize..chunk.as_ptr() as usize + chunk.len();
         self.chunks.retain(|chunk| {
@@ -255,27 +311,29 @@ impl Space {
 
     /// Forgets which lines hold old objects, before a full collection.
     pub(super) fn clear_marks(&mut self) {
-        self.recent.append(&mut self.partly_free);
+        self.recent.extend(self.partly_free.drain(..));
         self.recent.append(&mut self.full);
-        self.recent.iter().for_each(|&block| marks(block).fill(0));
+        self.medium.make_all_recent();
+        self.recent.iter().chain(&self.medium.recent).for_each(|&block| marks(block).fill(0));
         self.old_large = 0;
     }
 
     pub(super) fn sweep(&mut self, is_live: impl Fn(usize) -> bool, poison: bool) {
-        (self.current, self.overflow) = (None, 0..0);
+        (self.idle_small, self.idle_medium) = (self.partly_free.len() / 2, self.medium.closed_count() / 2);
+        self.current = None;
+        self.medium.forget_holes();
         while let Some(block) = self.recent.pop() {
-            let marks = marks(block);
-            let free = LINES - FIRST_LINE - marks.iter().map(|&mark| usize::from(mark)).sum::<usize>();
-            if poison {
-                for line in (FIRST_LINE..LINES).filter(|&line| marks[line] == 0) {
-                    // SAFETY: no live object lies in an unmarked line.
-                    unsafe { ((block + line * LINE) as *mut u8).write_bytes(POISON, LINE) };
-                }
-            }
-            match free {
+            match sweep_block(block, poison) {
                 0..USEFUL_LINES => self.full.push(block),
-                _ if free == LINES - FIRST_LINE => self.free.push(block),
-                _ => self.partly_free.push(block),
+                ALL_LINES => self.free.push(block),
+                _ => self.partly_free.push_back(block),
+            }
+        }
+        while let Some(block) = self.medium.recent.pop() {
+            match sweep_block(block, poison) {
+                0..USEFUL_LINES => self.medium.full.push(block),
+                ALL_LINES => self.free.push(block),
+                _ => self.medium.close(block),
             }
         }
         let mut kept = self.old_large;
@@ -301,6 +359,7 @@ impl Drop for Space {
     fn drop(&mut self) {
         self.old_large = 0;
         self.recent.clear();
+        self.medium.recent.clear();
         self.sweep(|_| false, false);
         // SAFETY: it was allocated with this layout, and its objects are dead.
         self.first.inspect(|&start| unsafe { alloc::dealloc(start as *mut u8, FIRST_BLOCKS) });
