@@ -79,6 +79,7 @@ pub(crate) struct Heap {
     pub(super) budget: Cell<usize>,
     pub(super) spent_since_full: Cell<usize>,
     pub(super) live_after_full: Cell<usize>,
+    pub(super) outside_after_full: Cell<usize>,
     pub(super) code_after_full: Cell<usize>,
     pub(super) code_since_full: Cell<usize>,
     epoch: Cell<u32>,
@@ -200,6 +201,7 @@ impl Collector<'_> {
             heap.code_after_full.set(thread.code_bytes());
             heap.code_since_full.set(0);
             thread.recount_outside_memory(tracer.outside_bytes);
+            heap.outside_after_full.set(thread.outside_memory());
             // SAFETY: the sweep has left only live objects.
             let is_buffer = |address| unsafe { Header::at(address) }.kind() == Kind::Buffer as u32;
             heap.largest_buffer.set(heap.space.borrow().largest_buffer(is_buffer));

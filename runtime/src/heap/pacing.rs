@@ -83,8 +83,11 @@ impl Collector<'_> {
         let live = heap.live_after_full.get();
         let watched = !thread.garbage_is_unobserved.is_valid();
         let turnovers = if watched { FULL_AFTER_TURNOVERS_WHEN_WATCHED } else { FULL_AFTER_TURNOVERS };
+        // What objects own counts too: a dead function is small on the heap, and keeps all the nodes of its source.
+        let kept = live + heap.outside_after_full.get();
         let full = heap.always_full.get()
-            || heap.old_bytes.get() > live + self.growth(live).max(MIN_OLD_GROWTH)
+            || heap.old_bytes.get().saturating_add(thread.outside_memory())
+                > kept + self.growth(kept).max(MIN_OLD_GROWTH)
             || self.code_has_grown()
             || heap.spent_since_full.get() > turnovers * (live + MIN_NURSERY)
             || thread.options.engine.stress_gc.is_some() && heap.collections.get() % STRESS_MINORS_PER_FULL == 0;

@@ -135,6 +135,11 @@ impl Thread {
         self.watch_memory();
     }
 
+    /// What the last full collection counted outside the heap, and what has been charged since.
+    pub(crate) fn outside_memory(&self) -> usize {
+        self.limiter.memory.outside.get()
+    }
+
     pub(crate) fn recount_outside_memory(&self, traced: usize) {
         self.limiter.memory.outside.set(traced + self.code_bytes());
     }

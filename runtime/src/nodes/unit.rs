@@ -4,10 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::mem::needs_drop;
 
 use bumpalo::Bump;
+use smallvec::SmallVec;
 
 use crate::function::NativeBody;
 use crate::{CallTarget, Child, Closure, Expression, Fields, Gc, Native, Node, Operand, Reflect, Signature, Slice};
 use crate::{Statement, Thread, Trace, Tracer, Value, Visitor, heap_type};
+
+/// Room for a few statements, so that a small source allocates once.
+const FIRST_ARENA_BYTES: usize = 900;
+const FIRST_NODES: usize = 12;
 
 /// Anything in the arena that has a destructor.
 trait Droppable {}
@@ -24,6 +29,8 @@ pub struct Unit {
     arena: Bump,
     /// What it counts for towards the limit on memory.
     bytes: Cell<usize>,
+    /// The part of that which is the arena and the list of nodes.
+    room: Cell<usize>,
 }
 heap_type!(Unit);
 
@@ -76,12 +83,13 @@ impl<'a> Nodes<'a> {
     pub fn new(thread: &'a Thread, name: &str) -> Self {
         let unit = thread.alloc_boxed(Unit {
             name: name.into(),
-            nodes: RefCell::default(),
+            nodes: RefCell::new(Vec::with_capacity(FIRST_NODES)),
             targets: RefCell::default(),
             kept: RefCell::default(),
             droppable: RefCell::default(),
-            arena: Bump::new(),
+            arena: Bump::with_capacity(FIRST_ARENA_BYTES),
             bytes: Cell::new(name.len()),
+            room: Cell::new(0),
         });
         thread.announce(&crate::observe::Event::Loading(unit));
         Nodes { thread, unit }
@@ -113,7 +121,7 @@ impl<'a> Nodes<'a> {
         }
         // SAFETY: see above.
         let node = unsafe { &*node };
-        self.register(node, size_of::<T>());
+        self.register(node);
         node
     }
 
@@ -123,9 +131,22 @@ impl<'a> Nodes<'a> {
         self.thread.charge(bytes);
     }
 
-    fn register(self, node: &'static dyn Node, size: usize) {
+    /// The arena doubles, and its pages cost nothing until they are used, so only a little of the unused part counts.
+    #[inline]
+    fn charge_growth(self) {
+        let (arena, charged) = (&self.unit.arena, self.unit.room.get());
+        let nodes = self.unit.nodes.borrow().len() * size_of::<&dyn Node>();
+        let used = arena.allocated_bytes() - arena.chunk_capacity() + nodes;
+        if used > charged {
+            let room = used + FIRST_ARENA_BYTES;
+            self.unit.room.set(room);
+            self.charge(room - charged);
+        }
+    }
+
+    fn register(self, node: &'static dyn Node) {
         self.unit.nodes.borrow_mut().push(node);
-        self.charge(size + size_of::<&dyn Node>());
+        self.charge_growth();
         if !self.thread.options.engine.specialization {
             node.visit(&mut crate::inspect::Generalize);
         }
@@ -159,9 +180,10 @@ impl<'a> Nodes<'a> {
     /// Moves a list to the arena, for a node of this unit.
     pub fn slice<T: Reflect + 'static>(self, items: impl IntoIterator<Item = T>) -> Slice<T> {
         // Making an item may add nodes, so the items are all made before the arena is asked for room.
-        let items: Vec<T> = items.into_iter().collect();
-        self.charge(size_of_val(&items[..]));
-        let items: *mut [T] = self.unit.arena.alloc_slice_fill_iter(items);
+        let mut made = SmallVec::<[T; 4]>::new();
+        items.into_iter().for_each(|item| made.push(item));
+        let items: *mut [T] = self.unit.arena.alloc_slice_fill_iter(made);
+        self.charge_growth();
         if needs_drop::<T>() {
             let each = (0..items.len()).map(|index| items.cast::<T>().wrapping_add(index) as *mut dyn Droppable);
             self.unit.droppable.borrow_mut().extend(each);
