@@ -152,20 +152,18 @@ impl Expander {
         }
         let safety = signature.is_unsafe.then(|| quote!(unsafe));
         quote! {
-            &const {
-                #method::MethodInfo {
-                    name: #full_name,
-                    file: ::core::file!(),
-                    line: #line,
-                    shim: #method::shim(|__w| {
-                        let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
-                        __w.answer::<#result>(__result);
-                    }),
-                    body: #body,
-                    parameters: &[#(#types),*],
-                    result: <#result as #method::Reflect>::describe,
-                }
-            }
+            #method::described(|| #method::MethodInfo::new(
+                #full_name,
+                ::core::file!(),
+                #line,
+                #method::shim(|__w| {
+                    let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
+                    __w.answer::<#result>(__result);
+                }),
+                #body,
+                [#(#types),*],
+                <#result as #method::Reflect>::describe,
+            ))
         }
     }
 

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use perigord_graph::Effects;
 
-use crate::{Body, Flat, Intrinsic, MethodInfo, Reflect, Shim, Words, shim};
+use crate::{Body, Flat, Intrinsic, MethodInfo, Reflect, Shim, Words, described, shim};
 
 const fn host(name: &'static str, shim: Shim, body: Body) -> MethodInfo {
     MethodInfo { name, file: file!(), line: 0, shim, body, parameters: &[], result: <()>::describe }
@@ -21,10 +21,10 @@ pub(crate) struct NativeAccess {
 impl NativeAccess {
     pub fn of<T: Flat>() -> NativeAccess {
         NativeAccess {
-            read_immutable: &const { host("read", shim(read::<T>), Body::Boundary(Effects::Pure)) },
-            read_stable: &const { host("read", shim(read::<T>), Body::Intrinsic(Intrinsic::StableRead)) },
-            read: &const { host("read", shim(read::<T>), Body::Boundary(Effects::Reads)) },
-            write: &const { host("write", shim(write::<T>), Body::Boundary(Effects::Writes)) },
+            read_immutable: described(|| host("read", shim(read::<T>), Body::Boundary(Effects::Pure))),
+            read_stable: described(|| host("read", shim(read::<T>), Body::Intrinsic(Intrinsic::StableRead))),
+            read: described(|| host("read", shim(read::<T>), Body::Boundary(Effects::Reads))),
+            write: described(|| host("write", shim(write::<T>), Body::Boundary(Effects::Writes))),
         }
     }
 }
@@ -68,9 +68,9 @@ pub fn conversion<From: Flat, To: Flat, F: Fn(From) -> To + Copy>(_: F) -> &'sta
         let result = unsafe { NonNull::<F>::dangling().as_ref() }(words.read());
         words.answer(result);
     }
-    &const {
-        assert!(size_of::<F>() == 0);
-        let info = host("as", shim(convert::<From, To, F>), Body::Boundary(Effects::Pure));
-        MethodInfo { parameters: &[From::describe], result: To::describe, ..info }
-    }
+    const { assert!(size_of::<F>() == 0) };
+    described(|| {
+        let (shim, body) = (shim(convert::<From, To, F>), Body::Boundary(Effects::Pure));
+        MethodInfo::new("as", file!(), 0, shim, body, [From::describe], To::describe)
+    })
 }

@@ -116,7 +116,7 @@ pub const fn shim<F: Fn(&mut Words) + Copy>(_: F) -> Shim {
         // SAFETY: `F` has no size and a value of it existed. The shim's caller vouches for the buffer.
         unsafe { NonNull::<F>::dangling().as_ref()(&mut Words::new(buffer)) }
     }
-    assert!(size_of::<F>() == 0);
+    const { assert!(size_of::<F>() == 0) };
     run::<F>
 }
 

@@ -8,6 +8,7 @@
 
 mod builder;
 mod cache;
+mod described;
 mod flat;
 mod graph;
 mod host;
@@ -25,6 +26,7 @@ pub mod shadow;
 pub mod twin;
 
 pub use cache::{MethodCache, Registered, check_all_methods};
+pub use described::described;
 pub use flat::{Flat, Words, from_words, to_words};
 pub use graph::{Address, Instruction, List, MethodGraph, Mutability, Operand, Role, Word};
 pub use host::conversion;

@@ -10,16 +10,17 @@ use crate::builder::{Builtin, Operator};
 use crate::reflect::TypeFn;
 pub use crate::twin::ResolveDispatched;
 use crate::twin::{Answer, Callee, Has, Of};
-use crate::{Body, Flat, MethodInfo, Mutability, Reflect, name_hash, shim};
+use crate::{Body, Flat, MethodInfo, Mutability, Reflect, described, name_hash, shim};
 
-pub(crate) const fn builtin(
+#[inline(never)]
+pub(crate) fn builtin<const N: usize>(
     name: &'static str,
     builtin: Builtin,
-    parameters: &'static [TypeFn],
+    parameters: [TypeFn; N],
     result: TypeFn,
 ) -> MethodInfo {
     let shim = shim(|_| unreachable!("a built-in is expanded in its caller's graph"));
-    MethodInfo { name, file: file!(), line: 0, shim, body: Body::Builtin(builtin), parameters, result }
+    MethodInfo::new(name, file!(), 0, shim, Body::Builtin(builtin), parameters, result)
 }
 
 /// Declares a trait of twins, and implements it for each type. A twin's parameters are followed by all their types.
@@ -46,7 +47,7 @@ macro_rules! twins {
         twins!(@impl $generics $name<$($parameter),*>, $ty, {});
         $(twins!(@impl $generics Has<{ name_hash(stringify!($twin)) }, ()>, $ty, {
             fn info() -> &'static MethodInfo {
-                &const { builtin(stringify!($twin), $builtin, &[$(<$types>::describe),*], <$result>::describe) }
+                described(|| builtin(stringify!($twin), $builtin, [$(<$types>::describe),*], <$result>::describe))
             }
         });)*
     };
@@ -142,13 +143,13 @@ macro_rules! lengths {
 
         impl<$($generics)*> Has<0, ()> for $ty {
             fn info() -> &'static MethodInfo {
-                &const { builtin("len", Builtin::Length, &[<&Self>::describe], usize::describe) }
+                described(|| builtin("len", Builtin::Length, [<&Self>::describe], usize::describe))
             }
         }
 
         impl<$($generics)*> Has<1, ()> for $ty {
             fn info() -> &'static MethodInfo {
-                &const { builtin("is_empty", Builtin::IsEmpty, &[<&Self>::describe], bool::describe) }
+                described(|| builtin("is_empty", Builtin::IsEmpty, [<&Self>::describe], bool::describe))
             }
         }
     )*};

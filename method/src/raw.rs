@@ -138,7 +138,7 @@ macro_rules! twins {
 
         impl<$($generic: $($bound)*),*> Has<0, ($(PhantomData<$generic>,)*)> for $name {
             fn info() -> &'static MethodInfo {
-                &const { builtin(stringify!($name), $builtin, &[$(<$parameter>::describe),*], <$result>::describe) }
+                crate::described(|| builtin(stringify!($name), $builtin, [$(<$parameter>::describe),*], <$result>::describe))
             }
         }
     )*};

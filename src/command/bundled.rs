@@ -35,11 +35,16 @@ pub fn bundled_main(mut words: impl Iterator<Item = OsString>) -> ExitCode {
 }
 
 fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
+    let plain =
+        || arguments::from_environment("perigord").map(|options| Settings { options, tools: Default::default() });
     if Path::new(&program).file_name().is_some_and(|name| name == "lua" || name == "lua5.4") {
-        let settings = Settings { options: arguments::from_environment("perigord")?, tools: Default::default() };
-        return run_lua(settings, None, program, words);
+        return run_lua(plain()?, None, program, words);
     }
-    let (mut settings, mut words, matches) = match arguments::parse(grammar(), words)? {
+    // Options come first. With none, making the grammar would only slow the start.
+    if words.first().is_some_and(|first| !first.as_encoded_bytes().starts_with(b"-")) {
+        return run_language(plain()?, None, program, words);
+    }
+    let (mut settings, words, matches) = match arguments::parse(grammar(), words)? {
         Request::Show(text) => return show(&text),
         Request::Run(settings, words, matches) => (*settings, words, matches),
     };
@@ -48,11 +53,20 @@ fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
     }
     let is_lua_prompt = matches.get_one("language") != Some(&Language::Lox) && (words.is_empty() || words == ["lua"]);
     limits::apply(&matches, &mut settings.options, is_lua_prompt && std::io::stdin().is_terminal());
-    let language = match (matches.get_one::<Language>("language"), words.first()) {
+    run_language(settings, matches.get_one("language").copied(), program, words)
+}
+
+fn run_language(
+    settings: Settings,
+    language: Option<Language>,
+    program: OsString,
+    mut words: Vec<OsString>,
+) -> Result<ExitCode, String> {
+    let language = match (language, words.first()) {
         (None | Some(Language::Lua), Some(first)) if first == "lua" => {
             return run_lua(settings, None, program, words.split_off(1));
         }
-        (Some(&language), _) => language,
+        (Some(language), _) => language,
         (None, Some(file)) => language_of(Path::new(file))?,
         (None, None) => Language::Lua,
     };

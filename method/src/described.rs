@@ -1,0 +1,78 @@
+//! Functions are described by code, at first need. As statics, the descriptions would be tens of thousands of pointers
+//! for the loader to relocate at every start.
+
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::reflect::TypeFn;
+use crate::{Body, MethodInfo, Shim};
+
+/// A program that compiles much describes one or two thousand functions.
+const CHAINS: usize = 1024;
+
+struct Link {
+    describe: usize,
+    info: MethodInfo,
+    next: AtomicPtr<Link>,
+}
+
+/// Links are only ever appended. There is no lock, which a `fork` could leave held.
+static DESCRIBED: [AtomicPtr<Link>; CHAINS] = [const { AtomicPtr::new(std::ptr::null_mut()) }; CHAINS];
+
+/// What `describe` returns, at the same address every time.
+#[doc(hidden)]
+#[inline(never)]
+pub fn described(describe: fn() -> MethodInfo) -> &'static MethodInfo {
+    let mut slot = &DESCRIBED[describe as usize / 16 % CHAINS];
+    loop {
+        // SAFETY: a link is complete before it is published, and is never freed.
+        match unsafe { slot.load(Ordering::Acquire).as_ref() } {
+            Some(link) if link.describe == describe as usize => return &link.info,
+            Some(link) => slot = &link.next,
+            None => append(slot, describe),
+        }
+    }
+}
+
+#[cold]
+fn append(slot: &AtomicPtr<Link>, describe: fn() -> MethodInfo) {
+    let link =
+        Box::into_raw(Box::new(Link { describe: describe as usize, info: describe(), next: AtomicPtr::default() }));
+    if slot.compare_exchange(std::ptr::null_mut(), link, Ordering::Release, Ordering::Relaxed).is_err() {
+        // SAFETY: another thread came first, so nothing else has seen this link.
+        drop(unsafe { Box::from_raw(link) });
+    }
+}
+
+impl MethodInfo {
+    /// The parameters come by value, since a reference to them would be promoted to a static.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn new<const N: usize>(
+        name: &'static str,
+        file: &'static str,
+        line: u32,
+        shim: Shim,
+        body: Body,
+        parameters: [TypeFn; N],
+        result: TypeFn,
+    ) -> MethodInfo {
+        MethodInfo { name, file, line, shim, body, parameters: Box::leak(Box::new(parameters)), result }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{conversion, to_words};
+
+    #[test]
+    fn each_function_has_one_description_on_every_thread() {
+        let both = || [conversion(|word: u64| word + 1), conversion(|word: u64| word * 2)];
+        let (here, there) = (both(), std::thread::spawn(both).join().unwrap());
+        for ((here, there), expected) in here.into_iter().zip(there).zip([6, 10]) {
+            let mut words = to_words(&5u64);
+            // SAFETY: the function takes one word, and gives one.
+            unsafe { (here.shim)(words.as_mut_ptr()) };
+            assert!(std::ptr::eq(here, there) && words == [expected]);
+        }
+    }
+}
