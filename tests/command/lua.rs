@@ -47,6 +47,11 @@ fn inspection() {
 }
 
 #[test]
+fn tables() {
+    check(include_str!("../../lang-lua/tests/language/tables.lua"));
+}
+
+#[test]
 fn lines() {
     check(include_str!("../../lang-lua/tests/language/lines.lua"));
 }

@@ -162,3 +162,16 @@ fn sources_are_read_as_files_are() {
     assert_eq!(engine.load("").eval::<Value>().unwrap(), Value::Nil);
     assert_eq!(engine.load(b"\xff\xfe4\x002\0").eval::<i64>().unwrap(), 42);
 }
+
+#[test]
+fn any_word_is_a_light_userdata() {
+    with_every_engine(|engine| {
+        let source =
+            "function(word) return ({ [word] = word })[word], tostring(word), ('%p'):format(word), not word end";
+        let show: Function = eval(engine, source);
+        for (word, text, address) in [(0, "userdata: (nil)", "(null)"), (0xff1, "userdata: 0xff1", "0xff1")] {
+            let expected = (Value::LightUserData(word), text.to_owned(), address.to_owned(), false);
+            assert_eq!(show.call(Value::LightUserData(word)).ok(), Some(expected));
+        }
+    });
+}

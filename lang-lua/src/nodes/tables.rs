@@ -144,6 +144,6 @@ impl Expression for BuildTable {
 fn store_items(thread: &Thread, table: Value, expected: usize, first_key: i64, items: Values) {
     // Only `debug.setlocal` can have put anything else in the table's slot.
     let Some(table): Option<Gc<Object>> = table.as_object() else { return };
-    table.reserve_elements(thread, expected.max(first_key as usize - 1 + items.len()));
+    table.declare_elements(thread, expected.max(first_key as usize - 1 + items.len()));
     (first_key..).zip(items.iter()).for_each(|(key, item)| table.set_int(thread, key, item));
 }

@@ -129,6 +129,22 @@ impl Elements {
 impl Elements {
     pub(crate) const UNSET: Elements = Elements(0);
 
+    /// How many items a constructor listed, if some were still to be set; else 0. Only native code looks.
+    pub(super) fn declared(self) -> usize {
+        // SAFETY: every buffer has a header, whose byte for the room for fields it does not need.
+        match unsafe { Header::at(self.0) }.capacity.get() {
+            u8::MAX => self.capacity(),
+            count => count.into(),
+        }
+    }
+
+    /// A count too large for the byte is kept only if it is the capacity.
+    fn set_declared(self, count: usize) {
+        let byte = if count < u8::MAX.into() || count == self.capacity() { count.min(u8::MAX.into()) } else { 0 };
+        // SAFETY: as above.
+        unsafe { Header::at(self.0) }.capacity.set(byte as u8);
+    }
+
     /// Drops the nils at the end.
     fn trim(self) {
         let present = (0..self.len()).rfind(|&index| self.tag(index) != Tag::Nil as u8);
@@ -212,6 +228,7 @@ impl Object {
 
     #[boundary(writes)]
     fn trim_elements(&self) {
+        self.elements.get().set_declared(self.length());
         self.elements.get().trim();
     }
 
@@ -226,7 +243,12 @@ impl Object {
         } else if index == elements.len() && !value.is_nil() && index < MAX_ELEMENTS {
             self.append(thread, value);
         } else {
+            let (hash, used) = (self.hash.get(), self.hash.get().used());
             self.set_hashed(thread, Value::int(key), value);
+            // Only a new key may move others, since a traversal may assign to any old one.
+            if self.hash.get() != hash || hash.used() != used {
+                self.span_holes(thread, key as usize);
+            }
         }
     }
 }
@@ -247,9 +269,19 @@ impl Object {
         copy(new.tags(), old.tags(), length);
         new.set_len(length);
         new.set_kind(old.kind());
+        new.set_declared(old.declared());
         self.elements.set(new);
         thread.discard_buffer(old.0);
         thread.wrote(Gc::of(self));
+    }
+
+    /// [`Object::reserve_elements`] for the items of a constructor that are set one by one. If the last is not nil, the
+    /// length will be `count` whatever the others are.
+    pub fn declare_elements(&self, thread: &Thread, count: usize) {
+        self.reserve_elements(thread, count);
+        if count != 0 {
+            self.elements.get().set_declared(count);
+        }
     }
 
     /// Copies `count` elements from the key `from` on to the key `to` on, as if through a temporary. Returns false,

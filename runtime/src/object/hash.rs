@@ -20,6 +20,8 @@ const CAPACITY: usize = 16;
 const SHIFT: usize = 20;
 /// No entry before this one is present, so emptying a table by its first key takes linear time. Only native code looks.
 const FIRST_PRESENT: usize = 24;
+/// Where the latest traversal stops, or 0 if it has. Only native code looks.
+const FENCE: usize = 28;
 const MULTIPLIER: usize = 32;
 const ENTRIES: usize = 40;
 
@@ -193,6 +195,7 @@ impl HashPart {
         part.write(part.0 + USED, 0);
         part.write(part.0 + HAS_INDICES, 0);
         part.write(part.0 + FIRST_PRESENT, 0);
+        part.write(part.0 + FENCE, 0);
         part.write(part.0 + CAPACITY, capacity);
         part.write(part.0 + SHIFT, 63 - capacity.trailing_zeros() as usize);
         part.clear_buckets(if self == HashPart::NONE { multiplier_after(0) } else { self.multiplier() });
@@ -297,6 +300,18 @@ impl HashPart {
         }
     }
 
+    /// Needs no buffer.
+    pub(super) fn fence(self) -> usize {
+        if self == HashPart::NONE { 0 } else { self.read(self.0 + FENCE) }
+    }
+
+    /// Needs no buffer.
+    pub(super) fn set_fence(self, fence: usize) {
+        if self != HashPart::NONE {
+            self.write(self.0 + FENCE, fence);
+        }
+    }
+
     /// Where a search for the first entry would start. Needs no buffer.
     pub(super) fn first_present(self) -> usize {
         if self == HashPart::NONE { 0 } else { self.read(self.0 + FIRST_PRESENT) }
@@ -320,7 +335,7 @@ impl HashPart {
 }
 
 #[inline(always)]
-fn element_index(key: Value) -> Option<usize> {
+pub(super) fn element_index(key: Value) -> Option<usize> {
     key.as_int().map(|key| (key as usize).wrapping_sub(1)).filter(|&index| index < MAX_ELEMENTS)
 }
 
@@ -398,6 +413,7 @@ impl Object {
             }
         }
         new.spread(collisions);
+        new.set_fence((0..old.fence()).filter(|&index| !old.value(index).is_nil()).count());
         self.hash.set(new);
         self.absorb_successors(thread);
         if old != HashPart::NONE {

@@ -4,6 +4,7 @@
 //! The integers from 1 up are *elements*. Everything else is in the *hash part*, where the strings go too once the
 //! object is seen to be used as a map. Nil is never a key, and a key whose value is nil is absent.
 
+mod border;
 mod class;
 mod elements;
 mod fields;

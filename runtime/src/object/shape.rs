@@ -100,6 +100,8 @@ pub(crate) struct Shape {
     /// The link that leads to this shape's owner.
     pub(super) inbound: Cell<Option<Gc<Link>>>,
     length: Cell<usize>,
+    /// Where the latest traversal stops, or 0 if it has.
+    pub(super) fence: Cell<usize>,
     /// For computed keys: the position at which a key of each hash was last found, the address of the keys to check that
     /// against, and their number. That is 0 unless the layout is of fields, whose keys never move.
     hints: [Cell<u8>; HINTS],
@@ -186,6 +188,7 @@ impl Shape {
             hints: [const { Cell::new(0) }; HINTS],
             multiplier: Cell::new(GOLDEN),
             rehashes: Cell::new(0),
+            fence: Cell::new(0),
             hinted_keys: keys.as_ptr() as usize,
             hinted_count: if layout == Layout::Fields { keys.len() } else { 0 },
             filter: Cell::new(keys.iter().fold(0, |filter, &key| filter | filter_bit(key))),

@@ -1,0 +1,81 @@
+-- A traversal that adds a key for each one that it meets comes to an end.
+local function by_pairs(t, visit) for key in pairs(t) do visit(key) end end
+local function by_next(t, visit)
+  local key = next(t)
+  while key ~= nil do visit(key) key = next(t, key) end
+end
+local function with_inner_loop(t, visit) for key in pairs(t) do visit(key) for _ in pairs(t) do end end end
+local function prototype()
+  local class = {open = 1, read = 2, close = 3}
+  class.__index = class
+  assert(setmetatable({}, class).open)
+  return class
+end
+local tables = {
+  function() return {open = 1, read = 2} end,
+  function() return {[-1] = 1, [0.5] = 2, [true] = 3} end,
+  function() return {1, 2, 3, name = 4, [{}] = 5} end,
+  prototype,
+}
+local keys = {
+  function(n) return "key" .. n end,
+  function(n) return ("long"):rep(20) .. n end,
+  function(n) return -10 - n end,
+  function(n) return n + 0.25 end,
+  function() return {} end,
+}
+for _, traverse in ipairs{by_pairs, by_next, with_inner_loop} do
+  for _, new_table in ipairs(tables) do
+    for _, new_key in ipairs(keys) do
+      local t, passes = new_table(), 0
+      traverse(t, function()
+        passes = passes + 1
+        assert(passes < 1000)
+        t[new_key(passes)] = true
+      end)
+      -- The next traversal meets them all.
+      local unmet = 0
+      for _ in pairs(new_table()) do unmet = unmet + 1 end
+      traverse(t, function() unmet = unmet - 1 end)
+      assert(unmet + passes == 0)
+    end
+  end
+end
+
+-- A traversal that was given up does not cut a later one short.
+local set = {[-1] = true}
+assert(next(set))
+for key = -2, -20, -1 do set[key] = true end
+local count = 0
+by_next(set, function() count = count + 1 end)
+assert(count == 20)
+
+-- The length of a list that was filled in order, with a hole for each dot.
+local function filled(pattern, t)
+  for index = 1, #pattern do t[index] = pattern:sub(index, index) == "x" or nil end
+  return #t
+end
+local lengths = {
+  ["xx.x"] = 4, ["x.xx"] = 4, [".xxx"] = 4, ["x.x"] = 1, ["x..x"] = 1, ["xxx.x"] = 3, ["xx.xx"] = 5, ["xxxx.xxx"] = 8,
+  ["x.xxxxx"] = 7, [("x"):rep(100) .. ".x"] = 102,
+}
+for _ = 1, 30 do
+  for pattern, length in pairs(lengths) do assert(filled(pattern, {}) == length, pattern) end
+  assert(filled("x.x", {nil, nil, nil}) == 3 and filled("...x", {nil, nil, nil, nil}) == 4)
+  assert(#{1, nil, 3, [0] = 0} == 3 and #{nil, nil, 3, [true] = 0} == 3)
+end
+
+-- A light userdata is a value like any other.
+local secret = 42
+local function reveal() return secret end
+local id, other = debug.upvalueid(reveal, 1), debug.upvalueid(filled, 1) or debug.upvalueid(prototype, 1)
+for _ = 1, 30 do
+  local t = {id, id = id, [id] = other}
+  assert(t[1] == id and t.id == id and t[id] == other and t[other] == nil and id ~= other and type(t.id) == "userdata")
+  t.id = "changed"
+  assert(reveal() == 42)
+end
+assert(tostring(id) == ("userdata: %p"):format(id))
+debug.setmetatable(id, {__index = function(_, key) return key end})
+assert(other.shared == "shared" and getmetatable(io.stdout) ~= getmetatable(id))
+debug.setmetatable(id, nil)
