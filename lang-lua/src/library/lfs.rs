@@ -98,6 +98,10 @@ fn kind(metadata: &Metadata) -> &'static str {
 fn attributes(call: &Call, of_link: bool) -> Outcome {
     let name = call.string(1)?;
     let path = path(name.bytes());
+    if of_link && call.get(2).as_str().is_some_and(|wanted| wanted.bytes() == b"target") {
+        let target = path.read_link().map(|target| path_value(call, &target));
+        return report(call, target, Some(b"could not obtain link target"));
+    }
     let metadata = match if of_link { path.symlink_metadata() } else { path.metadata() } {
         Ok(metadata) => metadata,
         Err(error) => {
@@ -110,7 +114,6 @@ fn attributes(call: &Call, of_link: bool) -> Outcome {
     };
     let permissions: [u8; 9] =
         std::array::from_fn(|bit| if metadata.mode() & (0o400 >> bit) != 0 { b"rwx"[bit % 3] } else { b'-' });
-    let target = of_link.then(|| path.read_link());
     let fields = [
         ("mode", call.text(kind(&metadata))),
         ("dev", Value::int(metadata.dev() as i64)),
@@ -128,14 +131,11 @@ fn attributes(call: &Call, of_link: bool) -> Outcome {
         ("blksize", Value::int(metadata.blksize() as i64)),
     ];
     if let Some(wanted) = call.get(2).as_str() {
-        if let Some(target) = target.filter(|_| wanted.bytes() == b"target") {
-            return report(call, target.map(|path| path_value(call, &path)), Some(b"could not obtain link target"));
-        }
         let found = fields.iter().find(|(name, _)| name.as_bytes() == wanted.bytes());
         return one(found.ok_or_else(|| Fault::new(format_args!("invalid attribute name '{}'", *wanted)))?.1);
     }
     let table = call.get(2).as_object().unwrap_or_else(|| Object::new(call.thread));
-    let target = target.and_then(Result::ok).map(|path| ("target", path_value(call, &path)));
+    let target = of_link.then(|| path.read_link().ok()).flatten().map(|path| ("target", path_value(call, &path)));
     fields.into_iter().chain(target).for_each(|(name, value)| table.define(call.thread, name, value));
     one(Value::object(table))
 }

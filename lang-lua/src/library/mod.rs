@@ -23,13 +23,14 @@ mod table;
 mod tests;
 mod utf8;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use perigord_runtime::options::Libraries;
 use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Thread, Trace, Value, partial};
 
 use crate::number::Random;
 use crate::state::lua;
+use crate::system::locale::Locale;
 
 /// What the library keeps between calls.
 #[derive(Default, Fields, Trace)]
@@ -37,6 +38,7 @@ pub(crate) struct State {
     pub(crate) files: io::file::Files,
     patterns: string::Patterns,
     random: Random,
+    locale: RefCell<Locale>,
     collector: basic::CollectorSettings,
     exit: exit::Exit,
     spare_bytes: Cell<Vec<u8>>,

@@ -2,7 +2,6 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use jiff::tz::TimeZone;
 use perigord_runtime::options::Libraries;
 use perigord_runtime::{Gc, Object, Thread, Value};
 
@@ -13,7 +12,7 @@ use super::io::file::{failure, report_done, report_ending};
 use crate::number::Number;
 use crate::semantics;
 use crate::system::calendar::{self, BASE_YEAR, Fields, LocalTime};
-use crate::system::{self, process, strftime};
+use crate::system::{self, process, strftime, zone};
 
 const CLOCK: &[Builtin] = &[
     builtin!("clock", |_| one(Value::float(system::processor_time()))),
@@ -85,12 +84,23 @@ fn tmpname(call: &Call) -> Outcome {
     one(call.text(path.as_os_str().as_bytes()))
 }
 
-/// Only the C locale exists.
 fn setlocale(call: &Call) -> Outcome {
-    let locale = call.optional(1, Call::string)?;
-    call.option(2, Some("all"), &["all", "collate", "ctype", "monetary", "numeric", "time"].map(|name| (name, ())))?;
-    let exists = locale.is_none_or(|locale| matches!(locale.bytes(), b"" | b"C" | b"POSIX"));
-    one(if exists { call.text("C") } else { Value::NIL })
+    const CATEGORIES: [(&str, Option<&str>); 6] = [
+        ("all", None),
+        ("collate", Some("LC_COLLATE")),
+        ("ctype", Some("LC_CTYPE")),
+        ("monetary", Some("LC_MONETARY")),
+        ("numeric", Some("LC_NUMERIC")),
+        ("time", Some("LC_TIME")),
+    ];
+    let (wanted, category) = (call.optional(1, Call::string)?, call.option(2, Some("all"), &CATEGORIES)?);
+    let mut locale = call.state().locale.borrow_mut();
+    if let Some(wanted) = wanted {
+        let changed = str::from_utf8(wanted.bytes()).ok().and_then(|wanted| locale.with(category, wanted));
+        let Some(changed) = changed else { return one(Value::NIL) };
+        *locale = changed;
+    }
+    one(call.text(locale.name(category)))
 }
 
 fn date(call: &Call) -> Outcome {
@@ -98,7 +108,7 @@ fn date(call: &Call) -> Outcome {
     let time = call.optional(2, Call::integer)?.unwrap_or_else(calendar::now);
     let (format, zone) = match format.bytes().strip_prefix(b"!") {
         Some(format) => (format, calendar::universal_zone()),
-        None => (format.bytes(), TimeZone::system()),
+        None => (format.bytes(), zone::local()),
     };
     let local = calendar::from_time(time, &zone).ok_or_else(|| unrepresentable("date"))?;
     if format == b"*t" {
@@ -130,7 +140,7 @@ fn time(call: &Call) -> Outcome {
             .filter(|flag| !flag.is_nil())
             .map(Value::is_truthy),
     };
-    let local = calendar::to_time(&fields, &TimeZone::system()).ok_or_else(|| unrepresentable("time"))?;
+    let local = calendar::to_time(&fields, &zone::local()).ok_or_else(|| unrepresentable("time"))?;
     store_fields(call, table, &local)?;
     one(Value::int(local.time))
 }

@@ -2,10 +2,12 @@
 //! that. Nothing here knows of values or the heap.
 
 pub mod calendar;
+pub mod locale;
 pub mod process;
 pub mod stream;
 pub mod strftime;
 mod waiting;
+pub mod zone;
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};

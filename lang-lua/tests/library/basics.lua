@@ -31,7 +31,12 @@ end
 fails("bad argument #1 to 'type' (value expected)", function() local _ = type() end)
 fails("cannot change a protected metatable", setmetatable, guarded, {})
 fails("index out of range", select, -2, 1)
-fails("interval is empty", math.random, 2, 1)
+fails("#1 to 'math.random' (interval is empty)", math.random, 2, 1)
+same("C|C.UTF-8|C.UTF-8", os.setlocale(), os.setlocale "C.UTF-8", os.setlocale(nil, "time"))
+same("nil|C.UTF-8", os.setlocale "no_SUCH", os.setlocale())
+same("C|C.UTF-8", os.setlocale("POSIX", "time"), os.setlocale(nil, "ctype"))
+local mixed = os.setlocale()
+same("C|" .. mixed .. "|C.UTF-8|C", os.setlocale "C", os.setlocale(mixed), os.setlocale(nil, "ctype"), os.setlocale "C")
 
 local pieces = { "return ", 4, "2" }
 same("42", load(function() return table.remove(pieces, 1) end)())

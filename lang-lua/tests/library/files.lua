@@ -48,6 +48,7 @@ save("\xEF\xBB\xBF#!/usr/bin/lua\r\nreturn debug.getinfo(1).currentline")
 same("2", dofile(name))
 assert(lfs.touch(name, 1000, 2000) and lfs.link(name, directory .. "/link", true))
 same("2000|link", lfs.attributes(directory .. "/link", "modification"), lfs.symlinkattributes(directory .. "/link").mode)
+same("nil|could not obtain link target: No such file or directory|2", lfs.symlinkattributes(directory .. "/none", "target"))
 
 local entries = {}
 for entry in lfs.dir(directory) do entries[#entries + 1] = entry end

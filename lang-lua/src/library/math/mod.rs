@@ -178,7 +178,7 @@ fn random(call: &Call) -> Outcome {
         2 => (call.integer(1)?, call.integer(2)?),
         _ => return Err(Fault::new("wrong number of arguments")),
     };
-    ensure(low <= high, call.count(), "interval is empty")?;
+    ensure(low <= high, 1, "interval is empty")?;
     one(Value::int(random.between(low, high)))
 }
 
