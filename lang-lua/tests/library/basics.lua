@@ -20,6 +20,8 @@ for _ = 1, 40 do
   same("3.0|8.0|6.0|0.75|3", math.log(8, 2), math.pow(2, 3), math.ldexp(0.75, 3), math.frexp(6))
   math.randomseed(42)
   same("50|76|86", math.random(100), math.random(1, 100), math.random(100))
+  math.randomseed(42)
+  same("false|76", (pcall(math.random, "many")), math.random(100))
 
   local co = coroutine.create(function(a) return coroutine.yield(a + 1, a + 2) end)
   same("true|2|3", coroutine.resume(co, 1))

@@ -170,6 +170,11 @@ fn tointeger(call: &Call) -> Outcome {
 }
 
 fn random(call: &Call) -> Outcome {
+    // PUC Lua draws before it looks at the arguments, so a call that fails uses a number up too.
+    draw(call).inspect_err(|_| _ = call.state().random.bits())
+}
+
+fn draw(call: &Call) -> Outcome {
     let random = &call.state().random;
     let (low, high) = match call.count() {
         0 => return one(Value::float(random.float())),
