@@ -1,5 +1,6 @@
 //! Chunks as functions: `load` and `string.dump`.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use perigord_runtime::options::Libraries;
@@ -8,13 +9,10 @@ use perigord_runtime::{Closure, Gc, Nodes, Thread, Value, Variable};
 use crate::build;
 use crate::inspect::{Loaded, Prototype};
 use crate::syntax::tree::Chunk;
-use crate::syntax::{self, short_source};
+use crate::syntax::{self, HasRoom, short_source};
 
-/// About what a syntax tree takes for each token, and what it and its nodes take together.
-const TREE_BYTES_PER_TOKEN: usize = 40;
-const MOST_BYTES_PER_TOKEN: usize = 160;
-/// About what the smallest chunk takes outside the heap, for its tables and its first arena.
-const CHUNK_FOOTPRINT: usize = 2048;
+/// About what a chunk's own records, and the unused ends of its lists, take.
+const CHUNK_OVERHEAD: usize = 768;
 
 /// The function of a source text or a binary chunk, or the message that says why there is none.
 ///
@@ -36,20 +34,21 @@ pub fn load(
         return Err(b"attempt to load a binary chunk (binary chunks are not allowed here)".to_vec());
     }
     thread.on_large_stack(|| {
-        let allowed = thread.limits().memory.map_or(usize::MAX, |limit| limit / MOST_BYTES_PER_TOKEN);
-        // A binary chunk takes about two bytes for each token.
-        let mut left = allowed.saturating_sub(if is_binary { bytes.len() / 2 } else { 0 });
-        let chunk = (left > 0).then(|| if is_binary { read(bytes, name) } else { parse(bytes, name, &mut left) });
-        let Some(chunk) = chunk.filter(|_| left > 0) else {
-            let error = thread.catch(thread.exceed_memory_limit());
-            return Err(error.as_str().map(|message| message.bytes().to_vec()).unwrap_or_default());
+        let is_refused = Cell::new(false);
+        let has_room = |bytes| {
+            is_refused.set(!thread.has_room(bytes));
+            !is_refused.get()
         };
+        let chunk = if is_binary { read(bytes, name, &has_room) } else { parse(bytes, name, &has_room) };
+        if is_refused.get() {
+            let error = thread.catch(thread.out_of_memory());
+            return Err(error.as_str().map(|message| message.bytes().to_vec()).unwrap_or_default());
+        }
         let chunk = chunk?;
-        let (short_source, strings) =
-            (short_source(&chunk.source).into(), vec![Default::default(); chunk.strings.len()]);
+        let (short_source, strings) = (short_source(&chunk.source).into(), vec![Cell::new(None); chunk.strings.len()]);
         let loaded = Rc::new(Loaded { chunk, short_source, strings: strings.into() });
         let nodes = Nodes::new(thread, &String::from_utf8_lossy(&loaded.short_source));
-        nodes.charge(CHUNK_FOOTPRINT + bytes.len() + name.len() + (allowed - left) * TREE_BYTES_PER_TOKEN);
+        nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
         let closure = Closure::new(thread, build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
         for index in 0..closure.target().captures() {
             closure.initialize(index, Variable::constant(thread, if index == 0 { environment } else { Value::NIL }));
@@ -58,18 +57,19 @@ pub fn load(
     })
 }
 
-fn parse(text: &[u8], name: &[u8], tokens: &mut usize) -> Result<Chunk, Vec<u8>> {
-    syntax::parse_within(text, name, tokens)
+fn parse(text: &[u8], name: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, Vec<u8>> {
+    syntax::parse_within(text, name, has_room)
         .map_err(|error| [&short_source(name), format!(":{}: ", error.line).as_bytes(), &error.message].concat())
 }
 
-fn read(bytes: &[u8], name: &[u8]) -> Result<Chunk, Vec<u8>> {
+fn read(bytes: &[u8], name: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, Vec<u8>> {
     let name = match name {
         [b'@' | b'=', rest @ ..] => rest,
         [syntax::dump::ESCAPE, ..] => b"binary string",
         other => other,
     };
-    syntax::dump::read(bytes).map_err(|fault| [name, format!(": bad binary format ({fault})").as_bytes()].concat())
+    syntax::dump::read_within(bytes, has_room)
+        .map_err(|fault| [name, format!(": bad binary format ({fault})").as_bytes()].concat())
 }
 
 /// The binary chunk of a Lua function. A built-in has none.

@@ -103,3 +103,26 @@ fn a_cache_stays_near_its_live_size() {
         assert_eq!(outcome.summary(), (0, "", ""), "{sizes:?}");
     }
 }
+
+#[cfg(feature = "lua")]
+#[test]
+fn data_takes_little_more_than_its_tables() {
+    let script = "local chunk = assert(load('return {' .. arg[1]:rep(tonumber(arg[2])) .. '}'))
+                  print(#chunk(), #load(string.dump(chunk, true))())";
+    for (item, count) in [("-1,", 200_000), ("'a',", 200_000), ("{x = 1.5, {true}},", 10_000), ("{arg},", 5_000)] {
+        let outcome = lua("--memory-limit=8MiB", script, &[item, &count.to_string()]);
+        assert_eq!(outcome.summary(), (0, &*format!("{count}\t{count}\n"), ""), "{item}");
+    }
+}
+
+#[cfg(feature = "lua")]
+#[test]
+fn chunks_that_run_once_die_young() {
+    let script = "local most = 0
+                  for i = 1, 2e4 do
+                    assert(load('return math.abs(-' .. i .. ')')() == i)
+                    most = math.max(most, collectgarbage('count'))
+                  end
+                  assert(most < 1024, most)";
+    assert_eq!(lua("--engine.Compilation=false", script, &[]).summary(), (0, "", ""));
+}

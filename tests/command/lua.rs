@@ -52,6 +52,11 @@ fn tables() {
 }
 
 #[test]
+fn data() {
+    check(include_str!("../../lang-lua/tests/language/data.lua"));
+}
+
+#[test]
 fn lines() {
     check(include_str!("../../lang-lua/tests/language/lines.lua"));
 }

@@ -41,7 +41,7 @@ pub(super) struct LabelState {
 pub(super) enum Ending<'a> {
     Nothing,
     /// With whether what follows the loop may start with a jump.
-    Until(&'a Guarded, bool),
+    Until(&'a Guarded<'a>, bool),
     Return,
 }
 
@@ -209,7 +209,7 @@ impl Builder<'_> {
         match ending {
             Ending::Nothing => {}
             Ending::Return => {
-                let statement = Stat { kind: StatKind::Return(Box::default()), line: self.function.last_line };
+                let statement = Stat { kind: StatKind::Return(&[]), line: self.function.last_line };
                 self.statement(&statement, &mut built);
             }
             Ending::Until(parts, jump_follows) => {

@@ -26,7 +26,7 @@ pub(super) fn nil() -> Operand {
 }
 
 /// The items of a list that give one value each, and the last one if it gives all of its values.
-pub(super) fn split_open(items: &[Expr]) -> (&[Expr], Option<&Expr>) {
+pub(super) fn split_open<'a>(items: &'a [Expr<'a>]) -> (&'a [Expr<'a>], Option<&'a Expr<'a>>) {
     match items.split_last() {
         Some((last, fixed)) if last.is_multiple() => (fixed, Some(last)),
         _ => (items, None),
@@ -95,6 +95,7 @@ impl Builder<'_> {
                 }
             },
             ExprKind::Table(fields) => self.table(fields, line, expr.use_line()),
+            &ExprKind::Packed { start, holes } => self.packed_table(start, holes, line),
             ExprKind::Unary(UnaryOp::Not, _) => self.item(expr),
             ExprKind::Binary(op, _) if op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or) => {
                 self.item(expr)
@@ -233,7 +234,7 @@ impl Builder<'_> {
     }
 
     fn arguments(&mut self, call: &Call, line: u32) -> List {
-        let arguments = self.list(&call.arguments);
+        let arguments = self.list(call.arguments);
         self.operation(line);
         arguments
     }

@@ -177,7 +177,11 @@ impl Builder<'_> {
             }
             ExprKind::Constant(_) => true,
             &ExprKind::Variable(Variable::Local(source)) => Some(source) != local,
-            ExprKind::Call(_) | ExprKind::Table(_) | ExprKind::Function(_) | ExprKind::Concat(_) => local.is_some(),
+            ExprKind::Call(_)
+            | ExprKind::Table(_)
+            | ExprKind::Packed { .. }
+            | ExprKind::Function(_)
+            | ExprKind::Concat(_) => local.is_some(),
             ExprKind::First(inner) => local.is_some() && matches!(inner.kind, ExprKind::Call(_)),
             _ => false,
         };

@@ -19,8 +19,13 @@ use perigord_runtime::{
 };
 
 use crate::inspect::{Layout, Loaded, Prototype, Sites};
+use crate::nodes::packed::constant_value;
 use crate::state::lua;
 use crate::syntax::tree::{Constant, Function, FunctionId, LocalId, StringId};
+
+/// About what nodes and sites take for each byte of a syntax tree. They are counted as they are made, but building passes
+/// no safepoint, so it asks first.
+const NODE_BYTES_PER_TREE_BYTE: usize = 3;
 
 /// The target of a function, which has no nodes yet. `name` is for the engine's traces.
 pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name: &[u8]) -> Gc<CallTarget> {
@@ -34,6 +39,7 @@ pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name
         slots: slots::bound(function),
         ..Signature::default()
     };
+    nodes.charge(size_of::<Prototype>() + name.len());
     let target = nodes.target(signature, nodes.statement(Unbuilt {}));
     target.set_data(Prototype {
         loaded: loaded.clone(),
@@ -50,6 +56,7 @@ pub(crate) fn ensure_nodes(thread: &Thread, target: Gc<CallTarget>) {
     let mut builder = Builder::new(Nodes::of(thread, target.unit()), prototype);
     let body = thread.on_large_stack(|| builder.function_body());
     target.replace_body(thread, body);
+    builder.nodes.charge(builder.sites.footprint());
     prototype.sites.get_or_init(|| builder.sites);
     lua(thread).hooks.register(thread, target);
 }
@@ -87,6 +94,10 @@ impl Unbuilt {
     #[boundary]
     fn build_and_run(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let target = frame.function().target();
+        let tree_bytes = Prototype::of(&target).map_or(0, |prototype| prototype.syntax().tree_bytes);
+        if !frame.thread().has_room(tree_bytes * NODE_BYTES_PER_TREE_BYTE) {
+            return Err(frame.thread().out_of_memory());
+        }
         ensure_nodes(frame.thread(), target);
         target.body().execute(frame)
     }
@@ -95,7 +106,7 @@ impl Unbuilt {
 struct Builder<'a> {
     nodes: Nodes<'a>,
     loaded: &'a Rc<Loaded>,
-    function: &'a Function,
+    function: &'a Function<'a>,
     layout: Layout,
     sites: Sites,
     innermost_local: Option<LocalId>,
@@ -119,7 +130,7 @@ impl<'a> Builder<'a> {
             loaded: &prototype.loaded,
             function,
             layout: Layout::of(function),
-            sites: Sites { outer_locals: vec![None; function.locals.len()], ..Sites::default() },
+            sites: Sites::for_function(function),
             innermost_local: None,
             closing_scopes: 0,
             labels: vec![Default::default(); function.labels.len()],
@@ -160,12 +171,6 @@ impl<'a> Builder<'a> {
     }
 
     fn constant(&self, constant: Constant) -> Value {
-        match constant {
-            Constant::Nil => Value::NIL,
-            Constant::Bool(truth) => Value::bool(truth),
-            Constant::Int(int) => Value::int(int),
-            Constant::Float(float) => Value::float(float),
-            Constant::String(id) => Value::str(self.string(id)),
-        }
+        constant_value(constant, |id| self.string(id))
     }
 }

@@ -53,9 +53,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn site(&mut self, line: u32, operation: Operation, operands: &[Option<SiteName>]) -> u32 {
-        let first = self.sites.names.len() as u32;
+        let first = self.sites.names.len();
         self.sites.names.extend(operands);
-        let (names, innermost_local) = (first..first + operands.len() as u32, self.innermost_local);
+        self.site_with_names_from(first, line, operation)
+    }
+
+    fn site_with_names_from(&mut self, first: usize, line: u32, operation: Operation) -> u32 {
+        let (names, innermost_local) = (first as u32..self.sites.names.len() as u32, self.innermost_local);
         self.sites.sites.push(Site { line, innermost_local, operation, is_tail_call: false, names });
         self.sites.sites.len() as u32 - 1
     }
@@ -129,8 +133,11 @@ impl Builder<'_> {
     /// Notes an operation that can fail or call, and gives its site.
     pub(super) fn operation_site(&mut self, line: u32, operation: Operation, operands: &[&Expr]) -> u32 {
         self.operation(line);
-        let names: Vec<_> = operands.iter().map(|operand| self.name_of(operand)).collect();
-        self.site(line, operation, &names)
+        let first = self.sites.names.len();
+        for operand in operands {
+            self.sites.names.push(self.name_of(operand));
+        }
+        self.site_with_names_from(first, line, operation)
     }
 
     pub(super) fn node(&mut self, node: impl Expression) -> Operand {

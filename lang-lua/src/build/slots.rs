@@ -1,6 +1,6 @@
 //! A bound on the slots that a function's frame holds, which is needed before the function has nodes.
 
-use super::tables::MAX_HELD_ITEMS;
+use crate::syntax::packed::MAX_PLAIN_FIELDS;
 use crate::syntax::tree::{Block, Expr, ExprKind, Function, Guarded, Stat, StatKind};
 
 /// The function, the hidden slots, and what a metamethod call or a probe pushes above the deepest operand.
@@ -26,15 +26,13 @@ fn statement(statement: &Stat) -> usize {
         StatKind::Call(call) => expression(call),
         StatKind::Do(body) => block(body),
         StatKind::While(parts) | StatKind::Repeat(parts) => guarded(parts),
-        StatKind::If { arms, otherwise } => {
-            arms.iter().map(guarded).chain(otherwise.as_deref().map(block)).max().unwrap_or(0)
-        }
-        StatKind::NumericFor(parts) | StatKind::GenericFor(parts) => list(&parts.values).max(block(&parts.body)),
+        StatKind::If { arms, otherwise } => arms.iter().map(guarded).chain(otherwise.map(block)).max().unwrap_or(0),
+        StatKind::NumericFor(parts) | StatKind::GenericFor(parts) => list(parts.values).max(block(&parts.body)),
         StatKind::LocalFunction(..) | StatKind::Break | StatKind::Goto(_) | StatKind::Label(_) => 0,
     }
 }
 
-fn deepest<'a>(expressions: impl IntoIterator<Item = &'a Expr>) -> usize {
+fn deepest<'a>(expressions: impl IntoIterator<Item = &'a Expr<'a>>) -> usize {
     expressions.into_iter().map(expression).max().unwrap_or(0)
 }
 
@@ -43,12 +41,12 @@ fn list(items: &[Expr]) -> usize {
 }
 
 fn expression(expr: &Expr) -> usize {
-    match &expr.kind {
-        ExprKind::Index(pair) | ExprKind::Binary(_, pair) => 1 + deepest(&**pair),
-        ExprKind::Call(call) => expression(&call.callee).max(2 + list(&call.arguments)),
-        ExprKind::Table(fields) => {
+    match expr.kind {
+        ExprKind::Index(pair) | ExprKind::Binary(_, pair) => 1 + deepest(pair),
+        ExprKind::Call(call) => expression(&call.callee).max(2 + list(call.arguments)),
+        ExprKind::Table(fields) | ExprKind::Packed { holes: fields, .. } => {
             let parts = fields.iter().flat_map(|field| field.key.iter().chain([&field.value]));
-            2 + fields.len().min(MAX_HELD_ITEMS) + deepest(parts)
+            2 + fields.len().min(MAX_PLAIN_FIELDS) + deepest(parts)
         }
         ExprKind::Unary(_, operand) | ExprKind::First(operand) => expression(operand),
         ExprKind::Concat(parts) => list(parts),

@@ -33,7 +33,7 @@ impl Builder<'_> {
         let line = statement.line;
         let (mut ticks, mut role) = (1, Role::Plain);
         let built = match &statement.kind {
-            &StatKind::Local { first, count, close, ref values } => {
+            &StatKind::Local { first, count, close, values } => {
                 let built = self.declaration(first, count, values, line);
                 if close.is_some() {
                     self.operation(line);
@@ -59,7 +59,7 @@ impl Builder<'_> {
             StatKind::Call(call) => self.call_statement(call, false),
             StatKind::While(parts) => self.while_loop(parts, line),
             StatKind::Repeat(parts) => self.repeat_loop(parts),
-            StatKind::If { arms, otherwise } => self.conditional(arms, otherwise.as_deref()),
+            StatKind::If { arms, otherwise } => self.conditional(arms, *otherwise),
             StatKind::NumericFor(parts) => {
                 ticks += u32::from(NUMERIC_FOR_STATE);
                 self.numeric_for(parts, line)

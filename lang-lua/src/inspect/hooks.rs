@@ -34,7 +34,7 @@ pub(crate) struct Hooks {
     active: Final<bool>,
     hooked_coroutines: Cell<usize>,
     is_instrumented: Cell<bool>,
-    /// The functions that have nodes, until they are instrumented.
+    /// The built-ins, until they are instrumented.
     targets: RefCell<Vec<Weak<CallTarget>>>,
 }
 
@@ -57,6 +57,10 @@ impl Hooks {
     pub(crate) fn register(&self, thread: &Thread, target: Gc<CallTarget>) {
         if self.is_instrumented.get() {
             return instrument(thread, target);
+        }
+        // A Lua function is found on the heap instead, since a weak reference would keep it until a full collection.
+        if !target.is_native() {
+            return;
         }
         let mut targets = self.targets.borrow_mut();
         if targets.len() == targets.capacity() {
@@ -149,6 +153,8 @@ pub(crate) fn set(
         return Ok(());
     }
     hooks.targets.take().iter().filter_map(Weak::get).for_each(|target| instrument(thread, target));
+    let has_nodes = |target: &Gc<CallTarget>| Prototype::of(target).is_some_and(|lua| lua.sites.get().is_some());
+    thread.collector().targets().into_iter().filter(has_nodes).for_each(|target| instrument(thread, target));
     // This call began before there was a node to report its end.
     on_builtin_return(thread, Values::NONE)
 }

@@ -9,6 +9,9 @@ use crate::nodes::instruments::{Mark, Probe};
 use crate::semantics::Event;
 use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
 
+const TREE_BYTES_PER_SITE: usize = 64;
+const MAX_EXPECTED_SITES: usize = 4096;
+
 /// A chunk that has become functions.
 pub(crate) struct Loaded {
     pub(crate) chunk: Chunk,
@@ -27,7 +30,6 @@ pub(crate) struct Prototype {
     pub(crate) copied_probes: std::cell::RefCell<Vec<(usize, Probe)>>,
 }
 
-#[derive(Default)]
 pub(crate) struct Sites {
     /// Site 0 is the function's entry.
     pub(crate) sites: Vec<Site>,
@@ -39,6 +41,27 @@ pub(crate) struct Sites {
     pub(crate) marks: Vec<Mark>,
     /// The lines that have code, in no order and with repeats.
     pub(crate) lines: Vec<u32>,
+}
+
+impl Sites {
+    /// With about the room that the function will need.
+    pub(crate) fn for_function(function: &Function) -> Sites {
+        let count = (function.tree_bytes / TREE_BYTES_PER_SITE).min(MAX_EXPECTED_SITES) + 2;
+        Sites {
+            sites: Vec::with_capacity(count),
+            names: Vec::with_capacity(count),
+            outer_locals: vec![None; function.locals.len()],
+            probes: Vec::with_capacity(count / 2),
+            marks: Vec::with_capacity(count / 2),
+            lines: Vec::with_capacity(count / 2 + 1),
+        }
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        let Sites { sites, names, outer_locals, probes, marks, lines } = self;
+        let for_errors = size_of_val(&sites[..]) + size_of_val(&names[..]) + size_of_val(&outer_locals[..]);
+        for_errors + size_of_val(&probes[..]) + size_of_val(&marks[..]) + size_of_val(&lines[..])
+    }
 }
 
 pub(crate) struct Site {
@@ -114,7 +137,7 @@ impl Prototype {
         target.data()
     }
 
-    pub(crate) fn syntax(&self) -> &Function {
+    pub(crate) fn syntax(&self) -> &Function<'_> {
         self.loaded.chunk.function(self.id)
     }
 

@@ -20,6 +20,7 @@ pub(crate) mod logic;
 pub(crate) mod loops;
 pub(crate) mod metamethod;
 pub(crate) mod operands;
+pub(crate) mod packed;
 pub(crate) mod strings;
 pub(crate) mod tables;
 pub(crate) mod variables;

@@ -13,18 +13,29 @@ use crate::number::{self, Number};
 /// The largest code point of a `\u{...}` escape.
 const MAX_CODE_POINT: u32 = 0x7FFF_FFFF;
 
+/// Any integer of this many digits fits.
+const MAX_SAFE_DIGITS: usize = 18;
+
+/// Whether each byte can be part of a name.
+static IN_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 pub(super) struct Lexer<'a> {
     source: &'a [u8],
-    at: usize,
-    pub(super) strings: Strings<'a>,
+    pub(super) at: usize,
+    pub(super) strings: Strings,
     pub(super) token: Token,
     token_start: usize,
     /// The line on which the current token ends.
     pub(super) line: u32,
     /// The line on which the token before it ends.
     pub(super) last_line: u32,
-    /// How many more tokens there is memory for.
-    pub(super) tokens_left: usize,
 }
 
 impl<'a> Lexer<'a> {
@@ -33,29 +44,28 @@ impl<'a> Lexer<'a> {
         Lexer {
             source,
             at: 0,
-            strings: Strings::default(),
+            strings: Strings::for_source_of(source.len()),
             token: Token::Eof,
             token_start: 0,
             line: 1,
             last_line: 1,
-            tokens_left: usize::MAX,
         }
     }
 
+    #[inline(never)]
     pub(super) fn advance(&mut self) -> Parsed<()> {
         self.last_line = self.line;
-        self.tokens_left = self.tokens_left.checked_sub(1).ok_or_else(|| self.plain_error("not enough memory"))?;
         self.token = self.scan()?;
         Ok(())
     }
 
     /// Whether the token after the current name is `=`. As in PUC Lua, the name then counts as being on that token's line.
     pub(super) fn assignment_follows(&mut self) -> Parsed<bool> {
-        self.skip_blanks()?;
-        Ok(self.peek() == Some(b'=') && self.peek_at(1) != Some(b'='))
+        Ok(self.skip_blanks()? == Some(b'=') && self.peek_at(1) != Some(b'='))
     }
 
     /// An error that quotes the current token.
+    #[cold]
     pub(super) fn error(&self, message: &str) -> Box<SyntaxError> {
         let raw = &self.source[self.token_start..self.at];
         match self.token {
@@ -102,8 +112,18 @@ impl<'a> Lexer<'a> {
         found
     }
 
+    #[inline(always)]
     fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
-        self.at += self.source[self.at..].iter().take_while(|&&byte| wanted(byte)).count();
+        let mut at = self.at;
+        while self.source.get(at).is_some_and(|&byte| wanted(byte)) {
+            at += 1;
+        }
+        self.at = at;
+    }
+
+    /// `found` is an offset from here. With none, skips to the end.
+    fn skip_to(&mut self, found: Option<usize>) {
+        self.at = found.map_or(self.source.len(), |offset| self.at + offset);
     }
 
     /// Skips one of LF, CR, CRLF and LFCR.
@@ -124,41 +144,56 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn skip_blanks(&mut self) -> Parsed<()> {
+    /// Gives the byte that follows.
+    #[inline(always)]
+    fn skip_blanks(&mut self) -> Parsed<Option<u8>> {
         loop {
-            self.skip_white_space();
-            if self.peek() != Some(b'-') || self.peek_at(1) != Some(b'-') {
-                return Ok(());
-            }
-            self.at += 2;
-            match self.long_bracket(b'[') {
-                Some(level) => drop(self.long_text(level, "comment")?),
-                None => self.skip_while(|byte| byte != b'\n' && byte != b'\r'),
+            self.skip_while(|byte| byte == b' ');
+            match self.peek() {
+                Some(b'-') if self.peek_at(1) == Some(b'-') => self.skip_comment()?,
+                Some(byte) if byte > b' ' => return Ok(Some(byte)),
+                Some(b'\n' | b'\r') => self.skip_newline(),
+                Some(b'\t' | 0x0B | 0x0C) => self.at += 1,
+                other => return Ok(other),
             }
         }
     }
 
+    #[inline(never)]
+    fn skip_comment(&mut self) -> Parsed<()> {
+        self.at += 2;
+        match self.long_bracket(b'[') {
+            Some(level) => drop(self.long_text(level, "comment")?),
+            None => self.skip_to(memchr::memchr2(b'\n', b'\r', &self.source[self.at..])),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn long_string(&mut self) -> Parsed<Token> {
+        self.at = self.token_start;
+        let Some(level) = self.long_bracket(b'[') else {
+            self.at += 1;
+            self.skip_while(|byte| byte == b'=');
+            return Err(self.error_near("invalid long string delimiter", &self.source[self.token_start..self.at]));
+        };
+        let text = self.long_text(level, "string")?;
+        Ok(Token::String(self.strings.intern(&with_plain_newlines(text))))
+    }
+
+    #[inline(always)]
     fn scan(&mut self) -> Parsed<Token> {
         use Fixed::*;
-        self.skip_blanks()?;
+        let next = self.skip_blanks()?;
         self.token_start = self.at;
-        let Some(byte) = self.peek() else { return Ok(Token::Eof) };
-        if byte == b'['
-            && let Some(level) = self.long_bracket(b'[')
-        {
-            let text = self.long_text(level, "string")?;
-            return Ok(Token::String(self.strings.intern(with_plain_newlines(text))));
-        }
+        let Some(byte) = next else { return Ok(Token::Eof) };
         self.at += 1;
         Ok(Token::Fixed(match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => return Ok(self.word()),
-            b'0'..=b'9' => return self.numeral(),
+            b'0'..=b'9' => return self.digits(byte),
             b'.' if self.peek().is_some_and(|next| next.is_ascii_digit()) => return self.numeral(),
             b'"' | b'\'' => return self.quoted(byte),
-            b'[' if self.peek() == Some(b'=') => {
-                self.skip_while(|byte| byte == b'=');
-                return Err(self.error_near("invalid long string delimiter", &self.source[self.token_start..self.at]));
-            }
+            b'[' if matches!(self.peek(), Some(b'[' | b'=')) => return self.long_string(),
             b'.' if !self.eat(b'.') => Dot,
             b'.' if self.eat(b'.') => Ellipsis,
             b'.' => Concat,
@@ -196,13 +231,32 @@ impl<'a> Lexer<'a> {
         }))
     }
 
+    #[inline(always)]
     fn word(&mut self) -> Token {
-        self.skip_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        self.skip_while(|byte| IN_NAME[usize::from(byte)]);
         let word = &self.source[self.token_start..self.at];
         Fixed::keyword(word).map_or_else(|| Token::Name(self.strings.intern(word)), Token::Fixed)
     }
 
+    /// Most numerals are a few digits.
+    #[inline(always)]
+    fn digits(&mut self, first: u8) -> Parsed<Token> {
+        let mut int = i64::from(first - b'0');
+        for (length, &byte) in self.source[self.at..].iter().enumerate().take(MAX_SAFE_DIGITS) {
+            if byte.is_ascii_digit() {
+                int = int.wrapping_mul(10).wrapping_add(i64::from(byte - b'0'));
+            } else if byte == b'.' || IN_NAME[usize::from(byte)] {
+                break;
+            } else {
+                self.at += length;
+                return Ok(Token::Int(int));
+            }
+        }
+        self.numeral()
+    }
+
     /// Reads anything that looks like a numeral, so that `3x` is one malformed token.
+    #[inline(never)]
     fn numeral(&mut self) -> Parsed<Token> {
         let is_hex = self.source[self.token_start] == b'0' && (self.eat(b'x') || self.eat(b'X'));
         let exponent = if is_hex { b'p' } else { b'e' };
@@ -239,7 +293,7 @@ impl<'a> Lexer<'a> {
         }
         let start = self.at;
         loop {
-            self.skip_while(|byte| !matches!(byte, b']' | b'\n' | b'\r'));
+            self.skip_to(memchr::memchr3(b']', b'\n', b'\r', &self.source[self.at..]));
             match self.peek() {
                 None => {
                     return Err(self.error_at_end(&format!("unfinished long {what} (starting at line {first_line})")));
@@ -254,6 +308,7 @@ impl<'a> Lexer<'a> {
         Ok(text)
     }
 
+    #[inline(never)]
     fn quoted(&mut self, quote: u8) -> Parsed<Token> {
         let mut decoded = Vec::new();
         loop {
@@ -278,7 +333,7 @@ impl<'a> Lexer<'a> {
                 }
                 Some(_) => {
                     self.at += 1;
-                    return Ok(Token::String(self.strings.intern(decoded)));
+                    return Ok(Token::String(self.strings.intern(&decoded)));
                 }
             }
         }

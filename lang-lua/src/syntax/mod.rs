@@ -3,9 +3,11 @@
 //! Nothing here touches the heap of guest objects: a [`tree::Chunk`] is plain Rust data, which the node builder reads
 //! when a function first runs and which `string.dump` writes out.
 
+mod draft;
 pub mod dump;
 mod fold;
 mod lexer;
+pub mod packed;
 mod parser;
 mod scope;
 mod strings;
@@ -14,6 +16,7 @@ mod tests;
 mod token;
 pub mod tree;
 
+pub use draft::HasRoom;
 #[cfg(test)]
 pub use parser::parse;
 pub use parser::parse_within;

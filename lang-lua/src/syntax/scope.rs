@@ -4,7 +4,9 @@
 //! same rules as a source text.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
+use super::packed::Census;
 use super::tree::{Block, Function, GotoId, Label, LabelId, Local, LocalId, StringId};
 
 /// The most locals in scope at once.
@@ -35,10 +37,11 @@ struct Pending {
 }
 
 #[derive(Default)]
-pub(super) struct Scope {
-    pub(super) function: Function,
-    active: Vec<LocalId>,
-    blocks: Vec<OpenBlock>,
+pub(super) struct Scope<'a> {
+    pub(super) function: Function<'a>,
+    pub(super) census: Census,
+    active: SmallVec<[LocalId; 24]>,
+    blocks: SmallVec<[OpenBlock; 4]>,
     visible_labels: HashMap<StringId, (LabelId, u32)>,
     label_order: Vec<StringId>,
     pending: HashMap<StringId, Vec<Pending>>,
@@ -46,7 +49,15 @@ pub(super) struct Scope {
     stray_break: Option<u32>,
 }
 
-impl Scope {
+impl<'a> Scope<'a> {
+    /// What it holds outside the arena.
+    pub(super) fn footprint(&self) -> usize {
+        let labels = self.visible_labels.capacity() * size_of::<(StringId, LabelId, u32, StringId)>();
+        // Each list has room for a few.
+        let lists = self.pending.capacity() * size_of::<(StringId, Vec<Pending>, [Pending; 4])>();
+        self.function.outside_bytes() + labels + lists + self.function.gotos.len() * size_of::<Pending>()
+    }
+
     pub(super) fn active(&self) -> &[LocalId] {
         &self.active
     }
@@ -121,7 +132,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn finish(mut self, body: Block) -> Result<Function, JumpError> {
+    pub(super) fn finish(mut self, body: Block<'a>) -> Result<Function<'a>, JumpError> {
         let waiting = self.pending.iter().filter_map(|(&label, gotos)| Some((label, gotos.first()?)));
         match (waiting.min_by_key(|(_, goto)| goto.id.0), self.stray_break) {
             (Some((label, goto)), stray) if stray.is_none_or(|line| goto.line <= line) => {

@@ -1,6 +1,8 @@
+use std::cell::Cell;
+
 use super::dump::{self, BadChunk};
 use super::tree::{Chunk, Constant, ExprKind, FunctionId, StatKind};
-use super::{parse, short_source};
+use super::{parse, parse_within, short_source};
 
 const SAMPLE: &[u8] = include_bytes!("sample.lua");
 /// One for each format, written once. A change of format must keep reading them.
@@ -19,7 +21,7 @@ fn check_error(text: &str, expected: &str) {
 
 fn returned_constant(expression: &str) -> (Option<Constant>, Chunk) {
     let chunk = parsed(format!("local k <const> = 6 return {expression}"));
-    let StatKind::Return(values) = &chunk.functions[0].body.statements[0].kind else { panic!("not a return") };
+    let StatKind::Return(values) = &chunk.function(Chunk::MAIN).body.statements[0].kind else { panic!("not a return") };
     (values[0].constant(), chunk)
 }
 
@@ -75,7 +77,8 @@ fn strings_are_decoded() {
 fn locals_know_their_uses_also_after_a_dump() {
     let chunk = parsed("local a, b, c, d; b = 1; return function() return c, function() d = 1 end end");
     for chunk in [&dump::read(&dump::write(&chunk, Chunk::MAIN, true)).unwrap(), &chunk] {
-        let uses: Vec<_> = chunk.functions[0].locals.iter().map(|local| (local.captured, local.assigned)).collect();
+        let uses: Vec<_> =
+            chunk.function(Chunk::MAIN).locals.iter().map(|local| (local.captured, local.assigned)).collect();
         assert_eq!(uses, [(false, false), (false, true), (true, false), (true, true)]);
     }
 }
@@ -84,7 +87,9 @@ fn locals_know_their_uses_also_after_a_dump() {
 fn long_chains_stay_shallow() {
     for link in [" + x", ".x", "()", " and x", ":m'a'[1]"] {
         let chunk = parsed(format!("return x{}", link.repeat(20_000)));
-        let StatKind::Return(values) = &chunk.functions[0].body.statements[0].kind else { panic!("not a return") };
+        let StatKind::Return(values) = &chunk.function(Chunk::MAIN).body.statements[0].kind else {
+            panic!("not a return")
+        };
         assert!(values[0].height < 100 && !matches!(values[0].kind, ExprKind::Chain(_)));
         dump::read(&dump::write(&chunk, Chunk::MAIN, false)).unwrap();
     }
@@ -116,8 +121,11 @@ fn the_first_format_differs_only_in_its_lines() {
 #[test]
 fn an_inner_function_is_dumped_alone() {
     let chunk = dump::read(&dump::write(&parsed(SAMPLE), FunctionId(1), true)).unwrap();
-    assert_eq!((chunk.functions.len(), chunk.functions[0].upvalues.len(), &*chunk.source), (1, 3, &b"=?"[..]));
-    assert!(!chunk.strings.iter().any(|text| &**text == b"grow" || &**text == b"count"));
+    assert_eq!(
+        (chunk.functions.borrow_dependent().len(), chunk.function(Chunk::MAIN).upvalues.len(), &*chunk.source),
+        (1, 3, &b"=?"[..])
+    );
+    assert!(!chunk.strings.iter().any(|text| text == b"grow" || text == b"count"));
 }
 
 #[test]
@@ -157,4 +165,40 @@ fn chunk_names_are_shortened() {
     assert_eq!(short_source(b"x = 1\n"), b"[string \"x = 1...\"]");
     assert_eq!(short_source(&[b'x'; 99]).len(), 59);
     assert!(short_source(&[b'@'; 99]).starts_with(b"...@"));
+}
+
+#[test]
+fn a_packed_constructor_is_small_and_survives_a_dump() {
+    let chunk = parsed(format!("return {{{}f()}}", "{-1, k = 'a',\n[2.5] = {\n}},\n".repeat(5000)));
+    assert!(chunk.footprint < 5000 * 50, "{}", chunk.footprint);
+    let written = dump::write(&chunk, Chunk::MAIN, false);
+    let again = dump::read(&written).unwrap();
+    assert!(again.footprint < 5000 * 50 && dump::write(&again, Chunk::MAIN, false) == written);
+}
+
+#[test]
+fn every_kind_of_growth_asks_for_memory() {
+    const LIMIT: usize = 256 * 1024;
+    let kinds = [
+        ("", "f() ", ""),
+        ("return x", ".y", ""),
+        ("return x", "+y", ""),
+        ("function x", ".y", "() end"),
+        ("return {", "{},", "}"),
+        ("return {", "x,", "}"),
+        ("if x then ", "elseif x then ", "end"),
+        ("::a:: ", "goto a ", ""),
+        ("", "x = function() end ", ""),
+    ];
+    for (start, middle, end) in kinds {
+        let (text, most) = (format!("{start}{}{end}", middle.repeat(100_000)), Cell::new(0));
+        let has_room = |bytes| {
+            most.set(most.get().max(bytes));
+            bytes <= LIMIT
+        };
+        assert_eq!(parse_within(text.as_bytes(), b"=s", &has_room).unwrap_err().message, b"not enough memory");
+        let dumped = dump::write(&parsed(&text), Chunk::MAIN, true);
+        assert_eq!(dump::read_within(&dumped, &has_room).unwrap_err(), BadChunk::Corrupt("not enough memory"));
+        assert!(most.get() < 8 * LIMIT, "{middle}");
+    }
 }

@@ -1,4 +1,4 @@
-//! The resolved syntax tree.
+//! The resolved syntax tree, which lies in one arena for each chunk.
 //!
 //! The parser and the reader of binary chunks both guarantee what the node builder relies on:
 //!
@@ -9,11 +9,17 @@
 //!
 //! Lines are those that PUC Lua gives to the matching instruction, since messages and line hooks expose them.
 
+use bumpalo::Bump;
+use self_cell::self_cell;
+
+use super::packed::Items;
+use super::strings::Texts;
+
 /// An index into [`Chunk::strings`]. Equal strings of a chunk have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StringId(pub u32);
 
-/// An index into [`Chunk::functions`].
+/// An index into `Chunk::functions`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FunctionId(pub u32);
 
@@ -33,33 +39,53 @@ pub struct GotoId(pub u32);
 pub const NO_LINE: u32 = 0;
 
 /// The most lines of one expression over which line events are exact.
-const MAX_LAG: u16 = u16::MAX;
+pub(super) const MAX_LAG: u16 = u16::MAX;
+
+type FunctionList<'a> = Vec<Function<'a>>;
+
+self_cell!(
+    pub(super) struct Functions {
+        owner: Bump,
+        #[covariant]
+        dependent: FunctionList,
+    }
+    impl {Debug}
+);
 
 #[derive(Debug)]
 pub struct Chunk {
     /// The name given to `load`.
     pub source: Box<[u8]>,
-    pub strings: Vec<Box<[u8]>>,
+    pub strings: Texts,
     /// The outermost function comes first, and every function after the one that holds it.
-    pub functions: Vec<Function>,
+    pub(super) functions: Functions,
+    /// The items of the packed constructors.
+    pub(super) data: Vec<u8>,
     /// Whether lines and the names of variables are gone.
     pub stripped: bool,
+    /// The bytes that all this takes.
+    pub footprint: usize,
 }
 
 impl Chunk {
     pub const MAIN: FunctionId = FunctionId(0);
 
     pub fn string(&self, id: StringId) -> &[u8] {
-        &self.strings[id.0 as usize]
+        self.strings.get(id)
     }
 
-    pub fn function(&self, id: FunctionId) -> &Function {
-        &self.functions[id.0 as usize]
+    pub fn function(&self, id: FunctionId) -> &Function<'_> {
+        &self.functions.borrow_dependent()[id.0 as usize]
+    }
+
+    /// The items of an [`ExprKind::Packed`].
+    pub fn items(&self, start: u32) -> Items<'_> {
+        Items::new(&self.data, start)
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Function {
+pub struct Function<'a> {
     /// Zero for a main chunk.
     pub first_line: u32,
     /// The line of the closing `end`, or of the last token of a main chunk.
@@ -72,10 +98,17 @@ pub struct Function {
     pub labels: Vec<Label>,
     /// Where each `goto` leads.
     pub gotos: Vec<LabelId>,
-    pub body: Block,
+    pub body: Block<'a>,
+    /// What its own statements take in the arena.
+    pub tree_bytes: usize,
 }
 
-impl Function {
+impl Function<'_> {
+    pub(super) fn outside_bytes(&self) -> usize {
+        let jumps = size_of_val(&self.labels[..]) + size_of_val(&self.gotos[..]);
+        self.locals.capacity() * size_of::<Local>() + self.upvalues.capacity() * size_of::<Upvalue>() + jumps
+    }
+
     pub fn local(&self, id: LocalId) -> &Local {
         &self.locals[id.0 as usize]
     }
@@ -116,107 +149,112 @@ pub struct Label {
     pub heads_loop: bool,
 }
 
-#[derive(Debug, Default)]
-pub struct Block {
-    pub statements: Box<[Stat]>,
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Block<'a> {
+    pub statements: &'a [Stat<'a>],
     /// The line of the block's last token, or of the token before an empty block.
     pub last_line: u32,
 }
 
-#[derive(Debug)]
-pub struct Stat {
-    pub kind: StatKind,
+#[derive(Clone, Copy, Debug)]
+pub struct Stat<'a> {
+    pub kind: StatKind<'a>,
     /// The line of the statement's own operation: the store, the jump, a `for` loop's step.
     pub line: u32,
 }
 
-#[derive(Debug)]
-pub enum StatKind {
+#[derive(Clone, Copy, Debug)]
+pub enum StatKind<'a> {
     /// Declares `count` consecutive locals. `close` is the index among them of a to-be-closed one.
     Local {
         first: LocalId,
         count: u8,
         close: Option<u8>,
-        values: Box<[Expr]>,
+        values: &'a [Expr<'a>],
     },
     LocalFunction(LocalId, FunctionId),
     /// Each target is a variable or an index.
     Assign {
-        targets: Box<[Expr]>,
-        values: Box<[Expr]>,
+        targets: &'a [Expr<'a>],
+        values: &'a [Expr<'a>],
     },
-    Call(Expr),
-    Do(Block),
-    While(Box<Guarded>),
+    Call(Expr<'a>),
+    Do(Block<'a>),
+    While(&'a Guarded<'a>),
     /// The condition is in the scope of the body's locals.
-    Repeat(Box<Guarded>),
+    Repeat(&'a Guarded<'a>),
     If {
-        arms: Box<[Guarded]>,
-        otherwise: Option<Box<Block>>,
+        arms: &'a [Guarded<'a>],
+        otherwise: Option<&'a Block<'a>>,
     },
     /// Two or three values; three hidden locals and the variable.
-    NumericFor(Box<For>),
+    NumericFor(&'a For<'a>),
     /// At least one value; four hidden locals and at least one variable.
-    GenericFor(Box<For>),
-    Return(Box<[Expr]>),
+    GenericFor(&'a For<'a>),
+    Return(&'a [Expr<'a>]),
     Break,
     Goto(GotoId),
     Label(LabelId),
 }
 
-#[derive(Debug)]
-pub struct Guarded {
-    pub condition: Expr,
+#[derive(Clone, Copy, Debug)]
+pub struct Guarded<'a> {
+    pub condition: Expr<'a>,
     /// The line on which a condition that is no comparison is tested.
     pub test_line: u32,
-    pub body: Block,
+    pub body: Block<'a>,
 }
 
-#[derive(Debug)]
-pub struct For {
+#[derive(Clone, Copy, Debug)]
+pub struct For<'a> {
     /// The first hidden local. The others and the variables follow it.
     pub first: LocalId,
     pub variables: u8,
-    pub values: Box<[Expr]>,
+    pub values: &'a [Expr<'a>],
     pub do_line: u32,
     pub end_line: u32,
-    pub body: Block,
+    pub body: Block<'a>,
 }
 
 pub const NUMERIC_FOR_STATE: u8 = 3;
 pub const GENERIC_FOR_STATE: u8 = 4;
 
-#[derive(Debug)]
-pub struct Expr {
-    pub kind: ExprKind,
+#[derive(Clone, Copy, Debug)]
+pub struct Expr<'a> {
+    pub kind: ExprKind<'a>,
     pub line: u32,
     /// How many lines further down [`Expr::use_line`] is.
     pub(super) lag: u16,
-    /// The number of levels below this expression, which tells the parser when to cut a chain.
+    /// The number of levels below this expression, which tells the parser when to cut a chain. Only the parser sets it.
     pub(super) height: u8,
     /// Whether the parser has passed the point at which an upvalue or an index is read.
     pub(super) is_read: bool,
 }
 
-#[derive(Debug)]
-pub enum ExprKind {
+#[derive(Clone, Copy, Debug)]
+pub enum ExprKind<'a> {
     Constant(Constant),
     Vararg,
     Variable(Variable),
     Function(FunctionId),
     /// The object and the key. A global is an index of the variable named `_ENV`.
-    Index(Box<[Expr; 2]>),
-    Call(Box<Call>),
-    Table(Box<[Field]>),
-    Unary(UnaryOp, Box<Expr>),
-    Binary(BinaryOp, Box<[Expr; 2]>),
+    Index(&'a [Expr<'a>; 2]),
+    Call(&'a Call<'a>),
+    Table(&'a [Field<'a>]),
+    /// A large constructor: see [`super::packed`]. The holes are its fields that are not data, at any depth.
+    Packed {
+        start: u32,
+        holes: &'a [Field<'a>],
+    },
+    Unary(UnaryOp, &'a Expr<'a>),
+    Binary(BinaryOp, &'a [Expr<'a>; 2]),
     /// Two parts or more, joined from the right.
-    Concat(Box<[Expr]>),
+    Concat(&'a [Expr<'a>]),
     /// A call or `...` in parentheses, which keep its first value only.
-    First(Box<Expr>),
+    First(&'a Expr<'a>),
     /// A long expression that leans to the left, cut into two links or more. Its value is the last link's.
     /// In every link but the first, the operand that is evaluated before all others is [`ExprKind::Previous`].
-    Chain(Box<[Expr]>),
+    Chain(&'a [Expr<'a>]),
     /// The value of the link before this one.
     Previous,
 }
@@ -236,20 +274,20 @@ impl Constant {
     }
 }
 
-#[derive(Debug)]
-pub struct Call {
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
     /// The function, or the receiver of a method.
-    pub callee: Expr,
+    pub callee: Expr<'a>,
     /// The method's name and its line.
     pub method: Option<(StringId, u32)>,
-    pub arguments: Box<[Expr]>,
+    pub arguments: &'a [Expr<'a>],
 }
 
-#[derive(Debug)]
-pub struct Field {
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
     /// Absent for a positional item.
-    pub key: Option<Expr>,
-    pub value: Expr,
+    pub key: Option<Expr<'a>>,
+    pub value: Expr<'a>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -321,16 +359,19 @@ impl BinaryOp {
     }
 }
 
-impl Expr {
-    pub(super) fn new(kind: ExprKind, line: u32) -> Expr {
-        fn above<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> u8 {
+impl<'a> Expr<'a> {
+    #[inline(always)]
+    pub(super) fn new(kind: ExprKind<'a>, line: u32) -> Self {
+        fn above<'a>(operands: impl IntoIterator<Item = &'a Expr<'a>>) -> u8 {
             operands.into_iter().map(|operand| operand.height).max().unwrap_or(0).saturating_add(1)
         }
-        let height = match &kind {
-            ExprKind::Index(pair) | ExprKind::Binary(_, pair) => above(&**pair),
-            ExprKind::Call(call) => above(&call.arguments).max(above([&call.callee])),
-            ExprKind::Table(fields) => above(fields.iter().flat_map(|field| field.key.iter().chain([&field.value]))),
-            ExprKind::Unary(_, operand) | ExprKind::First(operand) => above([&**operand]),
+        let height = match kind {
+            ExprKind::Index(pair) | ExprKind::Binary(_, pair) => above(pair),
+            ExprKind::Call(call) => above(call.arguments).max(above([&call.callee])),
+            ExprKind::Table(fields) | ExprKind::Packed { holes: fields, .. } => {
+                above(fields.iter().flat_map(|field| field.key.iter().chain([&field.value])))
+            }
+            ExprKind::Unary(_, operand) | ExprKind::First(operand) => above([operand]),
             ExprKind::Concat(parts) | ExprKind::Chain(parts) => above(parts),
             _ => 0,
         };
@@ -359,12 +400,27 @@ impl Expr {
     }
 
     /// The operand on the left, through which a chain runs.
-    pub(super) fn left_mut(&mut self) -> Option<&mut Expr> {
-        match &mut self.kind {
-            ExprKind::Index(pair) | ExprKind::Binary(_, pair) => Some(&mut pair[0]),
-            ExprKind::Call(call) => Some(&mut call.callee),
-            ExprKind::Concat(parts) => parts.first_mut(),
+    pub(super) fn left(&self) -> Option<Self> {
+        match self.kind {
+            ExprKind::Index(pair) | ExprKind::Binary(_, pair) => Some(pair[0]),
+            ExprKind::Call(call) => Some(call.callee),
+            ExprKind::Concat(parts) => parts.first().copied(),
             _ => None,
         }
+    }
+
+    pub(super) fn with_left(self, left: Self, arena: &'a Bump) -> Self {
+        let kind = match self.kind {
+            ExprKind::Index(pair) => ExprKind::Index(arena.alloc([left, pair[1]])),
+            ExprKind::Binary(op, pair) => ExprKind::Binary(op, arena.alloc([left, pair[1]])),
+            ExprKind::Call(call) => ExprKind::Call(arena.alloc(Call { callee: left, ..*call })),
+            ExprKind::Concat(parts) => {
+                let parts = arena.alloc_slice_copy(parts);
+                parts[0] = left;
+                ExprKind::Concat(parts)
+            }
+            other => other,
+        };
+        Expr::new(kind, self.line)
     }
 }

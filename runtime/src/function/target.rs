@@ -157,7 +157,7 @@ impl CallTarget {
     #[cold]
     fn count_rare_closure(&self, thread: &Thread, closure: Gc<Closure>) {
         if self.closures.get() < 2 {
-            self.only_closure.set(thread, (self.closures.get() == 0).then_some(closure));
+            self.only_closure.set_in(thread, Gc::of(self), (self.closures.get() == 0).then_some(closure));
             self.closures.change(thread, self.closures.get() + 1, "a function got a second closure");
         }
     }

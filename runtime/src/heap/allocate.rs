@@ -174,6 +174,14 @@ impl Thread {
         self.heap.lists.borrow_mut().remembered.push(object);
     }
 
+    /// [`Thread::tenure`] for one object.
+    #[inline]
+    pub(crate) fn tenure_object<T: Reflect + 'static>(&self, object: Gc<T>) {
+        if !object.header().is_old() {
+            self.heap.lists.borrow_mut().tenured.push(object.address());
+        }
+    }
+
     /// Keeps what `value` refers to until the next full collection. This is the barrier for a holder, such as a node,
     /// that does not know its owner.
     pub fn tenure(&self, value: &(impl Trace + ?Sized)) {

@@ -141,8 +141,8 @@ impl Collector<'_> {
         self.0.heap.is_collecting.get()
     }
 
-    /// Every function's code that has not been swept.
-    pub(crate) fn targets(self) -> Vec<Gc<CallTarget>> {
+    /// The code of every function that has not been collected yet, for a tool that must reach them all.
+    pub fn targets(self) -> Vec<Gc<CallTarget>> {
         self.instances()
     }
 

@@ -7,7 +7,8 @@
 //! - Allocation never collects. It asks for a collection, which runs at the next safepoint.
 //! - A buffer (elements, hash part, fields that outgrew their object) has one owner. The owner traces its contents and
 //!   takes its barriers.
-//! - Whatever a [`Weak`] refers to is tenured, so weak references are cleared only by full collections.
+//! - Whatever a [`Weak`] refers to is tenured, or else is marked through its young holder, so
+//!   weak references are cleared only by full collections.
 
 mod allocate;
 mod collect;

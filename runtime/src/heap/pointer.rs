@@ -131,8 +131,16 @@ impl<T: Reflect + 'static> Weak<T> {
     /// Replaces the object.
     #[boundary(writes)]
     pub fn set(&self, thread: &Thread, object: Option<Gc<T>>) {
-        thread.tenure(&object);
+        if let Some(object) = object {
+            thread.tenure_object(object);
+        }
         self.target.set(object);
+    }
+
+    /// The same for a field of `holder`. A young holder is traced if it survives, so the two can die young together.
+    #[native]
+    pub(crate) fn set_in<H: Reflect + 'static>(&self, thread: &Thread, holder: Gc<H>, object: Option<Gc<T>>) {
+        if holder.header().is_old() { self.set(thread, object) } else { self.target.set(object) }
     }
 
     /// Empties it.

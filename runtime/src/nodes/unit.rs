@@ -11,7 +11,7 @@ use crate::{CallTarget, Child, Closure, Expression, Fields, Gc, Native, Node, Op
 use crate::{Statement, Thread, Trace, Tracer, Value, Visitor, heap_type};
 
 /// Room for a few statements, so that a small source allocates once.
-const FIRST_ARENA_BYTES: usize = 900;
+const FIRST_ARENA_BYTES: usize = 1900;
 const FIRST_NODES: usize = 12;
 
 /// Anything in the arena that has a destructor.
@@ -194,7 +194,9 @@ impl<'a> Nodes<'a> {
 
     /// Keeps a value alive for as long as the unit lives. A node's own [`Part`](crate::Part)s need no keeping.
     pub fn keep(self, value: Value) {
-        self.thread.tenure(&value);
+        if self.unit.header().is_old() {
+            self.thread.tenure(&value);
+        }
         self.unit.kept.borrow_mut().push(value);
     }
 
@@ -230,7 +232,9 @@ impl<'a> Nodes<'a> {
         original: Option<Gc<CallTarget>>,
     ) -> Gc<CallTarget> {
         let target = CallTarget::new(self.thread, self.unit, signature, body, native, original);
-        self.thread.tenure(&target.unit().header().is_old().then_some(target));
+        if self.unit.header().is_old() {
+            self.thread.tenure_object(target);
+        }
         self.unit.targets.borrow_mut().push(target);
         target
     }

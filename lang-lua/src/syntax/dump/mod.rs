@@ -19,6 +19,7 @@ mod writer;
 
 use std::fmt;
 
+use super::draft::HasRoom;
 use super::tree::{Chunk, FunctionId};
 
 /// The first byte of every binary chunk, which no source text starts with.
@@ -123,9 +124,15 @@ pub(crate) fn seal(body: &[u8]) -> Vec<u8> {
     [&header, MARK, &[VERSION], &length, &checksum, body].concat()
 }
 
+#[cfg(test)]
 pub fn read(bytes: &[u8]) -> Result<Chunk, BadChunk> {
+    read_within(bytes, &|_| true)
+}
+
+/// Asks about memory as it goes, and fails at the first refusal.
+pub fn read_within(bytes: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, BadChunk> {
     let (version, body) = unseal(bytes)?;
-    reader::chunk(body, version)
+    reader::chunk(body, version, has_room)
 }
 
 /// The version and the body.

@@ -6,6 +6,8 @@
 use std::mem;
 
 use super::{BadChunk, expr_tag, stat_tag};
+use crate::syntax::draft::{self, Draft, HasRoom, Outline, take_from};
+use crate::syntax::packed::to_signed;
 use crate::syntax::parser::MAX_REGISTERS;
 use crate::syntax::scope::{MAX_LOCALS, Scope};
 use crate::syntax::strings::Strings;
@@ -20,26 +22,49 @@ const MAX_EXPRESSION_DEPTH: u32 = 1500;
 
 type Read<T> = Result<T, &'static str>;
 
-pub(super) fn chunk(body: &[u8], version: u8) -> Result<Chunk, BadChunk> {
-    Reader { rest: body, version, ..Reader::default() }.chunk().map_err(BadChunk::Corrupt)
+pub(super) fn chunk(body: &[u8], version: u8, has_room: HasRoom<'_>) -> Result<Chunk, BadChunk> {
+    draft::chunk(body.len(), |draft| {
+        let mut reader = Reader {
+            rest: body,
+            length: body.len(),
+            version,
+            stripped: false,
+            strings: Strings::for_source_of(4 * body.len()),
+            string_count: 0,
+            draft,
+            has_room,
+            parents: Vec::new(),
+            current: 0,
+            scope: Scope::default(),
+            line: 0,
+            block_depth: 0,
+            expression_depth: 0,
+            in_link: false,
+        };
+        let source = reader.chunk().map_err(BadChunk::Corrupt)?.into();
+        Ok((reader.draft, Outline { source, strings: reader.strings.into_texts(), stripped: reader.stripped }))
+    })
 }
 
 fn require(holds: bool, fault: &'static str) -> Read<()> {
     if holds { Ok(()) } else { Err(fault) }
 }
 
-#[derive(Default)]
-struct Reader<'a> {
-    rest: &'a [u8],
+/// It reads a body of the first lifetime into an arena of the second.
+struct Reader<'s, 'a> {
+    rest: &'s [u8],
+    length: usize,
     version: u8,
     stripped: bool,
-    strings: u64,
-    /// One that has been mentioned but not read yet has only its upvalues.
-    functions: Vec<Function>,
+    strings: Strings,
+    string_count: u64,
+    /// A function that has been mentioned but not read yet has only its upvalues.
+    draft: Draft<'a>,
+    has_room: HasRoom<'s>,
     /// For each function, the index of the one that holds it.
     parents: Vec<usize>,
     current: usize,
-    scope: Scope,
+    scope: Scope<'a>,
     line: u32,
     block_depth: u32,
     expression_depth: u32,
@@ -47,45 +72,70 @@ struct Reader<'a> {
     in_link: bool,
 }
 
-impl<'a> Reader<'a> {
-    fn chunk(mut self) -> Read<Chunk> {
+impl<'s, 'a> Reader<'s, 'a> {
+    /// Gives the source's name.
+    fn chunk(&mut self) -> Read<&'s [u8]> {
         self.stripped = self.flag()?;
         let source = if self.stripped { b"=?" } else { self.bytes()? };
-        let mut strings = Strings::default();
-        self.strings = self.number()?;
-        for index in 0..self.strings {
-            require(u64::from(strings.intern(self.bytes()?).0) == index, "repeated string")?;
+        self.string_count = self.number()?;
+        for index in 0..self.string_count {
+            let text = self.bytes()?;
+            require(u64::from(self.strings.intern(text).0) == index, "repeated string")?;
+            self.watch_memory()?;
         }
         let upvalues = (0..self.byte()?).map(|index| Upvalue { name: None, origin: Variable::Upvalue(index) });
-        self.functions.push(Function { upvalues: upvalues.collect(), ..Function::default() });
+        self.draft.functions.push(Function { upvalues: upvalues.collect(), ..Function::default() });
         self.parents.push(0);
-        while self.current < self.functions.len() {
-            self.functions[self.current] = self.function()?;
+        while self.current < self.draft.functions.len() {
+            let open_bytes = self.draft.open_bytes();
+            let function = self.function()?;
+            self.draft.finish(self.current, function, open_bytes);
             self.current += 1;
+            self.watch_memory()?;
         }
         require(self.rest.is_empty(), "bytes after the last function")?;
-        let strings = strings.into_texts();
-        Ok(Chunk { source: source.into(), strings, functions: self.functions, stripped: self.stripped })
+        Ok(source)
     }
 
-    fn take(&mut self, length: u64) -> Read<&'a [u8]> {
+    #[inline(always)]
+    fn watch_memory(&mut self) -> Read<()> {
+        if self.draft.is_due(self.length - self.rest.len()) { self.check_memory() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_memory(&mut self) -> Read<()> {
+        let beside = self.scope.footprint() + self.strings.footprint() + size_of_val(&self.parents[..]);
+        require(self.draft.fits(self.length - self.rest.len(), beside, self.has_room), "not enough memory")
+    }
+
+    fn take(&mut self, length: u64) -> Read<&'s [u8]> {
         let taken = usize::try_from(length).ok().and_then(|length| self.rest.split_off(..length));
         taken.ok_or("the tree ends early")
     }
 
+    #[inline(always)]
     fn byte(&mut self) -> Read<u8> {
-        Ok(self.take(1)?[0])
+        self.rest.split_off_first().copied().ok_or("the tree ends early")
     }
 
+    #[inline(always)]
     fn flag(&mut self) -> Read<bool> {
         let byte = self.byte()?;
         require(byte <= 1, "invalid flag")?;
         Ok(byte == 1)
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Read<u64> {
-        let mut number = 0;
-        for shift in (0..u64::BITS).step_by(7) {
+        match self.byte()? {
+            first @ ..0x80 => Ok(first.into()),
+            first => self.long_number(first),
+        }
+    }
+
+    fn long_number(&mut self, first: u8) -> Read<u64> {
+        let mut number = u64::from(first & 0x7F);
+        for shift in (7..u64::BITS).step_by(7) {
             let byte = self.byte()?;
             number |= u64::from(byte & 0x7F) << shift;
             if byte < 0x80 {
@@ -95,20 +145,22 @@ impl<'a> Reader<'a> {
         Err("number too long")
     }
 
+    #[inline(always)]
     fn small_number(&mut self) -> Read<u32> {
         u32::try_from(self.number()?).map_err(|_| "number too large")
     }
 
+    #[inline(always)]
     fn signed(&mut self) -> Read<i64> {
-        let number = self.number()?;
-        Ok((number >> 1) as i64 ^ -(number as i64 & 1))
+        self.number().map(to_signed)
     }
 
-    fn bytes(&mut self) -> Read<&'a [u8]> {
+    fn bytes(&mut self) -> Read<&'s [u8]> {
         let length = self.number()?;
         self.take(length)
     }
 
+    #[inline(always)]
     fn line(&mut self) -> Read<u32> {
         if self.stripped {
             return Ok(NO_LINE);
@@ -118,9 +170,10 @@ impl<'a> Reader<'a> {
         Ok(self.line)
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Read<StringId> {
         let index = self.small_number()?;
-        require(u64::from(index) < self.strings, "no such string")?;
+        require(u64::from(index) < self.string_count, "no such string")?;
         Ok(StringId(index))
     }
 
@@ -138,6 +191,7 @@ impl<'a> Reader<'a> {
         Ok(first)
     }
 
+    #[inline(always)]
     fn variable(&mut self) -> Read<Variable> {
         let code = self.small_number()? as usize;
         let index = code >> 1;
@@ -157,14 +211,14 @@ impl<'a> Reader<'a> {
         while owner != 0 {
             owner = self.parents[owner];
             match origin {
-                Variable::Local(id) => return self.functions[owner].locals[id.0 as usize].assigned = true,
-                Variable::Upvalue(index) => origin = self.functions[owner].upvalues[usize::from(index)].origin,
+                Variable::Local(id) => return self.draft.functions[owner].locals[id.0 as usize].assigned = true,
+                Variable::Upvalue(index) => origin = self.draft.functions[owner].upvalues[usize::from(index)].origin,
             }
         }
     }
 
-    fn function(&mut self) -> Read<Function> {
-        let mut function = mem::take(&mut self.functions[self.current]);
+    fn function(&mut self) -> Read<Function<'a>> {
+        let mut function = mem::take(&mut self.draft.functions[self.current]);
         (function.first_line, function.last_line) = (self.small_number()?, self.small_number()?);
         (function.parameters, function.is_vararg) = (self.byte()?, self.flag()?);
         for upvalue in &mut function.upvalues {
@@ -187,19 +241,19 @@ impl<'a> Reader<'a> {
             }
             function.upvalues.push(Upvalue { name: None, origin });
         }
-        self.functions.push(function);
+        self.draft.functions.push(function);
         self.parents.push(self.current);
-        Ok(FunctionId(self.functions.len() as u32 - 1))
+        Ok(FunctionId(self.draft.functions.len() as u32 - 1))
     }
 
-    fn block(&mut self) -> Read<Block> {
+    fn block(&mut self) -> Read<Block<'a>> {
         self.scope.enter();
         let (block, _) = self.statements()?;
         self.scope.leave();
         Ok(block)
     }
 
-    fn loop_body(&mut self) -> Read<Block> {
+    fn loop_body(&mut self) -> Read<Block<'a>> {
         self.scope.loops += 1;
         let body = self.block()?;
         self.scope.loops -= 1;
@@ -207,10 +261,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Also tells whether a label has ended the scope of the block's locals.
-    fn statements(&mut self) -> Read<(Block, bool)> {
+    fn statements(&mut self) -> Read<(Block<'a>, bool)> {
         self.block_depth += 1;
         require(self.block_depth <= MAX_BLOCK_DEPTH, "blocks nested too deeply")?;
-        let mut statements = Vec::new();
+        let first = self.draft.statements.len();
         let mut has_ended = false;
         for _ in 0..self.number()? {
             let statement = Stat { line: self.line()?, kind: self.statement()? };
@@ -218,13 +272,15 @@ impl<'a> Reader<'a> {
             let ends = matches!(statement.kind, StatKind::Label(label) if labels[label.0 as usize].ends_block);
             require(ends || !has_ended, "a statement follows the end of its block")?;
             has_ended = ends;
-            statements.push(statement);
+            self.draft.statements.push(statement);
+            self.watch_memory()?;
         }
         self.block_depth -= 1;
-        Ok((Block { statements: statements.into(), last_line: self.line()? }, has_ended))
+        let statements = take_from(&mut self.draft.statements, first, self.draft.arena);
+        Ok((Block { statements, last_line: self.line()? }, has_ended))
     }
 
-    fn statement(&mut self) -> Read<StatKind> {
+    fn statement(&mut self) -> Read<StatKind<'a>> {
         Ok(match self.byte()? {
             stat_tag::LOCAL => {
                 let (count, close, values) = (self.byte()?, self.byte()?, self.list(0)?);
@@ -234,7 +290,7 @@ impl<'a> Reader<'a> {
             stat_tag::LOCAL_FUNCTION => StatKind::LocalFunction(self.declare(1)?, self.closure()?),
             stat_tag::ASSIGN => {
                 let targets = self.list(1)?;
-                for target in &targets {
+                for target in targets {
                     match target.kind {
                         ExprKind::Variable(variable) => self.note_assignment(variable),
                         ExprKind::Index(_) => {}
@@ -251,17 +307,19 @@ impl<'a> Reader<'a> {
             stat_tag::DO => StatKind::Do(self.block()?),
             stat_tag::WHILE => {
                 let parts = Guarded { condition: self.expression()?, test_line: self.line()?, body: self.loop_body()? };
-                StatKind::While(Box::new(parts))
+                StatKind::While(self.draft.arena.alloc(parts))
             }
             stat_tag::REPEAT => self.repeat()?,
             stat_tag::IF => {
-                let mut arms = Vec::new();
+                let first = self.draft.arms.len();
                 for _ in 0..self.number()? {
-                    arms.push(Guarded { condition: self.expression()?, test_line: self.line()?, body: self.block()? });
+                    let arm = Guarded { condition: self.expression()?, test_line: self.line()?, body: self.block()? };
+                    self.draft.arms.push(arm);
                 }
+                let arms = take_from(&mut self.draft.arms, first, self.draft.arena);
                 require(!arms.is_empty(), "`if` without a condition")?;
-                let otherwise = if self.flag()? { Some(Box::new(self.block()?)) } else { None };
-                StatKind::If { arms: arms.into(), otherwise }
+                let otherwise = if self.flag()? { Some(&*self.draft.arena.alloc(self.block()?)) } else { None };
+                StatKind::If { arms, otherwise }
             }
             stat_tag::NUMERIC_FOR => {
                 let parts = self.for_loop(NUMERIC_FOR_STATE)?;
@@ -286,7 +344,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn repeat(&mut self) -> Read<StatKind> {
+    fn repeat(&mut self) -> Read<StatKind<'a>> {
         self.scope.enter();
         self.scope.loops += 1;
         let (body, has_ended) = self.statements()?;
@@ -294,10 +352,10 @@ impl<'a> Reader<'a> {
         self.scope.loops -= 1;
         let parts = Guarded { body, condition: self.expression()?, test_line: self.line()? };
         self.scope.leave();
-        Ok(StatKind::Repeat(Box::new(parts)))
+        Ok(StatKind::Repeat(self.draft.arena.alloc(parts)))
     }
 
-    fn for_loop(&mut self, hidden: u8) -> Read<Box<For>> {
+    fn for_loop(&mut self, hidden: u8) -> Read<&'a For<'a>> {
         let (variables, values, do_line) = (self.byte()?, self.list(1)?, self.line()?);
         require(variables > 0, "`for` without a variable")?;
         self.scope.enter();
@@ -307,20 +365,20 @@ impl<'a> Reader<'a> {
         require(!state.iter().any(|local| local.captured), "a closure captures the state of a loop")?;
         self.scope.leave();
         let end_line = if self.version > 1 { self.line()? } else { body.last_line };
-        Ok(Box::new(For { first, variables, values, do_line, end_line, body }))
+        Ok(self.draft.arena.alloc(For { first, variables, values, do_line, end_line, body }))
     }
 
-    fn list(&mut self, least: u64) -> Read<Box<[Expr]>> {
+    fn list(&mut self, least: u64) -> Read<&'a [Expr<'a>]> {
         let length = self.number()?;
         require((least..=MAX_REGISTERS as u64).contains(&length), "a list is too short or too long")?;
-        (0..length).map(|_| self.expression()).collect()
+        Ok(self.draft.arena.alloc_slice_try_fill_with(length as usize, |_| self.expression())?)
     }
 
-    fn pair(&mut self) -> Read<Box<[Expr; 2]>> {
-        Ok(Box::new([self.expression()?, self.expression()?]))
+    fn pair(&mut self) -> Read<&'a [Expr<'a>; 2]> {
+        Ok(self.draft.arena.alloc([self.expression()?, self.expression()?]))
     }
 
-    fn expression(&mut self) -> Read<Expr> {
+    fn expression(&mut self) -> Read<Expr<'a>> {
         use expr_tag::{BINARY, CALL, CONCAT, INDEX, METHOD_CALL, PREVIOUS};
         self.expression_depth += 1;
         require(self.expression_depth <= MAX_EXPRESSION_DEPTH, "expressions nested too deeply")?;
@@ -330,12 +388,17 @@ impl<'a> Reader<'a> {
         if !matches!(tag, BINARY | CALL | CONCAT | INDEX | METHOD_CALL) {
             require(mem::take(&mut self.in_link) == (tag == PREVIOUS), "broken chain")?;
         }
-        let kind = self.expression_kind(tag)?;
+        let expr = match tag {
+            expr_tag::TABLE => self.table(line, line.saturating_add(lag.into()))?,
+            _ => Expr { kind: self.expression_kind(tag)?, line, lag, height: 0, is_read: false },
+        };
         self.expression_depth -= 1;
-        Ok(Expr { lag, ..Expr::new(kind, line) })
+        self.watch_memory()?;
+        Ok(expr)
     }
 
-    fn expression_kind(&mut self, tag: u8) -> Read<ExprKind> {
+    #[inline(always)]
+    fn expression_kind(&mut self, tag: u8) -> Read<ExprKind<'a>> {
         Ok(match tag {
             expr_tag::NIL => ExprKind::Constant(Constant::Nil),
             expr_tag::FALSE | expr_tag::TRUE => ExprKind::Constant(Constant::Bool(tag == expr_tag::TRUE)),
@@ -350,45 +413,47 @@ impl<'a> Reader<'a> {
             expr_tag::FUNCTION => ExprKind::Function(self.closure()?),
             expr_tag::INDEX => ExprKind::Index(self.pair()?),
             expr_tag::CALL | expr_tag::METHOD_CALL => self.call(tag == expr_tag::METHOD_CALL)?,
-            expr_tag::TABLE => self.table()?,
             expr_tag::UNARY => {
                 let op = *UnaryOp::ALL.get(usize::from(self.byte()?)).ok_or("unknown operator")?;
-                ExprKind::Unary(op, Box::new(self.expression()?))
+                ExprKind::Unary(op, self.draft.arena.alloc(self.expression()?))
             }
             expr_tag::BINARY => {
                 let op = *BinaryOp::ALL.get(usize::from(self.byte()?)).ok_or("unknown operator")?;
                 ExprKind::Binary(op, self.pair()?)
             }
             expr_tag::CONCAT => ExprKind::Concat(self.list(2)?),
-            expr_tag::FIRST => ExprKind::First(Box::new(self.expression()?)),
+            expr_tag::FIRST => ExprKind::First(self.draft.arena.alloc(self.expression()?)),
             expr_tag::CHAIN => self.chain()?,
             expr_tag::PREVIOUS => ExprKind::Previous,
             _ => return Err("invalid expression"),
         })
     }
 
-    fn call(&mut self, has_method: bool) -> Read<ExprKind> {
+    fn call(&mut self, has_method: bool) -> Read<ExprKind<'a>> {
         let callee = self.expression()?;
         let method = if has_method { Some((self.string()?, self.line()?)) } else { None };
-        Ok(ExprKind::Call(Box::new(Call { callee, method, arguments: self.list(0)? })))
+        Ok(ExprKind::Call(self.draft.arena.alloc(Call { callee, method, arguments: self.list(0)? })))
     }
 
-    fn table(&mut self) -> Read<ExprKind> {
-        let mut fields = Vec::new();
+    #[inline(never)]
+    fn table(&mut self, line: u32, end_line: u32) -> Read<Expr<'a>> {
+        let mut table = self.draft.tables.open(&mut self.scope, line);
         for _ in 0..self.number()? {
             let key = if self.flag()? { Some(self.expression()?) } else { None };
-            fields.push(Field { key, value: self.expression()? });
+            let field = Field { key, value: self.expression()? };
+            self.draft.tables.add(&mut self.scope, &mut table, field);
         }
-        Ok(ExprKind::Table(fields.into()))
+        Ok(self.draft.tables.close(&mut self.scope, table, end_line, self.draft.arena))
     }
 
-    fn chain(&mut self) -> Read<ExprKind> {
+    #[inline(never)]
+    fn chain(&mut self) -> Read<ExprKind<'a>> {
         let mut links = Vec::new();
         for index in 0..self.number()? {
             self.in_link = index > 0;
             links.push(self.expression()?);
         }
         require(links.len() >= 2, "broken chain")?;
-        Ok(ExprKind::Chain(links.into()))
+        Ok(ExprKind::Chain(self.draft.arena.alloc_slice_copy(&links)))
     }
 }

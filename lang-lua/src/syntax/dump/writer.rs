@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use super::{expr_tag, stat_tag};
+use crate::syntax::packed::{Item, from_signed, push_number};
 use crate::syntax::strings::Strings;
 use crate::syntax::tree::{
-    Block, Chunk, Constant, Expr, ExprKind, For, Function, FunctionId, GENERIC_FOR_STATE, LocalId, NUMERIC_FOR_STATE,
-    Stat, StatKind, StringId, Variable,
+    Block, Chunk, Constant, Expr, ExprKind, Field, For, Function, FunctionId, GENERIC_FOR_STATE, LocalId, MAX_LAG,
+    NUMERIC_FOR_STATE, Stat, StatKind, StringId, Variable,
 };
 
 pub(super) fn body(chunk: &Chunk, root: FunctionId, strip: bool) -> Vec<u8> {
@@ -16,7 +17,7 @@ pub(super) fn body(chunk: &Chunk, root: FunctionId, strip: bool) -> Vec<u8> {
         function,
         strip,
         out: Vec::new(),
-        strings: Strings::default(),
+        strings: Strings::for_source_of(function.tree_bytes),
         queue: [function].into(),
         line: 0,
     };
@@ -36,14 +37,6 @@ pub(super) fn body(chunk: &Chunk, root: FunctionId, strip: bool) -> Vec<u8> {
     body
 }
 
-fn push_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
 fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     push_number(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
@@ -51,13 +44,13 @@ fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 
 struct Writer<'a> {
     chunk: &'a Chunk,
-    function: &'a Function,
+    function: &'a Function<'a>,
     strip: bool,
     out: Vec<u8>,
     /// Only the strings that the dumped functions use, numbered afresh.
-    strings: Strings<'a>,
+    strings: Strings,
     /// Functions that have been mentioned but not written.
-    queue: VecDeque<&'a Function>,
+    queue: VecDeque<&'a Function<'a>>,
     /// Lines are written as differences.
     line: u32,
 }
@@ -68,7 +61,7 @@ impl<'a> Writer<'a> {
     }
 
     fn signed(&mut self, number: i64) {
-        push_number(&mut self.out, (number << 1 ^ number >> 63) as u64);
+        push_number(&mut self.out, from_signed(number));
     }
 
     fn line(&mut self, line: u32) {
@@ -102,7 +95,7 @@ impl<'a> Writer<'a> {
         });
     }
 
-    fn function(&mut self, function: &'a Function) {
+    fn function(&mut self, function: &'a Function<'a>) {
         self.function = function;
         self.number(function.first_line as usize);
         self.number(function.last_line as usize);
@@ -128,7 +121,7 @@ impl<'a> Writer<'a> {
     fn statement(&mut self, statement: &Stat) {
         self.line(statement.line);
         match &statement.kind {
-            &StatKind::Local { first, count, close, ref values } => {
+            &StatKind::Local { first, count, close, values } => {
                 self.out.extend([stat_tag::LOCAL, count, close.map_or(0, |index| index + 1)]);
                 self.list(values);
                 self.local_names(first, count);
@@ -164,7 +157,7 @@ impl<'a> Writer<'a> {
             StatKind::If { arms, otherwise } => {
                 self.out.push(stat_tag::IF);
                 self.number(arms.len());
-                for arm in arms {
+                for arm in *arms {
                     self.condition(&arm.condition, arm.test_line);
                     self.block(&arm.body);
                 }
@@ -227,10 +220,68 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn expression(&mut self, expr: &Expr) {
-        self.line(expr.line);
+    fn lines(&mut self, line: u32, lag: u16) {
+        self.line(line);
         if !self.strip {
-            self.number(expr.lag.into());
+            self.number(lag.into());
+        }
+    }
+
+    fn field(&mut self, field: &Field) {
+        self.out.push(u8::from(field.key.is_some()));
+        field.key.iter().chain([&field.value]).for_each(|part| self.expression(part));
+    }
+
+    /// As an ordinary constructor, which the reader packs again.
+    fn packed(&mut self, start: u32, holes: &[Field]) {
+        let mut lags = self.lags(start).into_iter();
+        let (mut items, mut holes, mut depth, mut has_key) = (self.chunk.items(start), holes.iter(), 0, false);
+        loop {
+            let item = items.read();
+            let is_key = matches!(item, Item::Key(_));
+            if !std::mem::replace(&mut has_key, is_key) && depth > 0 && !matches!(item, Item::Hole | Item::Close) {
+                self.out.push(u8::from(is_key));
+            }
+            match item {
+                Item::Open { fields, .. } => {
+                    self.lines(items.line, lags.next().expect("each table has a lag"));
+                    self.out.push(expr_tag::TABLE);
+                    self.number(fields);
+                    depth += 1;
+                }
+                Item::Key(constant) | Item::Value(constant) => {
+                    self.lines(items.line, 0);
+                    self.constant(constant);
+                }
+                Item::Hole => self.field(holes.next().expect("each hole has a field")),
+                Item::Close if depth == 1 => return,
+                Item::Close => depth -= 1,
+            }
+        }
+    }
+
+    /// How many lines each table of a packed constructor spans, in the order in which they open.
+    fn lags(&self, start: u32) -> Vec<u16> {
+        let (mut items, mut lags, mut open) = (self.chunk.items(start), Vec::new(), Vec::new());
+        while lags.is_empty() || !open.is_empty() {
+            match items.read() {
+                Item::Open { .. } => {
+                    open.push((lags.len(), items.line));
+                    lags.push(0);
+                }
+                Item::Close => {
+                    let (index, line) = open.pop().expect("a table is open");
+                    lags[index] = items.line.saturating_sub(line).try_into().unwrap_or(MAX_LAG);
+                }
+                _ => {}
+            }
+        }
+        lags
+    }
+
+    fn expression(&mut self, expr: &Expr) {
+        if !matches!(expr.kind, ExprKind::Packed { .. }) {
+            self.lines(expr.line, expr.lag);
         }
         match &expr.kind {
             &ExprKind::Constant(constant) => self.constant(constant),
@@ -259,11 +310,9 @@ impl<'a> Writer<'a> {
             ExprKind::Table(fields) => {
                 self.out.push(expr_tag::TABLE);
                 self.number(fields.len());
-                for field in fields {
-                    self.out.push(u8::from(field.key.is_some()));
-                    field.key.iter().chain([&field.value]).for_each(|part| self.expression(part));
-                }
+                fields.iter().for_each(|field| self.field(field));
             }
+            &ExprKind::Packed { start, holes } => self.packed(start, holes),
             ExprKind::Unary(op, operand) => {
                 self.out.extend([expr_tag::UNARY, *op as u8]);
                 self.expression(operand);

@@ -1,6 +1,7 @@
 //! Expressions, by precedence climbing.
 
-use std::mem;
+use bumpalo::Bump;
+use smallvec::SmallVec;
 
 use super::{MAX_REGISTERS, Parser};
 use crate::syntax::token::{Fixed, Token};
@@ -9,6 +10,7 @@ use crate::syntax::{Parsed, fold};
 
 /// The height at which an expression that keeps growing to the left is cut into links.
 const MAX_LINK_HEIGHT: u8 = 40;
+const CONCAT_PRECEDENCE: u8 = 9;
 const UNARY_PRECEDENCE: u8 = 12;
 
 /// What a prefix expression ends with, which decides whether it can be assigned to or stand as a statement.
@@ -22,30 +24,38 @@ pub(super) enum Ending {
 
 /// The finished links of an expression that is being extended in a loop.
 #[derive(Default)]
-pub(super) struct Links(Vec<Expr>);
+pub(super) struct Links<'a>(Vec<Expr<'a>>);
 
-impl Links {
+impl<'a> Links<'a> {
     /// What stands for `left` as the left operand of the next operation.
-    pub(super) fn operand(&mut self, left: Expr) -> Expr {
+    #[inline(always)]
+    pub(super) fn operand(&mut self, left: Expr<'a>) -> Expr<'a> {
         if left.height < MAX_LINK_HEIGHT {
             return left;
         }
-        let previous = Expr::new(ExprKind::Previous, left.line);
         self.0.push(left);
-        previous
+        Expr::new(ExprKind::Previous, left.line)
     }
 
     /// Puts the links under the last operation, which so remains a call or a place to assign to.
-    pub(super) fn finish(mut self, mut last: Expr) -> Expr {
-        let line = last.line;
-        let Some(left) = last.left_mut().filter(|_| !self.0.is_empty()) else { return last };
+    #[inline(always)]
+    pub(super) fn finish(self, last: Expr<'a>, arena: &'a Bump) -> Expr<'a> {
+        if self.0.is_empty() { last } else { self.join(last, arena) }
+    }
+
+    #[cold]
+    fn join(mut self, last: Expr<'a>, arena: &'a Bump) -> Expr<'a> {
+        let Some(left) = last.left() else { return last };
         if !matches!(left.kind, ExprKind::Previous) {
-            self.0.push(mem::replace(left, Expr::new(ExprKind::Previous, line)));
+            self.0.push(left);
         }
-        *left = if self.0.len() == 1 { self.0.remove(0) } else { Expr::new(ExprKind::Chain(self.0.into()), line) };
-        Expr::new(last.kind, line)
+        let chain = || Expr::new(ExprKind::Chain(arena.alloc_slice_copy(&self.0)), last.line);
+        last.with_left(if self.0.len() == 1 { self.0[0] } else { chain() }, arena)
     }
 }
+
+/// The items of a list, which are seldom many.
+pub(super) type List<'a> = SmallVec<[Expr<'a>; 4]>;
 
 enum Infix {
     Binary(BinaryOp),
@@ -53,10 +63,11 @@ enum Infix {
 }
 
 /// An infix operator with its precedence to the left and to the right.
+#[inline(always)]
 fn infix(token: Token) -> Option<(Infix, u8, u8)> {
     let Token::Fixed(token) = token else { return None };
     let (op, precedence) = match token {
-        Fixed::Concat => return Some((Infix::Concat, 9, 8)),
+        Fixed::Concat => return Some((Infix::Concat, CONCAT_PRECEDENCE, CONCAT_PRECEDENCE)),
         Fixed::Caret => return Some((Infix::Binary(BinaryOp::Power), 14, 13)),
         Fixed::Or => (BinaryOp::Or, 1),
         Fixed::And => (BinaryOp::And, 2),
@@ -92,59 +103,58 @@ fn prefix(token: Token) -> Option<UnaryOp> {
     }
 }
 
-fn binary(op: BinaryOp, left: Expr, right: Expr, line: u32) -> Expr {
-    let folded = left.constant().zip(right.constant()).and_then(|(left, right)| fold::binary(op, left, right));
-    Expr::new(folded.map_or_else(|| ExprKind::Binary(op, Box::new([left, right])), ExprKind::Constant), line)
+/// An upvalue or an index is read at the first point where its consumer is known, and a local or a constant at the last.
+#[inline(always)]
+fn settle_at(expr: &mut Expr<'_>, line: u32) {
+    match expr.kind {
+        ExprKind::Table(_) | ExprKind::Packed { .. } => return,
+        ExprKind::Constant(_) | ExprKind::Variable(Variable::Local(_)) => expr.line = line,
+        ExprKind::Variable(_) | ExprKind::Index(_) if !expr.is_read => expr.line = line,
+        _ => {}
+    }
+    expr.is_read = true;
+    expr.set_use_line(line);
 }
 
-fn concatenation(left: Expr, right: Expr, line: u32) -> Expr {
-    match right.kind {
-        ExprKind::Concat(parts) => Expr::new(ExprKind::Concat([left].into_iter().chain(parts).collect()), right.line),
-        _ => Expr::new(ExprKind::Concat(Box::new([left, right])), line),
-    }
-}
-
-impl Parser<'_> {
-    /// Notes that the consumer of an expression is known, with the token just read. An upvalue or an index is read at the
-    /// first such point, and a local or a constant at the last.
-    fn settle(&self, expr: &mut Expr) {
-        match expr.kind {
-            ExprKind::Table(_) => return,
-            ExprKind::Constant(_) | ExprKind::Variable(Variable::Local(_)) => expr.line = self.lexer.last_line,
-            ExprKind::Variable(_) | ExprKind::Index(_) if !expr.is_read => expr.line = self.lexer.last_line,
-            _ => {}
-        }
-        expr.is_read = true;
-        expr.set_use_line(self.lexer.last_line);
+impl<'a> Parser<'_, 'a> {
+    /// Notes that the consumer of an expression is known, with the token just read.
+    #[inline(always)]
+    fn settle(&self, expr: &mut Expr<'a>) {
+        settle_at(expr, self.lexer.last_line);
     }
 
-    pub(super) fn settled(&self, mut expr: Expr) -> Expr {
+    #[inline(always)]
+    pub(super) fn settled(&self, mut expr: Expr<'a>) -> Expr<'a> {
         self.settle(&mut expr);
         expr
     }
 
-    pub(super) fn expression(&mut self) -> Parsed<Expr> {
+    pub(super) fn expression(&mut self) -> Parsed<Expr<'a>> {
         self.operation(0)
     }
 
-    pub(super) fn expression_list(&mut self) -> Parsed<Box<[Expr]>> {
-        let mut list = self.open_list()?;
+    pub(super) fn expression_list(&mut self) -> Parsed<&'a [Expr<'a>]> {
+        let list = self.open_list()?;
         list.last_mut().into_iter().for_each(|last| self.settle(last));
         Ok(list)
     }
 
     /// Leaves the last item unsettled.
-    fn open_list(&mut self) -> Parsed<Box<[Expr]>> {
-        let mut list = Vec::new();
+    fn open_list(&mut self) -> Parsed<&'a mut [Expr<'a>]> {
+        let mut list = List::new();
         loop {
             let item = self.expression()?;
             let more = self.accept(Fixed::Comma)?;
-            list.push(if more { self.settled(item) } else { item });
             self.hold_value()?;
             if !more {
-                self.current().pending_values -= list.len();
-                return Ok(list.into());
+                self.current().pending_values -= list.len() + 1;
+                if list.is_empty() {
+                    return Ok(self.draft.arena.alloc([item]));
+                }
+                list.push(item);
+                return Ok(self.draft.arena.alloc_slice_copy(&list));
             }
+            list.push(self.settled(item));
         }
     }
 
@@ -158,12 +168,21 @@ impl Parser<'_> {
     }
 
     /// Parses operators that bind more tightly than `floor`.
-    fn operation(&mut self, floor: u8) -> Parsed<Expr> {
+    fn operation(&mut self, floor: u8) -> Parsed<Expr<'a>> {
         self.descend()?;
-        let mut left = match prefix(self.lexer.token) {
+        let mut expr = match prefix(self.lexer.token) {
             Some(op) => self.unary(op)?,
             None => self.simple_expression()?,
         };
+        if infix(self.lexer.token).is_some_and(|(_, before, _)| before > floor) {
+            expr = self.operators(expr, floor)?;
+        }
+        self.nesting -= 1;
+        Ok(expr)
+    }
+
+    #[inline(never)]
+    fn operators(&mut self, mut left: Expr<'a>, floor: u8) -> Parsed<Expr<'a>> {
         let mut links = Links::default();
         while let Some((operator, before, after)) = infix(self.lexer.token)
             && before > floor
@@ -171,30 +190,54 @@ impl Parser<'_> {
             let line = self.lexer.line;
             self.lexer.advance()?;
             let operand = links.operand(self.settled(left));
+            let Infix::Binary(op) = operator else {
+                left = self.concatenation(operand, line)?;
+                continue;
+            };
             let right = self.operation(after)?;
             let right = self.settled(right);
-            left = match operator {
-                Infix::Binary(op) if op.is_comparison() => binary(op, operand, right, self.lexer.last_line),
-                Infix::Binary(op) => binary(op, operand, right, line),
-                Infix::Concat => concatenation(operand, right, line),
-            };
+            let folded = operand.constant().zip(right.constant()).and_then(|(a, b)| fold::binary(op, a, b));
+            let kind = folded.map_or_else(|| ExprKind::Binary(op, self.boxed([operand, right])), ExprKind::Constant);
+            left = Expr::new(kind, if op.is_comparison() { self.lexer.last_line } else { line });
         }
-        self.nesting -= 1;
-        Ok(links.finish(left))
+        Ok(links.finish(left, self.draft.arena))
     }
 
-    fn unary(&mut self, op: UnaryOp) -> Parsed<Expr> {
+    /// The parts after the first `..`, each of which nests one level deeper in PUC Lua. The whole has the last one's line.
+    fn concatenation(&mut self, first: Expr<'a>, mut line: u32) -> Parsed<Expr<'a>> {
+        let (mut parts, nesting) = (List::from_slice(&[first]), self.nesting);
+        let mut last = self.operation(CONCAT_PRECEDENCE)?;
+        while self.at(Fixed::Concat) {
+            line = self.lexer.line;
+            self.lexer.advance()?;
+            parts.push(self.settled(last));
+            self.nesting += 1;
+            last = self.operation(CONCAT_PRECEDENCE)?;
+        }
+        self.nesting = nesting;
+        if let ExprKind::Concat(rest) = last.kind {
+            parts.extend_from_slice(rest);
+            line = last.line;
+        } else {
+            parts.push(self.settled(last));
+        }
+        Ok(Expr::new(ExprKind::Concat(self.listed(&parts)), line))
+    }
+
+    #[inline(never)]
+    fn unary(&mut self, op: UnaryOp) -> Parsed<Expr<'a>> {
         let line = self.lexer.line;
         self.lexer.advance()?;
         let operand = self.operation(UNARY_PRECEDENCE)?;
         let kind = match operand.constant().and_then(|operand| fold::unary(op, operand)) {
             Some(folded) => ExprKind::Constant(folded),
-            None => ExprKind::Unary(op, Box::new(self.settled(operand))),
+            None => ExprKind::Unary(op, self.boxed(self.settled(operand))),
         };
         Ok(Expr::new(kind, if op == UnaryOp::Not { self.lexer.last_line } else { line }))
     }
 
-    fn simple_expression(&mut self) -> Parsed<Expr> {
+    #[inline(always)]
+    fn simple_expression(&mut self) -> Parsed<Expr<'a>> {
         let line = if self.at(Fixed::Ellipsis) { self.lexer.last_line } else { self.lexer.line };
         let kind = match self.lexer.token {
             Token::Int(int) => ExprKind::Constant(Constant::Int(int)),
@@ -221,7 +264,8 @@ impl Parser<'_> {
         Ok(Expr::new(kind, line))
     }
 
-    fn primary_expression(&mut self) -> Parsed<(Expr, Ending)> {
+    #[inline(always)]
+    fn primary_expression(&mut self) -> Parsed<(Expr<'a>, Ending)> {
         if let Token::Name(name) = self.lexer.token {
             self.lexer.advance()?;
             return Ok((self.variable(name)?, Ending::Name(name)));
@@ -233,16 +277,17 @@ impl Parser<'_> {
         let inner = self.expression()?;
         self.expect_closing(Fixed::CloseParen, Fixed::OpenParen, line)?;
         let line = inner.line;
-        let inner = if inner.is_multiple() { Expr::new(ExprKind::First(Box::new(inner)), line) } else { inner };
+        let inner = if inner.is_multiple() { Expr::new(ExprKind::First(self.boxed(inner)), line) } else { inner };
         Ok((self.settled(inner), Ending::Parenthesis))
     }
 
-    pub(super) fn prefix_expression(&mut self) -> Parsed<(Expr, Ending)> {
+    pub(super) fn prefix_expression(&mut self) -> Parsed<(Expr<'a>, Ending)> {
         use Fixed::{Colon, Dot, OpenBrace, OpenBracket, OpenParen};
         let (mut expr, mut ending) = self.primary_expression()?;
         let mut links = Links::default();
         while let Token::String(_) | Token::Fixed(Dot | OpenBracket | Colon | OpenParen | OpenBrace) = self.lexer.token
         {
+            self.watch_memory()?;
             (expr, ending) = if self.at(Dot) {
                 (self.named_index(links.operand(self.settled(expr)))?, Ending::Index)
             } else if self.at(OpenBracket) {
@@ -252,17 +297,17 @@ impl Parser<'_> {
                 (self.call(links.operand(self.settled(expr)), method)?, Ending::Call)
             };
         }
-        Ok((links.finish(expr), ending))
+        Ok((links.finish(expr, self.draft.arena), ending))
     }
 
     /// Parses `.name` or `:name` as an index of `object`.
-    pub(super) fn named_index(&mut self, object: Expr) -> Parsed<Expr> {
+    pub(super) fn named_index(&mut self, object: Expr<'a>) -> Parsed<Expr<'a>> {
         self.lexer.advance()?;
         let key = self.name_as_key()?;
-        Ok(Expr::new(ExprKind::Index(Box::new([object, key])), self.lexer.last_line))
+        Ok(Expr::new(ExprKind::Index(self.boxed([object, key])), self.lexer.last_line))
     }
 
-    fn computed_index(&mut self, object: Expr, links: &mut Links) -> Parsed<Expr> {
+    fn computed_index(&mut self, object: Expr<'a>, links: &mut Links<'a>) -> Parsed<Expr<'a>> {
         let is_late = matches!(object.kind, ExprKind::Variable(Variable::Upvalue(_)));
         let mut object = if is_late { object } else { links.operand(self.settled(object)) };
         let mut key = self.bracketed_key()?;
@@ -270,22 +315,22 @@ impl Parser<'_> {
         if is_late {
             self.settle(&mut object);
         }
-        Ok(Expr::new(ExprKind::Index(Box::new([object, key])), self.lexer.last_line))
+        Ok(Expr::new(ExprKind::Index(self.boxed([object, key])), self.lexer.last_line))
     }
 
     /// A constant key is loaded only once the whole place has been read.
-    fn settle_key(&self, key: &mut Expr) {
+    fn settle_key(&self, key: &mut Expr<'a>) {
         if key.constant().is_some() {
             self.settle(key);
         }
     }
 
-    fn name_as_key(&mut self) -> Parsed<Expr> {
+    fn name_as_key(&mut self) -> Parsed<Expr<'a>> {
         let name = self.name()?;
         Ok(Expr::new(ExprKind::Constant(Constant::String(name)), self.lexer.last_line))
     }
 
-    fn bracketed_key(&mut self) -> Parsed<Expr> {
+    fn bracketed_key(&mut self) -> Parsed<Expr<'a>> {
         self.lexer.advance()?;
         let key = self.expression()?;
         let key = self.settled(key);
@@ -293,15 +338,18 @@ impl Parser<'_> {
         Ok(key)
     }
 
-    fn call(&mut self, callee: Expr, method: Option<(StringId, u32)>) -> Parsed<Expr> {
+    fn call(&mut self, callee: Expr<'a>, method: Option<(StringId, u32)>) -> Parsed<Expr<'a>> {
         let line = self.lexer.line;
         let held = 1 + usize::from(method.is_some());
         self.current().pending_values += held;
-        let arguments: Box<[Expr]> = match self.lexer.token {
-            Token::String(_) | Token::Fixed(Fixed::OpenBrace) => Box::new([self.simple_expression()?]),
+        let arguments: &[Expr] = match self.lexer.token {
+            Token::String(_) | Token::Fixed(Fixed::OpenBrace) => {
+                let argument = self.simple_expression()?;
+                self.boxed([argument])
+            }
             Token::Fixed(Fixed::OpenParen) => {
                 self.lexer.advance()?;
-                let mut list = if self.at(Fixed::CloseParen) { Box::default() } else { self.open_list()? };
+                let list = if self.at(Fixed::CloseParen) { &mut [] } else { self.open_list()? };
                 self.expect_closing(Fixed::CloseParen, Fixed::OpenParen, line)?;
                 list.last_mut().into_iter().for_each(|last| self.settle(last));
                 list
@@ -309,15 +357,17 @@ impl Parser<'_> {
             _ => return Err(self.lexer.error("function arguments expected")),
         };
         self.current().pending_values -= held;
-        Ok(Expr::new(ExprKind::Call(Box::new(Call { callee, method, arguments })), line))
+        Ok(Expr::new(ExprKind::Call(self.boxed(Call { callee, method, arguments })), line))
     }
 
-    fn table(&mut self) -> Parsed<Expr> {
+    #[inline(never)]
+    fn table(&mut self) -> Parsed<Expr<'a>> {
         let (line, creation_line) = (self.lexer.line, self.lexer.last_line);
         self.lexer.advance()?;
-        let mut fields = Vec::new();
-        while !self.at(Fixed::CloseBrace) {
-            self.settle_item(&mut fields);
+        let depth = self.open.len() - 1;
+        let mut table = self.draft.tables.open(&mut self.open[depth].scope, creation_line);
+        let mut more = true;
+        while more && !self.at(Fixed::CloseBrace) {
             let token = self.lexer.token;
             let mut key = match token {
                 Token::Fixed(Fixed::OpenBracket) => Some(self.bracketed_key()?),
@@ -328,23 +378,15 @@ impl Parser<'_> {
                 self.expect(Fixed::Assign)?;
                 self.settle_key(key);
             }
-            let value = self.expression()?;
-            fields.push(Field { value: if key.is_some() { self.settled(value) } else { value }, key });
-            if !self.accept(Fixed::Comma)? && !self.accept(Fixed::Semicolon)? {
-                break;
-            }
+            let mut value = self.expression()?;
+            let value_line = self.lexer.last_line;
+            more = self.accept(Fixed::Comma)? || self.accept(Fixed::Semicolon)?;
+            // A positional item waits until the next field starts, or the constructor has ended.
+            let waited = if self.at(Fixed::CloseBrace) { self.lexer.line } else { self.lexer.last_line };
+            settle_at(&mut value, if key.is_some() { value_line } else { waited });
+            self.draft.tables.add(&mut self.open[depth].scope, &mut table, Field { key, value });
         }
         self.expect_closing(Fixed::CloseBrace, Fixed::OpenBrace, line)?;
-        self.settle_item(&mut fields);
-        let mut table = Expr::new(ExprKind::Table(fields.into()), creation_line);
-        table.set_use_line(self.lexer.last_line);
-        Ok(table)
-    }
-
-    /// A positional item waits until the next field starts, or the constructor has ended.
-    fn settle_item(&self, fields: &mut [Field]) {
-        if let Some(Field { key: None, value }) = fields.last_mut() {
-            self.settle(value);
-        }
+        Ok(self.draft.tables.close(&mut self.open[depth].scope, table, self.lexer.last_line, self.draft.arena))
     }
 }

@@ -6,12 +6,13 @@ mod expressions;
 mod names;
 mod statements;
 
+use super::draft::{self, Draft, HasRoom, Outline};
 use super::lexer::Lexer;
 use super::scope::{JumpError, Scope};
 use super::token::{Fixed, Token};
 use super::tree::{Block, Chunk, Function, FunctionId, StringId, Upvalue, Variable};
 use super::{Parsed, SyntaxError};
-use names::Binding;
+use names::Bindings;
 
 /// The deepest nesting of statements and expressions.
 const MAX_NESTING: u32 = 200;
@@ -21,45 +22,47 @@ pub(super) const MAX_REGISTERS: usize = 254;
 /// Parses `text` as the chunk named `source`.
 #[cfg(test)]
 pub fn parse(text: &[u8], source: &[u8]) -> Result<Chunk, SyntaxError> {
-    parse_within(text, source, &mut { usize::MAX })
+    parse_within(text, source, &|_| true)
 }
 
-/// The same, taking each token from a budget. It fails when that is empty.
-pub fn parse_within(text: &[u8], source: &[u8], tokens: &mut usize) -> Result<Chunk, SyntaxError> {
-    let mut lexer = Lexer::new(text);
-    lexer.tokens_left = *tokens;
-    let environment = lexer.strings.intern(&b"_ENV"[..]);
-    let mut parser =
-        Parser { lexer, environment, open: Vec::new(), bindings: Vec::new(), functions: Vec::new(), nesting: 0 };
-    let parsed = parser.main_function();
-    *tokens = parser.lexer.tokens_left;
-    parsed.map_err(|error| *error)?;
-    let strings = parser.lexer.strings.into_texts();
-    Ok(Chunk { source: source.into(), strings, functions: parser.functions, stripped: false })
+/// The same, asking about memory as it goes. It fails at the first refusal.
+pub fn parse_within(text: &[u8], source: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, SyntaxError> {
+    draft::chunk(text.len(), |draft| {
+        let mut lexer = Lexer::new(text);
+        let environment = lexer.strings.intern(b"_ENV");
+        let (open, bindings) = (Vec::with_capacity(1), Bindings::default());
+        let mut parser = Parser { lexer, draft, has_room, environment, open, bindings, nesting: 0 };
+        parser.main_function().map_err(|error| *error)?;
+        let strings = parser.lexer.strings.into_texts();
+        Ok((parser.draft, Outline { source: source.into(), strings, stripped: false }))
+    })
 }
 
-struct Parser<'a> {
-    lexer: Lexer<'a>,
+/// It reads a source of the first lifetime into an arena of the second.
+struct Parser<'s, 'a> {
+    lexer: Lexer<'s>,
+    draft: Draft<'a>,
+    has_room: HasRoom<'s>,
     /// The name `_ENV`.
     environment: StringId,
     /// The functions being parsed, outermost first.
-    open: Vec<OpenFunction>,
-    /// The names in scope, of all open functions.
-    bindings: Vec<Binding>,
-    functions: Vec<Function>,
+    open: Vec<OpenFunction<'a>>,
+    bindings: Bindings,
     nesting: u32,
 }
 
-struct OpenFunction {
+struct OpenFunction<'a> {
     id: FunctionId,
-    scope: Scope,
+    scope: Scope<'a>,
+    /// [`Draft::open_bytes`] as it began.
+    open_bytes: usize,
     /// Where its names start in [`Parser::bindings`].
     first_binding: usize,
     /// The items of unfinished expression lists.
     pending_values: usize,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'_, 'a> {
     fn main_function(&mut self) -> Parsed<()> {
         self.open_function(0);
         let upvalue = Upvalue { name: Some(self.environment), origin: Variable::Upvalue(0) };
@@ -106,36 +109,69 @@ impl Parser<'_> {
         let mut scope = Scope::default();
         scope.function.first_line = line;
         scope.enter();
-        let id = FunctionId(self.functions.len() as u32);
-        self.functions.push(Function::default());
-        self.open.push(OpenFunction { id, scope, first_binding: self.bindings.len(), pending_values: 0 });
+        let id = FunctionId(self.draft.functions.len() as u32);
+        self.draft.functions.push(Function::default());
+        self.open.push(OpenFunction {
+            id,
+            scope,
+            open_bytes: self.draft.open_bytes(),
+            first_binding: self.bindings.len(),
+            pending_values: 0,
+        });
     }
 
-    fn close_function(&mut self, body: Block) -> Parsed<FunctionId> {
+    fn close_function(&mut self, body: Block<'a>) -> Parsed<FunctionId> {
         let mut open = self.open.pop().expect("a function is open");
         self.bindings.truncate(open.first_binding);
         open.scope.function.last_line = self.lexer.last_line;
-        self.functions[open.id.0 as usize] = open.scope.finish(body).map_err(|error| self.jump_error(error))?;
+        let function = open.scope.finish(body).map_err(|error| self.jump_error(error))?;
+        self.draft.finish(open.id.0 as usize, function, open.open_bytes);
         Ok(open.id)
     }
 
-    fn current(&mut self) -> &mut OpenFunction {
+    fn current(&mut self) -> &mut OpenFunction<'a> {
         self.open.last_mut().expect("a function is open")
     }
 
-    fn scope(&mut self) -> &mut Scope {
+    fn scope(&mut self) -> &mut Scope<'a> {
         &mut self.current().scope
     }
 
+    #[inline(always)]
     fn descend(&mut self) -> Parsed<()> {
         self.nesting += 1;
-        if self.nesting > MAX_NESTING { Err(self.lexer.error("C stack overflow")) } else { Ok(()) }
+        if self.nesting > MAX_NESTING { Err(self.lexer.error("C stack overflow")) } else { self.watch_memory() }
+    }
+
+    /// Every loop whose passes have no limit calls this, or [`Parser::descend`].
+    #[inline(always)]
+    fn watch_memory(&mut self) -> Parsed<()> {
+        if self.draft.is_due(self.lexer.at) { self.check_memory() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_memory(&mut self) -> Parsed<()> {
+        let scopes: usize = self.open.iter().map(|open| open.scope.footprint()).sum();
+        let beside = scopes + self.bindings.footprint() + self.lexer.strings.footprint();
+        let fits = self.draft.fits(self.lexer.at, beside, self.has_room);
+        if fits { Ok(()) } else { Err(self.lexer.plain_error("not enough memory")) }
+    }
+
+    #[inline(always)]
+    fn boxed<T: Copy>(&self, item: T) -> &'a T {
+        self.draft.arena.alloc(item)
+    }
+
+    #[inline(always)]
+    fn listed<T: Copy>(&self, items: &[T]) -> &'a [T] {
+        self.draft.arena.alloc_slice_copy(items)
     }
 
     fn at(&self, token: Fixed) -> bool {
         matches!(self.lexer.token, Token::Fixed(current) if current == token)
     }
 
+    #[inline(always)]
     fn accept(&mut self, token: Fixed) -> Parsed<bool> {
         let found = self.at(token);
         if found {

@@ -6,9 +6,49 @@ use crate::syntax::tree::{Constant, Expr, ExprKind, LocalId, StringId, Upvalue, 
 use crate::syntax::{Parsed, SyntaxError};
 
 #[derive(Clone, Copy)]
-pub(super) struct Binding {
+struct Binding {
     name: StringId,
     meaning: Meaning,
+    /// What [`Bindings::innermost`] had for the name before.
+    hidden: u32,
+}
+
+/// The names in scope, of all open functions.
+#[derive(Default)]
+pub(super) struct Bindings {
+    stack: Vec<Binding>,
+    /// For each string, its last place in the stack counted from 1, or 0.
+    innermost: Vec<u32>,
+}
+
+impl Bindings {
+    pub(super) fn len(&self) -> usize {
+        self.stack.len()
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        size_of_val(&self.stack[..]) + size_of_val(&self.innermost[..])
+    }
+
+    fn push(&mut self, name: StringId, meaning: Meaning) {
+        let index = name.0 as usize;
+        if index >= self.innermost.len() {
+            self.innermost.resize((index + 1).next_multiple_of(64), 0);
+        }
+        let hidden = std::mem::replace(&mut self.innermost[index], self.stack.len() as u32 + 1);
+        self.stack.push(Binding { name, meaning, hidden });
+    }
+
+    pub(super) fn truncate(&mut self, length: usize) {
+        self.stack[length..].iter().rev().for_each(|binding| self.innermost[binding.name.0 as usize] = binding.hidden);
+        self.stack.truncate(length);
+    }
+
+    #[inline(always)]
+    fn find(&self, name: StringId) -> Option<(usize, Meaning)> {
+        let index = self.innermost.get(name.0 as usize)?.checked_sub(1)? as usize;
+        Some((index, self.stack[index].meaning))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -17,7 +57,7 @@ enum Meaning {
     Constant(Constant),
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'_, 'a> {
     /// Reads the name of a local that follows `earlier` others which are not in scope yet.
     pub(super) fn new_name(&mut self, earlier: usize) -> Parsed<StringId> {
         let name = self.name()?;
@@ -34,12 +74,12 @@ impl Parser<'_> {
 
     pub(super) fn declare(&mut self, name: StringId, read_only: bool) -> LocalId {
         let id = self.scope().declare(Some(name));
-        self.bindings.push(Binding { name, meaning: Meaning::Local { id, read_only } });
+        self.bindings.push(name, Meaning::Local { id, read_only });
         id
     }
 
     pub(super) fn declare_constant(&mut self, name: StringId, value: Constant) {
-        self.bindings.push(Binding { name, meaning: Meaning::Constant(value) });
+        self.bindings.push(name, Meaning::Constant(value));
     }
 
     /// Declares a local that the source does not spell.
@@ -49,14 +89,14 @@ impl Parser<'_> {
         Ok(self.declare(name, false))
     }
 
-    pub(super) fn variable(&mut self, name: StringId) -> Parsed<Expr> {
+    pub(super) fn variable(&mut self, name: StringId) -> Parsed<Expr<'a>> {
         let line = self.lexer.last_line;
         if let Some(kind) = self.resolve(name)? {
             return Ok(Expr::new(kind, line));
         }
         let environment = self.resolve(self.environment)?.expect("the main function has `_ENV`");
         let key = ExprKind::Constant(Constant::String(name));
-        Ok(Expr::new(ExprKind::Index(Box::new([Expr::new(environment, line), Expr::new(key, line)])), line))
+        Ok(Expr::new(ExprKind::Index(self.boxed([Expr::new(environment, line), Expr::new(key, line)])), line))
     }
 
     /// Records an assignment to the variable called `name`, unless that is forbidden.
@@ -75,13 +115,14 @@ impl Parser<'_> {
     }
 
     /// The innermost declaration of `name`, and the index of the open function that holds it.
+    #[inline(always)]
     fn find(&self, name: StringId) -> Option<(usize, Meaning)> {
-        let index = self.bindings.iter().rposition(|binding| binding.name == name)?;
+        let (index, meaning) = self.bindings.find(name)?;
         let owner = self.open.iter().rposition(|open| open.first_binding <= index)?;
-        Some((owner, self.bindings[index].meaning))
+        Some((owner, meaning))
     }
 
-    fn resolve(&mut self, name: StringId) -> Parsed<Option<ExprKind>> {
+    fn resolve(&mut self, name: StringId) -> Parsed<Option<ExprKind<'a>>> {
         let (owner, mut variable) = match self.find(name) {
             Some((_, Meaning::Constant(value))) => return Ok(Some(ExprKind::Constant(value))),
             Some((owner, Meaning::Local { id, .. })) => (owner, Variable::Local(id)),

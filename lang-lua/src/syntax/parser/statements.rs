@@ -1,12 +1,18 @@
 //! Statements and blocks.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Parser;
-use super::expressions::{Ending, Links};
+use super::expressions::{Ending, Links, List};
 use crate::syntax::Parsed;
+use crate::syntax::draft::take_from;
 use crate::syntax::token::{Fixed, Token};
 use crate::syntax::tree::{
     Block, Expr, ExprKind, For, GENERIC_FOR_STATE, Guarded, NUMERIC_FOR_STATE, Stat, StatKind, StringId,
 };
+
+/// A run of labels is declared once all of it has been read, so the position in the source does not pace the checks.
+const LABELS_PER_CHECK: u32 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Attribute {
@@ -15,28 +21,33 @@ enum Attribute {
     Close,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'_, 'a> {
     fn at_block_end(&self) -> bool {
         matches!(self.lexer.token, Token::Eof | Token::Fixed(Fixed::Else | Fixed::Elseif | Fixed::End | Fixed::Until))
     }
 
     /// Parses statements up to the end of the block, in the scope that is open.
-    pub(super) fn statements(&mut self) -> Parsed<Block> {
-        let mut list = Vec::new();
+    pub(super) fn statements(&mut self) -> Parsed<Block<'a>> {
+        let first = self.draft.statements.len();
         while !self.at_block_end() {
             let is_last = self.at(Fixed::Return);
             self.descend()?;
             if self.at(Fixed::DoubleColon) {
-                self.labels(&mut list)?;
-            } else if !self.accept(Fixed::Semicolon)? {
-                list.extend(self.statement()?);
+                self.labels()?;
+            } else if !self.accept(Fixed::Semicolon)?
+                && let Some(statement) = self.statement()?
+            {
+                self.draft.statements.push(statement);
             }
             self.nesting -= 1;
             if is_last {
                 break;
             }
         }
-        Ok(Block { statements: list.into(), last_line: self.lexer.last_line })
+        Ok(Block {
+            statements: take_from(&mut self.draft.statements, first, self.draft.arena),
+            last_line: self.lexer.last_line,
+        })
     }
 
     fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
@@ -48,11 +59,11 @@ impl Parser<'_> {
         Ok(parsed)
     }
 
-    fn block(&mut self) -> Parsed<Block> {
+    fn block(&mut self) -> Parsed<Block<'a>> {
         self.scoped(Self::statements)
     }
 
-    fn loop_body(&mut self) -> Parsed<Block> {
+    fn loop_body(&mut self) -> Parsed<Block<'a>> {
         self.scope().loops += 1;
         let body = self.statements()?;
         self.scope().loops -= 1;
@@ -60,12 +71,12 @@ impl Parser<'_> {
     }
 
     /// A statement that ends with the token just read.
-    fn ended(&self, kind: StatKind) -> Stat {
+    fn ended(&self, kind: StatKind<'a>) -> Stat<'a> {
         Stat { kind, line: self.lexer.last_line }
     }
 
     /// Gives nothing for the declaration of a compile-time constant.
-    fn statement(&mut self) -> Parsed<Option<Stat>> {
+    fn statement(&mut self) -> Parsed<Option<Stat<'a>>> {
         use Fixed::{Break, Do, End, For, Function, Goto, If, Local, Repeat, Return, While};
         let line = self.lexer.line;
         let Token::Fixed(keyword @ (Break | Do | For | Function | Goto | If | Local | Repeat | Return | While)) =
@@ -81,7 +92,7 @@ impl Parser<'_> {
                 self.expect(Do)?;
                 let body = self.scoped(Self::loop_body)?;
                 self.expect_closing(End, While, line)?;
-                StatKind::While(Box::new(Guarded { condition, test_line, body }))
+                StatKind::While(self.boxed(Guarded { condition, test_line, body }))
             }
             Do => {
                 let body = self.block()?;
@@ -93,7 +104,7 @@ impl Parser<'_> {
                 let body = parser.loop_body()?;
                 parser.expect_closing(Fixed::Until, Repeat, line)?;
                 let (condition, test_line) = parser.condition()?;
-                Ok(StatKind::Repeat(Box::new(Guarded { condition, test_line, body })))
+                Ok(StatKind::Repeat(parser.boxed(Guarded { condition, test_line, body })))
             })?,
             Function => return self.function_statement(line).map(Some),
             Local if self.accept(Function)? => {
@@ -116,13 +127,13 @@ impl Parser<'_> {
         Ok(Some(self.ended(kind)))
     }
 
-    fn condition(&mut self) -> Parsed<(Expr, u32)> {
+    fn condition(&mut self) -> Parsed<(Expr<'a>, u32)> {
         let condition = self.expression()?;
         Ok((self.settled(condition), self.lexer.last_line))
     }
 
     /// Parses a run of labels. At the end of a block they lie outside the scope of its locals.
-    fn labels(&mut self, list: &mut Vec<Stat>) -> Parsed<()> {
+    fn labels(&mut self) -> Parsed<()> {
         let mut labels = Vec::new();
         loop {
             let line = self.lexer.line;
@@ -136,29 +147,34 @@ impl Parser<'_> {
         let ends_block = self.at_block_end() && !self.at(Fixed::Until);
         for (name, line) in labels {
             let label = self.scope().label(name, line, ends_block).map_err(|error| self.jump_error(error))?;
-            list.push(Stat { kind: StatKind::Label(label), line: self.lexer.last_line });
+            self.draft.statements.push(Stat { kind: StatKind::Label(label), line: self.lexer.last_line });
+            if label.0 % LABELS_PER_CHECK == LABELS_PER_CHECK - 1 {
+                self.check_memory()?;
+            }
         }
         Ok(())
     }
 
-    fn if_statement(&mut self, line: u32) -> Parsed<StatKind> {
-        let mut arms = Vec::with_capacity(1);
+    fn if_statement(&mut self, line: u32) -> Parsed<StatKind<'a>> {
+        let first = self.draft.arms.len();
         loop {
             let condition = self.expression()?;
             self.expect(Fixed::Then)?;
             let (condition, test_line) = (self.settled(condition), self.lexer.last_line);
-            arms.push(Guarded { condition, test_line, body: self.block()? });
+            let body = self.block()?;
+            self.draft.arms.push(Guarded { condition, test_line, body });
             if !self.accept(Fixed::Elseif)? {
                 break;
             }
         }
-        let otherwise = if self.accept(Fixed::Else)? { Some(Box::new(self.block()?)) } else { None };
+        let otherwise =
+            if self.accept(Fixed::Else)? { Some(self.block().map(|block| self.boxed(block))?) } else { None };
         self.expect_closing(Fixed::End, Fixed::If, line)?;
-        Ok(StatKind::If { arms: arms.into(), otherwise })
+        Ok(StatKind::If { arms: take_from(&mut self.draft.arms, first, self.draft.arena), otherwise })
     }
 
-    fn for_statement(&mut self, for_line: u32) -> Parsed<Stat> {
-        let mut names = vec![self.name()?];
+    fn for_statement(&mut self, for_line: u32) -> Parsed<Stat<'a>> {
+        let mut names: SmallVec<[StringId; 4]> = smallvec![self.name()?];
         let is_numeric = self.at(Fixed::Assign);
         if !is_numeric && !self.at(Fixed::Comma) && !self.at(Fixed::In) {
             return Err(self.lexer.error("'=' or 'in' expected"));
@@ -185,28 +201,29 @@ impl Parser<'_> {
         let body = self.scoped(Self::loop_body)?;
         self.expect_closing(Fixed::End, Fixed::For, for_line)?;
         let end_line = self.lexer.last_line;
-        let parts = Box::new(For { first, variables: names.len() as u8, values, do_line, end_line, body });
+        let parts = self.boxed(For { first, variables: names.len() as u8, values, do_line, end_line, body });
         Ok(Stat { kind: if is_numeric { StatKind::NumericFor(parts) } else { StatKind::GenericFor(parts) }, line })
     }
 
-    fn loop_bounds(&mut self) -> Parsed<Box<[Expr]>> {
+    fn loop_bounds(&mut self) -> Parsed<&'a [Expr<'a>]> {
         self.lexer.advance()?;
-        let mut bounds = vec![self.condition()?.0];
+        let mut bounds = List::from_slice(&[self.condition()?.0]);
         self.expect(Fixed::Comma)?;
         bounds.push(self.condition()?.0);
         if self.accept(Fixed::Comma)? {
             bounds.push(self.condition()?.0);
         }
-        Ok(bounds.into())
+        Ok(self.listed(&bounds))
     }
 
-    fn function_statement(&mut self, line: u32) -> Parsed<Stat> {
+    fn function_statement(&mut self, line: u32) -> Parsed<Stat<'a>> {
         let name = self.name()?;
         let mut target = self.variable(name)?;
         let is_plain = !self.at(Fixed::Dot) && !self.at(Fixed::Colon);
         let mut links = Links::default();
         let mut is_method = false;
         while !is_method && (self.at(Fixed::Dot) || self.at(Fixed::Colon)) {
+            self.watch_memory()?;
             is_method = self.at(Fixed::Colon);
             target = self.named_index(links.operand(target))?;
         }
@@ -216,7 +233,10 @@ impl Parser<'_> {
         }
         let value = Expr::new(ExprKind::Function(function), self.lexer.last_line);
         Ok(Stat {
-            kind: StatKind::Assign { targets: Box::new([links.finish(target)]), values: Box::new([value]) },
+            kind: StatKind::Assign {
+                targets: self.boxed([links.finish(target, self.draft.arena)]),
+                values: self.boxed([value]),
+            },
             line,
         })
     }
@@ -234,8 +254,8 @@ impl Parser<'_> {
         }
     }
 
-    fn local_statement(&mut self) -> Parsed<Option<Stat>> {
-        let mut names: Vec<(StringId, Attribute)> = Vec::new();
+    fn local_statement(&mut self) -> Parsed<Option<Stat<'a>>> {
+        let mut names = SmallVec::<[(StringId, Attribute); 4]>::new();
         let mut close = None;
         loop {
             let declared = (self.new_name(names.len())?, self.attribute()?);
@@ -247,7 +267,7 @@ impl Parser<'_> {
                 break;
             }
         }
-        let mut values = if self.accept(Fixed::Assign)? { self.expression_list()?.into_vec() } else { Vec::new() };
+        let mut values = if self.accept(Fixed::Assign)? { self.expression_list()? } else { &[] };
 
         // Only the last name of a list can be a compile-time constant.
         let mut constant = None;
@@ -256,7 +276,7 @@ impl Parser<'_> {
         {
             constant = Some((name, value));
             names.pop();
-            values.pop();
+            values = &values[..names.len()];
         }
         let first = self.scope().next_local();
         for &(name, attribute) in &names {
@@ -266,18 +286,18 @@ impl Parser<'_> {
             self.declare_constant(name, value);
         }
         let count = names.len() as u8;
-        Ok((count > 0).then(|| self.ended(StatKind::Local { first, count, close, values: values.into() })))
+        Ok((count > 0).then(|| self.ended(StatKind::Local { first, count, close, values })))
     }
 
-    fn return_statement(&mut self) -> Parsed<Stat> {
+    fn return_statement(&mut self) -> Parsed<Stat<'a>> {
         let is_bare = self.at_block_end() || self.at(Fixed::Semicolon);
-        let values = if is_bare { Box::default() } else { self.expression_list()? };
+        let values = if is_bare { &[] } else { self.expression_list()? };
         let statement = self.ended(StatKind::Return(values));
         self.accept(Fixed::Semicolon)?;
         Ok(statement)
     }
 
-    fn assignment_or_call(&mut self) -> Parsed<Stat> {
+    fn assignment_or_call(&mut self) -> Parsed<Stat<'a>> {
         let (mut target, mut ending) = self.prefix_expression()?;
         if !self.at(Fixed::Assign) && !self.at(Fixed::Comma) {
             return match ending {
@@ -286,7 +306,7 @@ impl Parser<'_> {
             };
         }
         let nesting = self.nesting;
-        let mut targets = Vec::with_capacity(1);
+        let mut targets = List::new();
         loop {
             match ending {
                 Ending::Name(name) => self.note_assignment(name)?,
@@ -303,6 +323,6 @@ impl Parser<'_> {
         self.expect(Fixed::Assign)?;
         let values = self.expression_list()?;
         self.nesting = nesting;
-        Ok(self.ended(StatKind::Assign { targets: targets.into(), values }))
+        Ok(self.ended(StatKind::Assign { targets: self.listed(&targets), values }))
     }
 }
