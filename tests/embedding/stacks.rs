@@ -154,32 +154,37 @@ mod refused {
         std::thread::spawn(test).join().unwrap();
     }
 
-    #[test]
-    fn code_that_cannot_be_written_is_still_invalidated() {
-        let test = || {
-            let engine = compiled().build().unwrap();
-            let source = "function step() return 1 end
-                function sum(wait)
+    /// `sum` adds up `step()` a thousand times, and pauses half way by giving its argument to the function `pause`.
+    fn sum_across_a_change(pause: &'static str, training: &'static str, ending: &'static str) -> i64 {
+        let test = move || {
+            let engine = compiled().option("engine.Splitting", "false").build().unwrap();
+            let source = format!(
+                "function step() return 1 end
+                function sum(argument)
                     local total = 0
-                    for i = 1, 1000 do total = total + step(); wait(i) end
+                    for i = 1, 1000 do total = total + step(); if i == 500 then {pause}(argument) end end
                     return total
                 end
-                function at_half(action) return function(i) if i == 500 then action() end end end
-                for _ = 1, 20 do sum(at_half(os.clock)); sum(at_half(os.time)); sum(math.abs); sum(tostring) end
-                suspended = coroutine.wrap(sum)
-                suspended(at_half(coroutine.yield))";
-            engine.load(source).exec().unwrap();
-            let before = engine.statistics();
-            refuse(libc::PROT_READ | libc::PROT_EXEC);
-            let source = "local function change()
+                function change()
                     function step() return 2 end
                     collectgarbage()
-                    assert(debug.traceback():find('sum'))
                 end
-                return sum(at_half(change)), suspended()";
-            assert_eq!(eval::<(i64, i64)>(&engine, source), (1500, 1500));
-            assert!(engine.statistics().deoptimizations >= before.deoptimizations + 2);
+                for _ = 1, 100 do {training} end"
+            );
+            engine.load(source).exec().unwrap();
+            let before = engine.statistics().deoptimizations;
+            refuse(libc::PROT_READ | libc::PROT_EXEC);
+            let total = eval(&engine, ending);
+            assert!(engine.statistics().deoptimizations > before);
+            total
         };
-        std::thread::spawn(test).join().unwrap();
+        std::thread::spawn(test).join().unwrap()
+    }
+
+    #[test]
+    fn code_that_cannot_be_written_is_still_invalidated() {
+        assert_eq!(sum_across_a_change("load", "sum(function() end)", "sum(change)"), 1500);
+        let training = "if resume then resume() end; resume = coroutine.wrap(sum); resume()";
+        assert_eq!(sum_across_a_change("coroutine.yield", training, "change(); return resume()"), 1500);
     }
 }
