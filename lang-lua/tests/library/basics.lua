@@ -21,7 +21,7 @@ for _ = 1, 40 do
   math.randomseed(42)
   same("50|76|86", math.random(100), math.random(1, 100), math.random(100))
   math.randomseed(42)
-  same("false|76", (pcall(math.random, "many")), math.random(100))
+  same("false|8333941968102511665", (pcall(math.random, "many")), math.random(0))
 
   local co = coroutine.create(function(a) return coroutine.yield(a + 1, a + 2) end)
   same("true|2|3", coroutine.resume(co, 1))
