@@ -1,6 +1,6 @@
 //! Chunks as functions: `load` and `string.dump`.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use perigord_runtime::options::Libraries;
@@ -45,9 +45,9 @@ pub fn load(
             return Err(error.as_str().map(|message| message.bytes().to_vec()).unwrap_or_default());
         }
         let chunk = chunk?;
-        let (short_source, strings) = (short_source(&chunk.source).into(), vec![Cell::new(None); chunk.strings.len()]);
-        let loaded = Rc::new(Loaded { chunk, short_source, strings: strings.into() });
-        let nodes = Nodes::new(thread, &String::from_utf8_lossy(&loaded.short_source));
+        let strings = vec![Cell::new(None); chunk.strings.len()];
+        let loaded = Rc::new(Loaded { chunk, short_source: OnceCell::new(), strings: strings.into() });
+        let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
         nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
         let closure = Closure::new(thread, build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
         for index in 0..closure.target().captures() {

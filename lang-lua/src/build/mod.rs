@@ -108,7 +108,7 @@ struct Builder<'a> {
     loaded: &'a Rc<Loaded>,
     function: &'a Function<'a>,
     layout: Layout,
-    sites: Sites,
+    sites: Box<Sites>,
     innermost_local: Option<LocalId>,
     /// How many to-be-closed scopes are open, those of generic `for` loops included.
     closing_scopes: u32,
@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
             loaded: &prototype.loaded,
             function,
             layout: Layout::of(function),
-            sites: Sites::for_function(function),
+            sites: Box::new(Sites::for_function(function)),
             innermost_local: None,
             closing_scopes: 0,
             labels: vec![Default::default(); function.labels.len()],

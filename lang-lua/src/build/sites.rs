@@ -54,7 +54,7 @@ impl Builder<'_> {
 
     pub(super) fn site(&mut self, line: u32, operation: Operation, operands: &[Option<SiteName>]) -> u32 {
         let first = self.sites.names.len();
-        self.sites.names.extend(operands);
+        operands.iter().for_each(|&name| self.sites.names.push(name));
         self.site_with_names_from(first, line, operation)
     }
 

@@ -304,7 +304,7 @@ impl Builder<'_> {
     fn arm(&mut self, parts: &Guarded, is_first: bool, skipped: bool, ended: Option<bool>) -> Arm {
         // The test of `if ... then break end` itself jumps out of the loop.
         let only_breaks = matches!(*parts.body.statements, [Stat { kind: StatKind::Break, .. }]);
-        let entered = !only_breaks && may_start_with_jump(&parts.body.statements, ended.unwrap_or(true));
+        let entered = !only_breaks && may_start_with_jump(parts.body.statements, ended.unwrap_or(true));
         let test = |builder: &mut Self| builder.condition(parts, only_breaks, [skipped, entered]);
         let condition = if is_first { test(self) } else { self.conditionally(test) };
         let body = if only_breaks {
@@ -335,7 +335,7 @@ impl Builder<'_> {
         for (index, parts) in arms.iter().enumerate() {
             let (skipped, ended) = match (arms.get(index + 1), otherwise) {
                 (Some(next), _) => (next.condition.constant().is_some(), None),
-                (None, Some(block)) => (may_start_with_jump(&block.statements, jump_follows), None),
+                (None, Some(block)) => (may_start_with_jump(block.statements, jump_follows), None),
                 (None, None) => (jump_follows, Some(jump_follows)),
             };
             built.push(self.arm(parts, index == 0, skipped, ended));
@@ -350,7 +350,7 @@ impl Builder<'_> {
 
     fn while_loop(&mut self, parts: &Guarded, end_line: u32) -> Built {
         self.open_loop(false);
-        let entered = may_start_with_jump(&parts.body.statements, true);
+        let entered = may_start_with_jump(parts.body.statements, true);
         let condition = self.condition(parts, false, [self.jump_follows, entered]);
         let (body, opening) = (self.block(&parts.body, true), self.trail.opening.clone());
         let after = self.marks(|builder| {
@@ -426,7 +426,7 @@ impl Builder<'_> {
     fn generic_for(&mut self, parts: &For, line: u32) -> Built {
         let (slot, outer_local) = (self.top(), self.innermost_local);
         let last_line = parts.values.last().map_or(line, Expr::use_line);
-        let state = self.adjusted(&parts.values, GENERIC_FOR_STATE.into(), slot, last_line, false);
+        let state = self.adjusted(parts.values, GENERIC_FOR_STATE.into(), slot, last_line, false);
         self.operation(parts.do_line);
         if line != parts.do_line {
             self.step(Step::Arrival, line);

@@ -167,7 +167,7 @@ fn instrument(thread: &Thread, target: Gc<CallTarget>) {
     };
     let mut wrapper = Wrapper { nodes, target, marks: &sites.marks, probes: FxHashMap::default() };
     let copied = Prototype::of(&target).map(|prototype| prototype.copied_probes.borrow().clone()).unwrap_or_default();
-    for (address, probe) in if target.original().is_some() { &copied } else { &sites.probes } {
+    for (address, probe) in if target.original().is_some() { &copied[..] } else { &sites.probes } {
         wrapper.probes.entry(*address).or_default().push(probe);
     }
     thread.on_large_stack(|| wrapper.child("body", body.as_node(), body));

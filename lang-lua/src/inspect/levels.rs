@@ -147,7 +147,7 @@ impl<'a> Level<'a> {
 
     /// The short name of the source and the line, for Lua code.
     pub(crate) fn place(&self) -> Option<(Rc<[u8]>, Option<u32>)> {
-        Some((self.prototype()?.loaded.short_source.clone(), self.line()))
+        Some((self.prototype()?.loaded.short_source().clone(), self.line()))
     }
 
     /// The name by which the function was called.

@@ -4,9 +4,11 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use perigord_runtime::{CallTarget, Gc, Str};
+use smallvec::SmallVec;
 
 use crate::nodes::instruments::{Mark, Probe};
 use crate::semantics::Event;
+use crate::syntax::short_source;
 use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
 
 const TREE_BYTES_PER_SITE: usize = 64;
@@ -15,9 +17,15 @@ const MAX_EXPECTED_SITES: usize = 4096;
 /// A chunk that has become functions.
 pub(crate) struct Loaded {
     pub(crate) chunk: Chunk,
-    pub(crate) short_source: Rc<[u8]>,
+    pub(crate) short_source: OnceCell<Rc<[u8]>>,
     /// The strings that nodes have needed so far. The chunk's unit keeps them alive.
     pub(crate) strings: Box<[Cell<Option<Gc<Str>>>]>,
+}
+
+impl Loaded {
+    pub(crate) fn short_source(&self) -> &Rc<[u8]> {
+        self.short_source.get_or_init(|| short_source(&self.chunk.source).into())
+    }
 }
 
 /// The data of a Lua function's [`CallTarget`].
@@ -25,35 +33,36 @@ pub(crate) struct Prototype {
     pub(crate) loaded: Rc<Loaded>,
     pub(crate) id: FunctionId,
     /// Set when the nodes are built.
-    pub(crate) sites: OnceCell<Sites>,
+    pub(crate) sites: OnceCell<Box<Sites>>,
     /// Like [`Sites::probes`], for the nodes of its split copies.
     pub(crate) copied_probes: std::cell::RefCell<Vec<(usize, Probe)>>,
 }
 
+/// The lists of a function of one line need no allocations of their own.
 pub(crate) struct Sites {
     /// Site 0 is the function's entry.
-    pub(crate) sites: Vec<Site>,
-    pub(crate) names: Vec<Option<SiteName>>,
+    pub(crate) sites: SmallVec<[Site; 12]>,
+    pub(crate) names: SmallVec<[Option<SiteName>; 12]>,
     /// For each local, the innermost one that is in scope where it is declared.
     pub(crate) outer_locals: Vec<Option<LocalId>>,
     /// What hooks hear of the node at each address.
-    pub(crate) probes: Vec<(usize, Probe)>,
-    pub(crate) marks: Vec<Mark>,
+    pub(crate) probes: SmallVec<[(usize, Probe); 2]>,
+    pub(crate) marks: SmallVec<[Mark; 4]>,
     /// The lines that have code, in no order and with repeats.
-    pub(crate) lines: Vec<u32>,
+    pub(crate) lines: SmallVec<[u32; 4]>,
 }
 
 impl Sites {
     /// With about the room that the function will need.
     pub(crate) fn for_function(function: &Function) -> Sites {
-        let count = (function.tree_bytes / TREE_BYTES_PER_SITE).min(MAX_EXPECTED_SITES) + 2;
+        let count = (function.tree_bytes / TREE_BYTES_PER_SITE).min(MAX_EXPECTED_SITES);
         Sites {
-            sites: Vec::with_capacity(count),
-            names: Vec::with_capacity(count),
+            sites: SmallVec::with_capacity(count),
+            names: SmallVec::with_capacity(count),
             outer_locals: vec![None; function.locals.len()],
-            probes: Vec::with_capacity(count / 2),
-            marks: Vec::with_capacity(count / 2),
-            lines: Vec::with_capacity(count / 2 + 1),
+            probes: SmallVec::with_capacity(count / 4),
+            marks: SmallVec::with_capacity(count / 3),
+            lines: SmallVec::with_capacity(count / 3),
         }
     }
 

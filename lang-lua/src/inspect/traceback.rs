@@ -28,7 +28,7 @@ pub fn traceback(thread: &Thread, coroutine: Option<Gc<Coroutine>>, message: Opt
 }
 
 fn describe(thread: &Thread, level: &Level<'_>, text: &mut Vec<u8>) {
-    let source = level.prototype().map_or(&b"[C]"[..], |prototype| &prototype.loaded.short_source);
+    let source = level.prototype().map_or(&b"[C]"[..], |prototype| prototype.loaded.short_source());
     let line = level.line().map_or_else(String::new, |line| format!(":{line}"));
     let first_line = level.prototype().map(|prototype| prototype.syntax().first_line);
     let function = match (global_name(thread, level.function()), level.name(), first_line) {

@@ -11,6 +11,7 @@
 
 use bumpalo::Bump;
 use self_cell::self_cell;
+use smallvec::SmallVec;
 
 use super::packed::Items;
 use super::strings::Texts;
@@ -94,7 +95,7 @@ pub struct Function<'a> {
     pub parameters: u8,
     pub is_vararg: bool,
     pub locals: Vec<Local>,
-    pub upvalues: Vec<Upvalue>,
+    pub upvalues: SmallVec<[Upvalue; 1]>,
     pub labels: Vec<Label>,
     /// Where each `goto` leads.
     pub gotos: Vec<LabelId>,

@@ -12,7 +12,6 @@ use crate::{Statement, Thread, Trace, Tracer, Value, Visitor, heap_type};
 
 /// Room for a few statements, so that a small source allocates once.
 const FIRST_ARENA_BYTES: usize = 1900;
-const FIRST_NODES: usize = 12;
 
 /// Anything in the arena that has a destructor.
 trait Droppable {}
@@ -21,10 +20,11 @@ impl<T> Droppable for T {}
 /// The nodes and functions of one source.
 #[derive(Fields)]
 pub struct Unit {
-    name: Box<str>,
-    nodes: RefCell<Vec<&'static dyn Node>>,
-    targets: RefCell<Vec<Gc<CallTarget>>>,
-    kept: RefCell<Vec<Value>>,
+    /// In the arena.
+    name: &'static str,
+    nodes: RefCell<SmallVec<[&'static dyn Node; 12]>>,
+    targets: RefCell<SmallVec<[Gc<CallTarget>; 2]>>,
+    kept: RefCell<SmallVec<[Value; 4]>>,
     droppable: RefCell<Vec<*mut dyn Droppable>>,
     arena: Bump,
     /// What it counts for towards the limit on memory.
@@ -37,12 +37,12 @@ heap_type!(Unit);
 impl Unit {
     /// The name of its source.
     pub fn name(&self) -> &str {
-        &self.name
+        self.name
     }
 
     /// Its functions, in the order in which they were made.
     pub fn targets(&self) -> Vec<Gc<CallTarget>> {
-        self.targets.borrow().clone()
+        self.targets.borrow().to_vec()
     }
 }
 
@@ -54,9 +54,10 @@ impl Trace for Unit {
                 holder.trace(self.0);
             }
         }
-        tracer.count(self.bytes.get());
-        self.targets.trace(tracer);
-        self.kept.trace(tracer);
+        let (targets, kept) = (self.targets.borrow(), self.kept.borrow());
+        tracer.count(self.bytes.get() + size_of_val(&targets[..]) + size_of_val(&kept[..]));
+        targets[..].trace(tracer);
+        kept[..].trace(tracer);
         self.nodes.borrow().iter().for_each(|node| node.visit(&mut References(tracer)));
     }
 }
@@ -81,14 +82,16 @@ pub struct Nodes<'a> {
 impl<'a> Nodes<'a> {
     /// Starts a unit for the source of this name.
     pub fn new(thread: &'a Thread, name: &str) -> Self {
+        let arena = Bump::with_capacity(FIRST_ARENA_BYTES);
         let unit = thread.alloc_boxed(Unit {
-            name: name.into(),
-            nodes: RefCell::new(Vec::with_capacity(FIRST_NODES)),
+            // SAFETY: the arena's contents never move, and the name is lent only with the unit.
+            name: unsafe { &*std::ptr::from_ref(arena.alloc_str(name)) },
+            nodes: RefCell::default(),
             targets: RefCell::default(),
             kept: RefCell::default(),
             droppable: RefCell::default(),
-            arena: Bump::with_capacity(FIRST_ARENA_BYTES),
-            bytes: Cell::new(name.len()),
+            arena,
+            bytes: Cell::new(0),
             room: Cell::new(0),
         });
         thread.announce(&crate::observe::Event::Loading(unit));

@@ -64,7 +64,7 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
                 let first_line = prototype.map(|prototype| prototype.syntax().first_line);
                 let last_line = prototype.map(|lua| if first_line == Some(0) { 0 } else { lua.syntax().last_line });
                 set(field!(b"source"), call.text(prototype.map_or(&b"=[C]"[..], |lua| &lua.loaded.chunk.source)));
-                set(field!(b"short_src"), call.text(prototype.map_or(&b"[C]"[..], |lua| &lua.loaded.short_source)));
+                set(field!(b"short_src"), call.text(prototype.map_or(&b"[C]"[..], |lua| lua.loaded.short_source())));
                 set(field!(b"linedefined"), line(first_line));
                 set(field!(b"lastlinedefined"), line(last_line));
                 set(field!(b"what"), call.text(first_line.map_or("C", |line| if line == 0 { "main" } else { "Lua" })));

@@ -188,7 +188,7 @@ impl<'a> Writer<'a> {
 
     fn for_loop(&mut self, tag: u8, hidden: u8, parts: &For) {
         self.out.extend([tag, parts.variables]);
-        self.list(&parts.values);
+        self.list(parts.values);
         self.line(parts.do_line);
         self.local_names(parts.first, hidden + parts.variables);
         self.block(&parts.body);
@@ -305,7 +305,7 @@ impl<'a> Writer<'a> {
                     self.string(name);
                     self.line(line);
                 }
-                self.list(&call.arguments);
+                self.list(call.arguments);
             }
             ExprKind::Table(fields) => {
                 self.out.push(expr_tag::TABLE);
