@@ -14,5 +14,7 @@ mod reference;
 mod sandbox;
 mod splitting;
 mod standalone;
+#[cfg(all(feature = "lua", target_os = "linux"))]
+mod terminal;
 mod tools;
 mod usage;

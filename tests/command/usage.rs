@@ -116,3 +116,46 @@ fn lua_is_the_default_and_answers_to_its_own_names() {
         assert_eq!(outcome.summary(), (0, "Lua 5.4\n", ""));
     }
 }
+
+#[test]
+fn every_option_takes_the_default_that_its_help_shows() {
+    let sandbox = Sandbox::new().with("a.lox", "for (var i = 0; i < 100000; i = i + 1) {}");
+    let help = sandbox.run(&["--help=all"]).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let word = |option: &perigord::runtime::options::Descriptor| {
+        let own = help.split_once(&format!("--{}[=", option.name)).unwrap().1;
+        format!("--{}={}", option.name, own.split_once("[default: ").unwrap().1.split_once(']').unwrap().0)
+    };
+    let mut words: Vec<String> = Options::descriptors().map(word).collect();
+    let mut options = Options::default();
+    options.set_words(&words).unwrap();
+    assert_eq!(options, Options::default());
+
+    let last =
+        "--compiler.InliningPolicy= --engine.BackgroundCompilation=false --engine.StatisticsFile=statistics.json a.lox";
+    words.extend(last.split(' ').map(String::from));
+    let outcome = sandbox.finish(sandbox.command().args(words));
+    assert!(outcome.summary() == (0, "", "") && outcome.count("compilations") > 0, "{outcome:?}");
+}
+
+#[cfg(feature = "lua")]
+#[test]
+fn an_option_of_the_engine_after_lua_gets_a_hint() {
+    for (word, hint) in [
+        ("--engine.OSR=false", "write 'perigord --engine.OSR=false lua', or put it in PERIGORD_OPTIONS\n"),
+        ("--sandbox", "go before 'lua', as in 'perigord --sandbox lua'\n"),
+    ] {
+        let outcome = Sandbox::new().run(&["lua", word, "-v"]);
+        assert!(outcome.status == Some(1) && outcome.stderr.contains(hint), "{outcome:?}");
+    }
+}
+
+#[cfg(feature = "lua")]
+#[test]
+fn reading_a_source_stays_within_the_memory_limit() {
+    for words in ["--language=lox /dev/zero", "/dev/zero", "lua -e pcall(dofile,'/dev/zero')print(1)", "large.lua"] {
+        let sandbox = Sandbox::new().with("large.lua", " ".repeat(5 << 20));
+        let outcome = sandbox.finish(sandbox.command().arg("--memory-limit=4MiB").args(words.split(' ')));
+        let is_stopped = outcome.status == Some(1) && outcome.stderr.ends_with("memory limit exceeded\n");
+        assert!(is_stopped && outcome.stdout.is_empty(), "{words}: {outcome:?}");
+    }
+}
