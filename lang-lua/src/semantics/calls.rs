@@ -2,6 +2,7 @@
 
 use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Trace, Value, Values, boundary};
 
+use super::work::count_work;
 use super::{Event, coroutines, error_in_handler, metamethod, operand_error, runtime_error};
 use crate::inspect::{Operation, Trampoline};
 use crate::state::lua;
@@ -90,14 +91,17 @@ pub(crate) fn callable(thread: &Thread, all: Values) -> Result<(Gc<Closure>, Val
     while handlers.len() < MAX_CALL_CHAIN && handlers.len() + all.len() < MAX_VALUES {
         let handler = metamethod(thread, callee, Event::Call);
         if handler.is_nil() {
+            count_work(thread, handlers.len())?;
             return Err(operand_error(thread, "call", callee, Operation::Call, Some(0)));
         }
         if let Some(function) = handler.as_function() {
+            count_work(thread, handlers.len())?;
             let arguments: Vec<Value> = handlers.into_iter().rev().chain(all.iter()).collect();
             return Ok((function, Values::from_slice(thread, &arguments)));
         }
         handlers.push(handler);
         callee = handler;
     }
+    count_work(thread, handlers.len())?;
     Err(runtime_error(thread, "stack overflow ('__call' chain too long; possibly a loop)"))
 }

@@ -7,6 +7,7 @@ for i = 1, 1 << 20 do gaps[i] = 1 end
 for i = 1, (1 << 20) - 1 do gaps[i] = nil end
 for i = 1, 1 << 18 do ordered[i] = i end
 named, words = setmetatable({}, { __name = a }), { a, b }
+chained = os.clock for _ = 1, 1 << 14 do chained = setmetatable({}, { __call = chained }) end
 
 c = a < b
 c = a >= b
@@ -64,6 +65,8 @@ c = os.date(a)
 pcall(error, a, 2)
 pcall(function() return named + 1 end)
 c = tostring(named)
+chained()
+c = debug.traceback(a)
 print(a)
 warn(a)
 collectgarbage()

@@ -5,10 +5,10 @@ mod variables;
 
 use std::io::{BufRead, Write};
 
-use perigord_runtime::{Coroutine, Gc, Object, Thread, Value, Values};
+use perigord_runtime::{Coroutine, Gc, Meter, Object, Thread, Value, Values};
 
 use super::builtin::{builtin, table_of};
-use super::call::{Call, Fault, Outcome, one};
+use super::call::{Call, Fault, Outcome, ensure_allowed, one};
 use crate::inspect::{self, Level, hooks};
 use crate::semantics::{self, Type};
 use crate::state::lua;
@@ -44,7 +44,8 @@ fn subject(call: &Call) -> (Gc<Coroutine>, usize) {
 }
 
 fn level<'a>(thread: &'a Thread, coroutine: &'a Gc<Coroutine>, number: i64) -> Option<Level<'a>> {
-    inspect::levels(thread, Some(coroutine)).nth(usize::try_from(number).ok()?)
+    let mut meter = Meter::new(thread);
+    inspect::levels(thread, Some(coroutine)).take_while(|_| meter.allows(1)).nth(usize::try_from(number).ok()?)
 }
 
 const HOOK_LETTERS: [(u8, u8); 3] = [(b'c', hooks::ON_CALL), (b'r', hooks::ON_RETURN), (b'l', hooks::ON_LINE)];
@@ -77,6 +78,8 @@ fn traceback(call: &Call) -> Outcome {
     }
     let level = call.integer_or(first + 1, i64::from(coroutine == semantics::running(call.thread)))?;
     let (message, level) = (message.as_ref().map(|text| text.bytes()), usize::try_from(level).unwrap_or(usize::MAX));
+    let work = message.map_or(0, <[u8]>::len) + inspect::levels(call.thread, Some(&coroutine)).count();
+    ensure_allowed(call.thread, work)?;
     one(call.text(inspect::traceback(call.thread, Some(coroutine), message, level)))
 }
 

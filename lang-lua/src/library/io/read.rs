@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::file::{self, File};
 use crate::library::buffer::Buffer;
 use crate::library::builtin::{Builtin, builtin, closure_over};
-use crate::library::call::{Call, Fault, Outcome, ensure, number_value, to_number};
+use crate::library::call::{Call, Fault, Outcome, as_number, ensure, number_value};
 use crate::number::Number;
 use crate::system::stream::Stream;
 
@@ -29,7 +29,7 @@ enum Format {
 
 fn format(value: Value, number: usize) -> Outcome<Format> {
     if matches!(value.tag(), Tag::Int | Tag::Float) {
-        let count = to_number(value).and_then(Number::to_integer).map(|count| Format::Bytes(count as usize));
+        let count = as_number(value).and_then(Number::to_integer).map(|count| Format::Bytes(count as usize));
         return count.ok_or_else(|| Fault::argument(number, "number has no integer representation"));
     }
     let Some(text) = value.as_str() else {
@@ -132,7 +132,8 @@ fn buffered_line(thread: &Thread, iterator: Gc<Closure>) -> Values {
     thread.attempt(|| {
         let list = iterator.capture(0).get().as_object().filter(|list| list.get_int(3).as_int() == Some(0))?;
         let file = file::of(list.get_int(1)).filter(|file| !file.borrow().is_closed())?;
-        Some(Values::one(Value::str(Str::new(thread, file.borrow_mut().take_buffered_line()?))))
+        let line = Str::new(thread, file.borrow_mut().take_buffered_line()?);
+        thread.allows(line.len()).then_some(Values::one(Value::str(line)))
     })
 }
 
