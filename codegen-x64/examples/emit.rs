@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     use std::time::{Duration, Instant};
 
     use perigord_graph::Graph;
-    use perigord_graph::abi::{Hooks, MAX_ARGUMENTS, Pair, ThreadLayout};
+    use perigord_graph::abi::{Effort, Hooks, MAX_ARGUMENTS, Pair, ThreadLayout};
 
     /// The best of this many runs is reported.
     const RUNS: usize = 20;
@@ -48,10 +48,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let mut best = Duration::MAX;
         for _ in 0..RUNS {
             let start = Instant::now();
-            emitter.emit(&graph)?;
+            emitter.emit(&graph, Effort::Thorough)?;
             best = best.min(start.elapsed());
         }
-        let (code, nodes) = (emitter.emit(&graph)?, graph.node_count());
+        let (code, nodes) = (emitter.emit(&graph, Effort::Thorough)?, graph.node_count());
         let each = best / nodes.max(1) as u32;
         println!(
             "{path}: {nodes} nodes, {} sites, {} bytes, {best:.1?}, {each:.1?} a node",

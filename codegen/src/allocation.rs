@@ -1,20 +1,22 @@
-//! Presents lowered code to regalloc2.
+//! Presents lowered code to regalloc2, or to the quick allocator in the same terms.
 
 use std::cell::Cell;
 
+use perigord_graph::abi::Effort;
 use regalloc2::checker::Checker;
 use regalloc2::{
-    Block, Ctx, InstRange, Operand, OperandConstraint, OperandKind, OperandPos, Output, PRegSet, RegClass,
+    Allocation, Block, Ctx, InstRange, Operand, OperandConstraint, OperandKind, OperandPos, Output, PRegSet, RegClass,
     RegallocOptions, VReg,
 };
+use smallvec::SmallVec;
 
-use crate::Machine;
 use crate::convention::Registers;
 use crate::lir::Inst;
 use crate::lower::Lowered;
 use crate::operands::{Operands, virtual_register};
 use crate::schedule::Schedule;
 use crate::whereabouts::{Anchors, Whereabouts};
+use crate::{Machine, quick_allocation};
 
 /// The allocator's tables are kept for the next graph unless this one had more instructions.
 const MAX_RETAINED_INSTRUCTIONS: usize = 20_000;
@@ -42,10 +44,10 @@ struct InstInfo {
 
 struct BlockInfo {
     insts: InstRange,
-    predecessors: Vec<Block>,
-    successors: smallvec::SmallVec<[Block; 2]>,
-    params: Vec<VReg>,
-    arguments: Vec<VReg>,
+    predecessors: SmallVec<[Block; 4]>,
+    successors: SmallVec<[Block; 2]>,
+    params: SmallVec<[VReg; 4]>,
+    arguments: SmallVec<[VReg; 4]>,
     cold: bool,
 }
 
@@ -58,42 +60,70 @@ struct Problem {
     anchors: Anchors,
 }
 
-/// Allocates registers, renaming each mention of one in `lowered` to an index into the output's allocations.
+/// Allocates registers, renaming each mention of one in `lowered` to an index into the output's allocations. Also returns
+/// where each operand of the side tables is.
 pub(crate) fn allocate<M: Machine>(
     machine: &M,
     registers: &Registers,
     schedule: &Schedule,
     lowered: &mut Lowered,
+    effort: Effort,
     verify: bool,
-) -> (Output, Whereabouts) {
-    solve(Problem::new(machine, registers, schedule, lowered), registers, verify)
+) -> (Output, Vec<Allocation>) {
+    let anchors = if effort == Effort::Quick { Anchors::default() } else { Anchors::new(schedule, lowered) };
+    solve(Problem::new(machine, registers, schedule, lowered, anchors), lowered, registers, effort, verify)
 }
 
-/// It is not generic, so that regalloc2 is compiled once for all targets.
-fn solve(problem: Problem, registers: &Registers, verify: bool) -> (Output, Whereabouts) {
-    let options = RegallocOptions { validate_ssa: verify, ..RegallocOptions::default() };
-    let mut scratch = SCRATCH.take().unwrap_or_default();
-    regalloc2::run_with_ctx(&problem, &registers.environment, &options, &mut scratch)
-        .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
-    let output = std::mem::take(&mut scratch.output);
-    if problem.insts.len() <= MAX_RETAINED_INSTRUCTIONS {
-        SCRATCH.set(Some(scratch));
-    }
+/// It is not generic, so that the allocators are compiled once for all targets.
+fn solve(
+    problem: Problem,
+    lowered: &Lowered,
+    registers: &Registers,
+    effort: Effort,
+    verify: bool,
+) -> (Output, Vec<Allocation>) {
+    let (output, whereabouts) = match effort {
+        Effort::Quick => quick_allocation::allocate(&problem, lowered, registers),
+        Effort::Thorough => solve_thoroughly(&problem, lowered, registers, verify),
+    };
     if verify && problem.insts.len() <= MAX_CHECKED_INSTRUCTIONS {
         let mut checker = Checker::new(&problem, &registers.environment);
         checker.prepare(&output);
         checker.run().expect("the register allocation is right");
     }
-    let whereabouts = Whereabouts::new(problem.anchors, &output, problem.regs);
     (output, whereabouts)
 }
 
+fn solve_thoroughly(
+    problem: &Problem,
+    lowered: &Lowered,
+    registers: &Registers,
+    validate_ssa: bool,
+) -> (Output, Vec<Allocation>) {
+    let options = RegallocOptions { validate_ssa, ..RegallocOptions::default() };
+    let mut scratch = SCRATCH.take().unwrap_or_default();
+    regalloc2::run_with_ctx(problem, &registers.environment, &options, &mut scratch)
+        .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
+    let output = std::mem::take(&mut scratch.output);
+    if problem.insts.len() <= MAX_RETAINED_INSTRUCTIONS {
+        SCRATCH.set(Some(scratch));
+    }
+    let whereabouts = Whereabouts::new(&problem.anchors, &output, problem.regs);
+    let places = lowered.tables.operands().iter().map(|&(site, reg)| whereabouts.find(site, reg)).collect();
+    (output, places)
+}
+
 impl Problem {
-    fn new<M: Machine>(machine: &M, registers: &Registers, schedule: &Schedule, lowered: &mut Lowered) -> Problem {
+    fn new<M: Machine>(
+        machine: &M,
+        registers: &Registers,
+        schedule: &Schedule,
+        lowered: &mut Lowered,
+        mut anchors: Anchors,
+    ) -> Problem {
         let mut operands = Operands::new::<M>(registers, lowered.insts.len());
         let mut clobber_sets = vec![PRegSet::empty()];
         let mut insts = Vec::with_capacity(lowered.insts.len());
-        let mut anchors = Anchors::new(schedule, lowered);
         for (index, inst) in lowered.insts.iter_mut().enumerate() {
             operands.start = operands.list.len();
             machine.constrain(inst, &mut operands);

@@ -1,6 +1,6 @@
 //! The part of a back end that no processor changes: a graph goes in, and a [`Machine`] turns the result into bytes.
 //!
-//! Blocks are scheduled, lowered to the instructions of [`lir`], given registers by regalloc2 and laid out. The side
+//! Blocks are scheduled, lowered to the instructions of [`lir`], given registers and laid out. The side
 //! tables and the executable memory are made here too. This crate uses only `perigord-graph` of ours.
 //!
 //! This crate is a part of `perigord`, and has no stable API of its own.
@@ -19,6 +19,7 @@ mod machine;
 mod memory;
 mod operands;
 mod program;
+mod quick_allocation;
 mod schedule;
 mod space;
 mod stubs;

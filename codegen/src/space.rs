@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 
 use perigord_graph::Graph;
-use perigord_graph::abi::{CodeSpace, Emitter, Hooks, MAX_FRAME_SIZE, MachineCode, Stubs, ThreadLayout};
+use perigord_graph::abi::{CodeSpace, Effort, Emitter, Hooks, MAX_FRAME_SIZE, MachineCode, Stubs, ThreadLayout};
 
 use crate::convention::Registers;
 use crate::encoding::Surroundings;
@@ -24,12 +24,12 @@ struct Pipeline<M> {
 }
 
 impl<M: Machine> Emitter for Pipeline<M> {
-    fn emit(&self, graph: &Graph) -> Result<MachineCode, String> {
+    fn emit(&self, graph: &Graph, effort: Effort) -> Result<MachineCode, String> {
         let schedule = Schedule::new(graph);
-        let mut lowered = lower::lower(&self.machine, &self.thread, graph, &schedule)?;
+        let mut lowered = lower::lower(&self.machine, &self.thread, graph, &schedule, effort)?;
         let counts = std::mem::take(&mut lowered.counts);
         let (output, whereabouts) =
-            allocation::allocate(&self.machine, &self.registers, &schedule, &mut lowered, self.verify);
+            allocation::allocate(&self.machine, &self.registers, &schedule, &mut lowered, effort, self.verify);
         let program = Program::new(&schedule, &mut lowered, output, self.surroundings);
         // An encoder need not cope with offsets far beyond the limit, and only it knows what it adds to the frame.
         check_frame(program.frame_bytes())?;

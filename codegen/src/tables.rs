@@ -5,9 +5,9 @@
 
 use perigord_graph::Kind;
 use perigord_graph::abi::{MachineCode, Recipe, Site, Source};
+use regalloc2::Allocation;
 
 use crate::lir::{Reg, SiteId};
-use crate::whereabouts::Whereabouts;
 use crate::{Encoded, Location, Machine, Program};
 
 #[derive(Debug, Default)]
@@ -50,22 +50,31 @@ impl Tables {
         self.sites.len()
     }
 
-    pub fn operands_of(&self, site: SiteId) -> impl Iterator<Item = &Reg> {
+    pub fn operands(&self) -> &[(SiteId, Reg)] {
+        &self.operands
+    }
+
+    /// The indices of a site's operands.
+    #[inline]
+    pub fn operand_range(&self, site: SiteId) -> std::ops::Range<usize> {
         let index = site.0 as usize;
-        let start = index.checked_sub(1).map_or(0, |previous| self.operand_ends[previous]);
-        self.operands[start..self.operand_ends[index]].iter().map(|operand| &operand.1)
+        index.checked_sub(1).map_or(0, |previous| self.operand_ends[previous])..self.operand_ends[index]
+    }
+
+    pub fn operands_of(&self, site: SiteId) -> impl Iterator<Item = &Reg> {
+        self.operands[self.operand_range(site)].iter().map(|operand| &operand.1)
     }
 
     pub fn complete<M: Machine>(
         mut self,
         program: &Program,
-        whereabouts: &Whereabouts,
+        whereabouts: &[Allocation],
         encoded: Encoded,
     ) -> MachineCode {
         let resolve = |source: &mut Source| {
             if let Source::Stack(operand) = *source {
-                let (site, reg) = self.operands[operand as usize];
-                *source = match (program.locate(whereabouts.find(site, reg)), reg.kind()) {
+                let (_, reg) = self.operands[operand as usize];
+                *source = match (program.locate(whereabouts[operand as usize]), reg.kind()) {
                     (Location::Stack(offset), _) => Source::Stack(offset as u32),
                     (Location::Register(number), Kind::Word) => Source::Register(number),
                     (Location::Register(number), Kind::Float) => Source::Register(M::CONVENTION.registers + number),

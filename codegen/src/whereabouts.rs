@@ -13,6 +13,7 @@ use crate::operands::virtual_register;
 use crate::schedule::Schedule;
 
 /// What the allocator must be told about the states.
+#[derive(Default)]
 pub(crate) struct Anchors {
     /// Each value with the instruction that must use it, last instruction first.
     pub uses: Vec<(usize, Reg)>,
@@ -58,16 +59,16 @@ impl Anchors {
 }
 
 /// Where the values of states are.
-pub(crate) struct Whereabouts {
-    points: Vec<ProgPoint>,
+pub(crate) struct Whereabouts<'a> {
+    points: &'a [ProgPoint],
     /// For each value in turn, the points from which it is in a new place.
     stays: Vec<(ProgPoint, ProgPoint, Allocation)>,
     /// Where each value's stays begin, and finally where they all end.
     starts: Vec<u32>,
 }
 
-impl Whereabouts {
-    pub fn new(anchors: Anchors, output: &Output, regs: usize) -> Whereabouts {
+impl<'a> Whereabouts<'a> {
+    pub fn new(anchors: &'a Anchors, output: &Output, regs: usize) -> Self {
         let mut stays: Vec<(ProgPoint, ProgPoint, Allocation)> = Vec::with_capacity(output.debug_locations.len());
         let mut starts = Vec::with_capacity(regs + 1);
         for &(label, from, to, allocation) in &output.debug_locations {
@@ -79,7 +80,7 @@ impl Whereabouts {
             }
         }
         starts.resize(regs + 1, stays.len() as u32);
-        Whereabouts { points: anchors.points, stays, starts }
+        Whereabouts { points: &anchors.points, stays, starts }
     }
 
     pub fn find(&self, site: SiteId, reg: Reg) -> Allocation {

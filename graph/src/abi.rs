@@ -156,10 +156,17 @@ pub struct MachineCode {
     pub lowered: Vec<(crate::Block, Option<crate::Value>, u32)>,
 }
 
+/// How long a back end may take to make code faster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Quick,
+    Thorough,
+}
+
 /// Turns graphs into bytes, on any thread.
 pub trait Emitter: Send + Sync {
     /// An error is a bailout, and says which limit the graph passed.
-    fn emit(&self, graph: &Graph) -> Result<MachineCode, String>;
+    fn emit(&self, graph: &Graph, effort: Effort) -> Result<MachineCode, String>;
 }
 
 /// One engine's code memory. Only the guest's thread uses it.

@@ -30,6 +30,7 @@ impl UnaryOp {
         [IntToFloat, FloatToInt, FloatToBits, BitsToFloat, FloatNeg, FloatAbs, FloatSqrt, FloatFloor, FloatCeil]
     };
 
+    #[inline]
     pub fn apply(self, word: u64) -> u64 {
         let float = f64::from_bits(word);
         match self {
@@ -111,6 +112,7 @@ impl BinaryOp {
         ]
     };
 
+    #[inline]
     pub fn apply(self, a: u64, b: u64) -> u64 {
         let (i, j) = (a as i64, b as i64);
         let (x, y) = (f64::from_bits(a), f64::from_bits(b));

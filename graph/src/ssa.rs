@@ -158,7 +158,7 @@ pub enum Terminator {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BlockData {
     pub params: Vec<Value>,
-    pub body: Vec<Value>,
+    pub body: Values,
     pub terminator: Terminator,
 }
 
@@ -190,6 +190,8 @@ pub struct Graph {
     /// The first block is the entry. Its parameters are the graph's.
     pub blocks: PrimaryMap<Block, BlockData>,
     pub states: PrimaryMap<State, FrameState>,
+    /// The commonest constants: tags, booleans and sizes.
+    small_words: [Option<Value>; 32],
     constants: FxHashMap<(Kind, u64), Value>,
     pub(crate) places: Option<Box<crate::place::Places>>,
 }
@@ -200,8 +202,9 @@ impl Graph {
         Block::from_u32(0)
     }
 
+    #[inline]
     pub fn add_block(&mut self) -> Block {
-        self.blocks.push(BlockData { params: Vec::new(), body: Vec::new(), terminator: Terminator::Open })
+        self.blocks.push(BlockData { params: Vec::new(), body: Values::new(), terminator: Terminator::Open })
     }
 
     #[inline]
@@ -219,8 +222,24 @@ impl Graph {
         value
     }
 
+    /// Moves the instructions and the terminator of `next`, which has no parameters, to the end of `block`.
+    pub fn absorb(&mut self, block: Block, next: Block) {
+        let BlockData { body, terminator, .. } = &mut self.blocks[next];
+        let (body, terminator) = (std::mem::take(body), std::mem::replace(terminator, Terminator::Open));
+        self.blocks[block].body.extend_from_slice(&body);
+        self.blocks[block].terminator = terminator;
+    }
+
     /// Equal constants are one value.
+    #[inline]
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Value {
+        match self.small_words.get_mut(bits as usize).filter(|_| kind == Kind::Word) {
+            Some(small) => *small.get_or_insert_with(|| self.ops.push(Op::Const(kind, bits))),
+            None => self.large_constant(kind, bits),
+        }
+    }
+
+    fn large_constant(&mut self, kind: Kind, bits: u64) -> Value {
         *self.constants.entry((kind, bits)).or_insert_with(|| self.ops.push(Op::Const(kind, bits)))
     }
 

@@ -1,29 +1,43 @@
-//! Each method's graph is built at first need, once for each engine.
+//! Each method's graph is built at first need, and kept in a library.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::layout::Layouts;
-use crate::{Body, Instruction, MethodGraph, MethodInfo, Role, Shadow};
+use crate::{Body, Instruction, Library, MethodGraph, MethodInfo, Role, Shadow};
 
-#[derive(Default)]
+/// One thread's way to a [`Library`].
 pub struct MethodCache {
-    graphs: FxHashMap<*const MethodInfo, Rc<MethodGraph>>,
+    library: Arc<Library>,
     layouts: Layouts,
-    keeps_assertions: bool,
     built: usize,
 }
 
+impl Default for MethodCache {
+    fn default() -> MethodCache {
+        MethodCache::new(false)
+    }
+}
+
 impl MethodCache {
-    /// A cache whose graphs may include `debug_assert!`s.
+    /// A cache with a library of its own, whose graphs may include `debug_assert!`s.
     pub fn new(keeps_assertions: bool) -> MethodCache {
-        MethodCache { keeps_assertions, ..MethodCache::default() }
+        MethodCache { library: Library::new(keeps_assertions), layouts: Layouts::default(), built: 0 }
     }
 
-    /// Forgets the graphs.
+    /// The same with the library of the whole process.
+    pub fn shared(keeps_assertions: bool) -> MethodCache {
+        MethodCache { library: Library::shared(keeps_assertions), layouts: Layouts::default(), built: 0 }
+    }
+
+    /// Goes on with an empty library of its own.
     pub fn clear(&mut self) {
-        self.graphs.clear();
+        self.library = Library::new(self.library.keeps_assertions);
+    }
+
+    pub fn library(&self) -> Arc<Library> {
+        self.library.clone()
     }
 
     /// How many graphs it has built.
@@ -32,17 +46,16 @@ impl MethodCache {
     }
 
     /// The graph of a partial method. An error names the place that is outside the subset, and what to write.
-    pub fn graph(&mut self, info: &'static MethodInfo) -> Result<Rc<MethodGraph>, String> {
-        if let Some(graph) = self.graphs.get(&std::ptr::from_ref(info)) {
+    pub fn graph(&mut self, info: &'static MethodInfo) -> Result<Arc<MethodGraph>, String> {
+        if let Some(graph) = self.library.get(info) {
             return Ok(graph.clone());
         }
         let (Body::Partial(record) | Body::Crossable(_, record)) = info.body else {
             return Err(format!("{info:?} is not partial"));
         };
-        let graph = Rc::new(Shadow::record(info, record, &mut self.layouts, self.keeps_assertions)?);
+        let graph = Shadow::record(info, record, &mut self.layouts, self.library.keeps_assertions)?;
         self.built += 1;
-        self.graphs.insert(info, graph.clone());
-        Ok(graph)
+        Ok(self.library.insert(graph).clone())
     }
 
     /// The indices, among the words of a function's arguments, of those that are never-null heap references.

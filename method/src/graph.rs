@@ -124,22 +124,26 @@ impl MethodGraph {
         }
     }
 
+    #[inline]
     pub fn operands(&self, list: List) -> &[Operand] {
         &self.lists[list.start as usize..list.end as usize]
     }
 
     /// The registers that are live before an instruction, in order.
+    #[inline]
     pub fn live(&self, pc: u32) -> &[u32] {
         &self.live[self.live_starts[pc as usize] as usize..self.live_starts[pc as usize + 1] as usize]
     }
 
     /// The registers that are live while a call runs.
+    #[inline]
     pub fn live_across(&self, pc: u32) -> impl Iterator<Item = u32> {
         let results = self.written(pc);
         self.live(pc + 1).iter().copied().filter(move |register| !results.contains(register))
     }
 
     /// The registers that an instruction writes.
+    #[inline]
     pub fn written(&self, pc: u32) -> std::ops::Range<u32> {
         use Instruction::*;
         match self.code[pc as usize] {

@@ -14,6 +14,7 @@ mod graph;
 mod host;
 mod info;
 mod layout;
+mod library;
 mod point;
 #[doc(hidden)]
 pub mod prelude;
@@ -33,8 +34,9 @@ pub use host::conversion;
 pub use info::{Body, Intrinsic, MethodInfo, Resolver, Shim, name_hash, shim};
 #[doc(hidden)]
 pub use inventory;
+pub use library::Library;
 pub use perigord_graph::Effects;
-pub use point::{MethodPoint, PointWord, ResumePoint};
+pub use point::{InFlight, MethodPoint, PointWord, Points, ResumePoint};
 pub use reflect::{Field, Member, Reflect, Type, TypeFn, Variant};
 pub use resume::{Buffer, call_shim, interpret, read_word, resume, write_word};
 #[doc(hidden)]

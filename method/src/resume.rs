@@ -25,7 +25,7 @@ struct Activation<'a> {
 /// # Safety
 /// The live registers must hold what native execution would have computed by that point.
 pub unsafe fn resume<'a>(
-    methods: impl Iterator<Item = &'a MethodPoint>,
+    methods: impl Iterator<Item = MethodPoint<'a>>,
     values: &[u64],
     frame: u64,
     results: Option<&[u64]>,
@@ -35,10 +35,10 @@ pub unsafe fn resume<'a>(
     let mut registers = Vec::with_capacity(USUAL_REGISTERS);
     for method in methods {
         registers.resize(registers.len().max(method.graph.registers.len()), 0);
-        for &(register, word) in &method.registers {
+        for &(register, word) in method.registers {
             registers[register as usize] = word.resolve(values, frame);
         }
-        let mut activation = Activation { graph: &method.graph, pc: method.pc, registers: &mut registers };
+        let mut activation = Activation { graph: method.graph, pc: method.pc, registers: &mut registers };
         if let Some(results) = &results {
             activation.receive(results);
         }
@@ -90,6 +90,7 @@ pub unsafe fn call_shim(method: &MethodInfo, words: &mut Buffer, count: usize) {
 ///
 /// # Safety
 /// The address must be aligned and readable for the width.
+#[inline]
 pub unsafe fn read_word(address: u64, width: Width) -> u64 {
     // SAFETY: the caller vouches for the address.
     width.extend(unsafe {

@@ -40,6 +40,16 @@ struct Info {
     facts: Chain,
     block: Block,
     kind: Kind,
+    form: Form,
+}
+
+/// What more there is to know about a value than its own range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Plain,
+    /// It is another value plus a constant.
+    Sum,
+    Condition,
 }
 
 /// A graph under construction.
@@ -69,10 +79,12 @@ impl Builder {
     pub fn with_capacity(values: usize) -> Self {
         let mut graph = Graph::default();
         graph.ops.reserve(values);
+        graph.blocks.reserve(values / 2);
+        graph.states.reserve(values / 16);
         graph.add_block();
         Self {
             graph,
-            dominators: Dominators::new(),
+            dominators: Dominators::with_capacity(values / 2),
             values: PrimaryMap::with_capacity(values),
             ranges: Chains::with_capacity(values / 4),
             numbers: ScopedMap::with_capacity(values / 2),
@@ -81,6 +93,7 @@ impl Builder {
         }
     }
 
+    #[inline]
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
@@ -108,6 +121,7 @@ impl Builder {
         matches!(self.graph.blocks[block].terminator, Terminator::Open)
     }
 
+    #[inline]
     pub fn kind(&self, value: Value) -> Kind {
         self.values[value].kind
     }
@@ -117,6 +131,7 @@ impl Builder {
         self.add_param(self.entry(), kind, Range::ALL)
     }
 
+    #[inline]
     pub fn constant(&mut self, kind: Kind, bits: u64) -> Value {
         let value = self.graph.constant(kind, bits);
         if value.index() == self.values.len() {
@@ -125,6 +140,7 @@ impl Builder {
         value
     }
 
+    #[inline]
     pub fn word(&mut self, bits: u64) -> Value {
         self.constant(Kind::Word, bits)
     }
@@ -134,6 +150,7 @@ impl Builder {
     }
 
     /// The same bits in a value of this kind.
+    #[inline]
     pub fn cast(&mut self, block: Block, value: Value, kind: Kind) -> Value {
         match (self.kind(value), kind) {
             (Kind::Word, Kind::Float) => self.unary(block, UnaryOp::BitsToFloat, value),
@@ -385,7 +402,8 @@ impl Builder {
     }
 
     /// The block that defines a value; the entry for a constant.
-    pub(crate) fn block_of(&self, value: Value) -> Block {
+    #[inline]
+    pub fn block_of(&self, value: Value) -> Block {
         self.values[value].block
     }
 
@@ -424,13 +442,19 @@ impl Builder {
         self.graph.add_param(block, kind)
     }
 
+    #[inline]
     fn append(&mut self, block: Block, op: Op, kind: Kind, range: Range) -> Value {
-        self.describe(block, kind, range);
+        let form = match op {
+            Op::Binary(BinaryOp::Add, _, addend) if self.graph.as_constant(addend).is_some() => Form::Sum,
+            Op::Binary(op, ..) if op.is_condition() => Form::Condition,
+            _ => Form::Plain,
+        };
+        self.values.push(Info { range, facts: Chain::EMPTY, block, kind, form });
         self.graph.append(block, op)
     }
 
     fn describe(&mut self, block: Block, kind: Kind, range: Range) {
-        self.values.push(Info { range, facts: Chain::EMPTY, block, kind });
+        self.values.push(Info { range, facts: Chain::EMPTY, block, kind, form: Form::Plain });
     }
 
     /// Reuses a computation from a dominator, or appends it.

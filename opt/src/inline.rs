@@ -10,9 +10,12 @@ mod splice;
 mod tree;
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use perigord_graph::{Graph, Target};
+use rustc_hash::FxHashMap;
 
+use body::Body;
 pub use policies::{Policies, Policy};
 pub use splice::Plan;
 pub use tree::{Call, CallTree};
@@ -23,6 +26,11 @@ pub trait Callees {
     fn expand(&mut self, target: Target) -> Option<Graph>;
 
     fn describe(&mut self, target: Target) -> TargetInfo;
+
+    /// Whether planning should pause before it expands another target.
+    fn wants_pause(&mut self) -> bool {
+        false
+    }
 
     /// The target of an indirect call whose function word has turned out to be this constant.
     fn resolve(&mut self, _function: u64) -> Option<Target> {
@@ -128,6 +136,31 @@ impl Display for Decision {
     }
 }
 
+/// The graphs that planning has cleaned and measured so far.
+pub struct Planner {
+    root: (Target, Arc<Body>),
+    /// Empty inside if the evaluation failed.
+    callees: FxHashMap<Target, Option<Arc<Body>>>,
+}
+
+impl Planner {
+    pub fn new(graph: Graph, root: Target) -> Planner {
+        Planner { root: (root, Arc::new(Body::new(graph))), callees: FxHashMap::default() }
+    }
+
+    /// As [`plan`]. If the callees ask for a pause it gives itself back, and the next attempt expands no target again.
+    pub fn plan(
+        self,
+        callees: &mut dyn Callees,
+        policy: &dyn Policy,
+        limits: &Limits,
+    ) -> Result<(Plan, Vec<Decision>), Planner> {
+        let mut tree = CallTree::new(self, callees, limits);
+        policy.run(&mut tree);
+        tree.finish()
+    }
+}
+
 /// Decides what to inline into `graph`, the graph of `root`. The decisions list the tree in preorder.
 pub fn plan(
     graph: Graph,
@@ -136,7 +169,11 @@ pub fn plan(
     policy: &dyn Policy,
     limits: &Limits,
 ) -> (Plan, Vec<Decision>) {
-    let mut tree = CallTree::new(graph, root, callees, limits);
-    policy.run(&mut tree);
-    tree.finish()
+    let mut planner = Planner::new(graph, root);
+    loop {
+        match planner.plan(callees, policy, limits) {
+            Ok(planned) => return planned,
+            Err(paused) => planner = paused,
+        }
+    }
 }

@@ -16,5 +16,6 @@ mod rewrite;
 mod settings;
 
 pub use builder::Builder;
+pub use passes::guards::convert_evaluated_branches;
 pub use pipeline::{clean, optimize};
 pub use settings::{Error, Settings, Tier};

@@ -5,7 +5,7 @@ use perigord_graph::{Cfg, Graph, Op};
 use crate::inline::Plan;
 use crate::passes::{dead, diamonds, guards, phis, placement};
 use crate::rewrite::{Inductions, Mode, can_unroll, rewrite};
-use crate::{Error, Settings, Tier};
+use crate::{Error, Settings};
 
 /// The most rounds of iterative escape analysis.
 const MAX_ESCAPE_ROUNDS: usize = 8;
@@ -14,15 +14,14 @@ const MAX_POLISHED_SIZE: usize = 1000;
 
 /// Splices in the callees that the plan inlines, if it is more than a graph, and optimizes the result.
 pub fn optimize(plan: impl Into<Plan>, settings: &Settings) -> Result<Graph, Error> {
-    let graph = plan.into().splice();
-    let mut pipeline = Pipeline::start(graph, settings)?;
-    if settings.tier == Tier::First && settings.first_tier_use_economy {
-        pipeline.rewrite(Mode::Thread)?;
+    let mut pipeline = Pipeline::start(plan.into(), settings)?;
+    if settings.is_economical() {
+        guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
     } else {
         pipeline.last_tier()?;
+        guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
+        dead::remove_code(&mut pipeline.graph, &pipeline.cfg);
     }
-    guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
-    dead::remove_code(&mut pipeline.graph, &pipeline.cfg);
     pipeline.check("the last pass")?;
     Ok(pipeline.graph)
 }
@@ -67,9 +66,10 @@ struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    fn start(mut graph: Graph, settings: &'a Settings) -> Result<Self, Error> {
+    fn start(mut plan: Plan, settings: &'a Settings) -> Result<Self, Error> {
+        let (cleaned, mut graph) = (plan.cfg.take(), plan.splice());
         check(&graph, settings, "partial evaluation and inlining")?;
-        let (cfg, _) = clean_in_place(&mut graph);
+        let cfg = cleaned.unwrap_or_else(|| clean_in_place(&mut graph).0);
         let pipeline = Self { graph, cfg, inductions: Inductions::default(), settings, is_unsettled: true };
         pipeline.check("cleaning")?;
         Ok(pipeline)

@@ -57,3 +57,10 @@ impl Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl Settings {
+    /// Whether the graph is only cleaned.
+    pub fn is_economical(&self) -> bool {
+        self.tier == Tier::First && self.first_tier_use_economy
+    }
+}

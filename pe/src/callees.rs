@@ -1,7 +1,7 @@
 //! Evaluates guest functions: the root of a compilation, and the callees that the inliner asks for.
 
 use perigord_graph::{Graph, Op, Target};
-use perigord_method::MethodInfo;
+use perigord_method::{MethodCache, MethodInfo};
 use perigord_opt::inline::{Callees, TargetInfo};
 use perigord_runtime::compiled::{Callee, Job};
 use perigord_runtime::{CallTarget, Inlining, Thread};
@@ -12,6 +12,9 @@ use crate::insight::Warnings;
 pub(crate) struct Functions<'a> {
     pub(crate) thread: &'a Thread,
     pub(crate) unit: &'a mut Unit,
+    pub(crate) methods: &'a mut MethodCache,
+    /// The value of [`Unit::steps`] beyond which no further callee is evaluated in this slice.
+    pub(crate) pause_at: usize,
     /// A fault in a callee is one in the compilation, though the inliner could go on without it.
     pub(crate) failure: Option<Error>,
     /// Whether the policy takes only trivial callees.
@@ -61,8 +64,9 @@ impl Functions<'_> {
         let arguments: Vec<_> = words.into_iter().map(Argument::Constant).chain([Argument::Frame]).collect();
         self.unit.recorder.iter_mut().for_each(|recorder| recorder.table.begin_function(self.thread, target));
         // SAFETY: the runtime gave the words, and no guest code runs during a compilation.
-        let graph = unsafe { evaluate(self.unit, method, &arguments, entry) }?;
+        let mut graph = unsafe { evaluate(self.unit, self.methods, method, &arguments, entry) }?;
         self.unit.recorder.iter().for_each(|recorder| self.warnings.examine(recorder, &graph));
+        perigord_opt::convert_evaluated_branches(&mut graph);
         Ok(graph)
     }
 
@@ -83,6 +87,10 @@ impl Callees for Functions<'_> {
         None
     }
 
+    fn wants_pause(&mut self) -> bool {
+        self.unit.steps > self.pause_at
+    }
+
     fn describe(&mut self, target: Target) -> TargetInfo {
         let Some(callee) = self.callee(target) else { return TargetInfo::default() };
         let (name, hint) = (callee.target.name(), callee.inlining());
@@ -95,8 +103,8 @@ impl Callees for Functions<'_> {
             never: hint == Inlining::Never
                 || callee.is_too_large()
                 || self.wants_trivial
-                    && callee.is_known_to_call()
                     && !matches!(hint, Inlining::Trivial | Inlining::Forced)
+                    && !callee.may_be_trivial(self.thread)
                 || !self.thread.options().compiler.inline_only.admits(name),
             previous_size: callee.previous_size(),
             call_sites: 0,

@@ -5,17 +5,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use perigord_graph::Graph;
-use perigord_graph::abi::Emitter;
+use perigord_graph::abi::{Effort, Emitter};
 use perigord_method::MethodCache;
-use perigord_opt::inline::{self, Decision, Plan, Policies};
+use perigord_opt::inline::{Decision, Plan, Planner, Policies};
 use perigord_runtime::Thread;
-use perigord_runtime::compiled::{Cause, Compiler, Job, Prepared, Refusal, Tier};
+use perigord_runtime::compiled::{Cause, Compiler, Job, Paused, Prepared, Progress, Refusal};
 use perigord_runtime::options::{CompilerOptions, PerformanceWarning, Stage};
 
 use crate::callees::Functions;
 use crate::evaluator::{Error, Unit};
 use crate::insight::{Insight, Warnings};
 use crate::settings;
+
+/// The instructions of method graphs after which a job that may pause evaluates no further callee. They take about half a
+/// millisecond.
+const STEPS_PER_SLICE: usize = 40_000;
 
 pub(crate) struct Driver {
     policies: Policies,
@@ -24,26 +28,37 @@ pub(crate) struct Driver {
     insight: Option<Arc<Insight>>,
 }
 
+/// A job between two slices.
+struct Unfinished {
+    unit: Unit,
+    planner: Planner,
+}
+
 impl Compiler for Driver {
-    fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal> {
+    fn prepare(&mut self, thread: &Thread, job: &Job, paused: Option<Paused>) -> Result<Prepared, Refusal> {
         let options = &thread.options().compiler;
         let insight = if job.is_diagnosis {
             Arc::new(Insight::new(&CompilerOptions::default()))
         } else {
             self.insight.get_or_insert_with(|| Arc::new(Insight::new(options))).clone()
         };
-        let (address, size_limit) = (std::ptr::from_ref(thread) as usize, options.maximum_graal_graph_size as usize);
-        let methods = self.methods.take().unwrap_or_else(|| MethodCache::new(!options.exclude_assertions));
-        let mut unit = Unit::new(methods, address, job.tier_word, size_limit);
-        unit.crosses_boundaries = options.inline_across_truffle_boundary;
-        unit.tells_nodes_apart = thread.notes(job).is_some();
-        unit.recorder = (job.is_diagnosis || insight.needs_positions()).then(Box::default);
-        let plan = self.plan(thread, job, &mut unit, &insight);
-        // A method graph also finishes deoptimized activations, so no assumption may be folded into the graph itself.
-        if !options.encoded_graph_cache || options.parse_pe_graphs_with_assumptions {
-            unit.methods.clear();
-        }
-        self.methods = Some(take(&mut unit.methods));
+        let (mut unit, planner) = match paused.map(|paused| paused.downcast::<Unfinished>()) {
+            Some(Ok(unfinished)) => (unfinished.unit, Some(unfinished.planner)),
+            _ => (new_unit(thread, job, &insight), None),
+        };
+        let plan = match self.plan(thread, job, &mut unit, planner, &insight) {
+            Ok(Err(planner)) => {
+                let (watches, references) =
+                    (unit.dependencies.drain().collect(), unit.references.iter().copied().collect());
+                return Ok(Prepared {
+                    progress: Progress::Paused(Box::new(Unfinished { unit, planner })),
+                    watches,
+                    references,
+                });
+            }
+            Ok(Ok(plan)) => Ok(plan),
+            Err(error) => Err(error),
+        };
 
         let (positions, unfinished) = unit.recorder.take().map(|all| (all.table, all.unfinished)).unwrap_or_default();
         let (positions, dump, name) = (Arc::new(positions), job.dump.clone(), job.name.clone());
@@ -60,10 +75,11 @@ impl Compiler for Driver {
         })?;
 
         let (garbage_is_observed, watch) = thread.garbage_is_observed();
-        if !garbage_is_observed && (job.tier == Tier::Last || !options.first_tier_use_economy) {
+        let mut settings = settings::optimizer(options, job.tier, garbage_is_observed);
+        let effort = if settings.is_economical() { Effort::Quick } else { Effort::Thorough };
+        if !garbage_is_observed && !settings.is_economical() {
             unit.dependencies.insert(watch);
         }
-        let mut settings = settings::optimizer(options, job.tier, garbage_is_observed);
         settings.verify |= job.is_diagnosis;
         let (notes, wants_statistics) = (thread.notes(job), thread.options().engine.compilation_statistics);
         let finish = Box::new(move |emitter: &dyn Emitter| {
@@ -71,8 +87,8 @@ impl Compiler for Driver {
             insight.expansion(Stage::PeTier, &name, &positions, plan.root(), None);
             let note = |stage, graph: &_| notes.iter().for_each(|notes| notes.graph(stage, graph));
             note("evaluated", plan.root());
-            let inlined = plan.splice();
-            note("inlined", &inlined);
+            let inlined = plan.spliced();
+            note("inlined", inlined.root());
             let mut graph = perigord_opt::optimize(inlined, &settings).map_err(|error| match error {
                 perigord_opt::Error::TooLarge { .. } => Refusal::Bailout(error.to_string()),
                 perigord_opt::Error::Invalid { .. } => Refusal::Failure(error.to_string()),
@@ -84,19 +100,18 @@ impl Compiler for Driver {
                 insight.count_operations(&graph);
             }
             insight.instrument(&positions, &mut graph);
-            let mut machine = emitter.emit(&graph).map_err(Refusal::Bailout)?;
+            let mut machine = emitter.emit(&graph, effort).map_err(Refusal::Bailout)?;
             insight.expansion(Stage::LowTier, &name, &positions, &graph, Some(&take(&mut machine.lowered)));
             write_dump(dump.as_deref(), "bin", || machine.bytes.clone())?;
             Ok((graph, machine))
         });
         // A transfer is mostly in a profile, whose caller says more.
         let causes = unit.reasons.iter().map(|origin| origin.caller.unwrap_or(origin.at));
+        let causes = causes.map(|at| Cause { method: at.method, file: at.file, line: at.line }).collect();
         Ok(Prepared {
-            causes: causes.map(|at| Cause { method: at.method, file: at.file, line: at.line }).collect(),
-            points: unit.points,
+            progress: Progress::Evaluated { points: unit.points, causes, finish },
             watches: unit.dependencies.into_iter().collect(),
             references: unit.references.into_iter().collect(),
-            finish,
         })
     }
 
@@ -114,15 +129,38 @@ impl Driver {
         Driver { policies, methods: None, insight: None }
     }
 
-    fn plan(&self, thread: &Thread, job: &Job, unit: &mut Unit, insight: &Insight) -> Result<Plan, Error> {
+    /// Gives the planner back if the slice ends before the plan is made.
+    fn plan(
+        &mut self,
+        thread: &Thread,
+        job: &Job,
+        unit: &mut Unit,
+        planner: Option<Planner>,
+        insight: &Insight,
+    ) -> Result<Result<Plan, Planner>, Error> {
         let options = &thread.options().compiler;
+        // A method graph also finishes deoptimized activations, so no assumption may be folded into the graph itself.
+        let shares_graphs = options.encoded_graph_cache && !options.parse_pe_graphs_with_assumptions;
+        let make = if shares_graphs { MethodCache::shared } else { MethodCache::new };
+        let methods = self.methods.get_or_insert_with(|| make(!options.exclude_assertions));
+        if !shares_graphs && planner.is_none() {
+            methods.clear();
+        }
+        // What a recorder has found would be lost in a pause.
+        let pause_at = if job.may_pause && unit.recorder.is_none() { unit.steps + STEPS_PER_SLICE } else { usize::MAX };
         let tier = settings::optimizer(options, job.tier, false).tier;
         let policy =
             self.policies.select(settings::policy_name(options, job.tier).as_deref(), tier).map_err(Error::Failure)?;
         let (wants_trivial, warnings) = (policy.name() == "TrivialOnly", Warnings::new(options, &job.name));
-        let mut functions = Functions { thread, unit, failure: None, wants_trivial, warnings };
-        let (graph, root) = functions.root(job)?;
-        let (plan, decisions) = inline::plan(graph, root, &mut functions, &*policy, &settings::limits(options));
+        let mut functions = Functions { thread, unit, methods, pause_at, failure: None, wants_trivial, warnings };
+        let planner = match planner {
+            Some(planner) => planner,
+            None => functions.root(job).map(|(graph, root)| Planner::new(graph, root))?,
+        };
+        let (plan, decisions) = match planner.plan(&mut functions, &*policy, &settings::limits(options)) {
+            Ok(planned) => planned,
+            Err(planner) => return functions.failure.map_or(Ok(Err(planner)), Err),
+        };
         let describe = |decision: &Decision| Some(functions.callee(decision.target?)?.target.to_string());
         insight.decided(&job.name, &decisions, describe);
         let untrue: Vec<_> =
@@ -132,12 +170,24 @@ impl Driver {
             functions.warnings.raise(PerformanceWarning::Trivial, &detail);
         }
         crate::notes::write(thread, job, functions.unit, &decisions);
-        let Some(failure) = functions.failure.or(functions.warnings.error.map(Error::Failure)) else { return Ok(plan) };
+        let Some(failure) = functions.failure.or(functions.warnings.error.map(Error::Failure)) else {
+            return Ok(Ok(plan));
+        };
         if let Some(recorder) = &mut unit.recorder {
             recorder.unfinished.get_or_insert_with(|| plan.root().clone());
         }
         Err(failure)
     }
+}
+
+fn new_unit(thread: &Thread, job: &Job, insight: &Insight) -> Unit {
+    let options = &thread.options().compiler;
+    let mut unit =
+        Unit::new(std::ptr::from_ref(thread) as usize, job.tier_word, options.maximum_graal_graph_size as usize);
+    unit.crosses_boundaries = options.inline_across_truffle_boundary;
+    unit.tells_nodes_apart = thread.notes(job).is_some();
+    unit.recorder = (job.is_diagnosis || insight.needs_positions()).then(Box::default);
+    unit
 }
 
 fn write_dump(stem: Option<&Path>, extension: &str, content: impl FnOnce() -> Vec<u8>) -> Result<(), Refusal> {

@@ -1,6 +1,6 @@
 //! A panic in the compiler costs that one compilation, on whichever thread it happens.
 
-use perigord::runtime::compiled::{Compiler, CompilerFactory, Job, Prepared, Refusal};
+use perigord::runtime::compiled::{Compiler, CompilerFactory, Job, Paused, Prepared, Progress, Refusal};
 use perigord::runtime::{Closure, Engine, Expression, Frame, Gc, Node, Nodes, Root, Thread, Thrown, Value};
 use perigord::runtime::{in_interpreter, partial};
 
@@ -31,10 +31,12 @@ impl Expression for PanicsWhenFolded {
 struct PanicsOnce(Box<dyn Compiler>, bool);
 
 impl Compiler for PanicsOnce {
-    fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal> {
-        let mut prepared = self.0.prepare(thread, job)?;
-        if std::mem::take(&mut self.1) {
-            prepared.finish = Box::new(|_| panic!("planted in the back end"));
+    fn prepare(&mut self, thread: &Thread, job: &Job, paused: Option<Paused>) -> Result<Prepared, Refusal> {
+        let mut prepared = self.0.prepare(thread, job, paused)?;
+        if let Progress::Evaluated { finish, .. } = &mut prepared.progress
+            && std::mem::take(&mut self.1)
+        {
+            *finish = Box::new(|_| panic!("planted in the back end"));
         }
         Ok(prepared)
     }

@@ -28,7 +28,7 @@ fn disassemble(text: &str, baseline: bool) -> String {
     };
     let space = code_space_with(thread, HOOKS, Settings { baseline, verify: true, stress: false }).unwrap();
     let graph = format!("b0(v0, v1, v2):\n{}", text.replace("; ", "\n")).parse().unwrap();
-    let code = space.emitter().emit(&graph).unwrap();
+    let code = space.emitter().emit(&graph, perigord_graph::abi::Effort::Thorough).unwrap();
     let mut lines = code.bytes.chunks(4).map(decode);
     assert_eq!(lines.next().unwrap(), "stp x29, x30, [sp, #-0x10]!");
     let hide = |word: &str| match (

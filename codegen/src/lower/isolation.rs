@@ -4,6 +4,7 @@
 //! that is spilled across a few calls would so be loaded and stored in every pass of a loop that calls nothing. Such a
 //! loop therefore works on copies, which are made on the way in and on the way out.
 
+use perigord_graph::abi::Effort;
 use perigord_graph::{Block, Graph, Kind, Op, Value};
 use rustc_hash::FxHashMap;
 
@@ -33,8 +34,11 @@ pub(super) struct Isolation {
 }
 
 impl Isolation {
-    pub fn new(graph: &Graph, schedule: &Schedule) -> Isolation {
+    pub fn new(graph: &Graph, schedule: &Schedule, effort: Effort) -> Isolation {
         let mut regions = vec![Region::default(); schedule.loops.len()];
+        if effort == Effort::Quick {
+            return Isolation { regions, exports: FxHashMap::default() };
+        }
         for (index, data) in schedule.loops.iter().enumerate().skip(1) {
             let parent = &schedule.loops[data.parent];
             let predecessors = schedule.cfg.predecessors(data.header);
@@ -109,6 +113,9 @@ impl<M: Machine> Lowering<'_, M> {
 
     /// Makes the copies that start the current block.
     pub(super) fn export(&mut self) {
+        if self.isolation.exports.is_empty() {
+            return;
+        }
         for (value, dst) in self.isolation.exports.remove(&self.block).unwrap_or_default() {
             let src = self.own_reg(value);
             self.emit(Inst::Copy { dst, src });

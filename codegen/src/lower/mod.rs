@@ -12,7 +12,7 @@ mod isolation;
 mod memory;
 mod state;
 
-use perigord_graph::abi::ThreadLayout;
+use perigord_graph::abi::{Effort, ThreadLayout};
 use perigord_graph::entity::EntityRef;
 use perigord_graph::{Block, Graph, Kind, Op, Terminator, UnaryOp, Value};
 use rustc_hash::FxHashMap;
@@ -77,6 +77,7 @@ pub(crate) fn lower<M: Machine>(
     thread: &ThreadLayout,
     graph: &Graph,
     schedule: &Schedule,
+    effort: Effort,
 ) -> Result<Lowered, String> {
     let mut lowering = Lowering {
         machine,
@@ -86,7 +87,7 @@ pub(crate) fn lower<M: Machine>(
         usages: Usages::new(graph, schedule),
         demands: vec![None; graph.ops.len()],
         sources: state::Sources::new(graph),
-        isolation: isolation::Isolation::new(graph, schedule),
+        isolation: isolation::Isolation::new(graph, schedule, effort),
         allocation_sizes: FxHashMap::default(),
         allocation_parts: FxHashMap::default(),
         checked: FxHashMap::default(),

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use std::rc::Rc;
 
 use perigord_codegen::Settings;
+use perigord_graph::abi::Effort;
 use perigord_graph::abi::*;
 use perigord_graph::{Graph, Op};
 
@@ -104,11 +105,19 @@ impl Thread {
     }
 
     pub fn emit(&self, graph: &Graph) -> Result<MachineCode, String> {
-        self.space.borrow().as_ref().unwrap().emitter().emit(graph)
+        self.emit_with(graph, Effort::Thorough)
+    }
+
+    fn emit_with(&self, graph: &Graph, effort: Effort) -> Result<MachineCode, String> {
+        self.space.borrow().as_ref().unwrap().emitter().emit(graph, effort)
     }
 
     pub fn install(&self, graph: &Graph) -> usize {
-        let code = self.emit(graph).unwrap_or_else(|error| panic!("{error}\n{graph:#}"));
+        self.install_with(graph, Effort::Thorough)
+    }
+
+    pub fn install_with(&self, graph: &Graph, effort: Effort) -> usize {
+        let code = self.emit_with(graph, effort).unwrap_or_else(|error| panic!("{error}\n{graph:#}"));
         let address = self.space.borrow_mut().as_mut().unwrap().install(&code.bytes).unwrap();
         self.installed.borrow_mut().push((address, code.into()));
         address

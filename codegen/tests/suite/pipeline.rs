@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use perigord_codegen::Settings;
+use perigord_graph::abi::Effort;
 use perigord_graph::abi::{Hooks, Pair, UNREMEMBERED};
 use perigord_graph::{Effects, Graph, Kind, Op};
 
@@ -116,7 +117,7 @@ impl World {
     }
 
     /// `entries` are those of the targets that the graph may call.
-    fn install(&self, mut graph: Graph, entries: &[usize]) -> usize {
+    fn install(&self, mut graph: Graph, entries: &[usize], effort: Effort) -> usize {
         let shims = [host::<0>, host::<1>, host::<2>, host::<3>, host::<4>, host::<5>];
         for value in graph.ops.keys().collect::<Vec<_>>() {
             let mut op = graph.ops[value].clone();
@@ -132,7 +133,7 @@ impl World {
             }
             graph.ops[value] = op;
         }
-        self.thread.install(&graph)
+        self.thread.install_with(&graph, effort)
     }
 
     fn observe(&self, entry: usize, number: u64) -> Observation {
@@ -197,7 +198,9 @@ extern "C" fn host<const EFFECTS: usize>(buffer: &mut [u64; 2]) {
 /// Compiled code makes several objects in one bump, so only a common size tells where each begins.
 fn make_objects_alike(graph: &mut Graph) {
     for block in graph.blocks.values_mut() {
-        block.body.retain(|&value| !matches!(graph.ops[value], Op::Store(access, _) if access.offset == SIZE as i32));
+        block
+            .body
+            .retain(|&mut value| !matches!(graph.ops[value], Op::Store(access, _) if access.offset == SIZE as i32));
     }
     for op in graph.ops.values_mut() {
         if let Op::Alloc { size } = op {
@@ -223,9 +226,10 @@ fn programs_do_the_same_after_inlining_optimization_and_compilation() {
         let mut entries = Vec::new();
         for callee in callees {
             let callee = perigord_opt::optimize(callee.clone(), &Default::default()).unwrap();
-            entries.push(world.install(callee, &entries));
+            entries.push(world.install(callee, &entries, Effort::Quick));
         }
-        let entry = world.install(optimized.clone(), &entries);
+        let entry =
+            world.install(optimized.clone(), &entries, if seed % 3 == 0 { Effort::Quick } else { Effort::Thorough });
         for _ in 0..4 {
             let number = random.number();
             let (expected, actual) =

@@ -2,6 +2,7 @@
 
 use perigord_codegen::Settings;
 use perigord_graph::Graph;
+use perigord_graph::abi::Effort;
 use perigord_opt::{Tier, optimize};
 
 use super::engine::{DEOPTIMIZED, Event, Thread};
@@ -58,7 +59,11 @@ impl Bench {
     }
 
     fn check_code(&self, graph: &Graph) {
-        let (seed, thread, entry) = (self.seed, &self.thread, self.thread.install(graph));
+        [Effort::Quick, Effort::Thorough].into_iter().for_each(|effort| self.check_code_with(graph, effort));
+    }
+
+    fn check_code_with(&self, graph: &Graph, effort: Effort) {
+        let (seed, thread, entry) = (self.seed, &self.thread, self.thread.install_with(graph, effort));
         for round in 0..ROUNDS {
             let Outcome { events: expected, result, memory } = self.interpret(graph, round);
             thread.countdown.set((seed + round) as i64 % 12);

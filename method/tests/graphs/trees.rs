@@ -214,11 +214,11 @@ fn methods_resume_in_flight() {
     let (graph, callee) = (cache.graph(info_of!(outer)).unwrap(), cache.graph(info_of!(inner)).unwrap());
     let pc = graph.code.iter().position(|i| matches!(i, Instruction::Call { .. })).unwrap() as u32;
     assert_eq!(graph.live_across(pc).collect::<Vec<_>>(), [0]);
-    let waiting = MethodPoint { caller: None, graph, pc, registers: [(0, PointWord::Constant(6))].into() };
-    let called = MethodPoint { caller: None, graph: callee, pc: 0, registers: [(0, PointWord::Open(0))].into() };
+    let waiting = MethodPoint { graph: &graph, pc, registers: &[(0, PointWord::Constant(6))] };
+    let called = MethodPoint { graph: &callee, pc: 0, registers: &[(0, PointWord::Open(0))] };
     // SAFETY: the methods touch no memory.
     unsafe {
-        assert_eq!(resume([&waiting].into_iter(), &[], 0, Some(&[10]))[..], [60]);
-        assert_eq!(resume([&called, &waiting].into_iter(), &[99], 0, None)[..], [600]);
+        assert_eq!(resume([waiting].into_iter(), &[], 0, Some(&[10]))[..], [60]);
+        assert_eq!(resume([called, waiting].into_iter(), &[99], 0, None)[..], [600]);
     }
 }

@@ -7,14 +7,24 @@
 use perigord_graph::{BinaryOp, Block, Op, Value};
 
 use super::scopes::Chain;
-use super::{Builder, Key, Range};
+use super::{Builder, Form, Key, Range};
 
 /// How far a fact is followed into the operands of a condition.
 const MAX_ASSUME_DEPTH: u32 = 6;
 
 impl Builder {
     /// The bits of a value, if they are the same whenever control reaches the end of `block`.
+    #[inline]
     pub fn known(&self, block: Block, value: Value) -> Option<u64> {
+        let info = &self.values[value];
+        if info.form == Form::Plain && info.facts == Chain::EMPTY {
+            info.range.constant()
+        } else {
+            self.deduce(block, value)
+        }
+    }
+
+    fn deduce(&self, block: Block, value: Value) -> Option<u64> {
         let range = self.range(block, value);
         match self.graph.ops[value] {
             Op::Binary(op, a, b) if range == Range::BOOLEAN && op.is_condition() => {
@@ -25,6 +35,7 @@ impl Builder {
     }
 
     /// The constant that a value is known to equal, or else the value.
+    #[inline]
     pub fn refine(&mut self, block: Block, value: Value) -> Value {
         self.refine_scoped(block, value).0
     }
@@ -42,8 +53,13 @@ impl Builder {
         (value, self.entry())
     }
 
+    #[inline]
     pub(crate) fn range(&self, block: Block, value: Value) -> Range {
         let own = self.recorded_range(block, value);
+        if self.values[value].form == Form::Sum { self.range_of_sum(block, value, own) } else { own }
+    }
+
+    fn range_of_sum(&self, block: Block, value: Value, own: Range) -> Range {
         // More may have been learned about the operand since the sum was made.
         if let Some((base, addend)) = self.as_sum(value)
             && let Some(sum) = self.recorded_range(block, base).checked_add(Range::exactly(addend))
@@ -190,7 +206,8 @@ impl Builder {
             }
             _ => {}
         }
-        if Range::decide(op, self.range(block, a), self.range(block, b)).is_none() {
+        // A condition that is canonical is found under its own key, with its range.
+        if negated && Range::decide(op, self.range(block, a), self.range(block, b)).is_none() {
             let outcome = self.word(outcome.into());
             self.numbers.insert(block, Key::Binary(op, a, b), outcome);
         }

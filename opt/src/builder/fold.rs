@@ -15,6 +15,7 @@ const MAX_ADDRESS_DEPTH: u32 = 3;
 const MAX_OFFSET: i64 = 1 << 30;
 
 impl Builder {
+    #[inline]
     pub(super) fn operand(&mut self, block: Block, value: Value, kind: Kind) -> Value {
         let value = self.refine(block, value);
         self.cast(block, value, kind)

@@ -24,8 +24,8 @@ struct Node {
 pub(crate) struct Dominators(PrimaryMap<Block, Node>);
 
 impl Dominators {
-    pub(super) fn new() -> Self {
-        let mut nodes = PrimaryMap::new();
+    pub(super) fn with_capacity(blocks: usize) -> Self {
+        let mut nodes = PrimaryMap::with_capacity(blocks);
         let entry = nodes.next_key();
         nodes.push(Node { parent: entry, skip: entry, depth: 0 });
         Self(nodes)
@@ -42,6 +42,7 @@ impl Dominators {
         self.0[block].parent
     }
 
+    #[inline]
     pub(crate) fn dominates(&self, a: Block, mut b: Block) -> bool {
         if a.as_u32() == 0 {
             return true;
@@ -92,8 +93,12 @@ impl<T> Chains<T> {
         *chain = Chain(self.0.len() as u32 - 1);
     }
 
-    #[inline]
-    pub(super) fn find(&self, dominators: &Dominators, block: Block, mut chain: Chain) -> Option<(Block, &T)> {
+    #[inline(always)]
+    pub(super) fn find(&self, dominators: &Dominators, block: Block, chain: Chain) -> Option<(Block, &T)> {
+        if chain == Chain::EMPTY { None } else { self.search(dominators, block, chain) }
+    }
+
+    fn search(&self, dominators: &Dominators, block: Block, mut chain: Chain) -> Option<(Block, &T)> {
         for _ in 0..MAX_CHAIN_WALK {
             let (scope, older, item) = self.0.get(chain.0 as usize)?;
             if dominators.dominates(*scope, block) {

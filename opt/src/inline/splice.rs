@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use perigord_graph::entity::SecondaryMap;
-use perigord_graph::{Block, Graph, GuestCall, Kind, Op, Place, State, Terminator, Value, Values};
+use perigord_graph::{Block, Cfg, Graph, GuestCall, Kind, Op, Place, State, Terminator, Value, Values};
 use rustc_hash::FxHashMap;
 
 use super::body::Body;
@@ -16,6 +16,8 @@ pub struct Plan {
     pub(super) root: Graph,
     /// A caller comes before its callees, and the calls of one block are in order.
     pub(super) splices: Vec<Splice>,
+    /// That of a root which is clean already, and gets no callee.
+    pub(crate) cfg: Option<Cfg>,
 }
 
 pub(super) struct Splice {
@@ -30,7 +32,7 @@ pub(super) struct Splice {
 
 impl From<Graph> for Plan {
     fn from(root: Graph) -> Plan {
-        Plan { root, splices: Vec::new() }
+        Plan { root, splices: Vec::new(), cfg: None }
     }
 }
 
@@ -40,8 +42,13 @@ impl Plan {
         &self.root
     }
 
+    /// The same plan with its callees in the root.
+    pub fn spliced(mut self) -> Plan {
+        Plan { cfg: self.cfg.take(), root: self.splice(), splices: Vec::new() }
+    }
+
     pub fn splice(self) -> Graph {
-        let Plan { root: mut graph, splices } = self;
+        let Plan { root: mut graph, splices, .. } = self;
         graph.ops.reserve(splices.iter().map(|splice| splice.body.nodes * 2).sum());
         let mut copies: Vec<FxHashMap<Value, Value>> = Vec::with_capacity(splices.len());
         // Every callee is copied first. Then each block that has inlined calls is split in one pass.
@@ -68,7 +75,7 @@ fn split(graph: &mut Graph, mut block: Block, entries: &FxHashMap<Value, (Block,
     let is_inlined = |value: &Value| matches!(graph.ops[*value], Op::CallGuest(_)) && entries.contains_key(value);
     let Some(first) = graph.blocks[block].body.iter().position(is_inlined) else { return };
     let terminator = std::mem::replace(&mut graph.blocks[block].terminator, Terminator::Open);
-    for value in graph.blocks[block].body.split_off(first) {
+    for value in graph.blocks[block].body.drain(first..).collect::<Vec<_>>() {
         match graph.ops[value] {
             Op::CallGuest(_) if entries.contains_key(&value) => {
                 let (entry, exit) = entries[&value];

@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use perigord_graph::{Access, Alias, Graph, GuestCall, Op, Target, Value};
+use perigord_graph::{Access, Alias, GuestCall, Op, Target, Value};
 use rustc_hash::FxHashMap;
 
 use super::body::{Body, EarlyExit};
 use super::splice::{Plan, Splice};
-use super::{CallState, Callees, Decision, Limits, TargetInfo};
+use super::{CallState, Callees, Decision, Limits, Planner, TargetInfo};
 use crate::passes::constants::{Constants, Fact};
 
 /// The time that a call and its return take, in simple instructions, without the arguments.
@@ -63,6 +63,9 @@ struct Known {
 }
 
 pub struct CallTree<'a> {
+    planner: Planner,
+    /// A target was left unexpanded for a pause, so the decisions are void.
+    is_paused: bool,
     callees: &'a mut dyn Callees,
     limits: &'a Limits,
     nodes: Vec<Node>,
@@ -73,8 +76,11 @@ pub struct CallTree<'a> {
 }
 
 impl<'a> CallTree<'a> {
-    pub(super) fn new(graph: Graph, root: Target, callees: &'a mut dyn Callees, limits: &'a Limits) -> Self {
+    pub(super) fn new(planner: Planner, callees: &'a mut dyn Callees, limits: &'a Limits) -> Self {
+        let (root, body) = planner.root.clone();
         let mut tree = Self {
+            planner,
+            is_paused: false,
             callees,
             limits,
             nodes: Vec::new(),
@@ -84,7 +90,7 @@ impl<'a> CallTree<'a> {
             time: 0.0,
         };
         let call = tree.add(None, Some(root), 1.0, 1.0);
-        tree.open(call, Arc::new(Body::new(graph)), &[]);
+        tree.open(call, body, &[]);
         tree.settle(call, CallState::Inlined, "the root");
         tree
     }
@@ -198,10 +204,14 @@ impl<'a> CallTree<'a> {
         if let Some(reason) = self.obstacle(call) {
             return self.settle(call, CallState::Cutoff, reason);
         }
-        let known = self.targets.get_mut(&target).expect("a call's target is described");
-        let body =
-            known.body.get_or_insert_with(|| self.callees.expand(target).map(|graph| Arc::new(Body::new(graph))));
-        let Some(body) = body.clone() else {
+        self.is_paused = self.is_paused || !self.planner.callees.contains_key(&target) && self.callees.wants_pause();
+        if self.is_paused {
+            return false;
+        }
+        let evaluate = || self.callees.expand(target).map(|graph| Arc::new(Body::new(graph)));
+        let body = self.planner.callees.entry(target).or_insert_with(evaluate).clone();
+        self.targets.get_mut(&target).expect("a call's target is described").body = Some(body.clone());
+        let Some(body) = body else {
             return self.settle(call, CallState::BailedOut, "partial evaluation failed");
         };
         let arguments = self.constant_arguments(call);
@@ -266,7 +276,10 @@ impl<'a> CallTree<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> (Plan, Vec<Decision>) {
+    pub(super) fn finish(mut self) -> Result<(Plan, Vec<Decision>), Planner> {
+        if self.is_paused {
+            return Err(self.planner);
+        }
         let (mut decisions, mut splices) = (Vec::new(), Vec::new());
         // Each call comes with the index of the splice that brings its caller in.
         let mut work: Vec<(Call, Option<usize>)> =
@@ -297,9 +310,9 @@ impl<'a> CallTree<'a> {
             }
             work.extend(self.children(call).iter().rev().map(|&child| (child, caller)));
         }
-        let root = self.nodes.swap_remove(0).expansion.expect("the root is expanded").body;
-        let root = Arc::try_unwrap(root).map_or_else(|shared| shared.graph.clone(), |body| body.graph);
-        (Plan { root, splices }, decisions)
+        self.nodes.clear();
+        let Body { graph, cfg, .. } = Arc::into_inner(self.planner.root.1).expect("the root is inlined nowhere");
+        Ok((Plan { root: graph, cfg: splices.is_empty().then_some(cfg), splices }, decisions))
     }
 
     /// Returns whether the call is now inlined.

@@ -65,6 +65,11 @@ impl Constants {
         matches!(*op, Op::Guard { condition, expected, .. } if self.bits(condition) == Some((!expected).into()))
     }
 
+    /// Whether the instruction is a guard that never fails.
+    pub fn holds(&self, op: &Op) -> bool {
+        matches!(*op, Op::Guard { condition, expected, .. } if self.bits(condition) == Some(expected.into()))
+    }
+
     /// Visits blocks in order. The first is not treated as a loop's header.
     fn visit(&mut self, graph: &Graph, cfg: &Cfg, positions: Range<usize>) {
         self.block(graph, cfg, cfg.order[positions.start]);

@@ -45,7 +45,7 @@ pub(crate) fn remove_code(graph: &mut Graph, cfg: &Cfg) {
     let live = find_live(graph, cfg);
     let Graph { ops, blocks, .. } = graph;
     for &block in &cfg.order {
-        blocks[block].body.retain(|&value| match ops[value] {
+        blocks[block].body.retain(|&mut value| match ops[value] {
             Op::Result { call, .. } => live[call.index()],
             _ => live[value.index()],
         });
@@ -99,9 +99,7 @@ pub(crate) fn join_blocks(graph: &mut Graph, cfg: &Cfg) -> bool {
     let mut joined = false;
     for &block in &cfg.order {
         while let Some(next) = sole_successor(graph, cfg, block) {
-            let body = mem::take(&mut graph.blocks[next].body);
-            graph.blocks[block].body.extend(body);
-            graph.blocks[block].terminator = mem::replace(&mut graph.blocks[next].terminator, Terminator::Open);
+            graph.absorb(block, next);
             joined = true;
         }
     }
@@ -123,7 +121,7 @@ pub(crate) fn remove_stores(graph: &mut Graph, cfg: &Cfg) {
         later.clear();
         let body = &mut blocks[block].body;
         body.reverse();
-        body.retain(|&value| match ops[value] {
+        body.retain(|&mut value| match ops[value] {
             Op::Store(access, _) => {
                 let place = (access.base, access.offset, access.width.bytes(), access.alias);
                 let overwritten = later.iter().rev().take(WINDOW).any(|other| *other == place);

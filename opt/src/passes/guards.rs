@@ -4,7 +4,7 @@
 //! branch without a state borrows that of an earlier guard, if there was no effect since. Otherwise it stays, and only
 //! learns that it is never taken.
 
-use perigord_graph::entity::SecondaryMap;
+use perigord_graph::entity::{EntityRef, SecondaryMap};
 use perigord_graph::{BinaryOp, Block, Cfg, Effects, Graph, Op, Reason, State, Terminator, Value, Values};
 use rustc_hash::FxHashMap;
 
@@ -51,6 +51,41 @@ pub(crate) fn convert_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
         };
     }
     changed
+}
+
+/// The same for a graph in which only back edges lead to a block of a lower number, and every branch has a state. It
+/// needs no `Cfg`, and joins each guard's block to the one that follows it.
+pub fn convert_evaluated_branches(graph: &mut Graph) {
+    let mut doom: Vec<Option<Reason>> = vec![None; graph.blocks.len()];
+    let mut continues = vec![false; graph.blocks.len()];
+    for block in graph.blocks.keys().rev() {
+        doom[block.index()] = match graph.blocks[block].terminator {
+            Terminator::Deoptimize { reason, .. } => Some(reason),
+            Terminator::Jump(target, _) => doom[target.index()],
+            Terminator::Branch { condition, then, otherwise, state: Some(state), .. } => {
+                let (expected, survivor, reason) = match (doom[then.index()], doom[otherwise.index()]) {
+                    (None, None) => continue,
+                    (Some(reason), None) => (false, otherwise, reason),
+                    (_, Some(reason)) => (true, then, reason),
+                };
+                graph.append(block, Op::Guard { condition, expected, state, reason });
+                graph.stamp(|graph| graph.branch_place(block));
+                graph.blocks[block].terminator = Terminator::Jump(survivor, Values::new());
+                continues[block.index()] = true;
+                doom[survivor.index()]
+            }
+            _ => None,
+        };
+    }
+    for block in graph.blocks.keys() {
+        let mut last = block;
+        while std::mem::take(&mut continues[last.index()])
+            && let Terminator::Jump(next, _) = graph.blocks[block].terminator
+        {
+            graph.absorb(block, next);
+            last = next;
+        }
+    }
 }
 
 /// The state of the last guard before the end of a block, if nothing that came after it had an effect.
@@ -133,7 +168,7 @@ pub(crate) fn drop_entry_poll(graph: &mut Graph, cfg: &Cfg) {
     let Graph { ops, blocks, .. } = graph;
     if !cfg.order.iter().any(|&block| blocks[block].body.iter().any(|&value| calls_guest(&ops[value]))) {
         for &block in &cfg.order {
-            blocks[block].body.retain(|&value| !matches!(ops[value], Op::Poll { entry: true, .. }));
+            blocks[block].body.retain(|&mut value| !matches!(ops[value], Op::Poll { entry: true, .. }));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Replaces the block parameters that are constants, copies or duplicates, and cuts the edges that are never taken.
+//! Replaces the block parameters that are constants, copies or duplicates, folds what follows from that, and cuts the edges
+//! that are never taken.
 //!
 //! Replaced values lose their uses but stay in their blocks until dead code is removed.
 
@@ -36,6 +37,16 @@ pub(crate) fn remove_redundant(graph: &mut Graph, cfg: &Cfg) -> Outcome {
         outcome.replaced |= graph.blocks[block].params.iter().any(|&param| replacements[param] != param);
     }
     if outcome.replaced {
+        for block in live() {
+            let mut body = std::mem::take(&mut graph.blocks[block].body);
+            body.retain(|&mut value| {
+                if let (Some(bits), true) = (constants.bits(value), graph.ops[value].is_arithmetic()) {
+                    replacements[value] = graph.constant(graph.kind(value), bits);
+                }
+                !constants.holds(&graph.ops[value])
+            });
+            graph.blocks[block].body = body;
+        }
         let replace = |value| replacements.get(value).copied().unwrap_or(value);
         let Graph { ops, blocks, states, .. } = graph;
         for block in live() {

@@ -20,7 +20,7 @@ pub(crate) fn hoist(graph: &mut Graph, cfg: &Cfg) {
     for &block in &cfg.order {
         blocks[block].params.iter().for_each(|param| homes[param.index()] = block);
         let mut body = mem::take(&mut blocks[block].body);
-        body.retain(|&value| {
+        body.retain(|&mut value| {
             let op = &ops[value];
             let mut home = block;
             let movable = op.is_arithmetic() && !matches!(op, Op::Binary(op, ..) if op.is_condition());
@@ -110,7 +110,7 @@ pub(crate) fn sink(graph: &mut Graph, cfg: &Cfg) {
         });
         let body = &mut blocks[block].body;
         body.reverse();
-        body.retain(|&value| {
+        body.retain(|&mut value| {
             let is_arithmetic = ops[value].is_arithmetic();
             let target = uses.destination(value, block).filter(|_| is_arithmetic);
             let stays =
@@ -138,7 +138,7 @@ pub(crate) fn sink(graph: &mut Graph, cfg: &Cfg) {
     let Graph { ops, blocks, .. } = graph;
     for &block in &cfg.order {
         let data = &mut blocks[block];
-        data.body.splice(0..0, arrivals[block].drain(..).rev());
+        data.body.insert_many(0, arrivals[block].drain(..).rev());
         if !copies.is_empty() {
             let copy = |value| copies[value].unwrap_or(value);
             data.body.iter().filter(|&&value| !only_lazy[value]).for_each(|&value| ops[value].map_operands(copy));

@@ -1,81 +1,149 @@
 //! Calls between host methods: inlined, folded, or left for compiled code to make.
 
+use std::sync::Arc;
+
 use perigord_graph::{Effects, HostCall, Kind};
-use perigord_method::{Body, Buffer, List, MethodGraph, MethodInfo, call_shim};
+use perigord_method::{Body, Buffer, InFlight, List, MethodGraph, MethodInfo, call_shim};
 use perigord_runtime::options::PerformanceWarning;
 use smallvec::SmallVec;
 
-use super::paths::{Outcomes, Path, Run};
-use super::states::Caller;
+use super::folding::fold;
 use super::step::LOWEST_ADDRESS;
-use super::{Context, Error, Evaluated, Evaluator, Location, Outcome, Word};
+use super::{Error, Evaluated, Evaluator, Location, Word};
 
-/// The most bytes of native stack that nested host methods may take. The runtime gives a compilation 8 MB.
-const MAX_STACK: usize = 3 << 20;
-/// The most instructions that are evaluated for each value that the graph may have. It stops an unrolled loop or a
-/// recursion that folds away completely.
-const STEPS_PER_VALUE: usize = 200;
+/// The most host methods that may be in flight at once.
+const MAX_NESTED_METHODS: usize = 8192;
 /// The most callers that an error names.
 const MAX_NAMED_CALLERS: usize = 6;
 
-impl Evaluator<'_> {
-    pub(super) fn check_budget(&self) -> Evaluated {
-        let limit = self.unit.size_limit;
-        if self.builder.graph().ops.len() > limit || self.steps > limit.saturating_mul(STEPS_PER_VALUE) {
-            return Err(Error::Bailout(format!("the graph passed its limit of {limit} values")));
-        }
-        // The evaluator itself is a local of the outermost call.
-        if (std::ptr::from_ref(self) as usize).abs_diff(&raw const limit as usize) > MAX_STACK {
-            return Err(Error::Bailout(format!("{} host methods are nested", self.callers.len())));
-        }
-        Ok(())
+/// One call of a method.
+#[derive(Clone, Copy)]
+pub(super) struct Method<'a> {
+    pub graph: &'a Arc<MethodGraph>,
+    /// Where its window of registers begins.
+    pub base: usize,
+    /// The address of the innermost node that is running, if nodes are told apart.
+    pub node: usize,
+    pub pc: u32,
+    /// The lowest position at which another path waits.
+    pub turn_ends: u32,
+    /// How many waiting paths, returned paths and loops belong to its callers.
+    pub waiting: u32,
+    pub returned: u32,
+    pub loops: u32,
+    /// While it waits for a call: its description, and the number of open words before its own.
+    pub described: Option<(InFlight, u32)>,
+}
+
+impl<'a> Method<'a> {
+    pub fn root(graph: &'a Arc<MethodGraph>) -> Method<'a> {
+        let turn_ends = u32::MAX;
+        Method { graph, base: 0, node: 0, pc: 0, turn_ends, waiting: 0, returned: 0, loops: 0, described: None }
     }
 
+    pub fn line(&self) -> u32 {
+        self.graph.lines[self.pc as usize]
+    }
+
+    pub fn location(&self) -> Location {
+        Location::new(self.graph.info, self.line())
+    }
+}
+
+impl<'a> Evaluator<'a> {
     /// Adds the innermost methods to a failure's message.
     #[cold]
-    pub(super) fn locate(&mut self, error: Error, graph: &MethodGraph, pc: u32) -> Error {
+    pub(super) fn locate(&self, error: Error) -> Error {
         let Error::Failure(mut message) = error else { return error };
-        if message.matches("\n  at ").count() <= MAX_NAMED_CALLERS {
-            message += &format!("\n  at {}", Location::new(graph.info, graph.lines[pc as usize]));
+        for method in [&self.method].into_iter().chain(self.callers.iter().rev().take(MAX_NAMED_CALLERS)) {
+            message += &format!("\n  at {}", method.location());
         }
         Error::Failure(message)
     }
 
-    pub(super) fn inline(
-        &mut self,
-        method: &'static MethodInfo,
-        arguments: &[Word],
-        context: Context,
-        outcomes: &mut Outcomes,
-    ) -> Evaluated {
-        self.check_budget()?;
-        let graph = self.unit.methods.graph(method).map_err(Error::Failure)?;
-        if arguments.len() != graph.parameters {
-            return Err(self.failure(format!("{method:?} takes {} words, not {}", graph.parameters, arguments.len())));
+    #[inline(always)]
+    pub(super) fn graph_of(&mut self, method: &'static MethodInfo) -> Evaluated<&'a Arc<MethodGraph>> {
+        match self.library.get(method) {
+            Some(graph) => Ok(graph),
+            None => self.build(method),
         }
-        let mut registers = self.register_file(&graph);
-        registers[..arguments.len()].copy_from_slice(arguments);
+    }
+
+    #[cold]
+    fn build(&mut self, method: &'static MethodInfo) -> Evaluated<&'a Arc<MethodGraph>> {
+        self.methods.graph(method).map_err(Error::Failure)?;
+        Ok(self.library.get(method).expect("the cache fills this library"))
+    }
+
+    /// Where the registers of a method that the innermost one calls begin.
+    #[inline(always)]
+    pub(super) fn open_window(&mut self, callee: &MethodGraph) -> usize {
+        let window = self.method.base + self.method.graph.registers.len();
+        if window + callee.registers.len() > self.registers.len() {
+            self.registers.resize(2 * (window + callee.registers.len()), Word::Known(0));
+        }
+        window
+    }
+
+    /// Begins a method whose arguments are in its window.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, graph: &'a Arc<MethodGraph>, base: usize, node: usize) -> Evaluated {
+        self.unit.steps += graph.code.len();
+        if self.callers.len() >= MAX_NESTED_METHODS || self.unit.steps > self.last_step || self.unit.recorder.is_some()
+        {
+            self.examine_call(graph, base)?;
+        }
+        self.callers.push(self.method);
+        let (waiting, returned, loops) =
+            (self.waiting.len() as u32, self.returned.len() as u32, self.loops.len() as u32);
+        self.method = Method { base, node, waiting, returned, loops, ..Method::root(graph) };
+        Ok(())
+    }
+
+    #[cold]
+    fn examine_call(&mut self, graph: &MethodGraph, base: usize) -> Evaluated {
+        if self.callers.len() >= MAX_NESTED_METHODS {
+            return Err(Error::Bailout(format!("{} host methods are nested", self.callers.len())));
+        }
         if let Some(recorder) = &mut self.unit.recorder {
-            recorder.enter(&graph, arguments, self.callers.last().map_or(0, Caller::line));
+            recorder.enter(graph, &self.registers[base..][..graph.parameters], self.method.line());
         }
-        let ran = self.run(&graph, Path { pc: 0, registers, context }, outcomes);
-        self.unit.recorder.iter_mut().for_each(|recorder| recorder.leave());
-        ran
+        self.check_budget()
+    }
+
+    /// Makes the innermost caller the innermost method. It stands at its call.
+    #[inline(always)]
+    pub(super) fn pop_method(&mut self) {
+        if self.loops.len() > self.method.loops as usize {
+            self.loops.truncate(self.method.loops as usize);
+        }
+        self.method = self.callers.pop().expect("only the root has no caller");
+        if let Some((_, open)) = self.method.described.take() {
+            self.open.truncate(open as usize);
+        }
+        if let Some(recorder) = &mut self.unit.recorder {
+            recorder.leave();
+        }
+    }
+
+    /// Ends the path in its method. It goes on in the caller once the method's other paths have ended.
+    pub(super) fn return_with(&mut self, list: List) -> Evaluated {
+        let results = self.get_all(list);
+        let Some(&caller) = self.callers.last() else { return self.leave(&results) };
+        // The caller's description leaves out the registers of the results, so they may be written meanwhile.
+        let first = caller.base + caller.graph.written(caller.pc).start as usize;
+        self.registers[first..][..results.len()].copy_from_slice(&results);
+        let context = self.take_context();
+        let path = self.path_in(&caller, caller.pc + 1, context);
+        self.returned.push(path);
+        Ok(())
     }
 
     /// Returns whether the path goes on.
-    pub(super) fn call(
-        &mut self,
-        run: &mut Run,
-        path: &mut Path,
-        mut method: &'static MethodInfo,
-        list: List,
-    ) -> Evaluated<bool> {
-        let graph = run.graph;
-        let mut arguments = path.get_all(graph, list);
-        let mut node = self.unit.node;
+    pub(super) fn call(&mut self, mut method: &'static MethodInfo, list: List) -> Evaluated<bool> {
+        let (mut arguments, mut node) = (self.get_all(list), self.method.node);
         if let Body::Virtual(resolver, _) = method.body
-            && let Some(receiver) = self.all_trusted(&path.context, &arguments[..resolver.receiver_words])
+            && let Some(receiver) = self.all_trusted(&arguments[..resolver.receiver_words])
             && receiver[0] != 0
         {
             // SAFETY: a constant receiver was reached from the root's arguments.
@@ -88,57 +156,42 @@ impl Evaluator<'_> {
         match method.body {
             Body::Partial(_) => {}
             Body::Crossable(..) if self.unit.crosses_boundaries => {}
-            Body::Intrinsic(intrinsic) => return self.intrinsic(graph, path, method, intrinsic, &arguments),
+            Body::Intrinsic(intrinsic) => return self.intrinsic(method, intrinsic, &arguments),
             Body::Boundary(effects) | Body::Crossable(effects, _) | Body::Virtual(_, effects) => {
-                return self.call_host(graph, path, method, effects, &arguments).map(|()| true);
+                return self.call_host(method, effects, &arguments).map(|()| true);
             }
             Body::Builtin(_) => unreachable!("a built-in is expanded in its caller's graph"),
         }
-        // The callee is the only owner of the slots meanwhile, so that it can write them without a copy.
-        let context =
-            Context { slots: std::mem::replace(&mut path.context.slots, self.no_slots.clone()), ..path.context };
-        let mut outcomes = Outcomes::new();
-        self.callers.push(Caller::new(graph.clone(), path.pc, std::mem::take(&mut path.registers)));
-        let outer = std::mem::replace(&mut self.unit.node, node);
-        let inlined = self.inline(method, &arguments, context, &mut outcomes);
-        self.unit.node = outer;
-        path.registers = self.pop_caller();
-        inlined?;
-        let first = graph.written(path.pc).start as usize;
-        let Some(last) = outcomes.pop() else { return Ok(false) };
-        for Outcome { context, results } in outcomes {
-            let mut other = self.fork(graph, path, path.pc + 1, context);
-            other.registers[first..][..results.len()].copy_from_slice(&results);
-            run.wait(other);
+        let graph = self.graph_of(method)?;
+        if arguments.len() != graph.parameters {
+            return Err(self.failure(format!("{method:?} takes {} words, not {}", graph.parameters, arguments.len())));
         }
-        path.registers[first..][..last.results.len()].copy_from_slice(&last.results);
-        (path.pc, path.context) = (path.pc + 1, last.context);
-        Ok(true)
+        let window = self.open_window(graph);
+        self.registers[window..].iter_mut().zip(arguments).for_each(|(register, word)| *register = word);
+        self.enter(graph, window, node).map(|()| true)
     }
 
-    fn all_trusted(&self, context: &Context, words: &[Word]) -> Option<Buffer> {
-        words.iter().map(|&word| self.trusted(context.block, word)).collect()
+    fn all_trusted(&self, words: &[Word]) -> Option<Buffer> {
+        let mut trusted = Buffer::new();
+        for &word in words {
+            trusted.push(self.trusted(word)?);
+        }
+        Some(trusted)
     }
 
     /// Makes the call at which the path stands here and now, and steps over it.
-    pub(super) fn fold_call(&mut self, graph: &MethodGraph, path: &mut Path, method: &MethodInfo, mut words: Buffer) {
-        let results = graph.written(path.pc);
+    pub(super) fn fold_call(&mut self, method: &MethodInfo, mut words: Buffer) {
+        let Method { graph, base, pc, .. } = self.method;
+        let results = graph.written(pc);
         // SAFETY: constant arguments were reached from the root's, and the native method makes the same call.
         unsafe { call_shim(method, &mut words, results.len()) };
-        results.zip(words).for_each(|(register, bits)| self.fold(graph, path, register, bits));
-        path.pc += 1;
+        results.zip(words).for_each(|(to, bits)| fold(self.unit, graph, &mut self.registers[base..], to, bits));
+        self.method.pc += 1;
     }
 
     /// Adds the call at which the path stands to the graph, and steps over it.
     #[inline(never)]
-    pub(super) fn call_host(
-        &mut self,
-        graph: &std::rc::Rc<MethodGraph>,
-        path: &mut Path,
-        method: &'static MethodInfo,
-        effects: Effects,
-        arguments: &[Word],
-    ) -> Evaluated {
+    pub(super) fn call_host(&mut self, method: &'static MethodInfo, effects: Effects, arguments: &[Word]) -> Evaluated {
         if arguments.contains(&Word::Frame) {
             let cause = match method.body {
                 Body::Virtual(..) => {
@@ -149,13 +202,14 @@ impl Evaluator<'_> {
             return Err(self.failure(format!("the frame reaches {method:?}, {cause}")));
         }
         if effects == Effects::Pure
-            && let Some(words) = self.all_trusted(&path.context, arguments)
+            && let Some(words) = self.all_trusted(arguments)
             && !self.has_null(method, &words)
         {
-            self.fold_call(graph, path, method, words);
+            self.fold_call(method, words);
             return Ok(());
         }
-        let results = graph.written(path.pc);
+        let graph = self.method.graph;
+        let results = graph.written(self.method.pc);
         let kinds: SmallVec<[Kind; 4]> =
             results.clone().map(|register| graph.registers[register as usize].kind).collect();
         let call = HostCall {
@@ -164,25 +218,25 @@ impl Evaluator<'_> {
             arguments: arguments.iter().map(|&word| self.value(word, Kind::Word)).collect::<Evaluated<_>>()?,
             results: kinds.len() as u32,
             effects,
-            state: effects.needs_state().then(|| self.call_state(graph, path)),
+            state: effects.needs_state().then(|| self.call_state()),
         };
-        for (register, value) in results.zip(self.builder.call_host(path.context.block, call, &kinds)) {
-            path.registers[register as usize] = self.word(value);
+        for (register, value) in results.zip(self.builder.call_host(self.context.block, call, &kinds)) {
+            self.set(register, self.word(value));
         }
         if let Body::Virtual(..) = method.body {
             let detail = || format!("{method:?} stays a virtual call, since its receiver is not a constant,");
-            self.suspect_last(PerformanceWarning::Call, graph, path, detail);
+            self.suspect_last(PerformanceWarning::Call, detail);
         }
         if effects > Effects::Reads {
-            path.context.replay = None;
+            self.context.replay = None;
         }
-        path.pc += 1;
+        self.method.pc += 1;
         Ok(())
     }
 
     /// Whether a heap reference among the arguments is no address, so that the call cannot really be reached.
     fn has_null(&mut self, method: &'static MethodInfo, words: &[u64]) -> bool {
-        let pointers = self.unit.methods.heap_parameters(method);
+        let pointers = self.methods.heap_parameters(method);
         pointers.into_iter().any(|index| words[index] < LOWEST_ADDRESS)
     }
 }

@@ -1,11 +1,8 @@
 //! The runtime's functions that mean something else in compiled code: directives, the frame, the heap and guest calls.
 
-use std::rc::Rc;
-
 use perigord_graph::{Effects, GuestCall, Kind, Op, abi};
-use perigord_method::{Intrinsic, MethodGraph, MethodInfo};
+use perigord_method::{Intrinsic, MethodInfo};
 
-use super::paths::Path;
 use super::step::LOWEST_ADDRESS;
 use super::{Evaluated, Evaluator, Word};
 
@@ -14,19 +11,16 @@ impl Evaluator<'_> {
     #[inline(never)]
     pub(super) fn intrinsic(
         &mut self,
-        graph: &Rc<MethodGraph>,
-        path: &mut Path,
         method: &'static MethodInfo,
         intrinsic: Intrinsic,
         arguments: &[Word],
     ) -> Evaluated<bool> {
-        let block = path.context.block;
+        let block = self.context.block;
         let known = |this: &Self, index: usize| this.known(block, arguments[index]);
         let results: &[Word] = match intrinsic {
-            Intrinsic::InInterpreter => &[Word::Known(0)],
-            Intrinsic::Tier => &[Word::Known(self.unit.tier.into())],
+            Intrinsic::InInterpreter | Intrinsic::Tier => unreachable!("it is always known"),
             Intrinsic::Transfer => {
-                self.deoptimize(graph, path);
+                self.deoptimize();
                 return Ok(false);
             }
             Intrinsic::IsConstant => {
@@ -43,24 +37,24 @@ impl Evaluator<'_> {
                 &arguments[..1]
             }
             Intrinsic::Depend => {
-                let address = self.trusted(block, arguments[0]).filter(|&address| address >= LOWEST_ADDRESS);
+                let address = self.trusted(arguments[0]).filter(|&address| address >= LOWEST_ADDRESS);
                 self.unit.dependencies.extend(address.map(|address| address as usize));
                 &[]
             }
             Intrinsic::StableRead => {
-                match self.trusted(block, arguments[0]) {
-                    Some(address @ LOWEST_ADDRESS..) => self.fold_call(graph, path, method, [address][..].into()),
-                    _ => self.call_host(graph, path, method, Effects::Reads, arguments)?,
+                match self.trusted(arguments[0]) {
+                    Some(address @ LOWEST_ADDRESS..) => self.fold_call(method, [address][..].into()),
+                    _ => self.call_host(method, Effects::Reads, arguments)?,
                 }
                 return Ok(true);
             }
             Intrinsic::Alloc => {
                 match known(self, 1).filter(|&size| size <= abi::MAX_SMALL_OBJECT.into() && size % 8 == 0) {
                     Some(size) => {
-                        path.context.replay = None;
+                        self.context.replay = None;
                         &[Word::Open(self.builder.emit(block, Op::Alloc { size: size as u32 }))]
                     }
-                    None => return self.call_host(graph, path, method, Effects::Allocates, arguments).map(|()| true),
+                    None => return self.call_host(method, Effects::Allocates, arguments).map(|()| true),
                 }
             }
             Intrinsic::Barrier => {
@@ -69,20 +63,14 @@ impl Evaluator<'_> {
                 &[]
             }
             _ if arguments[0] != Word::Frame => return Err(self.failure("compiled code can reach only its own frame")),
-            _ => return self.frame_intrinsic(graph, path, intrinsic, arguments).map(|()| true),
+            _ => return self.frame_intrinsic(intrinsic, arguments).map(|()| true),
         };
-        answer(graph, path, results);
+        self.answer(results);
         Ok(true)
     }
 
-    fn frame_intrinsic(
-        &mut self,
-        graph: &Rc<MethodGraph>,
-        path: &mut Path,
-        intrinsic: Intrinsic,
-        arguments: &[Word],
-    ) -> Evaluated {
-        let (block, top) = (path.context.block, path.context.slots.len());
+    fn frame_intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Word]) -> Evaluated {
+        let (block, top) = (self.context.block, self.context.slots.len());
         // The second argument, which must be a constant below `limit`.
         let index = |this: &Self, limit: usize| match this.known(block, arguments[1]) {
             Some(index) if index < limit as u64 => Ok(index as usize),
@@ -92,49 +80,44 @@ impl Evaluator<'_> {
         let results: &[Word] = match intrinsic {
             Intrinsic::FrameThread => &[Word::Known(self.unit.thread as u64)],
             Intrinsic::FrameTop => &[Word::Known(top as u64)],
-            Intrinsic::FrameGet => &{ path.context.slots[index(self, top)?] },
+            Intrinsic::FrameGet => &{ self.context.slots[index(self, top)?] },
             Intrinsic::FrameSet => {
-                Rc::make_mut(&mut path.context.slots)[index(self, top)?] = [arguments[2], arguments[3]];
+                let slot = index(self, top)?;
+                self.own_slots()[slot] = [arguments[2], arguments[3]];
                 // The old state would still be right, but it would keep the old value in a register.
-                path.context.replay = None;
+                self.context.replay = None;
                 &[]
             }
             Intrinsic::FramePush => {
-                Rc::make_mut(&mut path.context.slots).push([arguments[1], arguments[2]]);
+                self.own_slots().push([arguments[1], arguments[2]]);
                 &[]
             }
             Intrinsic::FrameTruncate => {
                 let new_top = index(self, top + 1)?;
                 if new_top < top {
-                    Rc::make_mut(&mut path.context.slots).truncate(new_top);
+                    self.own_slots().truncate(new_top);
                 }
                 &[]
             }
             Intrinsic::FrameSite => {
-                path.context.site = index(self, usize::MAX)? as u32;
+                self.context.site = index(self, usize::MAX)? as u32;
                 &[]
             }
             Intrinsic::Poll => {
-                let (entry, state) = (index(self, 2)? == 1, self.exact_state(graph, path));
+                let (entry, state) = (index(self, 2)? == 1, self.exact_state());
                 self.builder.emit(block, Op::Poll { state, entry });
                 &[Word::Known(0)]
             }
-            _ => &self.call_guest(graph, path, index(self, top)?, arguments)?,
+            _ => &self.call_guest(index(self, top)?, arguments)?,
         };
-        answer(graph, path, results);
+        self.answer(results);
         Ok(())
     }
 
-    fn call_guest(
-        &mut self,
-        graph: &Rc<MethodGraph>,
-        path: &mut Path,
-        window: usize,
-        words: &[Word],
-    ) -> Evaluated<[Word; 2]> {
-        let (block, passed) = (path.context.block, Rc::make_mut(&mut path.context.slots).split_off(window));
+    fn call_guest(&mut self, window: usize, words: &[Word]) -> Evaluated<[Word; 2]> {
+        let (block, passed) = (self.context.block, self.own_slots().split_off(window));
         // The inliner reads through this word.
-        let target = self.trusted(block, words[3]).filter(|&target| target >= LOWEST_ADDRESS);
+        let target = self.trusted(words[3]).filter(|&target| target >= LOWEST_ADDRESS);
         let call = GuestCall {
             entry: self.value(words[2], Kind::Word)?,
             function: self.value(passed[0][1], Kind::Word)?,
@@ -145,18 +128,19 @@ impl Evaluator<'_> {
                 .collect::<Evaluated<_>>()?,
             target: target.map(|target| self.unit.target(target)),
             bonus: self.known(block, words[4]).map_or(1.0, |bits| f64::from_bits(bits) as f32),
-            state: self.call_state(graph, path),
+            state: self.call_state(),
         };
         let (tag, payload) = self.builder.call_guest(block, call);
-        path.context.replay = None;
+        self.context.replay = None;
         Ok([Word::Open(tag), Word::Open(payload)])
     }
-}
 
-/// Gives the call at which the path stands its first results, and steps over it. Any further ones are 0.
-fn answer(graph: &MethodGraph, path: &mut Path, results: &[Word]) {
-    for (index, register) in graph.written(path.pc).enumerate() {
-        path.registers[register as usize] = results.get(index).copied().unwrap_or(Word::Known(0));
+    /// Gives the call at which the path stands its first results, and steps over it. Any further ones are 0.
+    #[inline]
+    fn answer(&mut self, results: &[Word]) {
+        for (index, register) in self.method.graph.written(self.method.pc).enumerate() {
+            self.set(register, results.get(index).copied().unwrap_or(Word::Known(0)));
+        }
+        self.method.pc += 1;
     }
-    path.pc += 1;
 }

@@ -3,39 +3,26 @@
 //! The path with the lowest position always goes next, so all that can reach an instruction have arrived before it runs.
 //! They merge there, unless a live control word tells them apart: then the branch that reads it will fold on each.
 
+use std::mem;
 use std::rc::Rc;
 
 use perigord_graph::{Block, Kind, Value};
-use perigord_method::{Instruction, MethodGraph, Operand, Role};
+use perigord_method::{Instruction, Operand, Role};
 use smallvec::SmallVec;
 
-use super::{Context, Evaluated, Evaluator, Outcome, Word};
+use super::calls::Method;
+use super::{Context, Evaluated, Evaluator, SPARE_SLOTS, Word};
 
+/// A path that is not being followed.
 pub(super) struct Path {
     pub pc: u32,
-    pub registers: Vec<Word>,
+    /// A word for each register that is live there.
+    live: Vec<Word>,
     pub context: Context,
 }
 
-impl Path {
-    #[inline]
-    pub fn get(&self, graph: &MethodGraph, operand: Operand) -> Word {
-        match operand {
-            Operand::Register(register) => self.registers[register as usize],
-            Operand::Constant(index) => Word::Known(graph.constants[index as usize].1),
-        }
-    }
-
-    #[inline]
-    pub fn get_all(&self, graph: &MethodGraph, list: perigord_method::List) -> super::Words {
-        let mut words = super::Words::new();
-        graph.operands(list).iter().for_each(|&operand| words.push(self.get(graph, operand)));
-        words
-    }
-}
-
 /// A loop that is not unrolled. Its header takes these registers, and then the slots from `first_slot` up.
-struct Loop {
+pub(super) struct Loop {
     pc: u32,
     end: u32,
     header: Block,
@@ -44,158 +31,184 @@ struct Loop {
     top: usize,
 }
 
-pub(super) type Outcomes = SmallVec<[Outcome; 2]>;
-type Distinction = SmallVec<[Option<u64>; 4]>;
-type Group = SmallVec<[Path; 2]>;
+impl Evaluator<'_> {
+    #[inline]
+    pub(super) fn is_only_path(&self) -> bool {
+        self.method.turn_ends == u32::MAX && self.returned.len() == self.method.returned as usize
+    }
 
-/// One call of a method.
-pub(super) struct Run<'a> {
-    pub graph: &'a Rc<MethodGraph>,
-    pub outcomes: &'a mut Outcomes,
-    /// Sorted by falling position.
-    waiting: SmallVec<[Path; 3]>,
-    loops: Vec<Loop>,
-}
+    /// A path at this position of a method, with the registers as they are.
+    #[inline]
+    pub(super) fn path_in(&mut self, method: &Method, pc: u32, context: Context) -> Path {
+        let (mut live, registers) = (self.spare.pop().unwrap_or_else(|| Vec::with_capacity(16)), &self.registers);
+        live.clear();
+        live.extend(method.graph.live(pc).iter().map(|&register| registers[method.base + register as usize]));
+        Path { pc, live, context }
+    }
 
-impl Run<'_> {
-    pub fn wait(&mut self, path: Path) {
-        let index = self.waiting.partition_point(|other| other.pc > path.pc);
+    #[inline]
+    pub(super) fn path_at(&mut self, pc: u32, context: Context) -> Path {
+        self.path_in(&{ self.method }, pc, context)
+    }
+
+    /// Leaves the path as the only owner of its slots, so that it can write them without a copy.
+    #[inline]
+    pub(super) fn take_context(&mut self) -> Context {
+        Context { slots: mem::replace(&mut self.context.slots, self.no_slots.clone()), ..self.context }
+    }
+
+    fn put_aside(&mut self) -> Path {
+        let context = self.take_context();
+        self.path_at(self.method.pc, context)
+    }
+
+    /// Paths at one position keep the order in which they came.
+    #[inline]
+    pub(super) fn wait(&mut self, path: Path) {
+        self.method.turn_ends = self.method.turn_ends.min(path.pc);
+        let mut index = self.waiting.len();
+        while index > self.method.waiting as usize && self.waiting[index - 1].pc <= path.pc {
+            index -= 1;
+        }
         self.waiting.insert(index, path);
     }
 
-    /// Whether a jump leaves the loop that it is in.
-    pub fn leaves_loop(&self, from: u32, to: u32) -> bool {
-        self.loops.iter().any(|open| (open.pc..open.end).contains(&from) && to > open.end)
+    #[inline]
+    fn follow(&mut self, Path { pc, live, context }: Path) {
+        let registers = &mut self.registers[self.method.base..];
+        self.method.graph.live(pc).iter().zip(&live).for_each(|(&register, &word)| registers[register as usize] = word);
+        self.spare.push(live);
+        (self.method.pc, self.context) = (pc, context);
+        self.method.turn_ends = self.waiting[self.method.waiting as usize..].last().map_or(u32::MAX, |next| next.pc);
     }
-}
 
-impl Evaluator<'_> {
-    /// Follows every path through a method.
-    pub(super) fn run(&mut self, graph: &Rc<MethodGraph>, first: Path, outcomes: &mut Outcomes) -> Evaluated {
-        let mut run = Run { graph, outcomes, waiting: SmallVec::new(), loops: Vec::new() };
-        if let Instruction::Loop { .. } = graph.code[0] {
-            run.wait(first)
+    /// Takes up the path that is due, now that one has ended. Returns whether there is any.
+    pub(super) fn resume_next(&mut self) -> bool {
+        while self.waiting.len() == self.method.waiting as usize {
+            if self.callers.is_empty() {
+                return false;
+            }
+            let first = self.method.returned as usize;
+            self.pop_method();
+            let mut returned = mem::take(&mut self.returned);
+            returned.drain(first..).for_each(|path| self.wait(path));
+            self.returned = returned;
+        }
+        let next = self.waiting.pop().expect("the method has a waiting path");
+        self.follow(next);
+        true
+    }
+
+    /// Merges the path with those that belong to it at its position. If some have not got there, it waits for them
+    /// instead, and the answer is false.
+    #[inline]
+    pub(super) fn take_turn(&mut self) -> Evaluated<bool> {
+        let Method { graph, pc, turn_ends, .. } = self.method;
+        if pc < turn_ends {
+            return Ok(true);
+        }
+        match graph.code[pc as usize] {
+            // Its tag says whether it is a reference, and may not be live.
+            Instruction::Load(to, ..) if graph.registers[to as usize].role == Role::Payload => {}
+            _ if pc == turn_ends => self.gather()?,
+            _ => {
+                let path = self.put_aside();
+                self.wait(path);
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline(never)]
+    fn gather(&mut self) -> Evaluated {
+        let (graph, pc) = (self.method.graph, self.method.pc);
+        let own = self.put_aside();
+        let others = self.waiting[self.method.waiting as usize..].iter().rev().take_while(|other| other.pc == pc);
+        let start = self.waiting.len() - others.count();
+        let takes_all = match graph.code[pc as usize] {
+            Instruction::Loop { explode, .. } => !explode.is_some_and(|ends| {
+                let mut paths = self.waiting[start..].iter().chain([&own]);
+                paths.all(|path| ends.iter().all(|&end| self.is_known_on(path, end)))
+            }),
+            _ => false,
+        };
+        let mut group: SmallVec<[Path; 4]> = SmallVec::new();
+        for index in (start..self.waiting.len()).rev() {
+            if takes_all || self.belong_together(&own, &self.waiting[index]) {
+                group.push(self.waiting.remove(index));
+            }
+        }
+        if takes_all && group.iter().any(|path| path.context.slots.len() != own.context.slots.len()) {
+            return Err(self.failure("the frame's top differs between the paths into a loop"));
+        }
+        let merged = if group.is_empty() {
+            own
         } else {
-            self.follow(&mut run, first, false)?
-        }
-        while let Some(path) = run.waiting.pop() {
-            let alone = run.waiting.last().is_none_or(|other| other.pc != path.pc);
-            if alone && !matches!(graph.code[path.pc as usize], Instruction::Loop { .. }) {
-                self.follow(&mut run, path, false)?;
-                continue;
-            }
-            let pc = path.pc;
-            let mut paths = self.gather(&mut run, path)?;
-            self.stamp(graph, pc);
-            while let Some(path) = paths.pop() {
-                self.follow(&mut run, path, !paths.is_empty())?;
-            }
-        }
+            group.push(own);
+            self.merge(&mut group)?
+        };
+        self.follow(merged);
+        self.stamp((graph, pc));
         Ok(())
     }
 
-    /// Steps until the path ends or another is due.
-    fn follow(&mut self, run: &mut Run, mut path: Path, one_step: bool) -> Evaluated {
-        loop {
-            let pc = path.pc;
-            let stepped = self.step(run, &mut path);
-            self.stamp(run.graph, pc);
-            match stepped {
-                Ok(true) => {}
-                Ok(false) => {
-                    self.spare.push(path.registers);
-                    return Ok(());
-                }
-                Err(error) => return Err(self.locate(error, run.graph, pc)),
-            }
-            let overtaken = run.waiting.last().is_some_and(|other| other.pc <= path.pc);
-            if one_step || overtaken || matches!(run.graph.code[path.pc as usize], Instruction::Loop { .. }) {
-                run.wait(path);
-                return Ok(());
-            }
-        }
+    fn is_known_on(&self, path: &Path, operand: Operand) -> bool {
+        let Operand::Register(register) = operand else { return true };
+        let index = self.method.graph.live(path.pc).binary_search(&register);
+        index.is_ok_and(|index| self.known(path.context.block, path.live[index]).is_some())
     }
 
-    /// Takes the other paths at the same position, and merges those that belong together.
-    #[inline(never)]
-    fn gather(&mut self, run: &mut Run, first: Path) -> Evaluated<Group> {
-        let (graph, pc) = (run.graph, first.pc);
-        let mut paths = Group::new();
-        paths.push(first);
-        while run.waiting.last().is_some_and(|other| other.pc == pc) {
-            paths.extend(run.waiting.pop());
-        }
-        if let Instruction::Loop { end, explode } = graph.code[pc as usize] {
-            run.loops.retain(|open| open.pc != pc);
-            let known = |path: &Path, operand| self.known(path.context.block, path.get(graph, operand)).is_some();
-            if !explode.is_some_and(|ends| paths.iter().all(|path| ends.iter().all(|&operand| known(path, operand)))) {
-                return self
-                    .open_loop(run, paths, end)
-                    .map(|path| smallvec::smallvec![path])
-                    .map_err(|e| self.locate(e, graph, pc));
-            }
-        }
-        let mut groups: SmallVec<[(Distinction, Group); 2]> = SmallVec::new();
-        for path in paths {
-            let key = self.distinction(graph, &path);
-            match groups.iter_mut().find(|group| group.0 == key) {
-                Some(group) => group.1.push(path),
-                None => groups.push((key, std::iter::once(path).collect())),
-            }
-        }
-        groups.into_iter().map(|group| self.merge(graph, group.1).map_err(|e| self.locate(e, graph, pc))).collect()
-    }
-
-    /// What keeps a path apart from others: its control words and its frame's top. An error path leaves behind whatever
-    /// operands were pushed, and nothing reads them, so there the top does not count.
-    fn distinction(&self, graph: &MethodGraph, path: &Path) -> Distinction {
-        let (mut key, mut failing) = (SmallVec::new(), false);
-        for &register in graph.live(path.pc) {
+    /// Paths are kept apart by their control words and their frames' tops. An error path leaves behind whatever operands
+    /// were pushed, and nothing reads them, so there the top does not count.
+    fn belong_together(&self, a: &Path, b: &Path) -> bool {
+        let (graph, mut failing) = (self.method.graph, false);
+        for (index, &register) in graph.live(a.pc).iter().enumerate() {
             let marks = graph.registers[register as usize];
             if marks.control {
-                let known = self.known(path.context.block, path.registers[register as usize]);
+                let known = self.known(a.context.block, a.live[index]);
+                if known != self.known(b.context.block, b.live[index]) {
+                    return false;
+                }
                 failing |= marks.failure && known == Some(1);
-                key.push(known);
             }
         }
-        key.push((!failing).then_some(path.context.slots.len() as u64));
-        key
+        failing || a.context.slots.len() == b.context.slots.len()
     }
 
-    fn merge(&mut self, graph: &MethodGraph, mut paths: Group) -> Evaluated<Path> {
-        if paths.len() == 1 {
-            return Ok(paths.remove(0));
-        }
-        let blocks: SmallVec<[Block; 4]> = paths.iter().map(|path| path.context.block).collect();
-        let block = self.builder.join(&blocks);
-        for &register in graph.live(paths[0].pc) {
-            let (index, kind) = (register as usize, graph.registers[register as usize].kind);
-            paths[0].registers[index] = self.phi(block, &blocks, &paths, kind, |path| path.registers[index])?;
-            if graph.registers[index].role == Role::Payload && graph.live(paths[0].pc).contains(&(register - 1)) {
-                paths[0].registers[index] = payload_under(paths[0].registers[index - 1], paths[0].registers[index]);
+    fn merge(&mut self, paths: &mut SmallVec<[Path; 4]>) -> Evaluated<Path> {
+        let (graph, mut blocks) = (self.method.graph, SmallVec::<[Block; 4]>::new());
+        paths.iter().for_each(|path| blocks.push(path.context.block));
+        let (block, live) = (self.builder.join(&blocks), graph.live(paths[0].pc));
+        for (index, &register) in live.iter().enumerate() {
+            let marks = graph.registers[register as usize];
+            let mut word = self.phi(block, &blocks, paths, marks.kind, |path| path.live[index])?;
+            if marks.role == Role::Payload && index > 0 && live[index - 1] == register - 1 {
+                word = payload_under(paths[0].live[index - 1], word);
             }
+            paths[0].live[index] = word;
         }
         if paths.iter().any(|path| !Rc::ptr_eq(&path.context.slots, &paths[0].context.slots)) {
             let top = paths.iter().map(|path| path.context.slots.len()).min().unwrap_or(0);
-            let mut slots = Vec::with_capacity(top + 4);
+            let mut slots = Vec::with_capacity(top + SPARE_SLOTS);
             for slot in 0..top {
-                let mut half =
-                    |half: usize| self.phi(block, &blocks, &paths, Kind::Word, |path| path.context.slots[slot][half]);
-                let tag = half(0)?;
-                slots.push([tag, payload_under(tag, half(1)?)]);
-                self.suspect_merge(graph, &paths, slot, tag);
+                let tag = self.phi(block, &blocks, paths, Kind::Word, |path| path.context.slots[slot][0])?;
+                let payload = self.phi(block, &blocks, paths, Kind::Word, |path| path.context.slots[slot][1])?;
+                slots.push([tag, payload_under(tag, payload)]);
+                self.suspect_merge(paths, slot, tag);
             }
             paths[0].context.slots = Rc::new(slots);
         }
         let mut merged = paths.swap_remove(0);
         merged.context.block = block;
-        for path in paths {
+        while let Some(path) = paths.pop() {
             merged.context.replay = merged.context.replay.filter(|&state| path.context.replay == Some(state));
-            self.spare.push(path.registers);
+            self.spare.push(path.live);
         }
         Ok(merged)
     }
 
+    #[inline]
     fn phi(
         &mut self,
         block: Block,
@@ -208,80 +221,80 @@ impl Evaluator<'_> {
         if paths[1..].iter().all(|path| word(path) == first) {
             return Ok(first);
         }
-        let inputs =
-            paths.iter().map(|path| self.value(word(path), kind)).collect::<Evaluated<SmallVec<[Value; 4]>>>()?;
+        let mut inputs: SmallVec<[Value; 4]> = SmallVec::new();
+        for path in paths {
+            inputs.push(self.value(word(path), kind)?);
+        }
         let value = self.builder.phi(block, from, &inputs, Some(kind));
         Ok(self.word(value))
     }
 
-    /// Starts a real loop. If it can reach the frame, which slots it writes is not known yet. So all but the function's
-    /// get parameters, and the optimizer drops the idle ones.
-    fn open_loop(&mut self, run: &mut Run, paths: Group, end: u32) -> Evaluated<Path> {
-        let (graph, pc, top) = (run.graph, paths[0].pc, paths[0].context.slots.len());
-        if paths.iter().any(|path| path.context.slots.len() != top) {
-            return Err(self.failure("the frame's top differs between the paths into a loop"));
+    /// Whether a jump from the path's position leaves the loop that it is in.
+    pub(super) fn leaves_loop(&self, to: u32) -> bool {
+        let mut loops = self.loops[self.method.loops as usize..].iter();
+        loops.any(|open| (open.pc..open.end).contains(&self.method.pc) && to > open.end)
+    }
+
+    fn open_loop_at(&self, pc: u32) -> Option<usize> {
+        (self.method.loops as usize..self.loops.len()).find(|&index| self.loops[index].pc == pc)
+    }
+
+    /// Begins a pass of a loop that is unrolled, or else a real loop.
+    #[inline]
+    pub(super) fn begin_loop(&mut self, end: u32, explode: Option<[Operand; 2]>) -> Evaluated {
+        if let Some(earlier) = self.open_loop_at(self.method.pc) {
+            self.loops.remove(earlier);
         }
-        let mut path = self.merge(graph, paths)?;
+        let is_known = |operand| self.known(self.context.block, self.get(operand)).is_some();
+        if explode.is_some_and(|ends| ends.into_iter().all(is_known)) { Ok(()) } else { self.open_loop(end) }
+    }
+
+    /// If the loop can reach the frame, which slots it writes is not known yet. So all but the function's get parameters,
+    /// and the optimizer drops the idle ones.
+    fn open_loop(&mut self, end: u32) -> Evaluated {
+        let (Method { graph, pc, .. }, top) = (self.method, self.context.slots.len());
         let assigned = |register: &u32| (pc..end).any(|inside| graph.written(inside).contains(register));
         let registers: Vec<u32> = graph.live(pc).iter().copied().filter(assigned).collect();
-        let has_frame = graph.live(pc).iter().any(|&register| path.registers[register as usize] == Word::Frame);
+        let has_frame = graph.live(pc).iter().any(|&register| self.get(Operand::Register(register)) == Word::Frame);
         let first_slot = if has_frame { 1 } else { top };
-        let initial = self.carried(graph, &path, &registers, first_slot)?;
-        let (header, parameters) = self.builder.loop_header(path.context.block, &initial);
-        let slots = Rc::make_mut(&mut path.context.slots).iter_mut().skip(first_slot).flatten();
+        let initial = self.carried(&registers, first_slot)?;
+        let (header, parameters) = self.builder.loop_header(self.context.block, &initial);
+        let slots = self.own_slots().iter_mut().skip(first_slot).flatten();
         slots.zip(&parameters[registers.len()..]).for_each(|(word, &parameter)| *word = Word::Open(parameter));
         for (&register, &parameter) in registers.iter().zip(&parameters) {
-            path.registers[register as usize] = Word::Open(parameter);
+            self.set(register, Word::Open(parameter));
         }
-        (path.context.block, path.context.replay) = (header, None);
-        run.loops.push(Loop { pc, end, header, registers, first_slot, top });
-        Ok(path)
+        (self.context.block, self.context.replay) = (header, None);
+        self.loops.push(Loop { pc, end, header, registers, first_slot, top });
+        Ok(())
     }
 
     /// The arguments of a loop's header.
-    fn carried(
-        &mut self,
-        graph: &MethodGraph,
-        path: &Path,
-        registers: &[u32],
-        first_slot: usize,
-    ) -> Evaluated<Vec<Value>> {
+    fn carried(&mut self, registers: &[u32], first_slot: usize) -> Evaluated<Vec<Value>> {
+        let (graph, slots) = (self.method.graph, self.context.slots.clone());
         let registers =
-            registers.iter().map(|&index| (path.registers[index as usize], graph.registers[index as usize].kind));
-        let slots = path.context.slots.iter().skip(first_slot).flatten().map(|&word| (word, Kind::Word));
+            registers.iter().map(|&index| (self.get(Operand::Register(index)), graph.registers[index as usize].kind));
+        let words: Vec<_> =
+            registers.chain(slots.iter().skip(first_slot).flatten().map(|&word| (word, Kind::Word))).collect();
         let carry =
-            |(word, kind)| self.value(word, kind).map(|value| self.builder.cast(path.context.block, value, kind));
-        registers.chain(slots).map(carry).collect()
+            |(word, kind)| self.value(word, kind).map(|value| self.builder.cast(self.context.block, value, kind));
+        words.into_iter().map(carry).collect()
     }
 
     /// Ends an iteration. Returns whether the path goes on, as it does in a loop that is being unrolled.
-    pub(super) fn repeat(&mut self, run: &Run, path: &mut Path, header: u32) -> Evaluated<bool> {
-        self.check_budget()?;
-        let Some(open) = run.loops.iter().find(|open| open.pc == header) else {
-            path.pc = header;
+    pub(super) fn repeat(&mut self, header: u32) -> Evaluated<bool> {
+        let Some(index) = self.open_loop_at(header) else {
+            self.unit.steps += (self.method.pc - header) as usize;
+            self.method.pc = header;
             return Ok(true);
         };
-        if path.context.slots.len() != open.top {
+        let Loop { header, ref registers, first_slot, top, .. } = self.loops[index];
+        if self.context.slots.len() != top {
             return Err(self.failure("a loop that is not unrolled changes the frame's top"));
         }
-        let values = self.carried(run.graph, path, &open.registers, open.first_slot)?;
-        self.builder.back_edge(path.context.block, open.header, &values);
+        let values = self.carried(&registers.clone(), first_slot)?;
+        self.builder.back_edge(self.context.block, header, &values);
         Ok(false)
-    }
-
-    /// Registers for a method. They hold anything, since no path reads one before it writes it.
-    pub(super) fn register_file(&mut self, graph: &MethodGraph) -> Vec<Word> {
-        let mut registers = self.spare.pop().unwrap_or_default();
-        if registers.len() < graph.registers.len() {
-            registers.resize(graph.registers.len(), Word::Known(0));
-        }
-        registers
-    }
-
-    pub(super) fn fork(&mut self, graph: &MethodGraph, path: &Path, pc: u32, context: Context) -> Path {
-        let mut registers = self.register_file(graph);
-        graph.live(pc).iter().for_each(|&live| registers[live as usize] = path.registers[live as usize]);
-        Path { pc, registers, context }
     }
 }
 

@@ -66,70 +66,50 @@ impl Recorder {
 impl Evaluator<'_> {
     /// Gives what was made since the last stamp to an instruction of the innermost method.
     #[inline]
-    pub(super) fn stamp(&mut self, graph: &MethodGraph, pc: u32) {
+    pub(super) fn stamp(&mut self, (graph, pc): (&MethodGraph, u32)) {
         if let Some(recorder) = &mut self.unit.recorder {
             self.builder.stamp(|_| Some(recorder.place(graph.lines[pc as usize])));
         }
     }
 
     #[inline]
-    pub(super) fn suspect(
-        &mut self,
-        kind: PerformanceWarning,
-        value: Value,
-        (graph, pc): (&MethodGraph, u32),
-        detail: impl FnOnce() -> String,
-    ) {
+    pub(super) fn suspect(&mut self, kind: PerformanceWarning, value: Value, detail: impl FnOnce() -> String) {
         if let Some(recorder) = &mut self.unit.recorder {
-            let place = recorder.place(graph.lines[pc as usize]);
+            let place = recorder.place(self.method.line());
             recorder.suspects.push(Suspect { kind, value, place, detail: detail() });
         }
     }
 
     /// Suspects the instruction that the path has just added, if it added one.
     #[inline]
-    pub(super) fn suspect_last(
-        &mut self,
-        kind: PerformanceWarning,
-        graph: &MethodGraph,
-        path: &Path,
-        detail: impl FnOnce() -> String,
-    ) {
+    pub(super) fn suspect_last(&mut self, kind: PerformanceWarning, detail: impl FnOnce() -> String) {
         if self.unit.recorder.is_some() {
             let built = self.builder.graph();
             let is_own = |&&value: &&Value| !matches!(built.ops[value], perigord_graph::Op::Result { .. });
-            if let Some(&value) = built.blocks[path.context.block].body.iter().rfind(is_own) {
-                self.suspect(kind, value, (graph, path.pc), detail);
+            if let Some(&value) = built.blocks[self.context.block].body.iter().rfind(is_own) {
+                self.suspect(kind, value, detail);
             }
         }
     }
 
     /// A comparison of tags by order asks for one of several types.
     #[inline]
-    pub(super) fn suspect_comparison(
-        &mut self,
-        at: (&MethodGraph, u32),
-        op: BinaryOp,
-        operands: [Value; 2],
-        result: Value,
-    ) {
+    pub(super) fn suspect_comparison(&mut self, op: BinaryOp, operands: [Value; 2], result: Value) {
         if let Some(recorder) = &self.unit.recorder
             && matches!(op, BinaryOp::Lt | BinaryOp::Le | BinaryOp::UnsignedLt | BinaryOp::UnsignedLe)
             && operands.iter().any(|operand| recorder.tags.contains(operand))
         {
-            self.suspect(PerformanceWarning::Instanceof, result, at, || {
-                "a value is tested for a range of types".into()
-            });
+            self.suspect(PerformanceWarning::Instanceof, result, || "a value is tested for a range of types".into());
         }
     }
 
     #[inline]
-    pub(super) fn suspect_merge(&mut self, graph: &MethodGraph, paths: &[Path], slot: usize, tag: Word) {
+    pub(super) fn suspect_merge(&mut self, paths: &[Path], slot: usize, tag: Word) {
         if let (Some(_), Word::Open(value)) = (&self.unit.recorder, tag) {
             let mut known = paths.iter().filter_map(|path| self.known(path.context.block, path.context.slots[slot][0]));
             if known.next().is_some_and(|first| known.any(|other| other != first)) {
                 let detail = || format!("slot {slot} has different types on the paths that meet here");
-                self.suspect(PerformanceWarning::FrameMerge, value, (graph, paths[0].pc), detail);
+                self.suspect(PerformanceWarning::FrameMerge, value, detail);
             }
         }
     }

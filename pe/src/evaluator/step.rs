@@ -1,11 +1,12 @@
-//! One instruction of a method graph: computed if its operands are known, and otherwise added to the graph.
+//! One instruction of a method graph whose operands may be unknown: computed if the branches that lead here decide them,
+//! and otherwise added to the graph.
 
-use perigord_graph::{Access, Alias, BinaryOp, Kind, Value, abi};
-use perigord_method::{Address, Instruction, MethodGraph, Mutability, Operand, Role, read_word};
+use perigord_graph::{Access, Alias, BinaryOp, Kind, Value};
+use perigord_method::{Address, Instruction, Mutability, Operand, read_word};
 use perigord_runtime::options::PerformanceWarning;
 
-use super::paths::{Path, Run};
-use super::{Context, Evaluated, Evaluator, Outcome, Word};
+use super::folding::fold;
+use super::{Context, Evaluated, Evaluator, Word};
 
 /// No object lies below this address. A lower constant is a null or a small payload, on a path that cannot be taken.
 pub(super) const LOWEST_ADDRESS: u64 = 1 << 16;
@@ -17,155 +18,129 @@ const EXIT_PROBABILITY: f32 = 0.1;
 impl Evaluator<'_> {
     /// Returns whether the path goes on.
     #[inline]
-    pub(super) fn step(&mut self, run: &mut Run, path: &mut Path) -> Evaluated<bool> {
-        let graph = &**run.graph;
-        self.steps += 1;
-        match graph.code[path.pc as usize] {
-            Instruction::Move(to, from) => path.registers[to as usize] = path.get(graph, from),
+    pub(super) fn step(&mut self) -> Evaluated<bool> {
+        let at = (&**self.method.graph, self.method.pc);
+        let goes_on = self.execute(&at.0.code[at.1 as usize]);
+        self.stamp(at);
+        goes_on
+    }
+
+    #[inline]
+    fn execute(&mut self, instruction: &Instruction) -> Evaluated<bool> {
+        let (graph, block) = (self.method.graph, self.context.block);
+        match *instruction {
+            Instruction::Move(to, from) => self.set(to, self.get(from)),
             Instruction::Jump(target) => {
-                path.pc = target;
+                self.method.pc = target;
                 return Ok(true);
             }
-            Instruction::Loop { .. } => {}
-            Instruction::Repeat(header) => return self.repeat(run, path, header),
-            Instruction::Branch { condition, expected, otherwise } => {
-                match self.known(path.context.block, path.get(graph, condition)) {
-                    Some(bits) if (bits != 0) == expected => {}
-                    Some(_) => {
-                        path.pc = otherwise;
-                        return Ok(true);
-                    }
-                    None => self.branch(run, path, condition, expected, otherwise)?,
+            Instruction::Loop { end, explode } => self.begin_loop(end, explode)?,
+            Instruction::Repeat(header) => return self.repeat(header),
+            Instruction::Branch { condition, expected, otherwise } => match self.known(block, self.get(condition)) {
+                Some(bits) if (bits != 0) == expected => {}
+                Some(_) => {
+                    self.method.pc = otherwise;
+                    return Ok(true);
                 }
-            }
-            Instruction::Call { method, arguments, .. } => return self.call(run, path, method, arguments),
-            Instruction::Return(list) => {
-                let results = path.get_all(graph, list);
-                run.outcomes.push(Outcome { context: path.context.clone(), results });
-                return Ok(false);
-            }
+                None => self.branch(condition, expected, otherwise)?,
+            },
+            Instruction::Call { method, arguments, .. } => return self.call(method, arguments),
+            Instruction::Return(list) => return self.return_with(list).map(|()| false),
             Instruction::Panic(_) => {
-                self.deoptimize(run.graph, path);
+                self.deoptimize();
                 return Ok(false);
             }
-            instruction => self.compute(graph, path, instruction)?,
+            Instruction::Unary(to, op, a) => match self.get(a) {
+                Word::Known(a) => self.set(to, Word::Known(op.apply(a))),
+                a => {
+                    let a = self.value(a, op.operand_kind())?;
+                    let value = self.builder.unary(block, op, a);
+                    self.set(to, self.word(value));
+                }
+            },
+            Instruction::Binary(to, op, a, b) => self.binary(to, op, self.get(a), self.get(b))?,
+            Instruction::Select(to, condition, a, b) => match self.get(condition) {
+                Word::Known(condition) => self.set(to, self.get(if condition != 0 { a } else { b })),
+                condition => {
+                    let (condition, kind) = (self.value(condition, Kind::Word)?, graph.registers[to as usize].kind);
+                    let (a, b) = (self.value(self.get(a), kind)?, self.value(self.get(b), kind)?);
+                    let value = self.builder.select(block, condition, a, b);
+                    self.set(to, self.word(value));
+                }
+            },
+            Instruction::Load(to, address, mutability) => self.load(to, address, mutability)?,
+            Instruction::Store(address, value) => {
+                let (access, value) = (self.access(address)?, self.value(self.get(value), address.width.kind())?);
+                self.builder.store(block, access, value);
+                if access.alias == Alias::ANY {
+                    self.suspect_last(PerformanceWarning::Store, || "a store may write any field".into());
+                }
+                self.context.replay = None;
+            }
         }
-        path.pc += 1;
+        self.method.pc += 1;
         Ok(true)
     }
 
-    #[inline(never)]
-    fn compute(&mut self, graph: &MethodGraph, path: &mut Path, instruction: Instruction) -> Evaluated {
-        let block = path.context.block;
-        let (to, value) = match instruction {
-            Instruction::Unary(to, op, a) => {
-                if let Word::Known(a) = path.get(graph, a) {
-                    path.registers[to as usize] = Word::Known(op.apply(a));
-                    return Ok(());
-                }
-                let a = self.value(path.get(graph, a), op.operand_kind())?;
-                (to, self.builder.unary(block, op, a))
-            }
-            Instruction::Binary(to, op, a, b) => {
-                let (a, b) = (path.get(graph, a), path.get(graph, b));
-                if let Word::Known(b) = b
-                    && let Some(a) = self.trusted(block, a)
-                {
-                    path.registers[to as usize] = Word::Known(op.apply(a, b));
-                    return Ok(());
-                }
-                let (left, right) = (self.value(a, op.operand_kind())?, self.value(b, op.operand_kind())?);
-                let value = self.builder.binary(block, op, left, right);
-                self.suspect_comparison((graph, path.pc), op, [left, right], value);
-                if let (BinaryOp::Xor, Word::Known(1), Some(&likely)) = (op, b, self.probabilities.get(&left)) {
-                    self.probabilities.insert(value, 1.0 - likely);
-                }
-                (to, value)
-            }
-            Instruction::Select(to, condition, a, b) => {
-                if let Word::Known(condition) = path.get(graph, condition) {
-                    path.registers[to as usize] = path.get(graph, if condition != 0 { a } else { b });
-                    return Ok(());
-                }
-                let kind = graph.registers[to as usize].kind;
-                let condition = self.value(path.get(graph, condition), Kind::Word)?;
-                let (a, b) = (self.value(path.get(graph, a), kind)?, self.value(path.get(graph, b), kind)?);
-                (to, self.builder.select(block, condition, a, b))
-            }
-            Instruction::Load(to, address, mutability) => {
-                if mutability != Mutability::Mutable
-                    && let Some(base @ LOWEST_ADDRESS..) = self.trusted(block, path.get(graph, address.base))
-                {
-                    // SAFETY: a constant base was reached from the root's arguments, which the caller vouches for, and
-                    // the native method makes the same read.
-                    let bits = unsafe { read_word(base.wrapping_add_signed(address.offset.into()), address.width) };
-                    self.fold(graph, path, to, bits);
-                    return Ok(());
-                }
-                let access = self.access(graph, path, address)?;
-                (to, self.builder.load(block, access))
-            }
-            Instruction::Store(address, value) => {
-                let access = self.access(graph, path, address)?;
-                let value = self.value(path.get(graph, value), address.width.kind())?;
-                self.builder.store(block, access, value);
-                if access.alias == Alias::ANY {
-                    self.suspect_last(PerformanceWarning::Store, graph, path, || "a store may write any field".into());
-                }
-                path.context.replay = None;
-                return Ok(());
-            }
-            _ => unreachable!("`step` takes the instructions that steer"),
-        };
-        path.registers[to as usize] = self.word(value);
+    fn binary(&mut self, to: u32, op: BinaryOp, a: Word, b: Word) -> Evaluated {
+        if let Word::Known(b) = b
+            && let Some(a) = self.trusted(a)
+        {
+            self.set(to, Word::Known(op.apply(a, b)));
+            return Ok(());
+        }
+        let (left, right) = (self.value(a, op.operand_kind())?, self.value(b, op.operand_kind())?);
+        let value = self.builder.binary(self.context.block, op, left, right);
+        self.suspect_comparison(op, [left, right], value);
+        if let (BinaryOp::Xor, Word::Known(1)) = (op, b)
+            && let Some(&likely) = self.probabilities.get(&left)
+        {
+            self.probabilities.insert(value, 1.0 - likely);
+        }
+        self.set(to, self.word(value));
         Ok(())
     }
 
-    fn access(&mut self, graph: &MethodGraph, path: &Path, address: Address) -> Evaluated<Access> {
-        let Address { base, offset, width, alias } = address;
-        Ok(Access { base: self.value(path.get(graph, base), Kind::Word)?, offset, width, alias })
-    }
-
-    /// Sets a register to a word that came from memory, and notes the object that it refers to.
-    pub(super) fn fold(&mut self, graph: &MethodGraph, path: &mut Path, register: u32, bits: u64) {
-        let register = register as usize;
-        path.registers[register] = Word::Known(bits);
-        let reference = match graph.registers[register].role {
-            Role::Plain => false,
-            Role::Reference => true,
-            Role::Payload => matches!(path.registers[register - 1], Word::Known(abi::FIRST_REFERENCE_TAG..)),
-        };
-        if reference && bits != 0 {
-            self.unit.references.insert(bits as usize);
+    fn load(&mut self, to: u32, address: Address, mutability: Mutability) -> Evaluated {
+        if mutability != Mutability::Mutable
+            && let Some(base @ LOWEST_ADDRESS..) = self.trusted(self.get(address.base))
+        {
+            // SAFETY: a constant base was reached from the root's arguments, which the caller vouches for, and the
+            // native method makes the same read.
+            let bits = unsafe { read_word(base.wrapping_add_signed(address.offset.into()), address.width) };
+            fold(self.unit, self.method.graph, &mut self.registers[self.method.base..], to, bits);
+        } else {
+            let access = self.access(address)?;
+            let value = self.builder.load(self.context.block, access);
+            self.set(to, self.word(value));
         }
+        Ok(())
     }
 
-    #[inline(never)]
-    fn branch(
-        &mut self,
-        run: &mut Run,
-        path: &mut Path,
-        condition: Operand,
-        expected: bool,
-        otherwise: u32,
-    ) -> Evaluated {
-        let value = self.value(path.get(run.graph, condition), Kind::Word)?;
-        let probability = self.probability(run, path, (condition, value), expected, otherwise);
-        let state = self.replay_state(run.graph, path);
-        let (yes, no) = self.builder.branch(path.context.block, value, probability, Some(state));
+    #[inline]
+    fn access(&mut self, address: Address) -> Evaluated<Access> {
+        let Address { base, offset, width, alias } = address;
+        Ok(Access { base: self.value(self.get(base), Kind::Word)?, offset, width, alias })
+    }
+
+    fn branch(&mut self, condition: Operand, expected: bool, otherwise: u32) -> Evaluated {
+        let value = self.value(self.get(condition), Kind::Word)?;
+        let (probability, state) = (self.probability((condition, value), expected, otherwise), self.replay_state());
+        let (yes, no) = self.builder.branch(self.context.block, value, probability, Some(state));
         let (stays, jumps) = if expected { (yes, no) } else { (no, yes) };
-        let other = self.fork(run.graph, path, otherwise, Context { block: jumps, ..path.context.clone() });
-        run.wait(other);
-        path.context.block = stays;
+        let other = self.path_at(otherwise, Context { block: jumps, ..self.context.clone() });
+        self.wait(other);
+        self.context.block = stays;
         Ok(())
     }
 
     /// How likely the condition is to be true.
-    fn probability(&self, run: &Run, path: &Path, condition: (Operand, Value), expected: bool, otherwise: u32) -> f32 {
+    fn probability(&self, condition: (Operand, Value), expected: bool, otherwise: u32) -> f32 {
+        let registers = &self.method.graph.registers;
         match (self.probabilities.get(&condition.1), condition.0) {
             (Some(&profiled), _) => profiled,
-            (_, Operand::Register(register)) if run.graph.registers[register as usize].failure => ERROR_PROBABILITY,
-            _ if !run.leaves_loop(path.pc, otherwise) => 0.5,
+            (_, Operand::Register(register)) if registers[register as usize].failure => ERROR_PROBABILITY,
+            _ if !self.leaves_loop(otherwise) => 0.5,
             _ if expected => 1.0 - EXIT_PROBABILITY,
             _ => EXIT_PROBABILITY,
         }

@@ -153,10 +153,12 @@ fn triangle() -> Child {
 }
 
 fn compile(body: Child, entry: Entry, size_limit: usize) -> Result<(Graph, Unit), Error> {
-    let mut unit = Unit::new(MethodCache::default(), 0, 0, size_limit);
+    let mut unit = Unit::new(0, 0, size_limit);
     let arguments = perigord_method::to_words(&body).into_iter().map(Argument::Constant).chain([Argument::Frame]);
     // SAFETY: the tree is leaked.
-    let graph = unsafe { evaluate(&mut unit, info_of!(root), &arguments.collect::<Vec<_>>(), entry) }?;
+    let graph = unsafe {
+        evaluate(&mut unit, &mut MethodCache::default(), info_of!(root), &arguments.collect::<Vec<_>>(), entry)
+    }?;
     graph.verify().unwrap_or_else(|error| panic!("{error}\n{graph}"));
     Ok((graph, unit))
 }
@@ -183,8 +185,7 @@ impl Machine<'_> {
 
     fn leave(&self, state: State, results: Option<&[u64]>) -> Number {
         let state = &self.graph.states[state];
-        let (point, values) =
-            (&self.unit.points[state.point.0 as usize], state.values.iter().map(|&value| self.get(value)));
+        let (point, values) = (self.unit.points.get(state.point), state.values.iter().map(|&value| self.get(value)));
         let values: Vec<_> = values.collect();
         let slots =
             point.slots.iter().map(|slot| Number(slot[0].resolve(&values, 0), slot[1].resolve(&values, 0) as i64));

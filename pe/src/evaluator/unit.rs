@@ -3,7 +3,7 @@
 use std::fmt;
 
 use perigord_graph::{Reason, Target};
-use perigord_method::{MethodCache, MethodInfo, ResumePoint};
+use perigord_method::{MethodInfo, Points};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One word of the root method's arguments.
@@ -75,10 +75,7 @@ impl fmt::Display for Origin {
 }
 
 /// One compilation. The graphs of a function and of those that it inlines share these tables.
-#[derive(Default)]
 pub struct Unit {
-    /// The engine's cache, lent for the compilation.
-    pub methods: MethodCache,
     /// The address of the engine's thread.
     pub thread: usize,
     /// What the `Tier` intrinsic gives.
@@ -87,10 +84,9 @@ pub struct Unit {
     pub size_limit: usize,
     /// Whether each node has [`Origin`]s of its own.
     pub tells_nodes_apart: bool,
-    /// The innermost node that is being evaluated, if so.
-    pub(super) node: usize,
-    /// Indexed by [`perigord_graph::Point`].
-    pub points: Vec<ResumePoint>,
+    /// About how many instructions of method graphs have been evaluated.
+    pub steps: usize,
+    pub points: Points,
     /// Indexed by [`Reason`].
     pub reasons: Vec<Origin>,
     /// Each [`Target`]'s word.
@@ -107,8 +103,23 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(methods: MethodCache, thread: usize, tier: u32, size_limit: usize) -> Unit {
-        Unit { methods, thread, tier, size_limit, ..Unit::default() }
+    pub fn new(thread: usize, tier: u32, size_limit: usize) -> Unit {
+        Unit {
+            thread,
+            tier,
+            size_limit,
+            tells_nodes_apart: false,
+            steps: 0,
+            points: Points::default(),
+            reasons: Vec::new(),
+            targets: Vec::new(),
+            dependencies: FxHashSet::default(),
+            references: FxHashSet::default(),
+            crosses_boundaries: false,
+            recorder: None,
+            reason_numbers: FxHashMap::default(),
+            target_numbers: FxHashMap::default(),
+        }
     }
 
     pub fn target(&mut self, word: u64) -> Target {

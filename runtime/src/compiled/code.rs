@@ -7,12 +7,13 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use perigord_graph::Reason;
 use perigord_graph::abi::{MachineCode, SiteKind};
-use perigord_method::ResumePoint;
+use perigord_method::Points;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Cause, Compilable, Tier};
+use super::{Cause, Compilable, Paused, Tier};
 use crate::assumption::WATCHED;
 use crate::heap::is_instance;
 use crate::object::{Property, Shape};
@@ -39,9 +40,11 @@ pub(crate) struct Code {
     pub(super) is_loop: bool,
     pub(super) tier: Tier,
     pub(super) status: Cell<Status>,
-    pub(super) points: Vec<ResumePoint>,
-    pub(super) causes: Vec<Cause>,
-    pub(super) references: Vec<usize>,
+    /// Between two slices of its evaluation.
+    pub(super) paused: Cell<Option<Paused>>,
+    /// After the last.
+    pub(super) evaluated: OnceCell<(Points, Vec<Cause>)>,
+    pub(super) references: RefCell<Vec<usize>>,
     /// Grows while the interpreter keeps running what waits to be compiled.
     pub(super) heat: Arc<AtomicU64>,
     pub(super) installed: OnceCell<(usize, MachineCode)>,
@@ -54,6 +57,14 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    pub(super) fn points(&self) -> &Points {
+        &self.evaluated.get().expect("code that is installed was evaluated").0
+    }
+
+    pub(super) fn cause(&self, reason: Reason) -> Cause {
+        self.evaluated.get().expect("code that is installed was evaluated").1[reason.0 as usize]
+    }
+
     /// Only code that is compiling or linked may ask: its target is alive.
     pub(super) fn owner(&self) -> &Compilable {
         // SAFETY: code is invalidated before its target is swept.
@@ -110,7 +121,7 @@ impl Thread {
             // SAFETY: the evaluator read this byte's owner since the last safepoint.
             self.add_dependent(unsafe { &*(watch as *const Cell<u8>) }, Dependent::Code(Rc::downgrade(code)));
         }
-        for &object in &code.references {
+        for &object in &*code.references.borrow() {
             // SAFETY: as above. Only the header is looked at, so the type does not matter.
             self.tenure(&unsafe { Gc::<CallTarget>::from_address(object) });
         }
@@ -162,7 +173,10 @@ impl Thread {
     pub(super) fn discard(&self, code: &Code, reason: &str) {
         self.note_discard(code, reason);
         match code.status.replace(Status::Unlinked) {
-            Status::Compiling => code.owner().cancel(self),
+            Status::Compiling => {
+                code.paused.take();
+                code.owner().cancel(self);
+            }
             Status::Linked => {
                 self.statistics.borrow_mut().invalidations += 1;
                 self.note_discarded(&code.target, reason);
@@ -207,7 +221,7 @@ impl Thread {
     /// then does not take with it the code that still tests for that shape.
     pub(crate) fn trace_code(&self, tracer: &mut Tracer) {
         for code in self.jit.codes.by_id.borrow().values().filter(|code| code.status.get() != Status::Invalid) {
-            for &object in &code.references {
+            for &object in &*code.references.borrow() {
                 // SAFETY: code that is not invalid has had no constant collected.
                 if unsafe { is_instance::<Shape>(object) || is_instance::<Property>(object) } {
                     tracer.mark(object);
@@ -222,7 +236,10 @@ impl Thread {
         let codes: Vec<_> = registry.by_id.borrow().values().cloned().collect();
         for code in codes {
             let on_stack = code.on_stack.take();
-            if code.status.get() != Status::Invalid && code.references.iter().any(|&object| !tracer.is_marked(object)) {
+            let has_lost_constant = || code.references.borrow().iter().any(|&object| !tracer.is_marked(object));
+            if code.status.get() != Status::Invalid && has_lost_constant() {
+                let is_orphan = code.status.get() == Status::Linked && !tracer.is_marked(code.target.address());
+                self.jit.orphans.update(|orphans| orphans + u64::from(is_orphan));
                 let reason = "one of its constants was collected";
                 if on_stack { self.invalidate(&code, reason) } else { self.discard(&code, reason) }
             }

@@ -3,20 +3,20 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::code::{Code, Status};
 use super::queue::{Done, Queue, Task, contain};
 use super::stale::Staleness;
-use super::{Compilable, Job, Refusal, RunningLoop, Tier};
+use super::{Compilable, Job, Paused, Progress, Refusal, RunningLoop, Tier};
 use crate::directives::{CAUTIOUS, OPTIMIZING, PROFILING};
 use crate::options::CompilationFailureAction as Action;
 use crate::safepoint::Request;
 use crate::{CallTarget, Gc, Thread};
 
-/// About what the tables of one place of deoptimization take.
-const BYTES_PER_POINT: usize = 512;
+/// About what the back end's tables take for one place of deoptimization.
+const BYTES_PER_SITE: usize = 256;
 
 impl Thread {
     pub(super) fn start_compilation(
@@ -42,53 +42,79 @@ impl Thread {
             name: format!("{}{} #{id} tier {number}", place.unwrap_or_default(), *target),
             dump: self.options.compiler.dump_directory.as_ref().map(|directory| directory.join(format!("{id:04}"))),
             is_diagnosis: false,
+            may_pause: background,
         };
-        self.on_own_segment(|| self.run_job(id, job, owner, background));
-    }
-
-    fn run_job(&self, id: u64, job: Job, owner: &Compilable, background: bool) {
-        let (jit, start) = (&self.jit, Instant::now());
-        let (Some(factory), Some(space)) = (jit.factory.get(), jit.space.get()) else { return };
-        let compiler = jit.compiler.get_or_init(|| RefCell::new((factory.compiler)()));
         self.note_job(id, &job);
-        let prepare = || contain(|| compiler.borrow_mut().prepare(self, &job));
-        let prepared = Staleness::of(self, id).map_or_else(prepare, |stale| stale.forgetting(&job.target, prepare));
-        jit.foreground_time.set(jit.foreground_time.get() + start.elapsed());
-        self.statistics.borrow_mut().compile_time += start.elapsed();
-        let mut prepared = match prepared {
-            Ok(prepared) => prepared,
-            Err(refusal) => {
-                self.statistics.borrow_mut().compilations += 1;
-                return self.refuse_job(owner, &job, &refusal);
-            }
-        };
-        if self.options.engine.trace_compilation {
-            tracing::info!(target: "engine", "evaluated {} in {:.2?}", job.name, start.elapsed());
-        }
-        prepared.references.push(job.target.address());
         let code = Rc::new(Code {
             id,
             name: job.name.clone(),
-            target: job.target,
+            target,
             owner,
             is_loop: owner.is_loop,
-            tier: job.tier,
+            tier,
             status: Cell::new(Status::Compiling),
-            points: prepared.points,
-            causes: prepared.causes,
-            references: prepared.references,
-            heat: Arc::new(AtomicU64::new(if job.tier == Tier::Last { 4 } else { 1 })),
+            paused: Cell::new(None),
+            evaluated: OnceCell::new(),
+            references: RefCell::default(),
+            heat: Arc::new(AtomicU64::new(if tier == Tier::Last { 4 } else { 1 })),
             installed: OnceCell::new(),
             on_stack: Cell::new(false),
             bytes: Cell::new(0),
             spare_guesses: Cell::new(0),
             job,
         });
-        self.register_code(&code, &prepared.watches);
-        owner.compiling.set(Some(id));
-        let keeps_graph = jit.observer.borrow().is_some();
-        let task = Task { id, heat: code.heat.clone(), finish: prepared.finish, keeps_graph };
-        let own_task = match jit.queue.get().filter(|_| background) {
+        self.on_own_segment(|| self.evaluate(&code, None));
+    }
+
+    /// Notes that what is being compiled is still hot, and evaluates its next slice if that is due.
+    pub(super) fn continue_compilation(&self, owner: &Compilable) {
+        let Some(code) = owner.compiling.get().and_then(|id| self.code(id)) else { return };
+        code.heat.fetch_add(1, Ordering::Relaxed);
+        match code.paused.take() {
+            Some(paused) if self.jit.pace.allows_evaluation() => {
+                self.on_own_segment(|| self.evaluate(&code, Some(paused)));
+            }
+            paused => code.paused.set(paused),
+        }
+    }
+
+    fn evaluate(&self, code: &Rc<Code>, paused: Option<Paused>) {
+        let (jit, job, owner, start) = (&self.jit, &code.job, code.owner(), Instant::now());
+        let (Some(factory), Some(space)) = (jit.factory.get(), jit.space.get()) else { return };
+        let compiler = jit.compiler.get_or_init(|| RefCell::new((factory.compiler)()));
+        let prepare = || contain(|| compiler.borrow_mut().prepare(self, job, paused));
+        let prepared = match Staleness::of(self, code.id) {
+            Some(stale) => stale.forgetting(&job.target, prepare),
+            None => prepare(),
+        };
+        let taken = start.elapsed();
+        jit.pace.count(start, taken);
+        self.statistics.borrow_mut().compile_time += taken;
+        let mut prepared = match prepared {
+            Ok(prepared) => prepared,
+            Err(refusal) => {
+                self.statistics.borrow_mut().compilations += 1;
+                code.status.set(Status::Invalid);
+                owner.compiling.set(None);
+                return self.refuse_job(owner, job, &refusal);
+            }
+        };
+        if self.options.engine.trace_compilation {
+            let part = if let Progress::Paused(_) = prepared.progress { "a part of " } else { "" };
+            tracing::info!(target: "engine", "evaluated {part}{} in {taken:.2?}", job.name);
+        }
+        prepared.references.push(job.target.address());
+        code.references.replace(prepared.references);
+        self.register_code(code, &prepared.watches);
+        owner.compiling.set(Some(code.id));
+        let (mut points, causes, finish) = match prepared.progress {
+            Progress::Paused(paused) => return code.paused.set(Some(paused)),
+            Progress::Evaluated { points, causes, finish } => (points, causes, finish),
+        };
+        code.bytes.set(points.shrink());
+        let _ = code.evaluated.set((points, causes));
+        let task = Task { id: code.id, heat: code.heat.clone(), finish, keeps_graph: jit.observer.borrow().is_some() };
+        let own_task = match jit.queue.get().filter(|_| job.may_pause) {
             Some(queue) => queue.push(task),
             None => Some(task),
         };
@@ -133,19 +159,17 @@ impl Thread {
         if let Some(old) = self.code(owner.linked.replace(code.id)).filter(|old| old.status.get() == Status::Linked) {
             old.status.set(Status::Unlinked);
         }
+        let sites = machine.sites.len();
         let _ = code.installed.set((address, machine));
         code.status.set(Status::Linked);
         owner.entry.set(address);
         owner.tier.set(Some(code.tier));
         owner.note_size(done.nodes);
-        if let Some(stale) = Staleness::of(self, code.id) {
-            code.spare_guesses.set(stale.spare_guesses);
-        } else if self.options.engine.background_compilation {
-            code.spare_guesses.set(owner.spare_guesses());
-        }
+        let stale = Staleness::of(self, code.id);
+        code.spare_guesses.set(stale.map_or_else(|| owner.spare_guesses(self, tier), |stale| stale.spare_guesses));
         owner.wait(self);
         self.note_installed(&code, size);
-        code.bytes.set(size + code.points.len() * BYTES_PER_POINT);
+        code.bytes.update(|points| points + size + sites * BYTES_PER_SITE);
         self.collector().count_code(code.bytes.get());
         self.jit.codes.by_address.borrow_mut().insert(address, code);
     }

@@ -33,7 +33,7 @@ pub(super) unsafe extern "C" fn deoptimize(thread: usize, registers: *const u64)
     entrance.exit.set(frame.callers_stack_pointer());
 
     let takeover = Takeover { thread, frame: &frame, rebuilt: &rebuilt, results: results.as_deref() };
-    let is_entry_poll = frame.site().kind == SiteKind::Poll && frame.point(0).method.caller.is_none();
+    let is_entry_poll = frame.site().kind == SiteKind::Poll && frame.point(0).methods().nth(1).is_none();
     to_pair(thread.holding_memory(|| {
         if frame.code.is_loop {
             entrance.role.set(Role::Guest);
@@ -104,14 +104,12 @@ impl Thread {
             return self.rewind_stress();
         }
         let SiteKind::Guard(reason) = frame.site().kind else { return };
-        let cause = frame.code.causes[reason.0 as usize];
+        let cause = frame.code.cause(reason);
         if self.options.engine.trace_transfer_to_interpreter {
             tracing::info!(target: "engine", "transfer from {} in {cause}{}", frame.code.name, self.backtrace());
         }
-        match frame.code.spare_guesses.get() {
-            _ if quiet => {}
-            0 => self.discard(&frame.code, &format!("a guess failed in {cause}")),
-            spare => frame.code.spare_guesses.set(spare - 1),
+        if !quiet {
+            self.guess_failed(&frame.code, cause);
         }
     }
 

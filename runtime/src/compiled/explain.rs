@@ -90,7 +90,7 @@ impl Thread {
             "compilation statistics:\n  compilations: {compilations}\n  bailouts: {bailouts}\n  failures: {failures}\n  \
              deoptimizations: {deoptimizations}\n  invalidations: {invalidations}\n  time: {compile_time:.2?}, of which \
              {:.2?} in partial evaluation",
-            self.jit.foreground_time.get()
+            self.jit.pace.total()
         );
         let compiled = self.jit.ledger.compiled.borrow();
         for (number, tier) in [(1, Tier::First), (2, Tier::Last)] {
@@ -114,9 +114,10 @@ impl Thread {
         let (mut text, limit) = (String::new(), self.options.compiler.trace_stack_trace_limit as usize);
         for (index, activation) in rebuilt.activations.iter().enumerate().rev().take(limit) {
             let (point, Some(function)) = (frame.point(index), activation.slots[0].as_function()) else { continue };
-            let (target, method) = (function.target(), &point.method.graph);
+            let (target, Some(method)) = (function.target(), point.methods().next()) else { continue };
             let (source, line) = (target.unit(), self.line_of(&target, point.site & !crate::frame::TAIL_CALLING));
-            let (name, file, host_line) = (method.info.name, method.info.file, method.lines[point.method.pc as usize]);
+            let (name, file, host_line) =
+                (method.graph.info.name, method.graph.info.file, method.graph.lines[method.pc as usize]);
             let line = if line == 0 { target.line() } else { line };
             let _ = write!(
                 text,
@@ -144,9 +145,12 @@ impl Thread {
         };
         let base = options.compiler.dump_directory.clone().unwrap_or(PathBuf::from(DIAGNOSIS_DIRECTORY));
         let directory = base.join(format!("failure-{}-{}", std::process::id(), self.statistics().failures + 1));
-        let retry = Job { dump: Some(directory.join("retry")), is_diagnosis: true, ..job.clone() };
+        let retry = Job { dump: Some(directory.join("retry")), is_diagnosis: true, may_pause: false, ..job.clone() };
         let emitter = space.borrow().emitter();
-        let run = || (compiler.borrow_mut().prepare(self, &retry)?.finish)(&*emitter);
+        let run = || match compiler.borrow_mut().prepare(self, &retry, None)?.progress {
+            super::Progress::Evaluated { finish, .. } => finish(&*emitter),
+            super::Progress::Paused(_) => unreachable!("the job may not pause"),
+        };
         let again = match self.on_own_segment(|| contain(run)) {
             Ok(_) => "it succeeded".to_owned(),
             Err(Refusal::Bailout(message) | Refusal::Failure(message)) => message,

@@ -8,8 +8,11 @@ mod compilation;
 mod counter;
 mod deoptimize;
 mod explain;
+mod guesses;
 mod hooks;
 mod notes;
+mod pace;
+mod pricing;
 mod queue;
 mod stale;
 mod state;
@@ -17,11 +20,10 @@ mod tiers;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use perigord_graph::Graph;
 use perigord_graph::abi::{Backend, CodeSpace, Emitter, MachineCode, Stubs};
-use perigord_method::{MethodInfo, ResumePoint};
+use perigord_method::{MethodInfo, Points};
 
 pub use notes::Notes;
 pub(crate) use queue::PausedPool;
@@ -39,8 +41,8 @@ pub struct CompilerFactory {
 }
 
 pub trait Compiler {
-    /// Does all that needs to read nodes.
-    fn prepare(&mut self, thread: &Thread, job: &Job) -> Result<Prepared, Refusal>;
+    /// Does all that needs to read nodes, or if the job may pause, a slice of it. It goes on from where it `paused`.
+    fn prepare(&mut self, thread: &Thread, job: &Job, paused: Option<Paused>) -> Result<Prepared, Refusal>;
 
     /// Prints what the options ask for at exit.
     fn report(&self, _thread: &Thread) {}
@@ -69,6 +71,8 @@ pub struct Job {
     pub dump: Option<PathBuf>,
     /// It repeats one that failed, so it checks and dumps all that it can, and reports nothing else.
     pub is_diagnosis: bool,
+    /// Guest code may run between the evaluations of its callees.
+    pub may_pause: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -104,15 +108,25 @@ impl std::fmt::Display for Cause {
 
 pub type Finish = Box<dyn FnOnce(&dyn Emitter) -> Result<(Graph, MachineCode), Refusal> + Send>;
 
+/// The compiler's own record of an evaluation that is not finished. It is dropped if anything that it rests on changes.
+pub type Paused = Box<dyn std::any::Any>;
+
+pub enum Progress {
+    Paused(Paused),
+    /// `finish` is the rest of the work, for any thread.
+    Evaluated {
+        points: Points,
+        causes: Vec<Cause>,
+        finish: Finish,
+    },
+}
+
 pub struct Prepared {
-    pub points: Vec<ResumePoint>,
-    pub causes: Vec<Cause>,
-    /// The addresses of the watch bytes that the code depends on.
+    pub progress: Progress,
+    /// The addresses of the watch bytes that the code depends on, beside those of earlier slices.
     pub watches: Vec<usize>,
     /// The heap objects that may be constants in the code.
     pub references: Vec<usize>,
-    /// The rest of the work, for any thread.
-    pub finish: Finish,
 }
 
 /// What a direct call calls: a closure where it is known, else its code.
@@ -179,9 +193,11 @@ impl Callee {
         self.target.declared().inlining.get()
     }
 
-    /// Whether a graph of it has held a guest call.
-    pub fn is_known_to_call(self) -> bool {
-        self.target.tiers.calls.get()
+    /// Whether it is worth evaluating to see if it is trivial.
+    pub fn may_be_trivial(self, thread: &Thread) -> bool {
+        let known = &self.target.tiers.is_nontrivial;
+        known.set(known.get() || !pricing::is_small_leaf(thread, self.target.body().as_node()));
+        !known.get()
     }
 
     pub fn is_too_large(self) -> bool {
@@ -193,7 +209,7 @@ impl Callee {
     }
 
     pub fn note_call(self) {
-        self.target.tiers.calls.set(true);
+        self.target.tiers.is_nontrivial.set(true);
     }
 
     /// The number of nodes in its graph when it was last compiled alone, or 0.
@@ -227,9 +243,9 @@ pub(crate) struct Jit {
     codes: code::Registry,
     notebook: notes::Notebook,
     queue: OnceCell<queue::Queue>,
-    /// When the first compilation began, and how much of the guest's time has gone into them since.
-    started: OnceCell<Instant>,
-    foreground_time: Cell<Duration>,
+    pace: pace::Pace,
+    /// How many pieces of code were in use until their function was collected.
+    orphans: Cell<u64>,
     /// The exit and the saved registers of the compiled frame that is in a hook.
     registers: Cell<(usize, usize)>,
     /// Where a compiled loop leaves its frame's top.

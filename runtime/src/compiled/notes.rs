@@ -125,7 +125,7 @@ impl Thread {
 
     /// The line of the innermost activation whose function is known without running the code.
     fn position_of(&self, code: &Code, site: &Site) -> Position {
-        let points = site.frames.iter().map(|(point, _)| &code.points[point.0 as usize]);
+        let points = site.frames.iter().map(|(point, _)| code.points().get(*point));
         let known = points.enumerate().rev().find_map(|(index, point)| match point.slots.first()?[1] {
             _ if index == 0 => Some((code.target, point.site)),
             // SAFETY: slot 0 holds a closure, and code is discarded before one of its constants is freed.
@@ -185,7 +185,7 @@ impl Thread {
 /// What a guard checks, and the position of its node.
 fn guess_at(code: &Code, site: &Site, notes: &Notes) -> Option<(Reason, Option<Position>)> {
     let SiteKind::Guard(reason) = site.kind else { return None };
-    let cause = &code.causes[reason.0 as usize];
+    let cause = code.cause(reason);
     let (node, position) = notes.written().nodes.get(reason.0 as usize).cloned().flatten().unzip();
     let node = node.unwrap_or("a node");
     Some((Reason::Guess { node, method: cause.method, file: cause.file, line: cause.line }, position))

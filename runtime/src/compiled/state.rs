@@ -61,8 +61,8 @@ impl CompiledFrame {
         self.site().frames.len()
     }
 
-    pub(crate) fn point(&self, activation: usize) -> &ResumePoint {
-        &self.code.points[self.site().frames[activation].0.0 as usize]
+    pub(crate) fn point(&self, activation: usize) -> ResumePoint<'_> {
+        self.code.points().get(self.site().frames[activation].0)
     }
 
     /// None if the word is the address of a virtual object that is not in `objects`.

@@ -3,27 +3,26 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
 
 use super::code::Code;
 use super::counter::Total;
+use super::pricing::Appraisal;
 use super::queue::Queue;
 use super::{Refusal, RunningLoop, Tier};
 use crate::frame::Role;
-use crate::{CallTarget, Fields, Frame, Gc, Statement, Thread, Values, partial, with_probability};
+use crate::options::{EngineOptions, Threshold};
+use crate::{CallTarget, Fields, Frame, Gc, Node, Statement, Thread, Values, partial, with_probability};
 
 /// After this many discarded compilations, the compiler stops guessing that a path stays untaken.
 const CAUTIOUS_AFTER: u32 = 24;
 /// After this many, it is a deoptimization cycle, and the function or loop stays interpreted.
-const MAX_RECOMPILATIONS: u32 = 48;
-/// Code of no more nodes than this is cheap to make again, and goes at its first failed guess.
-const SMALL_CODE: usize = 200;
-const NODES_PER_SPARE_GUESS: usize = 4;
+pub(super) const MAX_RECOMPILATIONS: u32 = 48;
+/// With an automatic threshold, the counts before which nothing is compiled, and its price is not even asked.
+const LEAST_FOR_FIRST_TIER: u32 = 200;
+const LEAST_FOR_LAST_TIER: u32 = 3000;
+const LEAST_FOR_LOOP: u32 = 1000;
 /// The most compilations of one engine that wait for a compiler thread. Whatever is still hot asks again.
 const MAX_QUEUE_LENGTH: usize = 8;
-/// With a background thread, partial evaluation takes at most one part in this many of the guest's time, after a start.
-const FOREGROUND_SHARE: u32 = 4;
-const FOREGROUND_ALLOWANCE: Duration = Duration::from_millis(20);
 /// What a compiled loop's frame needs above the stack's limit.
 const LOOP_STACK: usize = perigord_graph::abi::MAX_FRAME_SIZE as usize + 1024;
 const NEVER: i64 = i64::MAX;
@@ -51,8 +50,13 @@ pub(crate) struct Compilable {
     /// The address of a frame that is finishing a pass which it began in the loop's code.
     pub(crate) left_by: Cell<usize>,
     pub(super) size: Cell<usize>,
-    /// A graph of it was seen to hold a call, so the first tier need not evaluate it to find that out.
-    pub(super) calls: Cell<bool>,
+    /// It has been seen to be no small leaf, so the first tier need not look again.
+    pub(super) is_nontrivial: Cell<bool>,
+    /// It has had code of the last tier, so its profiles need no more counting.
+    is_proven: Cell<bool>,
+    appraisal: Cell<Appraisal>,
+    /// What had been counted when its code last changed.
+    counted_before: Cell<u64>,
     /// Its graph passed the size limit, so no caller need evaluate it again.
     pub(super) too_large: Cell<bool>,
     pub(super) too_large_for_caution: Cell<bool>,
@@ -93,7 +97,10 @@ impl Compilable {
             left_to: Cell::new(0),
             left_by: Cell::new(0),
             size: Cell::new(0),
-            calls: Cell::new(false),
+            is_nontrivial: Cell::new(false),
+            is_proven: Cell::new(false),
+            appraisal: Cell::default(),
+            counted_before: Cell::new(0),
             too_large: Cell::new(false),
             too_large_for_caution: Cell::new(false),
             largest: Cell::new(0),
@@ -116,12 +123,52 @@ impl Compilable {
     fn threshold(&self, thread: &Thread) -> i64 {
         let options = &thread.options.engine;
         let threshold = match () {
-            _ if self.is_loop => options.osr_compilation_threshold,
+            _ if self.is_loop => least_for_loop(options),
             _ if options.compile_immediately => 0,
-            _ if options.multi_tier => options.first_tier_compilation_threshold,
-            _ => options.last_tier_compilation_threshold,
+            _ if options.multi_tier => least_for_first_tier(options),
+            _ => least_for_last_tier(options),
         };
-        i64::from(threshold) << (self.discarded.get() / 3).min(8)
+        i64::from(threshold) << self.backoff()
+    }
+
+    fn backoff(&self) -> u32 {
+        (self.discarded.get() / 3).min(8)
+    }
+
+    fn counted(&self) -> u64 {
+        self.totals().iter().sum()
+    }
+
+    /// Whether a compilation has been paid for. If not, it sets when to ask again.
+    fn has_paid(&self, thread: &Thread, tier: Tier, root: &dyn Node) -> bool {
+        let options = &thread.options.engine;
+        let threshold = match tier {
+            _ if self.is_loop => options.osr_compilation_threshold,
+            _ if options.compile_immediately && !self.has_code() => return true,
+            Tier::First => options.first_tier_compilation_threshold,
+            Tier::Last => options.last_tier_compilation_threshold,
+        };
+        if !self.appraisal.get().is_made() {
+            self.appraisal.set(Appraisal::new(thread, root, self.counted()));
+        }
+        if threshold != Threshold::Auto {
+            return true;
+        }
+        let mut due = self.appraisal.get().counts_to_pay(thread, tier, !self.has_code()) << self.backoff();
+        if let (false, Threshold::Count(last)) = (self.is_loop, options.last_tier_compilation_threshold) {
+            due = due.min(last.into());
+        }
+        let paid = self.counted() - self.counted_before.get();
+        if paid >= due {
+            return true;
+        }
+        // The price falls as the compiler warms up, or becomes idle.
+        let counts = (due - paid).min(paid / 2 + 1) as i64;
+        match self.has_code() {
+            true => self.first_tier_total.restart(&self.first_tier_countdown, counts),
+            false => self.total.restart(&self.countdown, counts),
+        }
+        false
     }
 
     /// Counts in the interpreter. True when there is code, or it is time for some.
@@ -149,10 +196,14 @@ impl Compilable {
 
     /// Starts both counts afresh.
     pub(super) fn wait(&self, thread: &Thread) {
+        self.counted_before.set(self.counted());
+        self.ask_again_later(thread);
+    }
+
+    fn ask_again_later(&self, thread: &Thread) {
         let options = &thread.options.engine;
-        let between = options.last_tier_compilation_threshold.saturating_sub(options.first_tier_compilation_threshold);
-        self.first_tier_total
-            .restart(&self.first_tier_countdown, i64::from(between.max(1)) << (self.discarded.get() / 3).min(8));
+        let between = least_for_last_tier(options).saturating_sub(least_for_first_tier(options));
+        self.first_tier_total.restart(&self.first_tier_countdown, i64::from(between.max(1)) << self.backoff());
         self.total.restart(&self.countdown, if self.has_code() { -1 } else { self.threshold(thread) });
     }
 
@@ -163,16 +214,17 @@ impl Compilable {
     /// Each path that runs for the first time may discard the code. That is no cycle for as long as the code grows.
     pub(super) fn note_size(&self, nodes: usize) {
         self.size.set(nodes);
+        self.is_proven.update(|is_proven| is_proven || self.tier.get() == Some(Tier::Last));
         if nodes > self.largest.get() {
             self.largest.set(nodes);
             self.discarded.set(self.discarded.get().min(CAUTIOUS_AFTER));
         }
     }
 
-    /// How many failed guesses its newest code outlives. They cost less than new code will, so a rare path costs no
-    /// compilation, and several share one. But a common path is slow meanwhile, so the number starts low.
-    pub(super) fn spare_guesses(&self) -> usize {
-        (self.size.get().saturating_sub(SMALL_CODE) / NODES_PER_SPARE_GUESS) << (self.discarded.get() / 3).min(3)
+    /// How many failed guesses its code of this tier outlives.
+    pub(super) fn spare_guesses(&self, thread: &Thread, tier: Tier) -> usize {
+        let spare = self.appraisal.get().guesses_to_pay(thread, tier) << self.backoff().min(3);
+        if thread.options.engine.background_compilation { spare } else { 0 }
     }
 
     /// Keeps whatever code there is, and compiles no more.
@@ -192,13 +244,26 @@ impl Compilable {
     pub(super) fn unlink(&self, thread: &Thread, name: &str) {
         self.entry.set(thread.general_entry.get());
         self.tier.set(None);
-        self.discarded.set(self.discarded.get() + 1);
+        // It was counted as its successor began.
+        self.discarded.set(self.discarded.get() + u32::from(self.compiling.get().is_none()));
         self.wait(thread);
         if self.discarded.get() >= MAX_RECOMPILATIONS {
             thread.statistics.borrow_mut().compilations += 1;
             thread.refuse(self, name, &Refusal::Bailout("a deoptimization cycle".into()));
         }
     }
+}
+
+fn least_for_first_tier(options: &EngineOptions) -> u32 {
+    options.first_tier_compilation_threshold.count().unwrap_or(LEAST_FOR_FIRST_TIER.min(least_for_last_tier(options)))
+}
+
+fn least_for_last_tier(options: &EngineOptions) -> u32 {
+    options.last_tier_compilation_threshold.count().unwrap_or(LEAST_FOR_LAST_TIER)
+}
+
+fn least_for_loop(options: &EngineOptions) -> u32 {
+    options.osr_compilation_threshold.count().unwrap_or(LEAST_FOR_LOOP)
 }
 
 impl CallTarget {
@@ -214,12 +279,14 @@ impl Thread {
     #[boundary(invalidates)]
     #[cold]
     pub(crate) fn function_is_hot(&self, target: Gc<CallTarget>) {
+        let options = &self.options.engine;
+        let is_automatic = options.background_compilation && options.last_tier_compilation_threshold == Threshold::Auto;
         let tier = match target.tier() {
-            None if self.options.engine.multi_tier => Tier::First,
+            None if options.multi_tier && !(is_automatic && target.tiers.is_proven.get()) => Tier::First,
             Some(Tier::Last) => return target.tiers.wait(self),
             _ => Tier::Last,
         };
-        self.compile_when_possible(target, &target.tiers, tier, None);
+        self.compile_when_possible(target, &target.tiers, tier, None, target.body().as_node());
     }
 }
 
@@ -264,7 +331,7 @@ impl Thread {
             return None;
         }
         // Calls that follow should not pay for entering the loop's code each time.
-        target.tiers.total.skip(&target.tiers.countdown, i64::from(self.options.engine.osr_compilation_threshold / 8));
+        target.tiers.total.skip(&target.tiers.countdown, i64::from(least_for_loop(&self.options.engine) / 8));
         Some(self.with_stack_room(LOOP_STACK, || {
             frame.role.set(Role::TakenOver);
             // SAFETY: the code was made for this loop and this many slots, and `frame` is the thread's.
@@ -290,9 +357,10 @@ impl Thread {
             return false;
         }
         // The function has better code, or none, and this activation is still running.
-        let between = self.options.engine.osr_compilation_threshold;
+        let between = least_for_loop(&self.options.engine);
         target.tiers.first_tier_total.restart(&target.tiers.first_tier_countdown, between.into());
         if !tiers.has_code() && tiers.countdown.get() < NEVER / 2 {
+            tiers.add(between.into());
             self.compile_loop(target, node, tiers, slots, site);
         }
         self.jit.leaves_quietly.set(tiers.has_code());
@@ -307,39 +375,47 @@ impl Thread {
             tiers.slots.set(slots);
         }
         let running_loop = RunningLoop { node: [words[0], words[1]], slots, site };
-        self.compile_when_possible(target, tiers, Tier::Last, Some(running_loop));
+        self.compile_when_possible(target, tiers, Tier::Last, Some(running_loop), node.as_node());
     }
 
     pub(super) fn code(&self, id: u64) -> Option<Rc<Code>> {
         self.jit.codes.by_id.borrow().get(&id).cloned()
     }
 
-    fn compile_when_possible(&self, target: Gc<CallTarget>, owner: &Compilable, tier: Tier, at: Option<RunningLoop>) {
-        let (jit, options) = (&self.jit, &self.options.engine);
-        owner.wait(self);
-        if let Some(code) = owner.compiling.get().and_then(|id| self.code(id)) {
-            code.heat.fetch_add(1, Ordering::Relaxed);
+    fn compile_when_possible(
+        &self,
+        target: Gc<CallTarget>,
+        owner: &Compilable,
+        tier: Tier,
+        at: Option<RunningLoop>,
+        root: &dyn Node,
+    ) {
+        let options = &self.options.engine;
+        owner.ask_again_later(self);
+        if owner.compiling.get().is_some() {
+            return self.continue_compilation(owner);
+        }
+        if !options.compile_only.admits(target.name()) || owner.discarded.get() >= MAX_RECOMPILATIONS {
+            return owner.give_up();
+        }
+        if !owner.has_paid(self, tier, root) {
             return;
         }
-        if !options.compile_only.admits(target.name())
-            || owner.discarded.get() >= MAX_RECOMPILATIONS
-            || !self.start_compiler()
-        {
+        if !self.start_compiler() {
             return owner.give_up();
         }
         if self.split_if_polluted(target) {
-            return;
+            return owner.wait(self);
         }
-        let background = options.background_compilation && self.queue().is_some();
-        if background {
-            let allowed = FOREGROUND_ALLOWANCE + jit.started.get_or_init(Instant::now).elapsed() / FOREGROUND_SHARE;
-            if jit.foreground_time.get() > allowed
-                || self.queue().is_some_and(|queue| queue.waiting() >= MAX_QUEUE_LENGTH)
-            {
-                return;
-            }
+        let background = options.background_compilation;
+        if !background || self.has_time_to_compile() {
+            self.start_compilation(target, owner, tier, at, background);
         }
-        self.start_compilation(target, owner, tier, at, background);
+    }
+
+    /// Whether a compilation in the background may begin now.
+    pub(super) fn has_time_to_compile(&self) -> bool {
+        self.jit.pace.allows_evaluation() && self.queue().is_some_and(|queue| queue.waiting() < MAX_QUEUE_LENGTH)
     }
 
     /// Drops the engine's compilations that have not begun, and waits for the others.

@@ -139,7 +139,7 @@ fn natively(thread: &Thread, function: &dyn InlinedFunction, arguments: Values) 
 /// As for [`resume`].
 pub(crate) unsafe fn resume_shielded(
     thread: &Thread,
-    point: &ResumePoint,
+    point: ResumePoint,
     values: &[u64],
     frame: u64,
     results: Option<&[u64]>,

@@ -14,18 +14,18 @@ const MAX_UNCHECKED_HEIGHT: usize = RED_ZONE / 2 / NODE_STACK;
 
 /// The nodes that a walk is inside. A node may refer to one of them, and the walk must not go round.
 #[derive(Default)]
-pub(super) struct Path(SmallVec<[usize; 32]>);
+pub(crate) struct Path(SmallVec<[usize; 32]>);
 
 impl Path {
     /// False if the walk is inside the node already.
-    pub(super) fn enter(&mut self, node: &dyn Node) -> bool {
+    pub(crate) fn enter(&mut self, node: &dyn Node) -> bool {
         let address = std::ptr::from_ref(node).addr();
         let is_new = !self.0.contains(&address);
         self.0.extend(is_new.then_some(address));
         is_new
     }
 
-    pub(super) fn leave(&mut self) {
+    pub(crate) fn leave(&mut self) {
         self.0.pop();
     }
 }

@@ -7,6 +7,7 @@ mod target;
 mod variable;
 
 pub use closure::Closure;
+pub(crate) use height::Path;
 pub(crate) use splitting::Splitter;
 pub(crate) use target::NativeBody;
 pub use target::{CallTarget, Inlining, MAX_PARAMETERS, Native, Signature};

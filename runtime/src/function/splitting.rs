@@ -20,6 +20,8 @@ const MAX_COPIES: usize = 12;
 const SPLITTING_BUDGET: usize = 12_000;
 /// What a copy costs at least, for its target and its code.
 const MIN_COPY_COST: usize = 40;
+/// The most times that a function loses its code because a callee is split.
+const MAX_UPSETS: u8 = 1;
 
 /// What one target knows of its callers and its copies.
 #[derive(Default, Fields, Trace)]
@@ -30,6 +32,8 @@ pub(crate) struct Family {
     /// The size of its body, once it has been split.
     size: Cell<usize>,
     is_refused: Cell<bool>,
+    /// How often its code has been discarded because a callee was split.
+    upsets: Cell<u8>,
     share: OnceCell<Share>,
 }
 
@@ -157,6 +161,11 @@ impl Thread {
             }
             family.size.set(size);
             for caller in family.callers.take().iter().filter_map(Weak::get) {
+                // Its code is right as it is, and calls the original. The copy is only worth so many compilations.
+                let has_code = caller.tiers.has_code();
+                if has_code && caller.family.upsets.get() >= MAX_UPSETS {
+                    continue;
+                }
                 let before = family.copies.borrow().len();
                 for body in caller.copies().into_iter().chain([caller]) {
                     survey(&body, usize::MAX, &mut |call| {
@@ -164,6 +173,7 @@ impl Thread {
                     });
                 }
                 if family.copies.borrow().len() > before {
+                    caller.family.upsets.update(|upsets| upsets + u8::from(has_code));
                     caller.invalidate_for(self, "one of its callees was split");
                 }
             }

@@ -89,6 +89,11 @@ impl CallNode {
         first.target.is(target) && second.target.get().is_none() && first.adapter.get().is_none() && !gains_captures
     }
 
+    /// Whether it has called a function that takes an activation of its own.
+    pub(crate) fn calls_functions(&self) -> bool {
+        self.seen.iter().any(|seen| seen.target.get().is_some() && seen.intrinsic.get().is_none())
+    }
+
     pub(crate) fn redirect(&self, thread: &Thread, copy: Gc<CallTarget>) {
         self.seen[0].code.set(thread, Some(copy));
     }

@@ -61,14 +61,15 @@ impl<B: Statement + Reflect> Node for Loop<B> {
 
     fn visit(&self, visitor: &mut dyn Visitor) {
         visitor.site(self.site);
+        visitor.enter_loop();
         self.body.visit(visitor);
+        visitor.leave_loop(self.tiers.totals()[0]);
     }
 }
 
 impl<B: Statement + Reflect> crate::Part for Loop<B> {
     fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
-        visitor.site(self.site);
-        self.body.visit(visitor);
+        Node::visit(self, visitor);
     }
 }
 

@@ -25,6 +25,12 @@ pub trait Visitor {
     fn polymorphic(&mut self, _name: &'static str) {}
     #[doc(hidden)]
     fn call(&mut self, _call: &crate::CallNode) {}
+    /// The parts that are shown from now until [`Visitor::leave_loop`] are the body of a loop.
+    #[doc(hidden)]
+    fn enter_loop(&mut self) {}
+    /// The interpreter has made this many passes of it.
+    #[doc(hidden)]
+    fn leave_loop(&mut self, _passes: u64) {}
 }
 
 /// A field of a node that a [`Visitor`] should see. Derive it for a struct or enum that holds such fields.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Filter;
+use super::{Filter, Threshold};
 
 crate::option_choice! {
     /// What follows a fault of the compiler. A bailout is not a fault.
@@ -33,12 +33,12 @@ crate::option_group! {
         OSR => osr: bool = true, Expert, Stable;
         /// Copy a function whose callers pollute each other's profiles.
         Splitting => splitting: bool = true, Expert, Stable;
-        /// Calls plus loop iterations before a function is compiled in the first tier.
-        FirstTierCompilationThreshold => first_tier_compilation_threshold: u32 = 200, Expert, Stable, range 1..;
-        /// Calls plus loop iterations before a function is compiled in the last tier.
-        LastTierCompilationThreshold => last_tier_compilation_threshold: u32 = 3000, Expert, Stable, range 1..;
-        /// Iterations before a running loop is replaced.
-        OSRCompilationThreshold => osr_compilation_threshold: u32 = 1000, Expert, Stable, range 1..;
+        /// Calls plus loop iterations before a function is compiled in the first tier; auto waits until that pays.
+        FirstTierCompilationThreshold => first_tier_compilation_threshold: Threshold = Threshold::Auto, Expert, Stable;
+        /// Calls plus loop iterations before a function is compiled in the last tier; auto waits until that pays.
+        LastTierCompilationThreshold => last_tier_compilation_threshold: Threshold = Threshold::Auto, Expert, Stable;
+        /// Iterations before a running loop is replaced; auto waits until that pays.
+        OSRCompilationThreshold => osr_compilation_threshold: Threshold = Threshold::Auto, Expert, Stable;
         /// Compile only functions whose names contain one of these parts; ~NAME excludes.
         CompileOnly => compile_only: Filter = Filter::default(), Debug, Experimental;
         /// Compile each function at its first call.

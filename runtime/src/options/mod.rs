@@ -11,6 +11,7 @@ mod error;
 mod filter;
 mod libraries;
 mod sets;
+mod threshold;
 mod value;
 
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub use error::OptionError;
 pub use filter::Filter;
 pub use libraries::Libraries;
 pub use sets::{Member, PerformanceWarning, Set, Stage};
+pub use threshold::Threshold;
 pub use value::OptionValue;
 #[doc(hidden)]
 pub use value::describe_range;
