@@ -22,7 +22,7 @@ impl Thread {
     pub(crate) fn reserve(&self, size: usize) -> usize {
         let address = self.allocation_cursor.get();
         if size > MAX_BUMPED || address + size > self.allocation_limit.get() {
-            return self.reserve_slowly(size);
+            return self.reserve_elsewhere(size);
         }
         self.allocation_cursor.set(address + size);
         address
@@ -102,6 +102,21 @@ impl Thread {
             self.request(Request::COLLECT);
         }
         self.watch_memory();
+    }
+
+    /// Most medium objects follow the one before. The limit on memory is looked at when their hole ends, as for small ones.
+    #[inline(never)]
+    fn reserve_elsewhere(&self, size: usize) -> usize {
+        let heap = &self.heap;
+        if (MAX_BUMPED + 1..=MAX_SMALL).contains(&size)
+            && size < heap.budget.get().saturating_sub(heap.spent.get())
+            && let Some(address) = heap.space.borrow_mut().bump_medium(size)
+        {
+            heap.spent.set(heap.spent.get() + size);
+            heap.young_bytes.set(heap.young_bytes.get() + size);
+            return address;
+        }
+        self.reserve_slowly(size)
     }
 
     #[cold]

@@ -38,18 +38,19 @@ fn class_of(hole: &Range<usize>) -> usize {
 }
 
 impl Medium {
-    /// `size` is a multiple of [`LINE`].
-    #[inline]
-    pub(super) fn allocate(&mut self, size: usize) -> Option<usize> {
-        let fitting = self.stocked & u32::MAX << (size / LINE);
-        if fitting & !(1 << LONG) != 0 || self.current.len() < size {
-            return self.search(size);
+    /// Takes from the current hole, unless another may fit better. `size` is a multiple of [`LINE`].
+    #[inline(always)]
+    pub(super) fn bump(&mut self, size: usize) -> Option<usize> {
+        let (address, fitting) = (self.current.start, self.stocked & u32::MAX << (size / LINE));
+        if fitting & !(1 << LONG) != 0 || address + size > self.current.end {
+            return None;
         }
         self.current.start += size;
-        Some(self.current.start - size)
+        Some(address)
     }
 
-    fn search(&mut self, size: usize) -> Option<usize> {
+    /// `size` is a multiple of [`LINE`].
+    pub(super) fn allocate(&mut self, size: usize) -> Option<usize> {
         loop {
             let index = (self.stocked & u32::MAX << (size / LINE)).trailing_zeros() as usize;
             if index >= LONG && self.current.len() >= size {

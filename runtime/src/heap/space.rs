@@ -181,6 +181,8 @@ impl Space {
             } else if self.untouched.is_empty() {
                 self.map_chunk();
             }
+            // SAFETY: the block is unused. Only the first few need this, but its first page is about to be touched anyway.
+            unsafe { (self.untouched.start as *mut u8).write_bytes(0, LINES) };
             self.untouched.start += BLOCK;
             self.untouched.start - BLOCK
         })
@@ -194,8 +196,6 @@ impl Space {
         }
         (self.first, self.untouched) =
             (Some(start), start.next_multiple_of(BLOCK)..(start + FIRST_BLOCKS.size()) / BLOCK * BLOCK);
-        // SAFETY: each block starts with its marks.
-        self.untouched.clone().step_by(BLOCK).for_each(|block| unsafe { (block as *mut u8).write_bytes(0, LINES) });
     }
 
     fn map_chunk(&mut self) {
@@ -212,6 +212,11 @@ impl Space {
         let start = (chunk.as_mut_ptr() as usize).next_multiple_of(CHUNK);
         self.untouched = start..start + size;
         self.chunks.push(chunk);
+    }
+
+    #[inline(always)]
+    pub(super) fn bump_medium(&mut self, size: usize) -> Option<usize> {
+        self.medium.bump(size.next_multiple_of(LINE))
     }
 
     #[inline]
