@@ -194,11 +194,12 @@ impl Builder<'_> {
         }
         let has_locals = self.top() != outer_top;
         self.innermost_local = outer_local;
-        bodies.push(self.in_order(current, has_locals.then_some(outer_top)));
-        let first = bodies.remove(0);
+        let last = self.in_order(current, has_locals.then_some(outer_top));
         if starts.is_empty() {
-            return first;
+            return last;
         }
+        bodies.push(last);
+        let first = bodies.remove(0);
         let (nodes, starts) = (self.nodes, starts.into_iter().zip(bodies));
         let segments = nodes.slice(starts.map(|((id, top, marks), body)| self.segment(id, top, marks, body)));
         nodes.statement(Labeled { first, segments })

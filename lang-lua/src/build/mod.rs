@@ -17,6 +17,7 @@ use perigord_runtime::{
     CallTarget, Flow, Frame, Gc, Node, Nodes, Signature, Statement, Str, Thread, Thrown, Value, partial,
     transfer_to_interpreter,
 };
+use smallvec::SmallVec;
 
 use crate::inspect::{Layout, Loaded, Prototype, Sites};
 use crate::nodes::packed::constant_value;
@@ -114,7 +115,7 @@ struct Builder<'a> {
     closing_scopes: u32,
     labels: Vec<blocks::LabelState>,
     trail: sites::Trail,
-    blocks: Vec<jumps::OpenBlock>,
+    blocks: SmallVec<[jumps::OpenBlock; 8]>,
     loops: Vec<jumps::OpenLoop>,
     /// Whether what runs after the current statement may start with a jump.
     jump_follows: bool,
@@ -135,7 +136,7 @@ impl<'a> Builder<'a> {
             closing_scopes: 0,
             labels: vec![Default::default(); function.labels.len()],
             trail: Default::default(),
-            blocks: Vec::new(),
+            blocks: SmallVec::new(),
             loops: Vec::new(),
             jump_follows: false,
             nils: None,

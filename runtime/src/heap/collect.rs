@@ -11,7 +11,7 @@ use super::root::Roots;
 use super::trace::Mode;
 use super::{Header, Kind, Space, is_instance};
 use crate::safepoint::Request;
-use crate::{CallTarget, Coroutine, Gc, HeapType, Thread, Trace, Tracer, Value};
+use crate::{CallTarget, Coroutine, Gc, HeapType, Thread, Trace, Tracer, Unit, Value};
 
 /// Which objects a collection looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -274,6 +274,11 @@ impl Collector<'_> {
         thread.forget_dead(tracer);
         heap.handles.forget_dead(tracer);
         let dead = heap.lists.borrow_mut().droppable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
+        // SAFETY: nothing has been dropped or freed yet.
+        let unit =
+            |&address: &usize| unsafe { is_instance::<Unit>(address).then(|| Gc::<Unit>::from_address(address)) };
+        // Otherwise code that runs once would bring on full collections, which count everything afresh.
+        thread.refund(dead.iter().filter_map(unit).map(|unit| unit.bytes()).sum());
         // SAFETY: the object was not marked, and has left the list.
         let destroy = |&address: &usize| unsafe { (Header::at(address).type_info().drop)(address) };
         if !dead.is_empty() {

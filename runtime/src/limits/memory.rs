@@ -140,6 +140,11 @@ impl Thread {
         self.limiter.memory.outside.get()
     }
 
+    /// Takes back charges whose owners have died young.
+    pub(crate) fn refund(&self, bytes: usize) {
+        self.limiter.memory.outside.update(|outside| outside.saturating_sub(bytes));
+    }
+
     pub(crate) fn recount_outside_memory(&self, traced: usize) {
         self.limiter.memory.outside.set(traced + self.code_bytes());
     }

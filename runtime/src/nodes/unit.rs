@@ -40,6 +40,11 @@ impl Unit {
         self.name
     }
 
+    /// All that has been charged for it.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.get()
+    }
+
     /// Its functions, in the order in which they were made.
     pub fn targets(&self) -> Vec<Gc<CallTarget>> {
         self.targets.borrow().to_vec()
