@@ -59,6 +59,13 @@ fn every_way_out_flushes() {
 }
 
 #[test]
+fn the_debug_prompt_shares_standard_input_with_the_script() {
+    let sandbox = Sandbox::new().with("stdin", "first\nprint(6 * 7)\ncont\nlast\n");
+    let outcome = sandbox.run(&["lua", "-e", "print(io.read()) debug.debug() print(io.read())"]);
+    assert_eq!(outcome.summary(), (0, "first\n42\nlast\n", "lua_debug> lua_debug> "));
+}
+
+#[test]
 fn a_c_module_is_refused_by_name() {
     let outcome = Sandbox::new().with("native.so", "").run(&["lua", "-lnative"]);
     let expected = "module 'native' from file './native.so':\n\tPerigord cannot load C modules";

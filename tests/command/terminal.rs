@@ -136,6 +136,19 @@ fn ctrl_c_stops_an_entry_and_the_repl_goes_on() {
 }
 
 #[test]
+fn ctrl_c_stops_a_pattern_that_backtracks() {
+    let mut terminal = Terminal::run(&["lua"]);
+    terminal.expect("> ").press("s, p = ('a'):rep(60), ('a*'):rep(30) .. 'b' print(6 * 7)\r").expect("42");
+    for search in ["s:find(p)", "s:match(p)", "s:gmatch(p)()", "s:gsub(p, '')"] {
+        terminal.expect("> ").press(&format!("print(6 * 111) {search}\r")).expect("666");
+        // A key that came before the search began would be answered by the call.
+        std::thread::sleep(Duration::from_millis(50));
+        terminal.press(CTRL_C).expect("interrupted!");
+    }
+    assert_eq!(terminal.expect("> ").press("#s * 7\r").expect("420").expect("> ").press(CTRL_D).code(), Some(0));
+}
+
+#[test]
 fn lines_that_are_typed_ahead_are_kept() {
     for (language, lines) in [("lua", "x = 6\rx = x * 7\rx * 101\r"), ("lox", "var x = 6;\rx = x * 7;\rx * 101\r")] {
         Terminal::run(&["--language", language]).expect("> ").press(lines).expect("4242");
@@ -144,8 +157,14 @@ fn lines_that_are_typed_ahead_are_kept() {
 
 #[test]
 fn ctrl_c_ends_a_read_even_as_the_last_thing_that_a_script_does() {
-    for read in ["io.read()", "io.read('n')", "for _ in io.lines() do end", "io.open('/dev/tty'):read('a')", "dofile()"]
-    {
+    for read in [
+        "io.read()",
+        "io.read('n')",
+        "for _ in io.lines() do end",
+        "io.open('/dev/tty'):read('a')",
+        "dofile()",
+        "debug.debug()",
+    ] {
         let mut terminal = Terminal::run(&["lua", "-e", &format!("print('ready') {read}")]);
         assert_eq!(
             terminal.expect("ready").once_it_waits().press(CTRL_C).expect("nterrupted").code(),

@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 
 use super::State;
 use crate::number::{self, Number};
+use crate::semantics;
 use crate::semantics::work::text_length;
-use crate::semantics::{self, Type};
 use crate::state::Userdata;
 
 pub type Outcome<T = Values> = Result<T, Fault>;
@@ -168,10 +168,7 @@ impl<'a> Call<'a> {
         let Some(&value) = self.arguments.get(number - 1) else {
             return Fault::argument(number, format_args!("{wanted} expected, got no value"));
         };
-        let got = match Type::of(value) {
-            Type::LightUserdata => "light userdata".to_owned(),
-            _ => semantics::type_name(self.thread, value),
-        };
+        let got = semantics::argument_type_name(self.thread, value);
         Fault::argument(number, format_args!("{wanted} expected, got {got}"))
     }
 

@@ -80,13 +80,17 @@ pub fn bad_argument(thread: &Thread, mut number: usize, problem: impl AsRef<[u8]
 
 /// `bad argument #number to 'name' (expected expected, got type)`. `got` is none for a missing argument.
 pub fn wrong_argument_type(thread: &Thread, number: usize, expected: &str, got: Option<Value>) -> Thrown {
-    let got = match got.map(|value| (value, metamethod(thread, value, Event::Name).as_str())) {
-        None => "no value".to_owned(),
-        Some((_, Some(name))) => String::from_utf8_lossy(name.bytes()).into_owned(),
-        Some((value, None)) if Type::of(value) == Type::LightUserdata => "light userdata".to_owned(),
-        Some((value, None)) => Type::of(value).name().to_owned(),
-    };
+    let got = got.map_or_else(|| "no value".to_owned(), |value| argument_type_name(thread, value));
     bad_argument(thread, number, format!("{expected} expected, got {got}"))
+}
+
+/// What a complaint about an argument calls its type. Unlike an operator's, it takes the `__name` of any value.
+pub fn argument_type_name(thread: &Thread, value: Value) -> String {
+    match metamethod(thread, value, Event::Name).as_str() {
+        Some(name) => String::from_utf8_lossy(name.bytes()).into_owned(),
+        None if Type::of(value) == Type::LightUserdata => "light userdata".to_owned(),
+        None => Type::of(value).name().to_owned(),
+    }
 }
 
 /// ` (local 'x')` or the like, if the running function is Lua code at this operation and the operand has a name.

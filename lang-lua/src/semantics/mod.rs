@@ -21,7 +21,7 @@ pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
 pub use comparison::{equals, less_equal, less_than, raw_equals};
 pub(crate) use coroutines::{Context, resume_for_host, unwind, wait_for_host, yield_, yield_node};
 pub use coroutines::{Status, close_coroutine, create_coroutine, is_yieldable, resume, running, status};
-pub use errors::{bad_argument, error, position, raise, runtime_error, wrong_argument_type};
+pub use errors::{argument_type_name, bad_argument, error, position, raise, runtime_error, wrong_argument_type};
 pub(crate) use errors::{error_in_handler, operand_error};
 pub(crate) use indexing::MAX_CACHED_DELEGATIONS;
 pub use indexing::{index, index_after, length, raw_set, set_index};

@@ -79,3 +79,14 @@ assert(tostring(id) == ("userdata: %p"):format(id))
 debug.setmetatable(id, {__index = function(_, key) return key end})
 assert(other.shared == "shared" and getmetatable(io.stdout) ~= getmetatable(id))
 debug.setmetatable(id, nil)
+assert(select(2, pcall(math.abs, id)):find("got light userdata)", 1, true))
+debug.setmetatable(id, {__name = "Handle"})
+assert(select(2, pcall(math.abs, id)):find("got Handle)", 1, true))
+debug.setmetatable(id, nil)
+
+-- Only a short mode counts, and only up to a zero byte.
+for mode, is_weak in pairs{[("v"):rep(40)] = true, [("v"):rep(41)] = false, ["v\0"] = true, ["\0v"] = false} do
+  local holder = setmetatable({{}}, {__mode = mode})
+  collectgarbage()
+  assert((holder[1] == nil) == is_weak, mode)
+end

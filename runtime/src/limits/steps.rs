@@ -5,7 +5,7 @@
 //! its operands alone, never by the path that a profile chose, and through a call that the optimizer cannot drop or merge.
 
 use super::Stop;
-use crate::{Frame, Thread, Thrown, Values, partial, transfer_to_interpreter, with_probability};
+use crate::{Frame, Thread, Thrown, Values, partial, signals, transfer_to_interpreter, with_probability};
 
 /// How much work makes a step.
 const UNITS_PER_STEP: usize = 1024;
@@ -145,6 +145,21 @@ impl<'a> Meter<'a> {
     pub fn allows(&mut self, units: usize) -> bool {
         self.units += units;
         self.units < UNITS_PER_STEP || self.take_steps()
+    }
+
+    /// [`Meter::allows`] for work that may never end, and so gives way to a command's Ctrl-C as well.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[must_use]
+    pub fn allows_until_interrupted(&mut self, units: usize) -> bool {
+        self.units += units;
+        self.units < UNITS_PER_STEP || self.take_steps_until_interrupted()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_steps_until_interrupted(&mut self) -> bool {
+        self.take_steps() && !signals::should_stop_waiting()
     }
 
     #[cold]

@@ -25,7 +25,7 @@ pub struct ClassKeys {
     pub intercept: Gc<Str>,
     /// If present when the class is set, the object is registered for finalization: Lua's `__gc`.
     pub finalizer: Gc<Str>,
-    /// A string in which `k` makes keys weak and `v` values: Lua's `__mode`.
+    /// A short string in which `k` makes keys weak and `v` values, up to any zero byte: Lua's `__mode`.
     pub weakness: Gc<Str>,
 }
 
@@ -89,7 +89,10 @@ impl Object {
     }
 
     fn set_weakness(&self, thread: &Thread, mode: Value) {
-        let has = |letter| mode.as_str().is_some_and(|mode| mode.bytes().contains(&letter));
+        // Reading a long string would be work that no limit counts. PUC Lua ignores one too.
+        let mode = mode.as_str().filter(|mode| mode.is_short());
+        let letters = mode.as_ref().map_or(&[][..], |mode| mode.bytes());
+        let has = |letter| letters.iter().take_while(|&&byte| byte != 0).any(|&byte| byte == letter);
         let weakness = if has(b'k') { WEAK_KEYS } else { 0 } | if has(b'v') { WEAK_VALUES } else { 0 };
         self.set_flags(self.flags() & !(WEAK_KEYS | WEAK_VALUES) | weakness);
         if weakness != 0 {

@@ -13,6 +13,8 @@ c = a < b
 c = a >= b
 c = a == b
 c = a ~= b
+c = math.max(a, b)
+c = math.min(a, b)
 c = rawequal(a, b)
 c = keyed[a]
 keyed[a] = 2

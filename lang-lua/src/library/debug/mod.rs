@@ -3,9 +3,7 @@
 mod info;
 mod variables;
 
-use std::io::{BufRead, Write};
-
-use perigord_runtime::{Coroutine, Gc, Meter, Object, Thread, Value, Values};
+use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Meter, Object, Thread, Value, Values, signals};
 
 use super::builtin::{builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
@@ -122,12 +120,17 @@ fn setcstacklimit(call: &Call) -> Outcome {
 }
 
 fn debug(call: &Call) -> Outcome {
-    let thread = call.thread;
-    let say = |text: &[u8]| std::io::stderr().write_all(text).map_err(Fault::new);
+    let (thread, files) = (call.thread, &call.state().files);
+    let say = |text: &[u8]| _ = files.stderr.borrow_mut().write(text);
     loop {
-        say(b"lua_debug> ")?;
+        say(b"lua_debug> ");
+        files.stdout.borrow_mut().flush_partial_line();
         let mut line = Vec::new();
-        if std::io::stdin().lock().read_until(b'\n', &mut line).unwrap_or(0) == 0 || line == b"cont\n" {
+        let read = files.stdin.borrow_mut().read_line(&mut line, MAX_STRING_LENGTH);
+        if signals::should_stop_waiting() {
+            return Err(Fault::Interrupted);
+        }
+        if read.is_err() || line.is_empty() || line == b"cont\n" {
             return Ok(Values::NONE);
         }
         let message =
@@ -140,6 +143,6 @@ fn debug(call: &Call) -> Outcome {
                     Err(error) => semantics::to_display_string(thread, error)?.bytes().to_vec(),
                 },
             };
-        say(&[&message[..], b"\n"].concat())?;
+        say(&[&message[..], b"\n"].concat());
     }
 }

@@ -4,13 +4,14 @@ mod nodes;
 
 use std::f64::consts::PI;
 
-use perigord_runtime::{Gc, Object, Tag, Thread, Value, Values, partial, stable};
+use perigord_runtime::{Gc, Meter, Object, Tag, Thread, Value, Values, partial, stable};
 
 use super::State;
 use super::builtin::{Builtin, builtin, table_of};
-use super::call::{Call, Fault, Outcome, ensure, number_value, one};
+use super::call::{Call, Fault, Outcome, ensure, number_value, one, work};
 use crate::number::{self, Number};
 use crate::semantics;
+use crate::semantics::work::text_length;
 use crate::system;
 
 /// A function from one float to another, which compiled code calls as a pure one.
@@ -156,7 +157,9 @@ fn ldexp(call: &Call) -> Outcome {
 
 fn extreme(call: &Call, greatest: bool) -> Outcome {
     let mut best = call.any(1)?;
+    let mut meter = Meter::new(call.thread);
     for &value in call.from(2) {
+        work(&mut meter, text_length(best).min(text_length(value)))?;
         let (low, high) = if greatest { (best, value) } else { (value, best) };
         if semantics::less_than(call.thread, low, high)? {
             best = value;

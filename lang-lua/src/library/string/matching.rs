@@ -97,7 +97,7 @@ impl Trace for Patterns {
 
 impl From<PatternError> for Fault {
     fn from(error: PatternError) -> Fault {
-        Fault::new(error)
+        if error == PatternError::Stopped { Fault::Interrupted } else { Fault::new(error) }
     }
 }
 

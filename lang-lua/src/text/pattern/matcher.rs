@@ -18,7 +18,7 @@ type Outcome = Result<Option<usize>, PatternError>;
 impl Matcher<'_, '_> {
     #[inline(always)]
     pub fn work(&mut self, units: usize) -> Result<(), PatternError> {
-        if self.meter.allows(units) { Ok(()) } else { Err(PatternError::Stopped) }
+        if self.meter.allows_until_interrupted(units) { Ok(()) } else { Err(PatternError::Stopped) }
     }
 
     /// Where a run ends.

@@ -29,7 +29,7 @@ pub enum PatternError {
     UnfinishedCapture,
     TooManyCaptures,
     TooComplex,
-    /// One of the engine's limits was reached.
+    /// One of the engine's limits was reached, or Ctrl-C was pressed.
     Stopped,
 }
 
