@@ -4,7 +4,7 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use perigord_runtime::embedding::StackFrame;
+use perigord_runtime::embedding::{StackFrame, delay_forks};
 use perigord_runtime::{Stop, Thread, Value as Raw};
 
 use super::{Engine, Value};
@@ -81,6 +81,7 @@ struct Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
+        let _delay = delay_forks();
         self.released.lock().unwrap_or_else(PoisonError::into_inner).push(self.number);
     }
 }
@@ -216,8 +217,11 @@ impl Error {
 
 impl Engine {
     pub(super) fn forget_dropped_errors(&self, thread: &Thread) {
-        let mut released = self.state().released.lock().unwrap_or_else(PoisonError::into_inner);
-        released.drain(..).for_each(|number| thread.handles().remove(number));
+        let released = {
+            let _delay = delay_forks();
+            std::mem::take(&mut *self.state().released.lock().unwrap_or_else(PoisonError::into_inner))
+        };
+        released.into_iter().for_each(|number| thread.handles().remove(number));
     }
 }
 

@@ -7,6 +7,8 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
+use perigord_runtime::embedding::drop_quietly;
+
 use super::callback::{Call, Outcome};
 use super::function::call_alone;
 use super::userdata::Content;
@@ -50,13 +52,7 @@ struct End<'a>(&'a RefCell<Vec<Box<dyn FnOnce()>>>);
 
 impl Drop for End<'_> {
     fn drop(&mut self) {
-        let next = || self.0.borrow_mut().pop();
-        while let Some(ending) = next() {
-            // If the destructor of a closure panics, the rest must still end.
-            let rest = End(self.0);
-            ending();
-            std::mem::forget(rest);
-        }
+        self.0.take().into_iter().rev().for_each(|ending| ending());
     }
 }
 
@@ -94,7 +90,8 @@ impl<'env> Scope<'env> {
         // SAFETY: the closure is dropped when the scope ends, and no call of it is in progress then.
         let body = Rc::new(RefCell::new(Some(unsafe { std::mem::transmute::<Body<'env>, Body<'static>>(body) })));
         let kept = body.clone();
-        self.endings.borrow_mut().push(Box::new(move || drop(kept.take())));
+        // If the destructor of a closure panics, the rest must still end.
+        self.endings.borrow_mut().push(Box::new(move || drop_quietly(kept.take())));
         self.engine.create_callback(move |call| match &*body.borrow() {
             Some(body) => call.engine.state().without_yielding(call.thread, || body(call)),
             None => Err(Error::new(ErrorKind::Unavailable, "the scope of this function has ended").into()),

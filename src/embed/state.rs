@@ -12,6 +12,7 @@ use perigord_runtime as runtime;
 use perigord_runtime::Thread;
 use rustc_hash::FxHashMap;
 
+use super::convert::depth::Depth;
 use super::future::Tasks;
 use super::sync::{Held, Lock};
 use super::visit::Visit;
@@ -33,13 +34,14 @@ pub(super) struct State {
     /// The coroutine, or 0 for the main stack, whose host frames must not be suspended: they borrow from a scope, or use
     /// another engine.
     pub(super) unyielding: Cell<Option<usize>>,
+    pub(super) conversion_depth: Depth,
     pub(super) nil: Cell<runtime::Value>,
     pub(super) has_integers: Cell<bool>,
     /// The handle of each Rust type's class.
     pub(super) classes: RefCell<FxHashMap<TypeId, u32>>,
     #[cfg(feature = "serde")]
     pub(super) array_metatable: Cell<Option<u32>>,
-    /// The handles of errors that have been dropped, on any thread.
+    /// The handles of errors that have been dropped, on any thread. It is locked only while forks are delayed.
     pub(super) released: Arc<Mutex<Vec<u32>>>,
     pub(super) tasks: Tasks,
 }
@@ -137,9 +139,10 @@ impl State {
         self.unyielding.replace(Some(running(thread)))
     }
 
+    /// A panic that was suspended on its way up would leave the whole thread panicking.
     #[inline]
     pub(super) fn may_yield(&self, thread: &Thread) -> bool {
-        self.unyielding.get() != Some(running(thread))
+        self.unyielding.get() != Some(running(thread)) && !std::thread::panicking()
     }
 }
 
@@ -171,7 +174,10 @@ impl Locked<'_> {
         self.state.is_abandoned.set(false);
         let _visit = Visit::begin(self.state, None);
         if let Some(thread) = self.thread() {
-            if !std::thread::panicking() && (thread.has_run() || thread.collector().has_finalizers()) {
+            if !std::thread::panicking()
+                && (thread.has_run() || thread.collector().has_finalizers())
+                && thread.map_stack()
+            {
                 thread.enter(&mut thread.allowance(), || {
                     thread.embedded().close(thread);
                     // The hook has reported it, and a destructor is no place to go on with it.

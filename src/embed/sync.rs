@@ -36,11 +36,11 @@ mod imp {
 #[cfg(feature = "send")]
 mod imp {
     pub(crate) use std::sync::Arc as Ptr;
+    use std::sync::Condvar;
     use std::sync::atomic::Ordering::{Relaxed, SeqCst};
     use std::sync::atomic::{AtomicU32, AtomicU64};
-    use std::sync::{Condvar, Mutex, PoisonError};
 
-    use perigord_runtime::embedding::{this_thread, was_left_behind};
+    use perigord_runtime::embedding::{delay_forks, this_thread, was_left_behind};
 
     /// `Send` with the feature `send`, and otherwise every type.
     pub trait MaybeSend: Send {}
@@ -53,7 +53,7 @@ mod imp {
     pub(crate) struct Lock {
         holder: AtomicU64,
         waiters: AtomicU32,
-        queue: Mutex<()>,
+        /// It is used with [`delay_forks`], since a `fork` could catch a mutex of its own locked.
         released: Condvar,
     }
 
@@ -84,7 +84,7 @@ mod imp {
             if holder != 0 && was_left_behind(holder) && self.pass(holder, this) {
                 return true;
             }
-            let queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+            let queue = delay_forks();
             self.waiters.fetch_add(1, SeqCst);
             drop(self.released.wait_while(queue, |()| !self.pass(0, this)));
             self.waiters.fetch_sub(1, SeqCst);
@@ -93,7 +93,7 @@ mod imp {
 
         #[cold]
         fn wake(&self) {
-            drop(self.queue.lock());
+            drop(delay_forks());
             self.released.notify_one();
         }
     }

@@ -2,6 +2,7 @@
 
 use perigord_runtime::{Cursor, Thread, Value as Raw, Values};
 
+use super::convert::depth::from_entry;
 use super::handle::Handle;
 use super::{Engine, Error, FromValue, FromValues, Function, IntoValue, IntoValues, Result, Value};
 
@@ -58,7 +59,7 @@ impl Table {
     }
 
     fn convert<V: FromValue>(&self, key: &Value, value: Value) -> Result<V> {
-        V::from_value(value, self.engine()).map_err(|error| error.within(describe_key(key)))
+        from_entry(value, self.engine()).map_err(|error| error.within(describe_key(key)))
     }
 
     fn read(&self, key: &Value, is_raw: bool) -> Result<Value> {
@@ -135,7 +136,7 @@ impl Table {
             Some(entry.and_then(|(key, value, next)| {
                 cursor = Some(next);
                 let value = self.convert(&key, value)?;
-                Ok((K::from_value(key, self.engine()).map_err(|error| error.within("a key"))?, value))
+                Ok((from_entry(key, self.engine()).map_err(|error| error.within("a key"))?, value))
             }))
         })
     }

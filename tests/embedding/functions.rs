@@ -202,3 +202,23 @@ fn a_scoped_function_borrows_and_then_is_gone() {
         assert_eq!(failure(engine, "note(1)").message(), "script:1: the scope of this function has ended");
     });
 }
+
+#[test]
+fn a_panic_cannot_be_suspended_on_its_way_up() {
+    struct CallsWhenDropped(Function);
+
+    impl Drop for CallsWhenDropped {
+        fn drop(&mut self) {
+            let _ = self.0.call::<()>(());
+        }
+    }
+
+    let engine = Engine::new();
+    let fail = engine.create_function(|_, pause: Function| -> perigord::Result<()> {
+        let _guard = CallsWhenDropped(pause);
+        std::panic::resume_unwind(Box::new(7))
+    });
+    let call = || engine.load("coroutine.wrap(...)(coroutine.yield)").call::<()>(fail.unwrap());
+    assert_eq!(catch_unwind(AssertUnwindSafe(call)).unwrap_err().downcast_ref(), Some(&7));
+    assert!(!std::thread::panicking());
+}

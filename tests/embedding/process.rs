@@ -131,6 +131,52 @@ fn an_engine_that_another_thread_was_running_is_an_error_in_the_child() {
     assert_eq!((status_of(child), caller.join().unwrap().unwrap()), (0, 2));
 }
 
+#[test]
+fn a_fork_catches_no_lock_of_an_error_that_is_being_dropped() {
+    let engine = Engine::new();
+    for _ in 0..20 {
+        let errors: Vec<_> = (0..5000).map(|_| failure(&engine, "error({})")).collect();
+        let has_begun = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            scope.spawn(|| errors.into_iter().for_each(|_| has_begun.store(true, SeqCst)));
+            while !has_begun.load(SeqCst) {
+                std::thread::yield_now();
+            }
+            assert_eq!(status_in_child(|| drop(failure(&engine, "error({})"))), 0);
+        });
+    }
+}
+
+/// qemu-user ignores the limit.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn an_engine_that_is_refused_its_first_stack_fails_calls_and_can_be_dropped() {
+    let limit_memory = |bytes| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the calls use only the structure.
+        unsafe {
+            assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &mut limit), 0);
+            limit.rlim_cur = limit.rlim_max.min(bytes);
+            assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &limit), 0);
+        }
+    };
+    let test = || {
+        let [(dropped, _), (_kept, function)] = [(); 2].map(|()| {
+            let engine = Engine::new();
+            let function = engine.create_function(|_, ()| Ok(1)).unwrap();
+            (engine, function)
+        });
+        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+        limit_memory(pages * 4096 + (4 << 20));
+        assert_eq!(function.call::<i64>(()).unwrap_err().message(), "not enough memory");
+        drop(dropped);
+        limit_memory(libc::RLIM_INFINITY);
+        assert_eq!(function.call::<i64>(()).unwrap(), 1);
+    };
+    assert_eq!(status_in_child(test), 0);
+}
+
 static HANDLED: AtomicUsize = AtomicUsize::new(0);
 
 /// Handles SIGUSR1, with these flags.

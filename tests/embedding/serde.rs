@@ -171,3 +171,53 @@ fn cycles_and_explosions_are_refused() {
     assert!(error("local t = {}; t.t = t; return t").ends_with("or in a cycle"));
     assert!(error("local t = ('x'):rep(1e6); for i = 1, 100 do t = { t, t } end; return t").ends_with("too large"));
 }
+
+#[test]
+fn some_of_nothing_comes_back() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Change {
+        Patch { name: Option<Option<String>>, flag: Option<()> },
+    }
+    comes_back(Some(()));
+    comes_back(vec![None, Some(None), Some(Some(None)), Some(Some(Some(1)))]);
+    comes_back(BTreeMap::from([(None, Some(json!(null))), (Some(()), None)]));
+    comes_back([Change::Patch { name: Some(None), flag: None }, Change::Patch { name: None, flag: Some(()) }]);
+    for language in [Language::Lua, Language::Lox] {
+        let engine = Engine::builder().language(language).build().unwrap();
+        let made = engine.to_value(&Some(())).unwrap();
+        assert!(!engine.display(&made).unwrap().is_empty());
+        assert_eq!(engine.from_value::<serde_json::Value>(made).unwrap(), json!(null));
+    }
+}
+
+#[test]
+fn both_directions_have_the_same_limit_on_depth() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Tree {
+        Leaf,
+        Wrapped(Box<Tree>),
+        Named { inner: Box<Tree> },
+        List(Vec<Tree>),
+    }
+    let engine = Engine::new();
+    type Layer = fn(Tree) -> Tree;
+    let layers: [(usize, Layer); 3] = [
+        (128, |inner| Tree::Wrapped(inner.into())),
+        (64, |inner| Tree::Named { inner: inner.into() }),
+        (64, |inner| Tree::List(vec![inner])),
+    ];
+    for (most, layer) in layers {
+        let tree = |depth| (0..depth).fold(Tree::Leaf, |inner, _| layer(inner));
+        comes_back(tree(most));
+        assert!(engine.to_value(&tree(most + 1)).unwrap_err().message().contains("more than 128 deep"));
+    }
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Count(Option<Box<Count>>);
+    let count = |number| (0..number).fold(Count(None), |rest, _| Count(Some(rest.into())));
+    comes_back(count(128));
+    assert!(engine.to_value(&count(129)).is_err());
+    let error = engine.from_value::<Count>(eval(&engine, "5")).unwrap_err();
+    assert_eq!(error.message(), "options are nested more than 128 deep");
+}

@@ -111,6 +111,18 @@ fn a_payload_that_panics_goes_no_further() {
     assert_eq!(eval::<i64>(&engine, source), 2);
 }
 
+#[test]
+fn a_scope_ends_although_the_destructors_of_its_closures_panic() {
+    let engine = Engine::new();
+    let lent = engine.scope(|scope| {
+        let lend = |bomb: Bomb| scope.create_function(move |_, ()| Ok(size_of_val(&bomb)));
+        Ok([lend(Bomb)?, lend(Bomb)?, lend(Bomb)?])
+    });
+    for function in lent.unwrap() {
+        assert!(function.call::<()>(()).unwrap_err().message().ends_with("the scope of this function has ended"));
+    }
+}
+
 /// qemu-user has no seccomp filters.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod refused {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use perigord::{CoroutineStatus, Engine, ErrorKind, Function, MultiValue, Str, Table, Value, Variadic};
+use perigord::{CoroutineStatus, Engine, ErrorKind, FromValue, Function, MultiValue, Str, Table, Value, Variadic};
 
 use crate::engines::{Drops, Output, eval, failure, with_every_engine};
 
@@ -174,4 +174,52 @@ fn any_word_is_a_light_userdata() {
             assert_eq!(show.call(Value::LightUserData(word)).ok(), Some(expected));
         }
     });
+}
+
+#[test]
+fn a_recursive_type_refuses_a_cycle() {
+    macro_rules! refuses {
+        ($parts:ty, $source:expr) => {{
+            #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+            struct Tree($parts);
+            impl FromValue for Tree {
+                fn from_value(value: Value, engine: &Engine) -> perigord::Result<Tree> {
+                    FromValue::from_value(value, engine).map(Tree)
+                }
+            }
+            let engine = Engine::sandboxed();
+            engine.globals().set("take", engine.create_function(|_, _: Tree| Ok(())).unwrap()).unwrap();
+            let wrap = format!("local function wrap(t, inner) {}; return t end", $source);
+            let error = failure(&engine, &format!("{wrap} local t = {{}}; take(wrap(t, t))"));
+            assert!(error.message().contains("more than 128 deep, or in a cycle"), "{error}");
+            engine
+                .load(format!("{wrap} local t = {{}}; for _ = 1, 127 do t = wrap({{}}, t) end; take(t)"))
+                .exec()
+                .unwrap();
+        }};
+    }
+    refuses!(Vec<Tree>, "t[1] = inner");
+    refuses!(BTreeMap<String, Tree>, "t.next = inner");
+    refuses!(BTreeMap<Tree, bool>, "t[inner] = true");
+    refuses!(BTreeSet<Tree>, "t[inner] = true");
+    refuses!(BTreeSet<Tree>, "t[1] = inner");
+}
+
+#[test]
+fn suspended_conversions_do_not_add_up_to_a_depth() {
+    struct Paused;
+
+    impl FromValue for Paused {
+        fn from_value(value: Value, engine: &Engine) -> perigord::Result<Paused> {
+            Table::from_value(value, engine)?.get::<Function>("pause")?.call(()).map(|()| Paused)
+        }
+    }
+
+    let engine = Engine::new();
+    engine.globals().set("take", engine.create_function(|_, all: Vec<Paused>| Ok(all.len())).unwrap()).unwrap();
+    let source = "local waiting, total = {}, 0
+        for i = 1, 200 do waiting[i] = coroutine.wrap(take); waiting[i]({ { pause = coroutine.yield } }) end
+        for _, resume in ipairs(waiting) do total = total + resume() end
+        return total";
+    assert_eq!(eval::<i64>(&engine, source), 200);
 }

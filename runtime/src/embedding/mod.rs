@@ -23,7 +23,7 @@ pub use tasks::{MAX_HOST_CALLS, TIME_SLICE, Turn};
 use crate::compiled::CompilerFactory;
 pub use crate::limits::Allowance;
 use crate::options::Options;
-pub use crate::process::{this_thread, was_left_behind};
+pub use crate::process::{delay_forks, this_thread, was_left_behind};
 use crate::{CallTarget, Closure, Coroutine, CoroutineStatus, Cursor, Engine, Entry, Fields, Gc, Language, Nodes};
 use crate::{Reflect, Resumed, Thread, Thrown, Trace, Value, Values};
 

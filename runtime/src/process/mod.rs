@@ -74,11 +74,21 @@ pub fn was_left_behind(thread: u64) -> bool {
     thread < FIRST_OWN_THREAD.load(Relaxed) && thread != FORKING_THREAD.load(Relaxed)
 }
 
+static BRIEF_WORK: Mutex<()> = Mutex::new(());
+
+/// Keeps any `fork` waiting, so that a lock which is held only under this is free in a child. All threads share it, so it
+/// is for a moment's work that runs none of the host's code.
+pub fn delay_forks() -> MutexGuard<'static, ()> {
+    watch_for_forks();
+    lock(&BRIEF_WORK)
+}
+
 /// In the order in which they are taken. Nothing else holds two at once.
 struct Locks {
     pool: PausedPool,
     timer: PausedTimer,
     interrupters: PausedInterrupters,
+    _brief_work: MutexGuard<'static, ()>,
 }
 
 thread_local! {
@@ -100,7 +110,12 @@ pub(crate) fn watch_for_forks() {
 extern "C" fn before() {
     // Another thread may be making it, and the child would wait for that thread for ever.
     std::sync::LazyLock::force(&crate::string::HASH_KEY);
-    let take = || Locks { pool: PausedPool::new(), timer: PausedTimer::new(), interrupters: PausedInterrupters::new() };
+    let take = || Locks {
+        pool: PausedPool::new(),
+        timer: PausedTimer::new(),
+        interrupters: PausedInterrupters::new(),
+        _brief_work: lock(&BRIEF_WORK),
+    };
     HELD.set(HELD.take().or_else(|| Some(ManuallyDrop::new(take()))));
 }
 
@@ -109,7 +124,9 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    let Some(Locks { pool, timer, interrupters }) = HELD.take().map(ManuallyDrop::into_inner) else { return };
+    let Some(Locks { pool, timer, interrupters, _brief_work }) = HELD.take().map(ManuallyDrop::into_inner) else {
+        return;
+    };
     CORES.store(0, Relaxed);
     FORKING_THREAD.store(this_thread(), Relaxed);
     FIRST_OWN_THREAD.store(NEXT_THREAD.load(Relaxed), Relaxed);

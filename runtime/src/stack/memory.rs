@@ -135,6 +135,10 @@ pub(crate) struct StackPool {
     cold: RefCell<Vec<usize>>,
 }
 
+fn first_size(slots: usize) -> usize {
+    SEGMENT + slots * size_of::<Value>()
+}
+
 fn no_memory(size: usize) -> ! {
     handle_alloc_error(Layout::array::<u8>(size).expect("a stack is not that large"))
 }
@@ -144,6 +148,7 @@ impl StackPool {
         self.try_map(thread, size).unwrap_or_else(|| no_memory(size))
     }
 
+    #[inline(never)]
     fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
         let map = MmapOptions::new().len(size).no_reserve_swap().map_anon().ok()?;
         #[cfg(target_os = "linux")]
@@ -214,13 +219,20 @@ impl StackPool {
 
     #[cold]
     fn map_first(&self, thread: &Thread, slots: usize) -> usize {
-        let memory = self.first.get_or_init(|| self.map(thread, SEGMENT + slots * size_of::<Value>()));
+        let memory = self.first.get_or_init(|| self.map(thread, first_size(slots)));
         if memory.guard(thread) {
             self.guarded_first.set(memory.start());
         }
         memory.start()
     }
 
+    /// Whether the first segment exists, or the system now grants it.
+    #[inline]
+    pub(super) fn try_first(&self, thread: &Thread, slots: usize) -> bool {
+        self.has_first() || self.try_map(thread, first_size(slots)).is_some_and(|memory| self.first.set(memory).is_ok())
+    }
+
+    #[inline]
     pub(super) fn has_first(&self) -> bool {
         self.first.get().is_some()
     }

@@ -172,9 +172,9 @@ impl Thread {
         result
     }
 
-    /// Drops the thread, on its first segment if that may run the host's destructors.
+    /// Drops the thread, on its first segment if that may run the host's destructors and the system grants one.
     pub(crate) fn drop_on_own_stack(self: Box<Self>) {
-        if self.holds_host_code() {
+        if self.holds_host_code() && self.map_stack() {
             let (pool, (bounds, ..)) = (self.stack_pool.clone(), self.stack_pool.first(&self, CHUNK_SLOTS));
             corosensei::on_stack(bounds, || drop(self));
             drop(pool);
@@ -197,6 +197,13 @@ impl Thread {
             corosensei::on_stack(bounds, || Frame::detached(self, None, slots, CHUNK_SLOTS).activate(|_| body()));
         self.set_stack_limit(old_limit);
         result
+    }
+
+    /// Makes sure of the stack that every call from the host starts on. It is false if the system refuses that.
+    #[doc(hidden)]
+    #[inline]
+    pub fn map_stack(&self) -> bool {
+        self.stack_pool.try_first(self, CHUNK_SLOTS)
     }
 
     /// Whether the host has made any call.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 
+use super::depth::from_entry;
 use super::{Engine, Error, FromValue, IntoValue, Result, Table, Value};
 
 macro_rules! sequences {
@@ -85,8 +86,8 @@ maps_and_sets! {
 fn members<K: FromValue, C: FromIterator<K>>(table: &Table, engine: &Engine) -> Result<C> {
     let member = |pair| match pair {
         Ok((_, Value::Boolean(false))) => None,
-        Ok((Value::Integer(_), value)) if value != Value::Boolean(true) => Some(K::from_value(value, engine)),
-        Ok((key, _)) => Some(K::from_value(key, engine)),
+        Ok((Value::Integer(_), value)) if value != Value::Boolean(true) => Some(from_entry(value, engine)),
+        Ok((key, _)) => Some(from_entry(key, engine)),
         Err(error) => Some(Err(error)),
     };
     table.pairs::<Value, Value>().filter_map(member).collect()

@@ -1,6 +1,7 @@
 //! Conversions between Rust's types and guest values.
 
 mod collections;
+pub(super) mod depth;
 mod direct;
 mod lists;
 mod scalars;

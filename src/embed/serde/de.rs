@@ -4,12 +4,12 @@ use std::cell::{Cell, RefCell};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Unexpected, Visitor};
 
-use super::marks::{NULL, Shape, entries, nil_fields, shape_of};
+use super::marks::{NULL, Shape, entries, nil_fields, nothing_within, shape_of, somes_around_nothing};
+use super::too_many_options;
+use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
 use crate::embed::table::describe_key;
 use crate::embed::{Error, Result, Table, Value};
 
-/// The deepest nesting of tables.
-const MAX_DEPTH: usize = 128;
 /// The most bytes that one value may stand for. A table or a string counts each time that it is reached.
 const MAX_BYTES: usize = 1 << 28;
 /// What any value counts for besides its text.
@@ -20,6 +20,8 @@ struct Progress {
     /// The keys that lead to the value being read. After an error they stay.
     path: RefCell<Vec<Value>>,
     bytes: Cell<usize>,
+    /// The options that have been opened for the value being read. A recursive one could take the same value for ever.
+    somes: Cell<usize>,
     has_integers: bool,
 }
 
@@ -43,9 +45,10 @@ impl Progress {
         self.count(BYTES_PER_VALUE)?;
         let depth = self.path.borrow().len();
         if depth >= MAX_DEPTH {
-            return Err(Error::custom(format_args!("tables are nested more than {MAX_DEPTH} deep, or in a cycle")));
+            return Err(too_deep());
         }
         self.path.borrow_mut().push(key);
+        self.somes.set(0);
         read(Deserializer { value, progress: self }).inspect(|_| self.path.borrow_mut().truncate(depth))
     }
 }
@@ -134,6 +137,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
                     _ => self.map(table, visitor),
                 },
             },
+            other if somes_around_nothing(other).is_some() => self.deserialize_option(visitor),
             other => Err(Error::invalid_type(Unexpected::Other(other.type_name()), &visitor)),
         }
     }
@@ -147,7 +151,13 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.value.is_nil() || self.value == NULL { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.value.is_nil() || self.value == NULL {
+            return visitor.visit_none();
+        } else if self.progress.somes.replace(self.progress.somes.get() + 1) >= MAX_DEPTH {
+            return Err(too_many_options());
+        }
+        let value = somes_around_nothing(&self.value).map_or(self.value, |somes| nothing_within(somes - 1));
+        visitor.visit_some(Deserializer { value, progress: self.progress })
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {

@@ -8,11 +8,26 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use crate::embed::convert::depth::MAX_DEPTH;
 use crate::embed::handle::Handle;
 use crate::embed::{Engine, Result, Table, Value};
 
 pub(super) const MARK: Value = Value::LightUserData(usize::MAX);
 pub(super) const NULL: Value = Value::LightUserData(0);
+
+/// The light userdata that stands for `None` or `()` within this many `Some`s, or nil for none.
+pub(super) fn nothing_within(somes: usize) -> Value {
+    if somes == 0 { Value::Nil } else { Value::LightUserData(usize::MAX - somes) }
+}
+
+/// The reverse.
+pub(super) fn somes_around_nothing(value: &Value) -> Option<usize> {
+    match *value {
+        Value::Nil => Some(0),
+        Value::LightUserData(word) => Some(usize::MAX - word).filter(|somes| (1..=MAX_DEPTH).contains(somes)),
+        _ => None,
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {

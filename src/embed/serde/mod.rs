@@ -6,14 +6,16 @@ mod ser;
 
 use std::fmt::Display;
 
+use super::convert::depth::MAX_DEPTH;
 use super::{Engine, Error, Result, Value};
 
 impl Engine {
     /// Copies a Rust value into tables. A struct or a map has keys, a sequence or a tuple starts at 1 and has the
     /// [array metatable](Engine::array_metatable), and an enum is its variant's name, or a table with that one key. `None`
-    /// and `()` are nil alone and as a struct's field, and elsewhere [`Engine::null`].
+    /// and `()` are nil alone and as a struct's field, and elsewhere [`Engine::null`]. A `Some` of either is
+    /// another light userdata, so that it comes back.
     pub fn to_value<T: serde::Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
-        value.serialize(ser::Serializer(&marks::Marker::new(self)))
+        value.serialize(ser::Serializer::new(&marks::Marker::new(self)))
     }
 
     /// The reverse. It reads tables' own entries, and an error names the path to the value at fault.
@@ -38,6 +40,10 @@ impl Engine {
         let _locked = self.state().lock();
         self.state().has_integers.get()
     }
+}
+
+fn too_many_options() -> Error {
+    Error::conversion(format_args!("options are nested more than {MAX_DEPTH} deep"))
 }
 
 impl serde::ser::Error for Error {

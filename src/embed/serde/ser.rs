@@ -3,12 +3,18 @@
 use serde::Serialize;
 use serde::ser;
 
-use super::marks::{Marker, NULL};
+use super::marks::{Marker, NULL, nothing_within, somes_around_nothing};
+use super::too_many_options;
+use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
 use crate::embed::{Error, IntoValue, Result, Table, Value};
 
 /// It gives nil for `None` and `()`, and whatever stores that decides what stands for it.
 #[derive(Clone, Copy)]
-pub(super) struct Serializer<'a>(pub(super) &'a Marker<'a>);
+pub(super) struct Serializer<'a> {
+    marker: &'a Marker<'a>,
+    /// The number of tables around the value.
+    depth: usize,
+}
 
 /// A table that is being filled.
 pub(super) struct Compound<'a> {
@@ -21,21 +27,31 @@ pub(super) struct Compound<'a> {
 }
 
 impl<'a> Serializer<'a> {
+    pub(super) fn new(marker: &'a Marker<'a>) -> Self {
+        Serializer { marker, depth: 0 }
+    }
+
+    fn within(self, tables: usize) -> Result<Self> {
+        let depth = self.depth + tables;
+        if depth > MAX_DEPTH { Err(too_deep()) } else { Ok(Serializer { depth, ..self }) }
+    }
+
     fn compound(self, variant: Option<&'static str>) -> Result<Compound<'a>> {
-        let table = self.0.engine.create_table()?;
-        Ok(Compound { serializer: self, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant })
+        let serializer = self.within(1 + usize::from(variant.is_some()))?;
+        let table = self.marker.engine.create_table()?;
+        Ok(Compound { serializer, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant })
     }
 
     fn tagged(self, variant: &str, value: Value) -> Result<Value> {
-        let table = self.0.engine.create_table()?;
-        self.store(&table, variant.into_value(self.0.engine)?, value)?;
+        let table = self.marker.engine.create_table()?;
+        self.store(&table, variant.into_value(self.marker.engine)?, value)?;
         Ok(Value::Table(table))
     }
 
     /// Makes an entry, even of a key or a value that is nil.
     fn store(self, table: &Table, key: Value, value: Value) -> Result<()> {
         let or_null = |value: Value| if value.is_nil() { NULL } else { value };
-        let keeps_nil = self.0.keeps_nil && matches!(key, Value::String(_));
+        let keeps_nil = self.marker.keeps_nil && matches!(key, Value::String(_));
         table.raw_set(or_null(key), if keeps_nil { value } else { or_null(value) })
     }
 }
@@ -43,7 +59,7 @@ impl<'a> Serializer<'a> {
 macro_rules! scalars {
     ($($method:ident $type:ty,)*) => {$(
         fn $method(self, value: $type) -> Result<Value> {
-            value.into_value(self.0.engine)
+            value.into_value(self.marker.engine)
         }
     )*};
 }
@@ -66,7 +82,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<Value> {
-        self.0.engine.create_string(bytes).map(Value::String)
+        self.marker.engine.create_string(bytes).map(Value::String)
     }
 
     fn serialize_none(self) -> Result<Value> {
@@ -74,7 +90,12 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
-        value.serialize(self)
+        let value = value.serialize(self)?;
+        match somes_around_nothing(&value) {
+            None => Ok(value),
+            Some(MAX_DEPTH) => Err(too_many_options()),
+            Some(somes) => Ok(nothing_within(somes + 1)),
+        }
     }
 
     fn serialize_unit(self) -> Result<Value> {
@@ -86,7 +107,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Value> {
-        variant.into_value(self.0.engine)
+        variant.into_value(self.marker.engine)
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Value> {
@@ -100,7 +121,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         variant: &str,
         value: &T,
     ) -> Result<Value> {
-        self.tagged(variant, value.serialize(self)?)
+        self.tagged(variant, value.serialize(self.within(1)?)?)
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a>> {
@@ -134,7 +155,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
 
 impl Compound<'_> {
     fn finish_map(mut self) -> Result<Value> {
-        self.serializer.0.mark_map(&self.table, std::mem::take(&mut self.nil_fields))?;
+        self.serializer.marker.mark_map(&self.table, std::mem::take(&mut self.nil_fields))?;
         self.finish()
     }
 
@@ -159,7 +180,7 @@ macro_rules! compounds {
             }
 
             fn end(self) -> Result<Value> {
-                self.serializer.0.mark_sequence(&self.table)?;
+                self.serializer.marker.mark_sequence(&self.table)?;
                 self.finish()
             }
         })*
@@ -170,7 +191,7 @@ macro_rules! compounds {
 
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
                 let value = value.serialize(self.serializer)?;
-                if value.is_nil() && !self.serializer.0.keeps_nil {
+                if value.is_nil() && !self.serializer.marker.keeps_nil {
                     self.nil_fields.push(name);
                 }
                 self.table.raw_set(name, value)
