@@ -43,6 +43,17 @@ struct Node {
     subtree: (u32, u32),
     innermost: Option<Loop>,
     frequency: f32,
+    /// Only so many of them count.
+    successors: ([Block; 2], u8),
+    /// That of the first successor.
+    probability: f32,
+}
+
+impl Node {
+    #[inline]
+    fn successors(&self) -> &[Block] {
+        &self.successors.0[..self.successors.1.into()]
+    }
 }
 
 pub struct Cfg {
@@ -63,15 +74,18 @@ impl Cfg {
             subtree: (0, 1),
             innermost: None,
             frequency: 0.0,
+            successors: ([graph.entry(); 2], 0),
+            probability: 1.0,
         };
-        let nodes = graph.blocks.keys().map(|_| node).collect();
+        let nodes = vec![node; graph.blocks.len()].into();
         let mut cfg = Cfg { order: Vec::new(), loops: PrimaryMap::new(), nodes, edges: Vec::new() };
         cfg.search(graph);
-        cfg.find_predecessors(graph);
-        cfg.find_loops();
-        cfg.gather_loops();
+        if cfg.find_predecessors() {
+            cfg.find_loops();
+            cfg.gather_loops();
+        }
         cfg.find_dominators();
-        cfg.estimate_frequencies(graph);
+        cfg.estimate_frequencies();
         cfg
     }
 
@@ -154,51 +168,60 @@ impl Cfg {
         blocks.iter().map(|&block| self.frequency(block) * (graph.blocks[block].body.len() + 1) as f32).sum()
     }
 
+    /// Also counts each block's predecessors, in the end of its edges.
     fn search(&mut self, graph: &Graph) {
         self.order.reserve(graph.blocks.len());
-        let mut stack = vec![(graph.entry(), false)];
+        let mut stack = Vec::with_capacity(64);
+        stack.push((graph.entry(), false));
         while let Some((block, finished)) = stack.pop() {
             if finished {
                 self.order.push(block);
-            } else if !self.is_reachable(block) {
-                self.nodes[block].position = 0;
-                stack.push((block, true));
-                match graph.blocks[block].terminator {
-                    Terminator::Jump(target, _) => stack.push((target, false)),
-                    Terminator::Branch { then, otherwise, probability, .. } => {
-                        let (likely, unlikely) = if probability >= 0.5 { (then, otherwise) } else { (otherwise, then) };
-                        stack.extend([(likely, false), (unlikely, false)]);
-                    }
-                    _ => {}
+                continue;
+            }
+            let node = &mut self.nodes[block];
+            node.edges.1 += 1;
+            if node.position != UNREACHABLE {
+                continue;
+            }
+            node.position = 0;
+            match graph.blocks[block].terminator {
+                Terminator::Jump(target, _) => {
+                    node.successors = ([target; 2], 1);
+                    stack.extend([(block, true), (target, false)]);
                 }
+                Terminator::Branch { then, otherwise, probability, .. } => {
+                    node.successors = ([then, otherwise], 2);
+                    node.probability = probability.clamp(MIN_PROBABILITY, 1.0 - MIN_PROBABILITY);
+                    let (likely, unlikely) = if probability >= 0.5 { (then, otherwise) } else { (otherwise, then) };
+                    stack.extend([(block, true), (likely, false), (unlikely, false)]);
+                }
+                _ => self.order.push(block),
             }
         }
+        self.nodes[graph.entry()].edges.1 -= 1;
         self.order.reverse();
-        for (position, &block) in (0..).zip(&self.order) {
-            self.nodes[block].position = position;
-        }
     }
 
-    fn find_predecessors(&mut self, graph: &Graph) {
-        for &block in &self.order {
-            for successor in graph.blocks[block].terminator.successors() {
-                self.nodes[successor].edges.1 += 1;
-            }
-        }
-        let mut total = 0;
-        for node in self.nodes.values_mut() {
+    /// Returns whether there is a back edge.
+    fn find_predecessors(&mut self) -> bool {
+        let (mut total, mut has_back_edge) = (0, false);
+        for (position, &block) in (0..).zip(&self.order) {
+            let node = &mut self.nodes[block];
             let count = node.edges.1;
-            node.edges = (total, total);
+            (node.position, node.edges) = (position, (total, total));
             total += count;
         }
-        self.edges = vec![graph.entry(); total as usize];
+        self.edges = vec![self.order[0]; total as usize];
         for &block in &self.order {
-            for successor in graph.blocks[block].terminator.successors() {
-                let end = &mut self.nodes[successor].edges.1;
-                self.edges[*end as usize] = block;
-                *end += 1;
+            let from = self.nodes[block];
+            for &successor in from.successors() {
+                let to = &mut self.nodes[successor];
+                self.edges[to.edges.1 as usize] = block;
+                to.edges.1 += 1;
+                has_back_edge |= to.position <= from.position;
             }
         }
+        has_back_edge
     }
 
     /// Walks back from each back edge. An inner loop is found first, and is then crossed in one step. Leaves each
@@ -240,9 +263,6 @@ impl Cfg {
 
     /// Reorders the blocks so that each loop takes one stretch, which starts where its header would have been.
     fn gather_loops(&mut self) {
-        if self.loops.is_empty() {
-            return;
-        }
         // The next free position outside all loops, and then in each loop.
         let mut next = vec![0; self.loops.len() + 1];
         let slot = |of: Option<Loop>| of.map_or(0, |of| of.index() + 1);
@@ -264,6 +284,10 @@ impl Cfg {
 
     fn find_dominators(&mut self) {
         for &block in &self.order[1..] {
+            if let [only] = *self.predecessors(block) {
+                self.nodes[block].dominator = only;
+                continue;
+            }
             let forward = self.predecessors(block).iter().copied().filter(|&from| !self.is_back_edge(from, block));
             let common = forward.rev().reduce(|mut a, mut b| {
                 while a != b {
@@ -289,30 +313,30 @@ impl Cfg {
     }
 
     /// Inner loops first, finds the share of a header's frequency that comes back to it.
-    fn estimate_frequencies(&mut self, graph: &Graph) {
+    fn estimate_frequencies(&mut self) {
         for this in self.loops.keys() {
             let LoopData { header, ref blocks, .. } = self.loops[this];
-            self.propagate(graph, blocks.clone());
+            self.propagate(blocks.clone());
             let latches = self.predecessors(header).iter().filter(|&&from| self.is_back_edge(from, header));
             let returning: f32 = latches.map(|&latch| self.frequency(latch)).sum();
             self.loops[this].trip_count = (1.0 - returning).max(1.0 / MAX_TRIP_COUNT).recip();
         }
-        self.propagate(graph, 0..self.order.len());
+        self.propagate(0..self.order.len());
     }
 
-    fn propagate(&mut self, graph: &Graph, positions: Range<usize>) {
+    fn propagate(&mut self, positions: Range<usize>) {
         self.nodes[self.order[positions.start]].frequency = 1.0;
-        for &block in &self.order[positions.start + 1..positions.end] {
-            let forward = self.predecessors(block).iter().filter(|&&from| !self.is_back_edge(from, block));
-            let entries = forward.map(|&from| match graph.blocks[from].terminator {
-                Terminator::Branch { then, probability, .. } => {
-                    let probability = probability.clamp(MIN_PROBABILITY, 1.0 - MIN_PROBABILITY);
-                    self.frequency(from) * if then == block { probability } else { 1.0 - probability }
+        for position in positions.start + 1..positions.end {
+            let (block, mut entries) = (self.order[position], 0.0);
+            for &from in self.predecessors(block) {
+                let from = &self.nodes[from];
+                if (from.position as usize) < position {
+                    let is_first = from.successors.0[0] == block;
+                    entries += from.frequency * if is_first { from.probability } else { 1.0 - from.probability };
                 }
-                _ => self.frequency(from),
-            });
+            }
             let passes = self.loop_headed_by(block).map_or(1.0, |this| self.loops[this].trip_count);
-            self.nodes[block].frequency = (entries.sum::<f32>() * passes).min(MAX_FREQUENCY);
+            self.nodes[block].frequency = (entries * passes).min(MAX_FREQUENCY);
         }
     }
 }

@@ -269,6 +269,7 @@ impl Graph {
 
 impl Op {
     /// Visits the operands, but not the values of the state.
+    #[inline(always)]
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         match self {
             Op::Const(..) | Op::Param(_) | Op::Virtual { .. } | Op::Alloc { .. } => {}

@@ -44,6 +44,7 @@ impl Op {
     }
 
     /// Replaces the operands that [`Op::for_each_operand`] visits.
+    #[inline]
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         let replace = |value: &mut Value| *value = map(*value);
         match self {

@@ -61,6 +61,7 @@ pub struct List {
 
 /// A register that an instruction writes comes first.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub enum Instruction {
     Move(u32, Operand),
     Unary(u32, UnaryOp, Operand),

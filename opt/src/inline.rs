@@ -53,6 +53,8 @@ pub struct TargetInfo {
     pub never: bool,
     /// Its size in nodes when it was last compiled alone. If that is 0, a call of it goes through an adapter.
     pub previous_size: usize,
+    /// Its size in the first tier, which inlines next to nothing, or 0 if it has not been there.
+    pub own_size: usize,
     /// How many call sites it has in the whole program, or 0 if that is not known.
     pub call_sites: u32,
 }

@@ -1,6 +1,6 @@
 //! The order of the passes. A pass that has nothing to work on is skipped, so a small graph compiles quickly.
 
-use perigord_graph::{Cfg, Graph, Op};
+use perigord_graph::{Cfg, Graph, Op, Terminator};
 
 use crate::inline::Plan;
 use crate::passes::{dead, diamonds, guards, phis, placement};
@@ -14,16 +14,31 @@ const MAX_POLISHED_SIZE: usize = 1000;
 
 /// Splices in the callees that the plan inlines, if it is more than a graph, and optimizes the result.
 pub fn optimize(plan: impl Into<Plan>, settings: &Settings) -> Result<Graph, Error> {
-    let mut pipeline = Pipeline::start(plan.into(), settings)?;
+    let mut plan = plan.into();
+    let (cleaned, mut graph) = (plan.cfg.take(), plan.splice());
+    check(&graph, settings, "partial evaluation and inlining")?;
     if settings.is_economical() {
-        guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
+        first_tier(&mut graph, cleaned.is_some());
     } else {
+        let cfg = cleaned.unwrap_or_else(|| clean_in_place(&mut graph).0);
+        let mut pipeline = Pipeline { graph, cfg, inductions: Inductions::default(), settings, is_unsettled: true };
+        pipeline.check("cleaning")?;
         pipeline.last_tier()?;
-        guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg);
+        guards::drop_entry_poll(&mut pipeline.graph, &pipeline.cfg.order);
         dead::remove_code(&mut pipeline.graph, &pipeline.cfg);
+        graph = pipeline.graph;
     }
-    pipeline.check("the last pass")?;
-    Ok(pipeline.graph)
+    check(&graph, settings, "the last pass").map(|()| graph)
+}
+
+/// The back end leaves out dead code by itself, and only loops and callees bring parameters that are not needed.
+fn first_tier(graph: &mut Graph, is_clean: bool) {
+    let jumps_back = |block| matches!(graph.blocks[block].terminator, Terminator::Jump(to, _) if to <= block);
+    if !is_clean && graph.blocks.keys().any(jumps_back) {
+        phis::remove_redundant(graph, &Cfg::new(graph));
+    }
+    let blocks: Vec<_> = graph.blocks.keys().collect();
+    guards::drop_entry_poll(graph, &blocks);
 }
 
 /// Makes guards, and removes redundant parameters and dead code, without copying the graph. What is left is a fair
@@ -65,16 +80,7 @@ struct Pipeline<'a> {
     is_unsettled: bool,
 }
 
-impl<'a> Pipeline<'a> {
-    fn start(mut plan: Plan, settings: &'a Settings) -> Result<Self, Error> {
-        let (cleaned, mut graph) = (plan.cfg.take(), plan.splice());
-        check(&graph, settings, "partial evaluation and inlining")?;
-        let cfg = cleaned.unwrap_or_else(|| clean_in_place(&mut graph).0);
-        let pipeline = Self { graph, cfg, inductions: Inductions::default(), settings, is_unsettled: true };
-        pipeline.check("cleaning")?;
-        Ok(pipeline)
-    }
-
+impl Pipeline<'_> {
     fn last_tier(&mut self) -> Result<(), Error> {
         self.rewrite(Mode::Thread)?;
         if self.allocations(0) > 0 {

@@ -70,6 +70,25 @@ impl Functions<'_> {
         Ok(graph)
     }
 
+    /// Whether any function that has been called directly might be inlined.
+    pub(crate) fn has_candidates(&self, root: &Graph) -> bool {
+        root.ops.values().any(|op| match op {
+            Op::CallGuest(call) => call.target.is_some_and(|target| !self.is_excluded(target)),
+            _ => false,
+        })
+    }
+
+    fn is_excluded(&self, target: Target) -> bool {
+        let Some(callee) = self.callee(target) else { return false };
+        let hint = callee.inlining();
+        hint == Inlining::Never
+            || callee.is_too_large()
+            || self.wants_trivial
+                && !matches!(hint, Inlining::Trivial | Inlining::Forced)
+                && !callee.may_be_trivial(self.thread)
+            || !self.thread.options().compiler.inline_only.admits(callee.target.name())
+    }
+
     pub(crate) fn callee(&self, target: Target) -> Option<Callee> {
         let word = self.unit.targets[target.0 as usize];
         // SAFETY: any word but a loop's is the root's own, or a trusted constant of a call in this compilation.
@@ -100,13 +119,9 @@ impl Callees for Functions<'_> {
             trivial: hint == Inlining::Trivial,
             intrinsic: callee.is_built_in(),
             forced: hint == Inlining::Forced || self.thread.forces_inlining(name),
-            never: hint == Inlining::Never
-                || callee.is_too_large()
-                || self.wants_trivial
-                    && !matches!(hint, Inlining::Trivial | Inlining::Forced)
-                    && !callee.may_be_trivial(self.thread)
-                || !self.thread.options().compiler.inline_only.admits(name),
+            never: self.is_excluded(target),
             previous_size: callee.previous_size(),
+            own_size: callee.first_tier_size(),
             call_sites: 0,
         }
     }

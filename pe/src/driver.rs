@@ -155,7 +155,15 @@ impl Driver {
         let mut functions = Functions { thread, unit, methods, pause_at, failure: None, wants_trivial, warnings };
         let planner = match planner {
             Some(planner) => planner,
-            None => functions.root(job).map(|(graph, root)| Planner::new(graph, root))?,
+            None => {
+                let (graph, root) = functions.root(job)?;
+                // With nothing to decide or to report, even the cleaning is left to the background.
+                let is_watched = insight.reports_decisions() || thread.notes(job).is_some() || functions.unit.recorder.is_some();
+                if !is_watched && !functions.has_candidates(&graph) {
+                    return Ok(Ok(graph.into()));
+                }
+                Planner::new(graph, root)
+            }
         };
         let (plan, decisions) = match planner.plan(&mut functions, &*policy, &settings::limits(options)) {
             Ok(planned) => planned,

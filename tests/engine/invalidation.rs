@@ -197,20 +197,34 @@ impl Expression for Hopeful {
 }
 
 #[test]
-fn large_code_outlives_a_few_failed_guesses_if_compilation_is_in_the_background() {
-    for (background, terms, survived) in [(true, 400, 20..200), (true, 2, 0..1), (false, 400, 0..1)] {
+fn code_outlives_failed_guesses_in_proportion_to_its_size_if_compilation_is_in_the_background() {
+    for (background, terms, survives) in [(true, 400, 500), (true, 2, 50), (false, 400, 0)] {
         run(&format!("--engine.BackgroundCompilation={background}"), |thread, nodes| {
             let sum = (0..terms).fold(Operand::local(1), |sum, _| nodes.operand(Sum(sum, Operand::local(2))));
             let function = returning(nodes, 2, list(nodes, [sum, nodes.operand(Hopeful)]));
             assert!(thread.compile(function.target(), Tier::Last));
-            let calls = (1..3000).take_while(|&number| {
+            let calls = (1..=survives.max(1)).take_while(|&number| {
                 assert_eq!(call(thread, function, &[number, 1]), [number + terms, number]);
                 function.target().tier().is_some()
             });
-            let calls = calls.count();
-            assert!(survived.contains(&calls), "{calls} calls with {terms} terms");
+            assert_eq!(calls.count() as i64, survives, "with {terms} terms");
         });
     }
+}
+
+#[test]
+fn code_whose_guesses_fail_stays_in_use_until_its_successor_has_come() {
+    run("--engine.BackgroundCompilation=true", |thread, nodes| {
+        let function = returning(nodes, 1, nodes.operand(Hopeful));
+        assert!(thread.compile(function.target(), Tier::Last));
+        while thread.statistics().compilations < 2 {
+            assert_eq!(call(thread, function, &[1]), [1]);
+            // The failures are few beside what even a busy machine compiles meanwhile.
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            assert_eq!(call(thread, function, &[0]), [0]);
+            assert_eq!((function.target().tier(), thread.statistics().invalidations), (Some(Tier::Last), 0));
+        }
+    });
 }
 
 /// A node with a mistake that only the compiler can see.

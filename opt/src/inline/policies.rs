@@ -87,6 +87,10 @@ impl ByBenefit {
     const MIN_WORTH: f32 = 3.0;
     /// No benefit is worth a callee of more nodes than this: the call is a trifle beside it.
     const MAX_SIZE: f32 = 1500.0;
+    /// A callee is not explored if it would not pay even at this fraction of its size in the first tier, unless it is
+    /// small, and so cheap to explore.
+    const MAX_SHRINKAGE: usize = 3;
+    const MIN_UNSEEN_SIZE: usize = 80;
 
     /// The growth that inlining a call is worth.
     fn worth(tree: &CallTree, call: Call) -> f32 {
@@ -94,8 +98,11 @@ impl ByBenefit {
     }
 
     fn is_worthwhile(tree: &CallTree, call: Call) -> bool {
-        let pays = tree.growth(call) <= Self::worth(tree, call);
-        tree.size(call) <= Self::SMALL || pays && tree.size(call) as f32 <= Self::MAX_SIZE * tree.bonus(call)
+        tree.size(call) <= Self::SMALL || Self::is_worth_size(tree, call, tree.size(call))
+    }
+
+    fn is_worth_size(tree: &CallTree, call: Call, size: usize) -> bool {
+        tree.growth_by(call, size) <= Self::worth(tree, call) && size as f32 <= Self::MAX_SIZE * tree.bonus(call)
     }
 
     fn is_wanted(tree: &CallTree, call: Call) -> bool {
@@ -127,6 +134,11 @@ impl Policy for ByBenefit {
             let is_wanted = Self::is_wanted(tree, call);
             if !is_wanted && Self::worth(tree, call) < Self::MIN_WORTH {
                 tree.decline(call, "it is too rare");
+                return false;
+            }
+            let least_size = tree.info(call).map_or(0, |info| info.own_size / Self::MAX_SHRINKAGE);
+            if !is_wanted && least_size > Self::MIN_UNSEEN_SIZE && !Self::is_worth_size(tree, call, least_size) {
+                tree.decline(call, "it was too large in the first tier");
                 return false;
             }
             tree.expand(call) && (is_wanted || Self::is_worthwhile(tree, call))

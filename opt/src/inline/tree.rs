@@ -191,9 +191,14 @@ impl<'a> CallTree<'a> {
     /// The code that inlining an expanded call adds to the program. If all of a callee's calls are inlined, it may need
     /// no code of its own, and each call gets its share of that saving.
     pub fn growth(&self, call: Call) -> f32 {
+        self.growth_by(call, self.size(call))
+    }
+
+    /// The same for a callee of this size.
+    pub(super) fn growth_by(&self, call: Call, size: usize) -> f32 {
         let Some(known) = self.nodes[call.0].target.map(|target| &self.targets[&target]) else { return 0.0 };
         let unshared = 1.0 - self.limits.comdat_sharing_probability.min(100) as f32 / 100.0;
-        self.size(call) as f32 * (1.0 - unshared / known.info.call_sites.max(known.sites).max(1) as f32)
+        size as f32 * (1.0 - unshared / known.info.call_sites.max(known.sites).max(1) as f32)
     }
 
     /// Explores a call that is cut off. Returns whether it is expanded now.

@@ -160,14 +160,14 @@ impl Test {
 }
 
 /// Drops the entry poll of a graph that calls no guest code: it cannot recurse, and its loops poll for themselves.
-pub(crate) fn drop_entry_poll(graph: &mut Graph, cfg: &Cfg) {
+pub(crate) fn drop_entry_poll(graph: &mut Graph, order: &[Block]) {
     let calls_guest = |op: &Op| match op {
         Op::CallHost(call) => call.effects == Effects::Guest,
         _ => matches!(op, Op::CallGuest(_)),
     };
     let Graph { ops, blocks, .. } = graph;
-    if !cfg.order.iter().any(|&block| blocks[block].body.iter().any(|&value| calls_guest(&ops[value]))) {
-        for &block in &cfg.order {
+    if !order.iter().any(|&block| blocks[block].body.iter().any(|&value| calls_guest(&ops[value]))) {
+        for &block in order {
             blocks[block].body.retain(|&mut value| !matches!(ops[value], Op::Poll { entry: true, .. }));
         }
     }

@@ -7,7 +7,6 @@ use perigord_method::{Body, Buffer, InFlight, List, MethodGraph, MethodInfo, cal
 use perigord_runtime::options::PerformanceWarning;
 use smallvec::SmallVec;
 
-use super::folding::fold;
 use super::step::LOWEST_ADDRESS;
 use super::{Error, Evaluated, Evaluator, Location, Word};
 
@@ -61,54 +60,30 @@ impl<'a> Evaluator<'a> {
         Error::Failure(message)
     }
 
-    #[inline(always)]
-    pub(super) fn graph_of(&mut self, method: &'static MethodInfo) -> Evaluated<&'a Arc<MethodGraph>> {
-        match self.library.get(method) {
-            Some(graph) => Ok(graph),
-            None => self.build(method),
+    fn graph_of(&mut self, method: &'static MethodInfo) -> Evaluated<&'a Arc<MethodGraph>> {
+        if let Some(graph) = self.library.get(method) {
+            return Ok(graph);
         }
-    }
-
-    #[cold]
-    fn build(&mut self, method: &'static MethodInfo) -> Evaluated<&'a Arc<MethodGraph>> {
         self.methods.graph(method).map_err(Error::Failure)?;
         Ok(self.library.get(method).expect("the cache fills this library"))
     }
 
-    /// Where the registers of a method that the innermost one calls begin.
+    /// Whether a method's window has room, and nothing else needs to know of the call.
     #[inline(always)]
-    pub(super) fn open_window(&mut self, callee: &MethodGraph) -> usize {
-        let window = self.method.base + self.method.graph.registers.len();
-        if window + callee.registers.len() > self.registers.len() {
-            self.registers.resize(2 * (window + callee.registers.len()), Word::Known(0));
-        }
-        window
+    pub(super) fn may_enter_at_once(&self, callee: &MethodGraph, base: usize) -> bool {
+        base + callee.registers.len() <= self.registers.len()
+            && self.callers.len() < MAX_NESTED_METHODS
+            && self.unit.steps <= self.last_step
+            && self.unit.recorder.is_none()
     }
 
     /// Begins a method whose arguments are in its window.
     #[inline(always)]
-    pub(super) fn enter(&mut self, graph: &'a Arc<MethodGraph>, base: usize, node: usize) -> Evaluated {
+    pub(super) fn push_method(&mut self, graph: &'a Arc<MethodGraph>, base: usize, node: usize) {
         self.unit.steps += graph.code.len();
-        if self.callers.len() >= MAX_NESTED_METHODS || self.unit.steps > self.last_step || self.unit.recorder.is_some()
-        {
-            self.examine_call(graph, base)?;
-        }
         self.callers.push(self.method);
-        let (waiting, returned, loops) =
-            (self.waiting.len() as u32, self.returned.len() as u32, self.loops.len() as u32);
-        self.method = Method { base, node, waiting, returned, loops, ..Method::root(graph) };
-        Ok(())
-    }
-
-    #[cold]
-    fn examine_call(&mut self, graph: &MethodGraph, base: usize) -> Evaluated {
-        if self.callers.len() >= MAX_NESTED_METHODS {
-            return Err(Error::Bailout(format!("{} host methods are nested", self.callers.len())));
-        }
-        if let Some(recorder) = &mut self.unit.recorder {
-            recorder.enter(graph, &self.registers[base..][..graph.parameters], self.method.line());
-        }
-        self.check_budget()
+        let (waiting, returned) = (self.waiting.len() as u32, self.returned.len() as u32);
+        self.method = Method { base, node, waiting, returned, loops: self.loops.len() as u32, ..Method::root(graph) };
     }
 
     /// Makes the innermost caller the innermost method. It stands at its call.
@@ -148,7 +123,7 @@ impl<'a> Evaluator<'a> {
         {
             // SAFETY: a constant receiver was reached from the root's arguments.
             method = unsafe { resolver.resolve(&receiver) };
-            arguments.drain(1..resolver.receiver_words);
+            (1..resolver.receiver_words).for_each(|_| _ = arguments.remove(1));
             if self.unit.tells_nodes_apart {
                 node = receiver[0] as usize;
             }
@@ -166,9 +141,19 @@ impl<'a> Evaluator<'a> {
         if arguments.len() != graph.parameters {
             return Err(self.failure(format!("{method:?} takes {} words, not {}", graph.parameters, arguments.len())));
         }
-        let window = self.open_window(graph);
-        self.registers[window..].iter_mut().zip(arguments).for_each(|(register, word)| *register = word);
-        self.enter(graph, window, node).map(|()| true)
+        if self.callers.len() >= MAX_NESTED_METHODS {
+            return Err(Error::Bailout(format!("{} host methods are nested", self.callers.len())));
+        }
+        let base = self.method.base + self.method.graph.registers.len();
+        if base + graph.registers.len() > self.registers.len() {
+            self.registers.resize(2 * (base + graph.registers.len()), Word::Known(0));
+        }
+        self.registers[base..].iter_mut().zip(&arguments).for_each(|(register, &word)| *register = word);
+        if let Some(recorder) = &mut self.unit.recorder {
+            recorder.enter(graph, &arguments, self.method.line());
+        }
+        self.push_method(graph, base, node);
+        Ok(true)
     }
 
     fn all_trusted(&self, words: &[Word]) -> Option<Buffer> {
@@ -181,11 +166,10 @@ impl<'a> Evaluator<'a> {
 
     /// Makes the call at which the path stands here and now, and steps over it.
     pub(super) fn fold_call(&mut self, method: &MethodInfo, mut words: Buffer) {
-        let Method { graph, base, pc, .. } = self.method;
-        let results = graph.written(pc);
+        let results = self.method.graph.written(self.method.pc);
         // SAFETY: constant arguments were reached from the root's, and the native method makes the same call.
         unsafe { call_shim(method, &mut words, results.len()) };
-        results.zip(words).for_each(|(to, bits)| fold(self.unit, graph, &mut self.registers[base..], to, bits));
+        results.zip(words).for_each(|(to, bits)| self.set_loaded(to, bits));
         self.method.pc += 1;
     }
 

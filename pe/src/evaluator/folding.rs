@@ -1,112 +1,155 @@
-//! The instructions whose operands are all known. They add nothing to the graph, and are most of an evaluation.
+//! The instructions whose operands are all known, and the calls between partial methods. They add nothing to the graph,
+//! and are most of an evaluation, so this one loop checks no index.
 
 use perigord_graph::abi;
-use perigord_method::{Body, Instruction, Intrinsic, MethodGraph, Mutability, Operand, Role, read_word};
+use perigord_method::{Body, Instruction, Intrinsic, List, MethodGraph, Mutability, Operand, Role, read_word};
 
 use super::step::LOWEST_ADDRESS;
-use super::{Evaluated, Evaluator, Unit, Word};
+use super::{Evaluator, Unit, Word};
 
+/// Notes the object that a word refers to, which has just come from memory into this register.
 #[inline(always)]
-pub(super) fn read(graph: &MethodGraph, registers: &[Word], operand: Operand) -> Word {
-    match operand {
-        Operand::Register(register) => registers[register as usize],
-        Operand::Constant(index) => Word::Known(graph.constants[index as usize].1),
-    }
-}
-
-/// Sets a register to a word that came from memory, and notes the object that it refers to.
-#[inline(always)]
-pub(super) fn fold(unit: &mut Unit, graph: &MethodGraph, registers: &mut [Word], register: u32, bits: u64) {
-    let register = register as usize;
-    registers[register] = Word::Known(bits);
-    let reference = match graph.registers[register].role {
+pub(super) fn note_reference(unit: &mut Unit, role: Role, bits: u64, before: impl FnOnce() -> Word) {
+    let is_reference = match role {
         Role::Plain => false,
         Role::Reference => true,
-        Role::Payload => matches!(registers[register - 1], Word::Known(abi::FIRST_REFERENCE_TAG..)),
+        Role::Payload => matches!(before(), Word::Known(abi::FIRST_REFERENCE_TAG..)),
     };
-    if reference && bits != 0 {
+    if is_reference && bits != 0 {
         unit.references.insert(bits as usize);
     }
 }
 
-impl Evaluator<'_> {
-    /// Follows the path, through calls and returns, until another path is due or an instruction needs more.
-    pub(super) fn fold_ahead(&mut self) -> Evaluated {
-        loop {
-            self.fold_in_method();
-            let (graph, pc) = (self.method.graph, self.method.pc);
-            match graph.code[pc as usize] {
-                _ if pc >= self.method.turn_ends => return Ok(()),
-                Instruction::Call { method, arguments, .. } if matches!(method.body, Body::Partial(_)) => {
-                    let (callee, base) = (self.graph_of(method)?, self.method.base);
-                    let window = self.open_window(callee);
-                    let (outer, inner) = self.registers[base..].split_at_mut(window - base);
-                    for (register, &operand) in inner.iter_mut().zip(graph.operands(arguments)) {
-                        *register = read(graph, outer, operand);
-                    }
-                    self.enter(callee, window, self.method.node)?;
-                }
-                Instruction::Return(list) if self.is_only_path() && !self.callers.is_empty() => {
-                    let window = self.method.base;
-                    self.pop_method();
-                    let first = self.method.base + self.method.graph.written(self.method.pc).start as usize;
-                    let (outer, inner) = self.registers.split_at_mut(window);
-                    for (register, &operand) in outer[first..].iter_mut().zip(graph.operands(list)) {
-                        *register = read(graph, inner, operand);
-                    }
-                    self.method.pc += 1;
-                }
-                _ => return Ok(()),
+/// A method's graph, and its window in the evaluator's registers.
+#[derive(Clone, Copy)]
+struct Window<'a> {
+    graph: &'a MethodGraph,
+    registers: *mut Word,
+}
+
+/// Each method here takes a register, an operand or a list of the window's own graph.
+impl Window<'_> {
+    #[inline(always)]
+    unsafe fn get(self, operand: Operand) -> Word {
+        // SAFETY: a graph names only its own registers and constants, and a window has room for all the former.
+        unsafe {
+            match operand {
+                Operand::Register(register) => *self.registers.add(register as usize),
+                Operand::Constant(index) => Word::Known(self.graph.constants.get_unchecked(index as usize).1),
             }
         }
     }
 
     #[inline(always)]
-    fn fold_in_method(&mut self) {
-        let (graph, turn_ends, mut pc): (&MethodGraph, _, _) =
-            (self.method.graph, self.method.turn_ends, self.method.pc);
-        let (code, registers) = (&graph.code[..], &mut self.registers[self.method.base..]);
-        let known = |registers: &[Word], operand| match read(graph, registers, operand) {
-            Word::Known(bits) => Some(bits),
-            _ => None,
-        };
-        loop {
-            // Paths need not meet before a move, a jump or a known branch. Going on alone spares them a merge, which a
-            // branch would only take apart again.
-            pc = match code[pc as usize] {
-                Instruction::Move(to, from) => {
-                    registers[to as usize] = read(graph, registers, from);
-                    pc + 1
-                }
-                Instruction::Jump(target) => target,
-                Instruction::Branch { condition, expected, otherwise } => match known(registers, condition) {
-                    Some(bits) if (bits != 0) == expected => pc + 1,
-                    Some(_) => otherwise,
-                    None => break,
-                },
-                Instruction::Binary(to, op, a, b) if pc < turn_ends => {
-                    let (Some(a), Some(b)) = (known(registers, a), known(registers, b)) else { break };
-                    registers[to as usize] = Word::Known(op.apply(a, b));
-                    pc + 1
-                }
-                Instruction::Load(to, address, Mutability::Immutable | Mutability::Stable) if pc < turn_ends => {
-                    let Some(base @ LOWEST_ADDRESS..) = known(registers, address.base) else { break };
-                    // SAFETY: a constant base was reached from the root's arguments, which the caller vouches for, and
-                    // the native method makes the same read.
-                    let bits = unsafe { read_word(base.wrapping_add_signed(address.offset.into()), address.width) };
-                    fold(self.unit, graph, registers, to, bits);
-                    pc + 1
-                }
-                Instruction::Call { method, results, .. } => {
-                    registers[results as usize] = match method.body {
-                        Body::Intrinsic(Intrinsic::InInterpreter) => Word::Known(0),
-                        Body::Intrinsic(Intrinsic::Tier) => Word::Known(self.unit.tier.into()),
+    unsafe fn set(self, register: u32, word: Word) {
+        // SAFETY: as for `get`.
+        unsafe { *self.registers.add(register as usize) = word }
+    }
+
+    /// `to` has room for the list.
+    #[inline(always)]
+    unsafe fn copy(self, list: List, mut to: *mut Word) {
+        for &operand in self.graph.operands(list) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                *to = self.get(operand);
+                to = to.add(1);
+            }
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    #[inline(always)]
+    fn window(&mut self) -> Window<'a> {
+        Window { graph: self.method.graph, registers: self.registers.as_mut_ptr().wrapping_add(self.method.base) }
+    }
+
+    /// Follows the path, through calls and returns, until another path is due or an instruction needs more.
+    #[inline(never)]
+    pub(super) fn fold_ahead(&mut self) {
+        let (mut window, mut pc) = (self.window(), self.method.pc);
+        // SAFETY: a graph never runs past its end, a method is entered only with room for its window, and its callers
+        // pass as many words as it takes and expect as many as it gives. A constant base of a load was reached from the
+        // root's arguments, which the caller vouches for, and the native method makes the same read.
+        unsafe {
+            loop {
+                // Paths need not meet before a move, a jump or a known branch. Going on alone spares them a merge, which a
+                // branch would only take apart again.
+                pc = match *window.graph.code.get_unchecked(pc as usize) {
+                    Instruction::Move(to, from) => {
+                        window.set(to, window.get(from));
+                        pc + 1
+                    }
+                    Instruction::Jump(target) => target,
+                    Instruction::Branch { condition, expected, otherwise } => match window.get(condition) {
+                        Word::Known(bits) if (bits != 0) == expected => pc + 1,
+                        Word::Known(_) => otherwise,
                         _ => break,
-                    };
-                    pc + 1
-                }
-                _ => break,
-            };
+                    },
+                    Instruction::Binary(to, op, a, b) if pc < self.method.turn_ends => {
+                        let (Word::Known(a), Word::Known(b)) = (window.get(a), window.get(b)) else { break };
+                        window.set(to, Word::Known(op.apply(a, b)));
+                        pc + 1
+                    }
+                    Instruction::Load(to, ref address, Mutability::Immutable | Mutability::Stable)
+                        if pc < self.method.turn_ends =>
+                    {
+                        let Word::Known(base @ LOWEST_ADDRESS..) = window.get(address.base) else { break };
+                        let bits = read_word(base.wrapping_add_signed(address.offset.into()), address.width);
+                        window.set(to, Word::Known(bits));
+                        let role = window.graph.registers.get_unchecked(to as usize).role;
+                        note_reference(self.unit, role, bits, || window.get(Operand::Register(to - 1)));
+                        pc + 1
+                    }
+                    Instruction::Call { method, arguments, results, .. } => match method.body {
+                        Body::Partial(_) if pc < self.method.turn_ends => {
+                            let Some(callee) = self.library.get(method) else { break };
+                            // Many methods only give their arguments another type.
+                            if let [Instruction::Return(list)] = callee.code[..] {
+                                let arguments = window.graph.operands(arguments);
+                                for (to, &operand) in (results..).zip(callee.operands(list)) {
+                                    window.set(to, match operand {
+                                        Operand::Register(index) => window.get(arguments[index as usize]),
+                                        Operand::Constant(index) => Word::Known(callee.constants[index as usize].1),
+                                    });
+                                }
+                                pc += 1;
+                                continue;
+                            }
+                            let size = window.graph.registers.len();
+                            if !self.may_enter_at_once(callee, self.method.base + size) {
+                                break;
+                            }
+                            window.copy(arguments, window.registers.add(size));
+                            self.method.pc = pc;
+                            self.push_method(callee, self.method.base + size, self.method.node);
+                            window = Window { graph: callee, registers: window.registers.add(size) };
+                            0
+                        }
+                        Body::Intrinsic(Intrinsic::InInterpreter) => {
+                            window.set(results, Word::Known(0));
+                            pc + 1
+                        }
+                        Body::Intrinsic(Intrinsic::Tier) => {
+                            window.set(results, Word::Known(self.unit.tier.into()));
+                            pc + 1
+                        }
+                        _ => break,
+                    },
+                    Instruction::Return(list) if self.is_only_path() && !self.callers.is_empty() => {
+                        self.pop_method();
+                        let (caller, call) = (self.window(), self.method.pc);
+                        let Instruction::Call { results, .. } = *caller.graph.code.get_unchecked(call as usize) else {
+                            unreachable!("a caller stands at its call")
+                        };
+                        window.copy(list, caller.registers.add(results as usize));
+                        window = caller;
+                        call + 1
+                    }
+                    _ => break,
+                };
+            }
         }
         self.method.pc = pc;
     }

@@ -41,6 +41,7 @@ const SPARE_SLOTS: usize = 6;
 
 /// A word, as far as it is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
 enum Word {
     Known(u64),
     /// A constant that need not be an address where the code takes it for one, such as a payload whose tag is open. The
@@ -52,7 +53,8 @@ enum Word {
 }
 
 /// Room for a node, the frame and two values.
-type Words = SmallVec<[Word; 6]>;
+const USUAL_WORDS: usize = 6;
+type Words = SmallVec<[Word; USUAL_WORDS]>;
 type Evaluated<T = ()> = Result<T, Error>;
 
 /// What one path through the activation carries from method to method.
@@ -180,7 +182,7 @@ impl Evaluator<'_> {
     /// Follows every path to its end.
     fn run(&mut self) -> Evaluated {
         loop {
-            self.fold_ahead()?;
+            self.fold_ahead();
             let goes_on = self.take_turn()? && self.step()?;
             self.check_budget()?;
             if !goes_on && !self.resume_next() {
@@ -217,19 +219,33 @@ impl Evaluator<'_> {
 
     #[inline]
     fn get(&self, operand: Operand) -> Word {
-        folding::read(self.method.graph, &self.registers[self.method.base..], operand)
+        match operand {
+            Operand::Register(register) => self.registers[self.method.base + register as usize],
+            Operand::Constant(index) => Word::Known(self.method.graph.constants[index as usize].1),
+        }
     }
 
     #[inline]
     fn get_all(&self, list: perigord_method::List) -> Words {
-        let mut words = Words::new();
-        self.method.graph.operands(list).iter().for_each(|&operand| words.push(self.get(operand)));
-        words
+        let operands = self.method.graph.operands(list);
+        if operands.len() > USUAL_WORDS {
+            return operands.iter().map(|&operand| self.get(operand)).collect();
+        }
+        let mut words = [Word::Frame; USUAL_WORDS];
+        words.iter_mut().zip(operands).for_each(|(word, &operand)| *word = self.get(operand));
+        Words::from_buf_and_len(words, operands.len())
     }
 
     #[inline]
     fn set(&mut self, register: u32, word: Word) {
         self.registers[self.method.base + register as usize] = word;
+    }
+
+    /// Sets a register to a word that came from memory.
+    fn set_loaded(&mut self, register: u32, bits: u64) {
+        self.set(register, Word::Known(bits));
+        let (role, index) = (self.method.graph.registers[register as usize].role, self.method.base + register as usize);
+        folding::note_reference(self.unit, role, bits, || self.registers[index - 1]);
     }
 
     /// The path's slots, which it shares with other paths until it writes them.

@@ -70,7 +70,7 @@ impl Evaluator<'_> {
         while index > self.method.waiting as usize && self.waiting[index - 1].pc <= path.pc {
             index -= 1;
         }
-        self.waiting.insert(index, path);
+        if index == self.waiting.len() { self.waiting.push(path) } else { self.waiting.insert(index, path) }
     }
 
     #[inline]

@@ -5,7 +5,6 @@ use perigord_graph::{Access, Alias, BinaryOp, Kind, Value};
 use perigord_method::{Address, Instruction, Mutability, Operand, read_word};
 use perigord_runtime::options::PerformanceWarning;
 
-use super::folding::fold;
 use super::{Context, Evaluated, Evaluator, Word};
 
 /// No object lies below this address. A lower constant is a null or a small payload, on a path that cannot be taken.
@@ -108,7 +107,7 @@ impl Evaluator<'_> {
             // SAFETY: a constant base was reached from the root's arguments, which the caller vouches for, and the
             // native method makes the same read.
             let bits = unsafe { read_word(base.wrapping_add_signed(address.offset.into()), address.width) };
-            fold(self.unit, self.method.graph, &mut self.registers[self.method.base..], to, bits);
+            self.set_loaded(to, bits);
         } else {
             let access = self.access(address)?;
             let value = self.builder.load(self.context.block, access);

@@ -95,6 +95,10 @@ impl Insight {
         tracing::info!(target: "engine", "graph operations emitted:{}", self.gathered().operations);
     }
 
+    pub(crate) fn reports_decisions(&self) -> bool {
+        self.options.trace_inlining || self.options.trace_inlining_details
+    }
+
     pub(crate) fn decided(&self, name: &str, decisions: &[Decision], describe: impl Fn(&Decision) -> Option<String>) {
         let options = &self.options;
         for decision in decisions {

@@ -217,6 +217,11 @@ impl Callee {
         self.target.tiers.size.get()
     }
 
+    /// The same for the first tier alone.
+    pub fn first_tier_size(self) -> usize {
+        self.target.tiers.first_tier_size.get() as usize
+    }
+
     /// The method that is a function's graph, and the words of its arguments before the frame.
     pub fn root(self) -> (&'static MethodInfo, Vec<u64>) {
         (perigord_method::info_of!(CallTarget, run), vec![std::ptr::from_ref::<CallTarget>(&self.target) as u64])

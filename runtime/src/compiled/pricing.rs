@@ -119,8 +119,12 @@ impl Appraisal {
 
     /// How many counts in the interpreter, or else in the first tier, pay for a compilation.
     pub(super) fn counts_to_pay(self, thread: &Thread, tier: Tier, is_interpreted: bool) -> u64 {
+        let earlier = thread.jit.codes.next_id.get();
+        if !thread.options.engine.background_compilation && earlier < FREE_COMPILATIONS {
+            return 0;
+        }
         let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
-        self.price(thread, tier) * speed / u64::from(self.time_per_count)
+        (self.price(thread, tier) + START_UP_TIME / (1 + earlier)) * speed / u64::from(self.time_per_count)
     }
 
     /// How many failed guesses cost as much as a compilation.
@@ -129,10 +133,7 @@ impl Appraisal {
     }
 
     fn price(self, thread: &Thread, tier: Tier) -> u64 {
-        let (is_background, earlier) = (thread.options.engine.background_compilation, thread.jit.codes.next_id.get());
-        if !is_background && earlier < FREE_COMPILATIONS {
-            return 0;
-        }
+        let is_background = thread.options.engine.background_compilation;
         let (cost, nodes) = match tier {
             Tier::First => (FIRST_TIER, self.nodes),
             Tier::Last => (LAST_TIER, self.nodes + NODES_PER_CALLEE * u32::from(self.calls)),
@@ -141,7 +142,7 @@ impl Appraisal {
             [cost.on_guest_thread, cost.in_background].map(|(fixed, each)| fixed + each * u64::from(nodes));
         let discount = if is_background && has_spare_core() && has_idle_compiler() { IDLE_CORE_DISCOUNT } else { 1 };
         let rises = (thread.jit.orphans.get() / ORPHANS_PER_RISE).min(MAX_RISES);
-        (here + there / discount) * (1 + rises) + START_UP_TIME / (1 + earlier)
+        (here + there / discount) * (1 + rises)
     }
 }
 

@@ -50,6 +50,7 @@ pub(crate) struct Compilable {
     /// The address of a frame that is finishing a pass which it began in the loop's code.
     pub(crate) left_by: Cell<usize>,
     pub(super) size: Cell<usize>,
+    pub(super) first_tier_size: Cell<u32>,
     /// It has been seen to be no small leaf, so the first tier need not look again.
     pub(super) is_nontrivial: Cell<bool>,
     /// It has had code of the last tier, so its profiles need no more counting.
@@ -97,6 +98,7 @@ impl Compilable {
             left_to: Cell::new(0),
             left_by: Cell::new(0),
             size: Cell::new(0),
+            first_tier_size: Cell::new(0),
             is_nontrivial: Cell::new(false),
             is_proven: Cell::new(false),
             appraisal: Cell::default(),
@@ -139,6 +141,12 @@ impl Compilable {
         self.totals().iter().sum()
     }
 
+    fn appraise(&self, thread: &Thread, root: &dyn Node) {
+        if !self.appraisal.get().is_made() {
+            self.appraisal.set(Appraisal::new(thread, root, self.counted()));
+        }
+    }
+
     /// Whether a compilation has been paid for. If not, it sets when to ask again.
     fn has_paid(&self, thread: &Thread, tier: Tier, root: &dyn Node) -> bool {
         let options = &thread.options.engine;
@@ -148,9 +156,7 @@ impl Compilable {
             Tier::First => options.first_tier_compilation_threshold,
             Tier::Last => options.last_tier_compilation_threshold,
         };
-        if !self.appraisal.get().is_made() {
-            self.appraisal.set(Appraisal::new(thread, root, self.counted()));
-        }
+        self.appraise(thread, root);
         if threshold != Threshold::Auto {
             return true;
         }
@@ -214,7 +220,10 @@ impl Compilable {
     /// Each path that runs for the first time may discard the code. That is no cycle for as long as the code grows.
     pub(super) fn note_size(&self, nodes: usize) {
         self.size.set(nodes);
-        self.is_proven.update(|is_proven| is_proven || self.tier.get() == Some(Tier::Last));
+        match self.tier.get() {
+            Some(Tier::First) => self.first_tier_size.set(nodes as u32),
+            _ => self.is_proven.set(true),
+        }
         if nodes > self.largest.get() {
             self.largest.set(nodes);
             self.discarded.set(self.discarded.get().min(CAUTIOUS_AFTER));
@@ -298,6 +307,7 @@ impl Thread {
             if let Some(code) = target.tiers.compiling.get().and_then(|id| self.code(id)) {
                 self.discard(&code, "it is compiled on demand");
             }
+            target.tiers.appraise(self, target.body().as_node());
             self.start_compilation(target, &target.tiers, tier, None, false);
         }
         target.tier() == Some(tier)
