@@ -16,7 +16,7 @@ use crate::nodes::indexing::{GetElement, GetField, GetUpvalueField, Lookup};
 use crate::nodes::metamethod::Cases;
 use crate::nodes::operands::{Chain, List, Pair, Previous};
 use crate::nodes::strings::{Concat, ConcatTwo, Length};
-use crate::nodes::variables::{GetCaptured, GetUpvalue, Vararg};
+use crate::nodes::variables::Vararg;
 use crate::numeric::{self, Operator, Order};
 use crate::semantics::Event;
 use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, FunctionId, StringId, UnaryOp, Variable};
@@ -116,10 +116,10 @@ impl Builder<'_> {
     pub(super) fn variable(&mut self, variable: Variable) -> Operand {
         match variable {
             Variable::Local(local) if self.function.local(local).captured => {
-                self.nodes.operand(GetCaptured { slot: self.slot(local) })
+                Operand::variable_in(self.slot(local))
             }
             Variable::Local(local) => Operand::local(self.slot(local)),
-            Variable::Upvalue(index) => self.nodes.operand(GetUpvalue { index: index.into() }),
+            Variable::Upvalue(index) => Operand::capture(index.into()),
         }
     }
 

@@ -13,6 +13,7 @@ use crate::semantics::{Event, callable};
 
 /// Calls whatever is in a slot, with the slots above it and then `rest`, and pops them.
 #[derive(Fields, Part)]
+#[repr(C)]
 pub(crate) struct Invocation {
     call: CallNode,
     pub(super) site: u32,
@@ -113,6 +114,7 @@ impl Callee for Operand {
 }
 
 #[derive(Fields, Part)]
+#[repr(C)]
 pub(crate) struct Method {
     pub(crate) receiver: Operand,
     pub(crate) lookup: Lookup<FieldRead>,
@@ -133,9 +135,10 @@ impl Callee for Method {
 
 /// As a statement it drops its results, or else is the tail call of a `return`.
 #[derive(Node)]
+#[repr(C)]
 pub(crate) struct Call<C: Callee> {
-    pub(crate) is_tail: bool,
     pub(crate) callee: C,
+    pub(crate) is_tail: bool,
     pub(crate) arguments: List,
     pub(crate) invocation: Invocation,
 }

@@ -56,6 +56,7 @@ impl ReadCache for ElementRead {
 
 /// `object[key]`, for any object.
 #[derive(Fields, Part)]
+#[repr(C)]
 pub(crate) struct Lookup<C: ReadCache> {
     pub(super) cache: C,
     site: u32,
@@ -134,6 +135,7 @@ impl Lookup<FieldRead> {
 }
 
 #[derive(Node)]
+#[repr(C)]
 pub(crate) struct GetField {
     pub(crate) object: Operand,
     pub(crate) lookup: Lookup<FieldRead>,
@@ -149,6 +151,7 @@ impl Expression for GetField {
 
 /// A field of an upvalue, which is what a global usually is.
 #[derive(Node)]
+#[repr(C)]
 pub(crate) struct GetUpvalueField {
     pub(crate) upvalue: usize,
     pub(crate) lookup: Lookup<FieldRead>,
@@ -162,6 +165,7 @@ impl Expression for GetUpvalueField {
 }
 
 #[derive(Node)]
+#[repr(C)]
 pub(crate) struct GetElement {
     pub(crate) place: Pair,
     pub(crate) lookup: Lookup<ElementRead>,
@@ -226,6 +230,7 @@ impl Interception {
 }
 
 #[derive(Node)]
+#[repr(C)]
 pub(crate) struct SetField {
     /// The object and the value.
     pub(crate) operands: Pair,

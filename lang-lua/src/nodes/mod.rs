@@ -5,6 +5,9 @@
 //!
 //! A frame holds the function, the parameters, the extra arguments if the function takes any, a slot for the target of
 //! a backward `goto` if it has one, the locals in scope, and then operands. A captured local's slot holds its variable.
+//!
+//! A large program's nodes do not fit the processor's cache. So the commonest are `repr(C)`, with what the interpreter
+//! reads each time at the front.
 
 pub(crate) mod arithmetic;
 pub(crate) mod blocks;

@@ -91,18 +91,6 @@ impl Statement for SetLocal {
 }
 
 #[derive(Node)]
-pub(crate) struct GetCaptured {
-    pub(crate) slot: usize,
-}
-
-#[partial]
-impl Expression for GetCaptured {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        Ok(variable_in(frame, self.slot).get())
-    }
-}
-
-#[derive(Node)]
 pub(crate) struct SetCaptured {
     pub(crate) slot: usize,
     pub(crate) value: Operand,
@@ -115,18 +103,6 @@ impl Statement for SetCaptured {
         let value = self.value.evaluate(frame)?;
         variable_in(frame, self.slot).set(frame.thread(), value, &self.overwrites_constant);
         Ok(Flow::Normal)
-    }
-}
-
-#[derive(Node)]
-pub(crate) struct GetUpvalue {
-    pub(crate) index: usize,
-}
-
-#[partial]
-impl Expression for GetUpvalue {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        Ok(frame.function().capture(self.index).get())
     }
 }
 

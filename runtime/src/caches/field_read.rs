@@ -1,9 +1,8 @@
 //! Reading a field by a constant name, through prototypes too.
 
-use std::cell::Cell;
-
+use super::quick::QuickField;
 use super::shapes::{MAX_SHAPES, SeenShapes};
-use crate::object::{Own, Property};
+use crate::object::Property;
 use crate::{Fields, Found, Gc, Object, Part, Paths, Str, Thread, Trace, Value, Visitor};
 use crate::{explode, in_interpreter, partial, unexpected};
 
@@ -22,10 +21,9 @@ const INHERITS: u16 = 1;
 /// # });
 /// ```
 #[derive(Fields, Trace)]
+#[repr(C)]
 pub struct FieldRead {
-    /// For the interpreter: the address of a shape that `shapes` holds and that has the field, and its index.
-    quick_shape: Cell<usize>,
-    quick_index: Cell<u32>,
+    quick: QuickField,
     paths: Paths,
     shapes: SeenShapes,
 }
@@ -36,7 +34,7 @@ impl FieldRead {
     #[native]
     pub fn new(key: Gc<Str>) -> Self {
         let shapes = SeenShapes::new(key);
-        FieldRead { quick_shape: Cell::new(0), quick_index: Cell::new(0), paths: Paths::default(), shapes }
+        FieldRead { quick: QuickField::default(), paths: Paths::default(), shapes }
     }
 
     /// The field's name.
@@ -48,9 +46,9 @@ impl FieldRead {
     /// The object's own or inherited value, nil if there is neither, or none if the language must ask the class.
     #[inline(always)]
     pub fn get(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
-        if in_interpreter() && object.shape.get().address() == self.quick_shape.get() {
-            let value = object.field(self.quick_index.get() as usize);
-            if !value.is_nil() {
+        if in_interpreter() && self.quick.fits(object) {
+            let value = object.value_at(self.quick.index());
+            if !value.is_nil() || object.class().is_none() {
                 return Some(value);
             }
         }
@@ -73,6 +71,9 @@ impl FieldRead {
         for index in explode(0..MAX_SHAPES) {
             let Some(property) = self.shapes.entry(index) else { break };
             if property.shape == shape {
+                if in_interpreter() {
+                    self.quick.prefer(property);
+                }
                 return property.read(thread, object, &self.paths, INHERITS);
             }
         }
@@ -82,6 +83,9 @@ impl FieldRead {
     /// The object's own value, or nil. This is how a class's handlers are read.
     #[inline(always)]
     pub fn get_own(&self, thread: &Thread, object: Gc<Object>) -> Value {
+        if in_interpreter() && self.quick.fits(object) {
+            return object.value_at(self.quick.index());
+        }
         let shape = object.known_shape();
         for index in explode(0..MAX_SHAPES) {
             let Some(property) = self.shapes.entry(index) else { break };
@@ -105,11 +109,9 @@ impl FieldRead {
     #[cold]
     fn learn(&self, thread: &Thread, object: Gc<Object>) -> Gc<Property> {
         let property = self.shapes.learn(thread, object);
-        if self.shapes.is_megamorphic() {
-            self.quick_shape.set(0);
-        } else if property.own == Own::Field {
-            self.quick_shape.set(property.shape.address());
-            self.quick_index.set(property.index as u32);
+        self.quick.forget();
+        if !self.shapes.is_megamorphic() {
+            self.quick.prefer(property);
         }
         property
     }

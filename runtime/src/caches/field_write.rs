@@ -1,7 +1,6 @@
 //! Writing a field by a constant name, which may add it.
 
-use std::cell::Cell;
-
+use super::quick::QuickField;
 use super::shapes::{MAX_SHAPES, SeenShapes};
 use crate::object::{HashPart, Own, Property, USED_AS_CLASS};
 use crate::string::CLASS_KEY;
@@ -14,10 +13,9 @@ const INSERTS: u16 = 4;
 
 /// An inline cache for writing a field by a constant name.
 #[derive(Fields, Trace)]
+#[repr(C)]
 pub struct FieldWrite {
-    /// For the interpreter: the address of a shape that `shapes` holds and that has the field, and its index.
-    quick_shape: Cell<usize>,
-    quick_index: Cell<u32>,
+    quick: QuickField,
     is_class_key: bool,
     paths: Paths,
     outgrows: WarmupProfile,
@@ -31,8 +29,7 @@ impl FieldWrite {
     #[native]
     pub fn new(key: Gc<Str>) -> Self {
         FieldWrite {
-            quick_shape: Cell::new(0),
-            quick_index: Cell::new(0),
+            quick: QuickField::default(),
             is_class_key: key.header().flags.get() & CLASS_KEY != 0,
             paths: Paths::default(),
             outgrows: WarmupProfile::default(),
@@ -61,9 +58,9 @@ impl FieldWrite {
 
     #[inline(always)]
     fn write(&self, thread: &Thread, object: Gc<Object>, value: Value, force: bool) -> bool {
-        if in_interpreter() && object.shape.get().address() == self.quick_shape.get() {
-            let index = self.quick_index.get() as usize;
-            if force || !object.field(index).is_nil() {
+        if in_interpreter() && self.quick.fits(object) {
+            let index = self.quick.index();
+            if force || object.class().is_none() || !object.field(index).is_nil() {
                 object.put_field(index, value);
                 thread.wrote_value(object.address(), value);
                 return true;
@@ -154,11 +151,9 @@ impl FieldWrite {
     fn learn(&self, thread: &Thread, object: Gc<Object>) -> Gc<Property> {
         let property = self.shapes.learn(thread, object);
         property.prepare_addition(thread);
-        if self.shapes.is_megamorphic() {
-            self.quick_shape.set(0);
-        } else if property.own == Own::Field && !self.is_class_key {
-            self.quick_shape.set(property.shape.address());
-            self.quick_index.set(property.index as u32);
+        self.quick.forget();
+        if !self.shapes.is_megamorphic() && property.own == Own::Field && !self.is_class_key {
+            self.quick.prefer(property);
         }
         property
     }

@@ -9,6 +9,7 @@ mod element_write;
 mod field_read;
 mod field_write;
 mod object_site;
+mod quick;
 mod shapes;
 
 pub use class::ClassCache;

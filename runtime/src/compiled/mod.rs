@@ -27,7 +27,6 @@ use perigord_method::{MethodInfo, Points};
 
 pub use notes::Notes;
 pub(crate) use queue::PausedPool;
-pub use queue::{has_idle_compiler, has_spare_core, waiting_compilations};
 pub(crate) use state::{CompiledFrame, Rebuilt};
 pub(crate) use tiers::Compilable;
 

@@ -90,18 +90,13 @@ static TASK_ENDED: Condvar = Condvar::new();
 static LOAD: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether the process may use more than one core. The system is asked once.
-pub fn has_spare_core() -> bool {
+pub(super) fn has_spare_core() -> bool {
     cores() > 1
 }
 
 /// Whether a task that came now would begin at once. It takes no lock.
-pub fn has_idle_compiler() -> bool {
+pub(super) fn has_idle_compiler() -> bool {
     LOAD.load(Ordering::Relaxed) < most_threads()
-}
-
-/// How many tasks of all engines wait for a thread. It takes no lock.
-pub fn waiting_compilations() -> usize {
-    LOAD.load(Ordering::Relaxed).saturating_sub(most_threads())
 }
 
 /// One core is left to the guest.

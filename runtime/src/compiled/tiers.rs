@@ -29,20 +29,20 @@ const NEVER: i64 = i64::MAX;
 
 /// The counters and the entry of a function or a loop.
 #[derive(Fields)]
+#[repr(C)]
 pub(crate) struct Compilable {
-    /// Where calls go: the code, or the way to the interpreter.
-    pub(super) entry: Cell<usize>,
     /// Counts interpreted calls and passes. While there is code, it is negative.
     countdown: Cell<i64>,
+    /// Where calls go: the code, or the way to the interpreter.
+    pub(super) entry: Cell<usize>,
     /// Counts them in the first tier.
     first_tier_countdown: Cell<i64>,
     total: Total,
     first_tier_total: Total,
-    pub(super) is_loop: bool,
-    pub(super) tier: Cell<Option<Tier>>,
     pub(super) linked: Cell<u64>,
     pub(super) compiling: Cell<Option<u64>>,
     pub(super) discarded: Cell<u32>,
+    pub(super) first_tier_size: Cell<u32>,
     /// The top of the frame that a loop's code was made for.
     slots: Cell<usize>,
     /// The code of its function that a hot loop was last left to.
@@ -50,7 +50,8 @@ pub(crate) struct Compilable {
     /// The address of a frame that is finishing a pass which it began in the loop's code.
     pub(crate) left_by: Cell<usize>,
     pub(super) size: Cell<usize>,
-    pub(super) first_tier_size: Cell<u32>,
+    pub(super) is_loop: bool,
+    pub(super) tier: Cell<Option<Tier>>,
     /// It has been seen to be no small leaf, so the first tier need not look again.
     pub(super) is_nontrivial: Cell<bool>,
     /// It has had code of the last tier, so its profiles need no more counting.

@@ -49,20 +49,22 @@ pub struct Signature {
 
 /// The code of a function, which all its closures share.
 #[derive(Fields, Trace)]
+#[repr(C)]
 pub struct CallTarget {
-    pub(crate) tiers: Compilable,
+    // What an interpreted call reads comes first, up to the start of `tiers`.
+    body: Child<dyn Statement>,
     /// The top of a frame whose arguments need no adjusting; 0 if they always do.
     pub(crate) exact_top: usize,
-    /// With at least this many arguments, the entry can be called directly.
-    pub(crate) direct_arity: usize,
     pub(crate) room: usize,
-    /// The native stack that its nodes need beside the red zone.
-    pub(crate) native_room: Cell<usize>,
-    body: Child<dyn Statement>,
-    parameters: usize,
     captures: usize,
     variadic: bool,
     native: bool,
+    pub(crate) tiers: Compilable,
+    parameters: usize,
+    /// With at least this many arguments, the entry can be called directly.
+    pub(crate) direct_arity: usize,
+    /// The native stack that its nodes need beside the red zone.
+    pub(crate) native_room: Cell<usize>,
     /// Every compilation that includes this target's nodes depends on it.
     pub(crate) version: Final<u32>,
     /// 0, 1, or 2 for more. The only closure is a constant in the target's code.

@@ -21,13 +21,14 @@ const RUNS_DEEP: u16 = 16;
 const OTHER_LAYOUTS: u16 = 1 << 15;
 
 #[derive(Default, Fields)]
+#[repr(C)]
 struct Seen {
     /// While only one closure of the target has been called here.
     closure: Weak<Closure>,
-    target: Weak<CallTarget>,
     /// What the site runs: the target, or a copy of it. It lives as long as the target.
     code: Weak<CallTarget>,
     intrinsic: Cell<Option<&'static dyn Intrinsic>>,
+    target: Weak<CallTarget>,
     declined: BranchProfile,
     /// For the records that the first call passed. It lives as long as the target.
     adapter: Cell<Option<&'static Adapter>>,
@@ -58,18 +59,35 @@ struct Seen {
 /// }
 /// ```
 #[derive(Fields)]
+#[repr(C)]
 pub struct CallNode {
     site: u32,
     paths: Paths,
+    first: Seen,
+    /// Most sites never need these, so they are in the unit's arena.
+    others: Cell<Option<&'static Others>>,
     bonus: f64,
-    seen: [Seen; MAX_CALLEES],
     result: ResultProfile,
+}
+
+#[derive(Default, Fields)]
+struct Others {
+    seen: [Seen; MAX_CALLEES - 1],
 }
 
 impl CallNode {
     /// `site` is where the frame is during the call: see [`Frame::at`].
     pub fn new(site: u32) -> Self {
-        CallNode { site, paths: Paths::default(), bonus: 1.0, seen: Default::default(), result: Default::default() }
+        let (paths, first, others, result) = Default::default();
+        CallNode { site, paths, first, others, bonus: 1.0, result }
+    }
+
+    fn seen(&self) -> impl Iterator<Item = &Seen> {
+        [&self.first].into_iter().chain(self.others.get().into_iter().flat_map(|others| &others.seen))
+    }
+
+    fn is_polymorphic(&self) -> bool {
+        self.seen().nth(1).is_some_and(|second| second.target.get().is_some())
     }
 
     /// Scales the size up to which callees are inlined here.
@@ -84,18 +102,18 @@ impl CallNode {
 
     /// Whether it calls nothing but `target`, and would lose no adapter or constant captures by running a copy.
     pub(crate) fn suits_copy_of(&self, target: Gc<CallTarget>) -> bool {
-        let [first, second, ..] = &self.seen;
+        let first = &self.first;
         let gains_captures = first.closure.get().is_some() && target.captures() > 0 && target.closures.get() > 1;
-        first.target.is(target) && second.target.get().is_none() && first.adapter.get().is_none() && !gains_captures
+        first.target.is(target) && !self.is_polymorphic() && first.adapter.get().is_none() && !gains_captures
     }
 
     /// Whether it has called a function that takes an activation of its own.
     pub(crate) fn calls_functions(&self) -> bool {
-        self.seen.iter().any(|seen| seen.target.get().is_some() && seen.intrinsic.get().is_none())
+        self.seen().any(|seen| seen.target.get().is_some() && seen.intrinsic.get().is_none())
     }
 
     pub(crate) fn redirect(&self, thread: &Thread, copy: Gc<CallTarget>) {
-        self.seen[0].code.set(thread, Some(copy));
+        self.first.code.set(thread, Some(copy));
     }
 }
 
@@ -188,7 +206,7 @@ impl CallNode {
     fn dispatch(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
         frame.at(self.site);
         if in_interpreter() && !tail && rest.is_empty() {
-            let first = &self.seen[0];
+            let first = &self.first;
             if first.matches(function) {
                 return match stable(&first.intrinsic) {
                     None => frame.invoke(window, &first.code()),
@@ -202,7 +220,12 @@ impl CallNode {
     #[inline(never)]
     fn search(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
         for index in explode(0..MAX_CALLEES) {
-            let seen = &self.seen[index];
+            let seen = if index == 0 {
+                &self.first
+            } else {
+                let Some(others) = stable(&self.others) else { break };
+                &others.seen[index - 1]
+            };
             if seen.target.get().is_some() && with_probability(seen.matches(function), 0.4) {
                 return self.call_seen(frame, window, seen, function, rest, tail);
             }
@@ -219,7 +242,7 @@ impl CallNode {
 
     #[boundary]
     fn dispatch_again(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
-        if let Some(seen) = self.seen.iter().find(|seen| !tail && seen.target.is(function.target())) {
+        if let Some(seen) = self.seen().find(|seen| !tail && seen.target.is(function.target())) {
             seen.adapter.set(Adapter::for_call(frame, window, seen.code()));
         }
         self.search(frame, window, function, rest, tail)
@@ -356,11 +379,14 @@ impl CallNode {
     #[cold]
     fn learn(&self, thread: &Thread, caller: Gc<CallTarget>, function: Gc<Closure>) {
         let target = function.target();
-        if let Some(seen) = self.seen.iter().find(|seen| seen.target.is(target)) {
+        if self.others.get().is_none() && self.first.target.get().is_some_and(|first| first != target) {
+            self.others.set(Some(Nodes::of(thread, caller.unit()).add_part(Others::default())));
+        }
+        if let Some(seen) = self.seen().find(|seen| seen.target.is(target)) {
             if !seen.closure.is(function) {
                 seen.closure.clear();
             }
-        } else if let Some(seen) = self.seen.iter().find(|seen| seen.target.get().is_none()) {
+        } else if let Some(seen) = self.seen().find(|seen| seen.target.get().is_none()) {
             seen.target.set(thread, Some(target));
             // Tenuring the first of many closures would only keep garbage.
             let is_likely_unique = target.closures.get() < 2 || target.captures() == 0 || function.header().is_old();
@@ -377,14 +403,14 @@ impl CallNode {
 
 impl Part for CallNode {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
-        self.seen.iter().for_each(|seen| {
+        self.seen().for_each(|seen| {
             visitor.references(&seen.closure);
             visitor.references(&seen.target);
             visitor.references(&seen.code);
             seen.intrinsic.visit(name, visitor);
         });
         self.result.visit(name, visitor);
-        if self.seen[1].target.get().is_some() {
+        if self.is_polymorphic() {
             visitor.polymorphic(name);
         }
         visitor.call(self);
@@ -395,7 +421,7 @@ impl Part for CallNode {
 
 impl CallNode {
     fn cache(&self) -> Cache {
-        let entries = self.seen.iter().filter_map(|seen| Some(seen.target.get()?.name().to_owned())).collect();
+        let entries = self.seen().filter_map(|seen| Some(seen.target.get()?.name().to_owned())).collect();
         Cache { entries, limit: MAX_CALLEES, is_generic: self.paths.has(INDIRECT) }
     }
 }

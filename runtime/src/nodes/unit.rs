@@ -133,6 +133,15 @@ impl<'a> Nodes<'a> {
         node
     }
 
+    /// Moves a part that a node gains while it runs to the arena. The node shows it to visitors.
+    pub(super) fn add_part<T>(self, part: T) -> &'static T {
+        const { assert!(!needs_drop::<T>()) };
+        let part: *const T = self.unit.arena.alloc(part);
+        self.charge_growth();
+        // SAFETY: as for a node.
+        unsafe { &*part }
+    }
+
     /// Counts memory that goes when the unit does, such as a syntax tree. Nodes are counted already.
     pub fn charge(self, bytes: usize) {
         self.unit.bytes.set(self.unit.bytes.get() + bytes);

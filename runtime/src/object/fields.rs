@@ -32,6 +32,16 @@ impl Object {
         }
     }
 
+    /// The value of a field, or of the cell that it holds.
+    #[inline(always)]
+    pub(crate) fn value_at(&self, index: usize) -> Value {
+        let field = self.field(index);
+        match field.as_variable() {
+            Some(cell) => cell.get(),
+            None => field,
+        }
+    }
+
     /// Makes room for the field at `index`, which is the next one.
     #[boundary(writes)]
     pub(crate) fn grow_fields(&self, thread: &Thread, index: usize) {
@@ -89,13 +99,6 @@ impl Object {
     #[inline(always)]
     pub(super) fn field_buffer(&self) -> Option<usize> {
         (self.fields.get() != OBJECT_SIZE).then(|| self.field_address(0) - BUFFER_FIELDS)
-    }
-
-    /// The value of a field, or of the cell that it holds.
-    #[inline(always)]
-    pub(super) fn value_at(&self, index: usize) -> Value {
-        let field = self.field(index);
-        field.as_variable().map_or(field, |cell| cell.get())
     }
 
     pub(super) fn replace_shape(&self, thread: &Thread, shape: Gc<Shape>) {

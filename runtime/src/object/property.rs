@@ -46,18 +46,19 @@ enum Inherited {
 }
 
 #[derive(Fields, Trace)]
+#[repr(C)]
 pub(crate) struct Property {
     pub(crate) shape: Gc<Shape>,
     pub(crate) key: Gc<Str>,
     pub(crate) own: Own,
-    /// Of the field, or of the one that writing an absent key adds.
+    inherited: Final<Inherited>,
+    refreshes: Cell<u8>,
+    /// Of the field or the cell, or of the field that writing an absent key adds.
     pub(crate) index: usize,
+    holder: Weak<Variable>,
     pub(crate) cell: Weak<Variable>,
     /// The shape after an absent key is written, once a write has asked for it.
     pub(crate) next: Cell<Option<Gc<Shape>>>,
-    inherited: Final<Inherited>,
-    holder: Weak<Variable>,
-    refreshes: Cell<u8>,
 }
 heap_type!(Property);
 
@@ -159,7 +160,8 @@ impl Property {
             _ if !key.is_short() => (Own::Uncached, 0),
             (Layout::Fields, Some(index)) => (Own::Field, index),
             (Layout::Fields, None) => (Own::Absent, shape.len()),
-            (Layout::Cells, _) => (if cell.is_some() { Own::Cell } else { Own::Uncached }, 0),
+            (Layout::Cells, Some(index)) if cell.is_some() => (Own::Cell, index),
+            (Layout::Cells, _) => (Own::Uncached, 0),
             (Layout::Hashed, _) => (Own::Hashed, 0),
         };
         let property = thread.alloc_boxed(Property {
