@@ -158,7 +158,8 @@ impl Driver {
             None => {
                 let (graph, root) = functions.root(job)?;
                 // With nothing to decide or to report, even the cleaning is left to the background.
-                let is_watched = insight.reports_decisions() || thread.notes(job).is_some() || functions.unit.recorder.is_some();
+                let is_watched =
+                    insight.reports_decisions() || thread.notes(job).is_some() || functions.unit.recorder.is_some();
                 if !is_watched && !functions.has_candidates(&graph) {
                     return Ok(Ok(graph.into()));
                 }

@@ -65,6 +65,14 @@ pub fn is_profiling() -> bool {
     tier() & OPTIMIZING == 0
 }
 
+/// True in the first tier alone. Its code is cheaper to make, and fails fewer guesses, if it leaves the many cases of a
+/// cache to the interpreter's own function.
+#[partial]
+#[inline(always)]
+pub(crate) fn in_first_tier() -> bool {
+    tier() & PROFILING != 0
+}
+
 #[intrinsic(Tier)]
 #[inline(always)]
 pub(crate) fn tier() -> u32 {

@@ -119,6 +119,8 @@ pub use nodes::{
     Slice, Statement, Unit, Visitor,
 };
 pub use object::{ClassKeys, Cursor, Entry, Found, Object};
+#[doc(hidden)]
+pub use process::pages::dedicate_process;
 pub use profiles::*;
 pub use record::{MAX_FLAT_FIELDS, Member, Record, RecordClass, RecordRead, RecordSite};
 pub use safepoint::Interrupter;

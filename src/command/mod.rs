@@ -118,6 +118,7 @@ fn as_command(name: &str, body: impl FnOnce() -> Result<ExitCode, String>) -> Ex
     // Rust ignores SIGPIPE. A command should die of it, so that `perigord a.lox | head` ends quietly, unless its
     // parent chose otherwise.
     signals::restore_sigpipe();
+    perigord_runtime::dedicate_process();
     body().unwrap_or_else(|message| {
         complain(&format_args!("{name}: {message}"));
         ExitCode::from(USAGE_ERROR)

@@ -115,9 +115,7 @@ impl Builder<'_> {
     /// A variable, whose reading is part of the operation that uses it.
     pub(super) fn variable(&mut self, variable: Variable) -> Operand {
         match variable {
-            Variable::Local(local) if self.function.local(local).captured => {
-                Operand::variable_in(self.slot(local))
-            }
+            Variable::Local(local) if self.function.local(local).captured => Operand::variable_in(self.slot(local)),
             Variable::Local(local) => Operand::local(self.slot(local)),
             Variable::Upvalue(index) => Operand::capture(index.into()),
         }

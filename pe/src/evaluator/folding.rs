@@ -109,10 +109,13 @@ impl<'a> Evaluator<'a> {
                             if let [Instruction::Return(list)] = callee.code[..] {
                                 let arguments = window.graph.operands(arguments);
                                 for (to, &operand) in (results..).zip(callee.operands(list)) {
-                                    window.set(to, match operand {
-                                        Operand::Register(index) => window.get(arguments[index as usize]),
-                                        Operand::Constant(index) => Word::Known(callee.constants[index as usize].1),
-                                    });
+                                    window.set(
+                                        to,
+                                        match operand {
+                                            Operand::Register(index) => window.get(arguments[index as usize]),
+                                            Operand::Constant(index) => Word::Known(callee.constants[index as usize].1),
+                                        },
+                                    );
                                 }
                                 pc += 1;
                                 continue;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::directives::in_first_tier;
 use crate::object::{HashPart, Layout, MAX_ELEMENTS, MIXED};
 use crate::{
     Fields, Gc, Object, Part, Paths, Tag, Value, in_interpreter, partial, stable, unexpected, with_probability,
@@ -37,6 +38,14 @@ impl ElementRead {
         {
             return self.get_int(object, index);
         }
+        if in_first_tier() && self.paths.has(STRING | IDENTITY) {
+            return self.get_out_of_line(object, key);
+        }
+        self.get_other(object, key)
+    }
+
+    #[boundary(allocates)]
+    fn get_out_of_line(&self, object: Gc<Object>, key: Value) -> Value {
         self.get_other(object, key)
     }
 

@@ -1,5 +1,6 @@
 //! Writing an object's own value by a computed key.
 
+use crate::directives::in_first_tier;
 use crate::object::{HashPart, Layout, MIXED, USED_AS_CLASS};
 use crate::{Fields, Gc, Object, Part, Paths, Str, Tag, Thread, Value, partial, with_probability};
 
@@ -43,6 +44,19 @@ impl ElementWrite {
 
     #[inline(always)]
     fn write(&self, thread: &Thread, object: Gc<Object>, key: Value, value: Value, force: bool) -> bool {
+        if in_first_tier() && self.paths.has(!(INT | WITHIN)) {
+            return self.write_out_of_line(thread, object, key, value, force);
+        }
+        self.write_in_line(thread, object, key, value, force)
+    }
+
+    #[boundary(invalidates)]
+    fn write_out_of_line(&self, thread: &Thread, object: Gc<Object>, key: Value, value: Value, force: bool) -> bool {
+        self.write_in_line(thread, object, key, value, force)
+    }
+
+    #[inline(always)]
+    fn write_in_line(&self, thread: &Thread, object: Gc<Object>, key: Value, value: Value, force: bool) -> bool {
         if self.paths.has(INT)
             && let Some(key) = key.as_int()
         {

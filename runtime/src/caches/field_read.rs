@@ -2,6 +2,7 @@
 
 use super::quick::QuickField;
 use super::shapes::{MAX_SHAPES, SeenShapes};
+use crate::directives::in_first_tier;
 use crate::object::Property;
 use crate::{Fields, Found, Gc, Object, Part, Paths, Str, Thread, Trace, Value, Visitor};
 use crate::{explode, in_interpreter, partial, unexpected};
@@ -46,6 +47,19 @@ impl FieldRead {
     /// The object's own or inherited value, nil if there is neither, or none if the language must ask the class.
     #[inline(always)]
     pub fn get(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
+        if in_first_tier() && self.shapes.is_polymorphic() {
+            return self.get_out_of_line(thread, object);
+        }
+        self.get_in_line(thread, object)
+    }
+
+    #[boundary(allocates)]
+    fn get_out_of_line(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
+        self.get_in_line(thread, object)
+    }
+
+    #[inline(always)]
+    fn get_in_line(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
         if in_interpreter() && self.quick.fits(object) {
             let value = object.value_at(self.quick.index());
             if !value.is_nil() || object.class().is_none() {

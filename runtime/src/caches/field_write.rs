@@ -2,6 +2,7 @@
 
 use super::quick::QuickField;
 use super::shapes::{MAX_SHAPES, SeenShapes};
+use crate::directives::in_first_tier;
 use crate::object::{HashPart, Own, Property, USED_AS_CLASS};
 use crate::string::CLASS_KEY;
 use crate::{Fields, Gc, Object, Part, Paths, Str, Thread, Trace, Value, Visitor, WarmupProfile};
@@ -66,6 +67,14 @@ impl FieldWrite {
                 return true;
             }
         }
+        if in_first_tier() && self.shapes.is_polymorphic() {
+            return self.write_out_of_line(thread, object, value, force);
+        }
+        self.write_by_shape(thread, object, value, force)
+    }
+
+    #[boundary(invalidates)]
+    fn write_out_of_line(&self, thread: &Thread, object: Gc<Object>, value: Value, force: bool) -> bool {
         self.write_by_shape(thread, object, value, force)
     }
 

@@ -36,6 +36,11 @@ impl SeenShapes {
         stable(&self.megamorphic)
     }
 
+    #[inline(always)]
+    pub(super) fn is_polymorphic(&self) -> bool {
+        self.is_megamorphic() || self.entry(1).is_some()
+    }
+
     /// Adds the object's shape, in place of any that no object can have any more.
     #[native]
     pub(super) fn learn(&self, thread: &Thread, object: Gc<Object>) -> Gc<Property> {
@@ -58,7 +63,7 @@ impl SeenShapes {
 impl SeenShapes {
     pub(super) fn show(&self, name: &'static str, visitor: &mut dyn crate::Visitor) {
         visitor.recorded(name, self);
-        if self.is_megamorphic() || self.entry(1).is_some() {
+        if self.is_polymorphic() {
             visitor.polymorphic(name);
         }
     }

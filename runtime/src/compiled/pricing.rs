@@ -12,7 +12,7 @@ use crate::{CallNode, Node, Thread, Visitor};
 /// Times are in nanoseconds. The interpreter takes this for a call or a pass of a loop, without its nodes.
 const ENTRY_TIME: u64 = 8;
 /// It takes this for each node of a body, of which about half run.
-const NODE_TIME: u64 = 2;
+const NODE_TIME: u64 = 3;
 /// The first tier is this many times as fast.
 const FIRST_TIER_SPEED: u64 = 3;
 /// What leaving compiled code takes.
@@ -24,10 +24,10 @@ struct Cost {
     in_background: (u64, u64),
 }
 
-const FIRST_TIER: Cost = Cost { on_guest_thread: (40_000, 2_500), in_background: (60_000, 4_000) };
-const LAST_TIER: Cost = Cost { on_guest_thread: (60_000, 5_000), in_background: (300_000, 30_000) };
+const FIRST_TIER: Cost = Cost { on_guest_thread: (60_000, 8_000), in_background: (60_000, 7_000) };
+const LAST_TIER: Cost = Cost { on_guest_thread: (80_000, 14_000), in_background: (300_000, 50_000) };
 /// An idle core is not quite free: the code comes late, and the core shares the caches.
-const IDLE_CORE_DISCOUNT: u64 = 8;
+const IDLE_CORE_DISCOUNT: u64 = 4;
 /// The last tier is expected to inline this many nodes for each call.
 const NODES_PER_CALLEE: u32 = 15;
 /// What the first compilation takes beside that, for method graphs and the compiler's own pages. Later ones find less and

@@ -334,6 +334,8 @@ impl Thread {
             };
             if is_served && trips < tiers.threshold(self) / 2 {
                 tiers.wait(self);
+                // The function may not be called again before this activation ends.
+                self.continue_compilation(&target.tiers);
                 return None;
             }
             self.compile_loop(target, node, tiers, slots, frame.site.get());

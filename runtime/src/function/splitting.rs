@@ -150,7 +150,9 @@ impl Thread {
     /// Splits a target that is about to be compiled, if its callers pollute its caches. Returns whether it did.
     pub(crate) fn split_if_polluted(&self, target: Gc<CallTarget>) -> bool {
         let family = &target.family;
-        if family.sites.get() < 2 || family.is_refused.get() || family.size.get() > 0 {
+        // Callers pollute a function through its arguments.
+        let takes_arguments = target.parameters() > 0 || target.is_variadic();
+        if !takes_arguments || family.sites.get() < 2 || family.is_refused.get() || family.size.get() > 0 {
             return false;
         }
         self.on_large_stack(|| {

@@ -10,6 +10,7 @@ use memmap2::MmapMut;
 
 use super::medium::Medium;
 use crate::limits::{HEADROOM, can_map};
+use crate::process::pages::{has_one_engine, prefer_huge_pages};
 
 pub(super) const LINE: usize = 128;
 const BLOCK: usize = 32 * 1024;
@@ -104,18 +105,6 @@ fn large_layout(size: usize) -> Layout {
     Layout::from_size_align(size + size_of::<Large>(), 16).expect("every object's size has a limit")
 }
 
-/// For the huge pages that lie wholly in a range of memory. Faulting it in by small ones costs more than filling it.
-fn prefer_huge_pages(range: Range<usize>) {
-    let (start, end) = (range.start.next_multiple_of(CHUNK), range.end / CHUNK * CHUNK);
-    if start < end {
-        // SAFETY: the advice changes no contents.
-        #[cfg(target_os = "linux")]
-        unsafe {
-            libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_HUGEPAGE)
-        };
-    }
-}
-
 impl Space {
     #[inline(always)]
     pub(super) fn mark_lines(address: usize, size: usize) {
@@ -204,13 +193,11 @@ impl Space {
         let size = if size == CHUNK || can_map(size + 2 * HEADROOM) { size } else { CHUNK };
         self.growth += size + CHUNK;
         let Ok(mut chunk) = MmapMut::map_anon(size + CHUNK) else { alloc::handle_alloc_error(large_layout(size)) };
-        // A short script should not pay for clearing a huge page.
-        #[cfg(target_os = "linux")]
-        if !self.chunks.is_empty() {
-            let _ = chunk.advise(memmap2::Advice::HugePage);
-        }
         let start = (chunk.as_mut_ptr() as usize).next_multiple_of(CHUNK);
         self.untouched = start..start + size;
+        if !self.chunks.is_empty() || has_one_engine() {
+            prefer_huge_pages(self.untouched.clone());
+        }
         self.chunks.push(chunk);
     }
 

@@ -49,7 +49,11 @@ impl Operand {
     /// Always this value.
     pub fn constant(constant: Value) -> Operand {
         // SAFETY: any two words will do.
-        Operand { form: Form::Constant, index: 0, words: unsafe { std::mem::transmute::<Value, [Cell<usize>; 2]>(constant) } }
+        Operand {
+            form: Form::Constant,
+            index: 0,
+            words: unsafe { std::mem::transmute::<Value, [Cell<usize>; 2]>(constant) },
+        }
     }
 
     /// The value of a node.

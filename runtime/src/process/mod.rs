@@ -1,9 +1,10 @@
-//! What all the engines of a process share with it: its cores, its signals and its `fork`.
+//! What all the engines of a process share with it: its cores, its pages, its signals and its `fork`.
 //!
 //! A child has only the thread that forked. So every process-wide lock is taken just before a `fork` and released on both
 //! sides of it, and the child starts its helper threads again as it needs them. A new lock belongs in [`Locks`].
 
 mod listeners;
+pub(crate) mod pages;
 
 use std::cell::Cell;
 use std::io;
