@@ -53,6 +53,8 @@ const USAGE_ERROR: u8 = 2;
 /// The statuses of `sysexits.h`.
 const STATIC_ERROR: u8 = 65;
 const RUNTIME_ERROR: u8 = 70;
+/// Under a smaller memory limit, what huge pages waste would be much of the process.
+const LEAST_LIMIT_FOR_HUGE_PAGES: usize = 128 << 20;
 
 /// A language, as its command sees it.
 pub trait Interpreter: Sized {
@@ -118,7 +120,6 @@ fn as_command(name: &str, body: impl FnOnce() -> Result<ExitCode, String>) -> Ex
     // Rust ignores SIGPIPE. A command should die of it, so that `perigord a.lox | head` ends quietly, unless its
     // parent chose otherwise.
     signals::restore_sigpipe();
-    perigord_runtime::dedicate_process();
     body().unwrap_or_else(|message| {
         complain(&format_args!("{name}: {message}"));
         ExitCode::from(USAGE_ERROR)
@@ -162,6 +163,9 @@ fn refuse_script(error: &SourceError) -> Result<ExitCode, String> {
 
 /// Sets up what the options need outside the engine. A path that cannot be written is refused before a long run.
 fn prepare(Settings { mut options, mut tools }: Settings, script: Option<&Source>) -> Result<Options, String> {
+    if options.limits.memory.is_none_or(|limit| limit >= LEAST_LIMIT_FOR_HUGE_PAGES) {
+        perigord_runtime::dedicate_process();
+    }
     let refuse = |path: &Path, error| format!("cannot write '{}': {error}", path.display());
     if let Some(path) = &options.engine.statistics_file {
         File::create(path).map_err(|error| refuse(path, error))?;

@@ -49,7 +49,7 @@ impl Engine {
     pub(super) fn enter<R>(&self, thread: &Thread, body: impl FnOnce() -> Result<R, Trouble>) -> Result<R> {
         let state = self.state();
         // The guest may change coroutines, and the conversions of one must not count for another.
-        let _depth = state.conversion_depth.set_for_now(0);
+        let _depth = state.conversion_depth.replace(0);
         let outcome = if nests_too_deep() {
             too_deep("engines", MAX_ENGINE_NESTING)
         } else if !thread.map_stack() {

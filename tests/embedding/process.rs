@@ -57,7 +57,7 @@ end";
 
 #[test]
 fn limits_compilation_awaiting_and_dropping_work_after_a_fork() {
-    let engine = Engine::sandboxed();
+    let engine = Engine::builder().sandboxed().option("engine.FirstTierCompilationThreshold", "200").build().unwrap();
     stops_an_endless_loop(&engine);
     for _ in 0..5 {
         // This leaves compilations waiting and running.

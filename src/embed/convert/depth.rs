@@ -21,7 +21,7 @@ pub(crate) struct Restore<'a>(&'a Depth, usize);
 
 impl Depth {
     #[inline]
-    pub(crate) fn set_for_now(&self, depth: usize) -> Restore<'_> {
+    pub(crate) fn replace(&self, depth: usize) -> Restore<'_> {
         Restore(self, self.0.replace(depth))
     }
 }
@@ -43,6 +43,6 @@ pub(crate) fn from_entry<T: FromValue>(value: Value, engine: &Engine) -> Result<
     if depth.0.get() >= MAX_DEPTH {
         return Err(too_deep());
     }
-    let _restore = depth.set_for_now(depth.0.get() + 1);
+    let _restore = depth.replace(depth.0.get() + 1);
     T::from_value(value, engine)
 }

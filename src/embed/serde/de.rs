@@ -273,7 +273,8 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
     type Error = Error;
 
     fn unit_variant(self) -> Result<()> {
-        self.newtype_variant()
+        // A name alone stands in no table.
+        if self.value.is_nil() { Ok(()) } else { self.newtype_variant() }
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
