@@ -11,8 +11,11 @@ use crate::{CallNode, Node, Thread, Visitor};
 
 /// Times are in nanoseconds. The interpreter takes this for a call or a pass of a loop, without its nodes.
 const ENTRY_TIME: u64 = 8;
-/// It takes this for each node of a body, of which about half run.
+/// It takes this for each node of a small body, of which about half run.
 const NODE_TIME: u64 = 3;
+/// A body is large because it has many branches, so beyond this many nodes only a part count.
+const SMALL_BODY: u64 = 60;
+const LARGE_BODY_DISCOUNT: u64 = 6;
 /// The first tier is this many times as fast.
 const FIRST_TIER_SPEED: u64 = 3;
 /// What leaving compiled code takes.
@@ -24,15 +27,15 @@ struct Cost {
     in_background: (u64, u64),
 }
 
-const FIRST_TIER: Cost = Cost { on_guest_thread: (60_000, 8_000), in_background: (60_000, 7_000) };
-const LAST_TIER: Cost = Cost { on_guest_thread: (80_000, 14_000), in_background: (300_000, 50_000) };
+const FIRST_TIER: Cost = Cost { on_guest_thread: (80_000, 11_000), in_background: (80_000, 9_000) };
+const LAST_TIER: Cost = Cost { on_guest_thread: (250_000, 40_000), in_background: (1_000_000, 150_000) };
 /// An idle core is not quite free: the code comes late, and the core shares the caches.
 const IDLE_CORE_DISCOUNT: u64 = 4;
 /// The last tier is expected to inline this many nodes for each call.
 const NODES_PER_CALLEE: u32 = 15;
 /// What the first compilation takes beside that, for method graphs and the compiler's own pages. Later ones find less and
 /// less of it to do.
-const START_UP_TIME: u64 = 2_000_000;
+const START_UP_TIME: u64 = 6_000_000;
 /// Without background compilation this many compilations cost nothing, so that a small test shows what the compiler does.
 const FREE_COMPILATIONS: u64 = 64;
 /// Prices rise by their first value for each so many compilations whose function has been collected since, so that
@@ -67,7 +70,7 @@ struct Appraiser {
 }
 
 fn time_of(nodes: u64) -> u64 {
-    ENTRY_TIME + nodes * NODE_TIME
+    ENTRY_TIME + nodes.min(SMALL_BODY) * NODE_TIME + nodes.saturating_sub(SMALL_BODY) * NODE_TIME / LARGE_BODY_DISCOUNT
 }
 
 impl Visitor for Appraiser {

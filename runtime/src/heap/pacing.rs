@@ -1,10 +1,13 @@
 //! When the next collection is due, and whether it is a full one.
 
 use super::{Collection, Collector};
+use crate::process::pages::has_one_engine;
 use crate::safepoint::Request;
 
 /// The least allocation between two minor collections.
 const MIN_NURSERY: usize = 1024 * 1024;
+/// The same for the only engine of a process, as it starts. Most of what a program makes while it loads survives.
+const FIRST_NURSERY: usize = 4 * 1024 * 1024;
 /// A minor collection that costs much stretches the next interval, up to this.
 const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The least growth of the old generation that calls for a full collection.
@@ -102,6 +105,7 @@ impl Collector<'_> {
         heap.budget.set(most.min(match self.0.options.engine.stress_gc {
             Some(count) => (count as usize).saturating_mul(STRESS_OBJECT_SIZE).max(old / 4).max(scanned / 2),
             None if heap.always_full.get() => self.growth(old).max(MIN_NURSERY),
+            None if heap.budget.get() == 0 && has_one_engine() => FIRST_NURSERY,
             None if full => heap.budget.get().clamp(MIN_NURSERY, MAX_NURSERY.min(MIN_NURSERY + 2 * old)),
             None => (16 * survived).max(heap.budget.get() * 7 / 8).clamp(MIN_NURSERY, MAX_NURSERY).max(2 * scanned),
         }));
