@@ -53,10 +53,10 @@ pub use perigord_lang_demo as lox;
 pub use perigord_lang_lua as lua;
 pub use perigord_macros::{UserData, host_partial as partial, methods};
 pub use perigord_runtime as runtime;
-use perigord_runtime::compiled::CompilerFactory;
 #[doc(inline)]
-pub use perigord_runtime::embedding::{Operator, StackFrame};
+pub use perigord_runtime::host::{Operator, StackFrame};
 pub use perigord_runtime::options::Libraries;
+use perigord_runtime::tiers::CompilerFactory;
 pub use perigord_runtime::{Limits, Statistics};
 #[cfg(feature = "tools")]
 pub use perigord_tools as tools;
@@ -70,7 +70,7 @@ struct Manual;
 ///
 /// ```
 /// use perigord::inlining::{Policies, compiler_with};
-/// use perigord::runtime::compiled::CompilerFactory;
+/// use perigord::runtime::tiers::CompilerFactory;
 ///
 /// // `Policies::register` adds one.
 /// let compiler = || compiler_with(Policies::default());

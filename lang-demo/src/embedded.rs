@@ -1,6 +1,6 @@
 //! Lox, as a host program uses it. The host's tables are instances of a class named `Object`.
 
-use perigord_runtime::embedding::{Embedded, Kind, Script, Streams, Unloaded, is_host_function};
+use perigord_runtime::host::{Embedded, Kind, Script, Streams, Unloaded, is_host_function};
 use perigord_runtime::{Closure, Coroutine, Cursor, Entry, Gc, Object, Str, Thread, Thrown, Value, Values};
 
 use crate::error::{Error, Fault, throw};

@@ -36,9 +36,9 @@ mod text;
 
 use std::io::Write;
 
-use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::options::Options;
 use perigord_runtime::source::Source;
+use perigord_runtime::tiers::CompilerFactory;
 use perigord_runtime::{Engine, Thread, Value};
 
 pub use error::Error;

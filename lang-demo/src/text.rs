@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use perigord_runtime::embedding::{Foreign, Operator};
+use perigord_runtime::host::{Foreign, Operator};
 use perigord_runtime::{Gc, Str, Thread, Thrown, Value};
 
 use crate::objects::{BoundMethod, Class, instance};

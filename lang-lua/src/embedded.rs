@@ -1,6 +1,6 @@
 //! Lua, as a host program uses it.
 
-use perigord_runtime::embedding::{Embedded, Ended, ForeignClass, Kind, Operator, Script, Streams, Unloaded};
+use perigord_runtime::host::{Embedded, Ended, ForeignClass, Kind, Operator, Script, Streams, Unloaded};
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Gc, Object, Thread, Thrown, Value, Values};
 
 use crate::semantics::{self, Event, Status, Type};

@@ -108,6 +108,10 @@ pub fn builtin(thread: &Thread, name: &str, function: Native) -> Gc<Closure> {
 }
 
 impl Language for Lua {
+    fn finalizes_newest_first(&self) -> bool {
+        true
+    }
+
     fn stack_overflow(&self, thread: &Thread, nested: bool) -> Thrown {
         if nested { semantics::error_in_handler(thread) } else { semantics::runtime_error(thread, "stack overflow") }
     }

@@ -3,7 +3,7 @@
 use perigord_graph::{Graph, Op, Target};
 use perigord_method::{MethodCache, MethodInfo};
 use perigord_opt::inline::{Callees, TargetInfo};
-use perigord_runtime::compiled::{Callee, Job};
+use perigord_runtime::tiers::{Callee, Job};
 use perigord_runtime::{CallTarget, Inlining, Thread};
 
 use crate::evaluator::{Argument, Entry, Error, Unit, evaluate};

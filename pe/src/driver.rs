@@ -9,8 +9,8 @@ use perigord_graph::abi::{Effort, Emitter};
 use perigord_method::MethodCache;
 use perigord_opt::inline::{Decision, Plan, Planner, Policies};
 use perigord_runtime::Thread;
-use perigord_runtime::compiled::{Cause, Compiler, Job, Paused, Prepared, Progress, Refusal};
 use perigord_runtime::options::{CompilerOptions, PerformanceWarning, Stage};
+use perigord_runtime::tiers::{Cause, Compiler, Job, Paused, Prepared, Progress, Refusal};
 
 use crate::callees::Functions;
 use crate::evaluator::{Error, Unit};

@@ -18,12 +18,12 @@ mod settings;
 pub use perigord_opt::inline::{Call, CallState, CallTree, Policies, Policy};
 
 /// Makes the compiler of one engine.
-pub fn compiler() -> Box<dyn perigord_runtime::compiled::Compiler> {
+pub fn compiler() -> Box<dyn perigord_runtime::tiers::Compiler> {
     compiler_with(Policies::default())
 }
 
 /// The same with other inlining policies. Unless an option names one, the last tier takes the policy of the highest
 /// priority, and the first tier that of the lowest.
-pub fn compiler_with(policies: Policies) -> Box<dyn perigord_runtime::compiled::Compiler> {
+pub fn compiler_with(policies: Policies) -> Box<dyn perigord_runtime::tiers::Compiler> {
     Box::new(driver::Driver::new(policies))
 }

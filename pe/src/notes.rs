@@ -2,8 +2,8 @@
 
 use perigord_opt::inline::{CallState, Decision};
 use perigord_runtime::Thread;
-use perigord_runtime::compiled::{Callee, Job};
 use perigord_runtime::observe::InlinedCall;
+use perigord_runtime::tiers::{Callee, Job};
 
 use crate::evaluator::Unit;
 

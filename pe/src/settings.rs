@@ -2,8 +2,8 @@
 
 use perigord_opt::Settings;
 use perigord_opt::inline::Limits;
-use perigord_runtime::compiled::Tier;
 use perigord_runtime::options::{CompilerOptions, InliningPolicy};
+use perigord_runtime::tiers::Tier;
 
 pub(crate) fn optimizer(options: &CompilerOptions, tier: Tier, charge_removed_allocations: bool) -> Settings {
     Settings {

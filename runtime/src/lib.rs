@@ -5,7 +5,7 @@
 //! Nodes keep locals in the [`Frame`], record what they see in profiles and caches, and leave compiled code through
 //! [`transfer_to_interpreter`] when they see something new.
 //!
-//! This crate knows no language. It knows the compiler only through the [`compiled::Compiler`] trait.
+//! This crate knows no language. It knows the compiler only through the [`tiers::Compiler`] trait.
 //!
 //! ```
 //! use perigord_runtime::*;
@@ -60,73 +60,106 @@
 
 extern crate self as perigord_runtime;
 
-mod assumption;
-mod caches;
-#[doc(hidden)]
-pub mod compiled;
-mod convert;
-mod coroutine;
-mod directives;
-#[doc(hidden)]
-pub mod embedding;
-mod engine;
-mod frame;
-mod function;
-mod heap;
-pub mod inspect;
-mod limits;
-mod nodes;
-mod object;
-pub mod observe;
-pub mod options;
-mod process;
-mod processor;
-pub mod profiles;
-mod record;
-mod safepoint;
-#[doc(hidden)]
-pub mod signals;
-pub mod source;
-mod stack;
-mod statistics;
-mod string;
-mod thread;
-mod value;
-mod values;
+// The layers, each of which may use those before it. `tests/layers.rs` holds them apart.
+mod system;
 
-pub(crate) use perigord_macros::intrinsic;
+pub mod options;
+
+mod heap;
+
+mod core;
+
+mod objects;
+
+#[doc(hidden)]
+pub mod tiers;
+
+mod instruments;
+
+pub mod host;
+
+// What joins them.
+mod engine;
+mod language;
+mod thread;
+
 pub use perigord_macros::{Fields, Flat, Node, Part, Trace, boundary, partial, specialize};
 #[doc(hidden)]
 pub use perigord_method as __method;
-pub(crate) use perigord_method::raw;
 pub use perigord_method::{Flat, Reflect, check_all_methods, opaque, raw::stable};
 
-pub use assumption::{Assumption, Final};
-pub use caches::{ClassCache, ElementRead, ElementWrite, FieldRead, FieldWrite, ObjectSite};
-pub use convert::{FromValue, IntoValue};
-pub use coroutine::{Coroutine, CoroutineStatus, Resumed};
-pub use directives::{
+pub use crate::core::assumption::{Assumption, Final};
+pub use crate::core::convert::{FromValue, IntoValue};
+pub use crate::core::coroutine::{Coroutine, CoroutineStatus, Resumed};
+pub use crate::core::directives::{
     assert_constant, explode, in_interpreter, is_constant, is_profiling, transfer_to_interpreter, unexpected,
     with_probability,
 };
-pub use engine::{Engine, Language};
-pub use frame::Frame;
-pub use function::{CallTarget, Closure, Inlining, MAX_PARAMETERS, Native, Signature, Variable, VariableSite};
-pub use heap::{Collection, Collector, Gc, HeapType, Root, Trace, Tracer, TypeInfo, Weak};
-pub use limits::{Limits, Meter, Stop};
-pub use nodes::{
-    Arguments, CallNode, Child, Expression, Flow, Intrinsic, IntrinsicFactory, Label, Loop, Node, Nodes, Operand, Part,
-    Slice, Statement, Unit, Visitor,
-};
-pub use object::{ClassKeys, Cursor, Entry, Found, Object};
+pub use crate::core::frame::Frame;
+pub use crate::core::function::closure::Closure;
+pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, Native, Signature};
+pub use crate::core::function::variable::{Variable, VariableSite};
+pub use crate::core::limits::Stop;
+pub use crate::core::limits::steps::Meter;
+pub use crate::core::nodes::child::{Child, Slice};
+pub use crate::core::nodes::intrinsic::{Arguments, Intrinsic, IntrinsicFactory};
+pub use crate::core::nodes::operand::Operand;
+pub use crate::core::nodes::part::{Part, Visitor};
+pub use crate::core::nodes::unit::{Nodes, Unit};
+pub use crate::core::nodes::{Expression, Flow, Label, Node, Statement};
+pub use crate::core::root::Root;
+pub use crate::core::stack::MAX_CALL_DEPTH;
+pub use crate::core::statistics::Statistics;
+pub use crate::core::value::{Tag, Value};
+pub use crate::core::values::{MAX_VALUES, Thrown, Values};
+pub use crate::engine::Engine;
+pub use crate::heap::collect::{Collection, Collector};
+pub use crate::heap::header::{HeapType, TypeInfo};
+pub use crate::heap::pointer::{Gc, Weak};
+pub use crate::heap::trace::{Trace, Tracer};
 #[doc(hidden)]
-pub use process::pages::dedicate_process;
-pub use profiles::*;
-pub use record::{MAX_FLAT_FIELDS, Member, Record, RecordClass, RecordRead, RecordSite};
-pub use safepoint::Interrupter;
-pub use stack::{Activation, MAX_CALL_DEPTH};
-pub use statistics::Statistics;
-pub use string::{MAX_SHORT_STRING, MAX_STRING_LENGTH, Str};
-pub use thread::Thread;
-pub use value::{Tag, Value};
-pub use values::{MAX_VALUES, Thrown, Values};
+pub use crate::instruments::notes::Notes;
+pub use crate::instruments::{inspect, observe};
+pub use crate::language::Language;
+pub use crate::objects::caches::class::ClassCache;
+pub use crate::objects::caches::element_read::ElementRead;
+pub use crate::objects::caches::element_write::ElementWrite;
+pub use crate::objects::caches::field_read::FieldRead;
+pub use crate::objects::caches::field_write::FieldWrite;
+pub use crate::objects::caches::object_site::ObjectSite;
+pub use crate::objects::object::Object;
+pub use crate::objects::object::class::ClassKeys;
+pub use crate::objects::object::iterate::{Cursor, Entry};
+pub use crate::objects::object::property::Found;
+pub use crate::objects::record::Record;
+pub use crate::objects::record::layout::{MAX_FLAT_FIELDS, RecordClass};
+pub use crate::objects::record::sites::{Member, RecordRead, RecordSite};
+pub use crate::objects::string::{MAX_SHORT_STRING, MAX_STRING_LENGTH, Str};
+pub use crate::options::limits::Limits;
+pub use crate::profiles::*;
+#[doc(hidden)]
+pub use crate::system::huge_pages::dedicate_process;
+pub use crate::system::requests::Interrupter;
+#[doc(hidden)]
+pub use crate::system::signals;
+pub use crate::system::source;
+pub use crate::thread::Thread;
+pub use crate::tiers::activations::Activation;
+pub use crate::tiers::call_node::CallNode;
+pub use crate::tiers::loops::Loop;
+
+/// Profiles: small objects that a node owns, which record what passes through them in the interpreter and turn into a
+/// guard, or into nothing, in compiled code. Their state only moves towards generic.
+///
+/// ```
+/// let is_small = perigord_runtime::ConditionProfile::default();
+/// assert!(is_small.profile(3 < 10));
+/// // Compiled now, the other arm would be a guard that deoptimizes.
+/// assert!(is_small.was_true() && !is_small.was_false());
+/// ```
+pub mod profiles {
+    pub use crate::core::profiles::branch::{BranchProfile, Paths, WarmupProfile};
+    pub use crate::core::profiles::condition::{ConditionProfile, CountingConditionProfile, LoopConditionProfile};
+    pub use crate::core::profiles::constant::{IdentityProfile, PrimitiveProfile};
+    pub use crate::objects::class_profile::{ClassProfile, ExactClass};
+}

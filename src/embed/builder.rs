@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use perigord_runtime as runtime;
 use perigord_runtime::Limits;
-use perigord_runtime::compiled::CompilerFactory;
-use perigord_runtime::embedding::Streams;
+use perigord_runtime::host::Streams;
 use perigord_runtime::options::{Libraries, OptionError, Options};
+use perigord_runtime::tiers::CompilerFactory;
 
 use super::stream::Guarded;
 use super::{Engine, Error, ErrorKind, MaybeSend, Result, Value};

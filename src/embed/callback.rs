@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use perigord_runtime::embedding::{Callback, Failure, Foreign, Operator, host_function};
+use perigord_runtime::host::{Callback, Failure, Foreign, Operator, host_function};
 use perigord_runtime::{Closure, Gc, Str as RawStr, Thread, Value as Raw, Values};
 
 use super::convert::{Scalars, Sealed};

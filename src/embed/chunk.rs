@@ -1,6 +1,6 @@
 //! Source text on its way to becoming a function.
 
-use perigord_runtime::embedding::Script;
+use perigord_runtime::host::Script;
 use perigord_runtime::source::Source;
 use perigord_runtime::{Value as Raw, Values};
 

@@ -1,7 +1,7 @@
 //! Coroutines that the host resumes.
 
 use perigord_runtime as runtime;
-use perigord_runtime::embedding::Ended;
+use perigord_runtime::host::Ended;
 use perigord_runtime::{Gc, Thread, Value as Raw};
 
 use super::convert::Sealed;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use perigord_runtime::embedding::{Ended, MAX_HOST_CALLS};
+use perigord_runtime::host::{Ended, MAX_HOST_CALLS};
 use perigord_runtime::{Stop, Thread, Thrown, Value as Raw, Values};
 
 use super::callback::HostError;

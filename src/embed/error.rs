@@ -4,7 +4,7 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use perigord_runtime::embedding::{StackFrame, delay_forks};
+use perigord_runtime::host::{StackFrame, delay_forks};
 use perigord_runtime::{Stop, Thread, Value as Raw};
 
 use super::{Engine, Value};

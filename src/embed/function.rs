@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use perigord_runtime::embedding::{InlinedFunction, inlined_function};
+use perigord_runtime::host::{InlinedFunction, inlined_function};
 use perigord_runtime::{Thread, Value as Raw, Values};
 
 use super::convert::{Scalars, Sealed};

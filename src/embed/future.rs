@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use perigord_runtime::embedding::{Allowance, Ended};
+use perigord_runtime::host::{Allowance, Ended};
 use perigord_runtime::{Thread, Values};
 
 use super::callback::{Call, Fault, Outcome};

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use perigord_runtime::embedding::drop_quietly;
+use perigord_runtime::host::drop_quietly;
 
 use super::callback::{Call, Outcome};
 use super::function::call_alone;

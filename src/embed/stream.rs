@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use perigord_runtime::embedding::drop_quietly;
+use perigord_runtime::host::drop_quietly;
 
 use super::Engine;
 

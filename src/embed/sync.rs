@@ -40,7 +40,7 @@ mod imp {
     use std::sync::atomic::Ordering::{Relaxed, SeqCst};
     use std::sync::atomic::{AtomicU32, AtomicU64};
 
-    use perigord_runtime::embedding::{delay_forks, this_thread, was_left_behind};
+    use perigord_runtime::host::{delay_forks, this_thread, was_left_behind};
 
     /// `Send` with the feature `send`, and otherwise every type.
     pub trait MaybeSend: Send {}

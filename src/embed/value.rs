@@ -1,6 +1,6 @@
 //! Any guest value, and the passage between that and the runtime's raw form.
 
-use perigord_runtime::embedding::Kind;
+use perigord_runtime::host::Kind;
 use perigord_runtime::{MAX_VALUES, Tag, Thread, Value as Raw, Values};
 
 use super::convert::Sealed;

@@ -6,8 +6,8 @@ use std::io;
 use std::sync::Arc;
 
 use perigord::lox::Lox;
-use perigord::runtime::compiled::CompilerFactory;
 use perigord::runtime::source::Source;
+use perigord::runtime::tiers::CompilerFactory;
 use perigord_graph::abi::{Backend, CodeSpace, Emitter, Hooks, Stubs, ThreadLayout};
 
 use crate::tiny::{EAGER, options};

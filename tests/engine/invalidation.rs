@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use perigord::runtime::compiled::Tier;
+use perigord::runtime::tiers::Tier;
 use perigord::runtime::{Assumption, CallTarget, Child, Expression, Final, Frame, Gc, Loop, Node, Nodes, Operand};
 use perigord::runtime::{Thread, Thrown, Value, assert_constant, partial, transfer_to_interpreter, unexpected};
 

@@ -1,6 +1,6 @@
 //! A panic in the compiler costs that one compilation, on whichever thread it happens.
 
-use perigord::runtime::compiled::{Compiler, CompilerFactory, Job, Paused, Prepared, Progress, Refusal};
+use perigord::runtime::tiers::{Compiler, CompilerFactory, Job, Paused, Prepared, Progress, Refusal};
 use perigord::runtime::{Closure, Engine, Expression, Frame, Gc, Node, Nodes, Root, Thread, Thrown, Value};
 use perigord::runtime::{in_interpreter, partial};
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use perigord::inlining::{CallTree, Policies, Policy, compiler_with};
 use perigord::lox::Lox;
-use perigord::runtime::compiled::CompilerFactory;
 use perigord::runtime::source::Source;
+use perigord::runtime::tiers::CompilerFactory;
 use perigord_graph::{BinaryOp, Cfg, Op};
 
 use crate::tiny::options;

@@ -1,7 +1,7 @@
 //! Calls. The caller pushes the function and its arguments, and those slots, the *window*, become the callee's frame.
 //! A method takes its receiver as its first argument.
 
-use perigord_runtime::embedding::is_host_function;
+use perigord_runtime::host::is_host_function;
 use perigord_runtime::{BranchProfile, CallNode, Closure, Expression, Fields, Frame, Gc, IdentityProfile, Node};
 use perigord_runtime::{Operand, Part, RecordSite, Slice, Thrown, Value, Values, explode, partial};
 

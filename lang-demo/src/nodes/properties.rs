@@ -1,7 +1,7 @@
 //! Properties. The runtime's field caches remember the shapes that a site has seen, so that compiled code checks a
 //! shape and then loads a field, or takes a method as a constant.
 
-use perigord_runtime::embedding::{Foreign, Member as HostMember};
+use perigord_runtime::host::{Foreign, Member as HostMember};
 use perigord_runtime::{BranchProfile, Closure, Expression, FieldRead, FieldWrite, Fields, Flat, Flow, Found, Frame};
 use perigord_runtime::{
     Gc, Member, Node, Object, Operand, Part, Record, RecordRead, Statement, Str, Thrown, Value, partial,

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use perigord_runtime::embedding::Ended;
+use perigord_runtime::host::Ended;
 use perigord_runtime::{
     Arguments, Closure, Coroutine, CoroutineStatus, Fields, Frame, Gc, Intrinsic, Node, Nodes, Resumed, Thread, Thrown,
     Trace, Value, Values, boundary, heap_type, partial,

@@ -1,6 +1,6 @@
 //! Types, their metatables, and the events that a metatable can handle.
 
-use perigord_runtime::embedding::Foreign;
+use perigord_runtime::host::Foreign;
 use perigord_runtime::{Coroutine, Fields, Final, Flat, Gc, Object, Str, Tag, Thread, Trace, Value, boundary, partial};
 
 use crate::state::{Userdata, lua};

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use perigord_runtime::embedding::Ended;
+use perigord_runtime::host::Ended;
 use perigord_runtime::{
     Arguments, BranchProfile, CallNode, Fields, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Trace, Value,
     Values, boundary, partial, transfer_to_interpreter,

@@ -8,8 +8,8 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use perigord_runtime::compiled::CompilerFactory;
 use perigord_runtime::options::{Libraries, Options};
+use perigord_runtime::tiers::CompilerFactory;
 use perigord_runtime::{Engine, Frame, MAX_VALUES, Object, Thread, Thrown, Value, Values};
 use words::{Action, Request};
 

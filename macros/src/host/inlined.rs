@@ -24,7 +24,7 @@ fn glue(signature: &syn::Signature, partial: &TokenStream) -> Option<TokenStream
     let names: Vec<_> = indices.iter().map(|index| format_ident!("__argument{index}")).collect();
     Some(quote! {
         const _: () = {
-            use ::perigord::runtime::embedding::{InlinedFunction as __Inlined, Scalar as __Scalar};
+            use ::perigord::runtime::host::{InlinedFunction as __Inlined, Scalar as __Scalar};
             use ::perigord::runtime::{Thread as __Thread, Values as __Values};
 
             ::perigord::runtime::opaque!(#function);

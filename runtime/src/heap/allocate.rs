@@ -1,13 +1,19 @@
 //! Allocation and the write barrier: a few instructions inline, and their slow paths.
 
+use std::cell::Cell;
 use std::mem::needs_drop;
 
-use perigord_graph::abi::{MAX_SMALL_OBJECT, UNREMEMBERED};
+use perigord_graph::abi::{FIRST_REFERENCE_TAG, MAX_SMALL_OBJECT, UNREMEMBERED};
+use perigord_macros::{Fields, partial};
+use perigord_method::{Flat, Reflect, raw};
 
-use super::header::{REMEMBERED, YOUNG};
-use super::{Header, Kind, Space};
-use crate::safepoint::Request;
-use crate::{Flat, Gc, HeapType, Reflect, Tag, Thread, Trace, Tracer, Value, partial, raw};
+use crate::heap::header::{Header, HeapType, REMEMBERED, YOUNG};
+use crate::heap::mutator::Mutator;
+use crate::heap::pointer::Gc;
+use crate::heap::space::Space;
+use crate::heap::trace::{Mode, Trace, Tracer};
+use crate::system::requests::Request;
+use crate::thread::Thread;
 
 const MAX_SMALL: usize = MAX_SMALL_OBJECT as usize;
 /// An object up to this size gives up the current hole when it does not fit; a larger one leaves it for the next.
@@ -15,26 +21,29 @@ const MAX_HOLE_SEEKER: usize = 128;
 /// A larger object is medium even if it fits the current hole, except where compiled code knows its size.
 const MAX_BUMPED: usize = 256;
 
+/// The hole that small objects are bumped into.
+#[derive(Default, Fields)]
+#[repr(C)]
+pub(crate) struct Allocator {
+    pub(crate) cursor: Cell<usize>,
+    pub(crate) limit: Cell<usize>,
+}
+
 #[partial]
 impl Thread {
     #[intrinsic(Alloc)]
     #[inline(always)]
     pub(crate) fn reserve(&self, size: usize) -> usize {
-        let address = self.allocation_cursor.get();
-        if size > MAX_BUMPED || address + size > self.allocation_limit.get() {
+        let address = self.allocator.cursor.get();
+        if size > MAX_BUMPED || address + size > self.allocator.limit.get() {
             return self.reserve_elsewhere(size);
         }
-        self.allocation_cursor.set(address + size);
+        self.allocator.cursor.set(address + size);
         address
     }
 
     /// An object of `size` bytes, its header included, whose body the caller initializes before the next safepoint.
     /// `extra` is the flags byte and, above it, the capacity byte.
-    #[inline(always)]
-    pub(crate) fn allocate(&self, kind: Kind, size: usize, extra: u64) -> usize {
-        self.allocate_kind(kind as u32, size, extra)
-    }
-
     #[inline(always)]
     pub(crate) fn allocate_kind(&self, kind: u32, size: usize, extra: u64) -> usize {
         let address = self.reserve(size);
@@ -63,7 +72,7 @@ impl Thread {
     #[inline(always)]
     pub(crate) fn barrier(&self, object: usize, tag: u64) {
         // SAFETY: callers pass the object that they have just written.
-        if unsafe { Header::at(object) }.age.get() == UNREMEMBERED && tag >= Tag::Str as u64 {
+        if unsafe { Header::at(object) }.age.get() == UNREMEMBERED && tag >= FIRST_REFERENCE_TAG {
             self.remember(object);
         }
     }
@@ -71,12 +80,7 @@ impl Thread {
     /// Must follow each store of a reference into a `Cell` of a host object.
     #[inline(always)]
     pub fn wrote<T: Reflect + 'static>(&self, object: Gc<T>) {
-        self.barrier(object.address(), Tag::Object as u64);
-    }
-
-    #[inline(always)]
-    pub(crate) fn wrote_value(&self, object: usize, value: Value) {
-        self.barrier(object, value.tag() as u64);
+        self.barrier(object.address(), FIRST_REFERENCE_TAG);
     }
 }
 
@@ -99,9 +103,9 @@ impl Thread {
         let spent = self.heap.spent.get().saturating_add(bytes);
         self.heap.spent.set(spent);
         if spent >= self.heap.budget.get() {
-            self.request(Request::COLLECT);
+            self.requests.add(Request::COLLECT);
         }
-        self.watch_memory();
+        self.on_spending();
     }
 
     /// Most medium objects follow the one before. The limit on memory is looked at when their hole ends, as for small ones.
@@ -125,28 +129,28 @@ impl Thread {
         let heap = &self.heap;
         let mut space = heap.space.borrow_mut();
         if size > MAX_HOLE_SEEKER
-            && (size > MAX_BUMPED || self.allocation_cursor.get() + 64 <= self.allocation_limit.get())
+            && (size > MAX_BUMPED || self.allocator.cursor.get() + 64 <= self.allocator.limit.get())
         {
             heap.young_bytes.set(heap.young_bytes.get() + size);
             self.spend(size);
             let address = if size > MAX_SMALL { space.allocate_large(size) } else { space.allocate_medium(size) };
-            self.took_from_system(space.take_growth());
+            self.on_growth(space.take_growth());
             return address;
         }
         self.close_hole();
         let mut hole = space.next_hole();
-        self.took_from_system(space.take_growth());
+        self.on_growth(space.take_growth());
         if self.options.engine.stress_gc.is_some() {
             hole.end = hole.end.min(hole.start + heap.budget.get().max(MAX_HOLE_SEEKER));
         }
         heap.hole.set((hole.start, hole.end));
-        self.allocation_limit.set(hole.end);
-        self.allocation_cursor.set(hole.start);
+        self.allocator.limit.set(hole.end);
+        self.allocator.cursor.set(hole.start);
         if hole.len() < size {
             drop(space);
             return self.reserve_slowly(size);
         }
-        self.allocation_cursor.set(hole.start + size);
+        self.allocator.cursor.set(hole.start + size);
         hole.start
     }
 
@@ -160,8 +164,8 @@ impl Thread {
     /// Accounts for what was allocated in the current hole, and gives it up.
     pub(super) fn close_hole(&self) {
         let (start, end) = self.heap.hole.replace((0, 0));
-        self.heap.young_bytes.set(self.heap.young_bytes.get() + self.allocation_cursor.replace(0) - start);
-        self.allocation_limit.set(0);
+        self.heap.young_bytes.set(self.heap.young_bytes.get() + self.allocator.cursor.replace(0) - start);
+        self.allocator.limit.set(0);
         self.spend(end - start);
     }
 
@@ -173,7 +177,7 @@ impl Thread {
             // Its owner has grown, and may again.
             let replacement = 2 * Space::large_size(address);
             self.heap.largest_buffer.set(self.heap.largest_buffer.get().max(replacement));
-            self.took_from_system(replacement);
+            self.on_growth(replacement);
             let bytes = if header.age.get() == YOUNG { &self.heap.young_bytes } else { &self.heap.old_bytes };
             bytes.set(bytes.get().saturating_sub(Space::large_size(address)));
             // SAFETY: as above.
@@ -201,7 +205,7 @@ impl Thread {
     /// that does not know its owner.
     pub fn tenure(&self, value: &(impl Trace + ?Sized)) {
         let mut lists = self.heap.lists.borrow_mut();
-        let mut tracer = Tracer::listing(self, super::trace::Mode::ListYoung, std::mem::take(&mut lists.tenured));
+        let mut tracer = Tracer::listing(self, Mode::ListYoung, std::mem::take(&mut lists.tenured));
         value.trace(&mut tracer);
         lists.tenured = tracer.into_list();
     }

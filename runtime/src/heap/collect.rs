@@ -5,13 +5,15 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::time::Instant;
 
-use super::ephemerons::mark_through_ephemerons;
-use super::handles::Handles;
-use super::root::Roots;
-use super::trace::Mode;
-use super::{Header, Kind, Space, is_instance};
-use crate::safepoint::Request;
-use crate::{CallTarget, Coroutine, Gc, HeapType, Thread, Trace, Tracer, Unit, Value};
+use crate::heap::ephemerons::mark_through_ephemerons;
+use crate::heap::header::{BUFFER, Header, HeapType, is_instance};
+use crate::heap::mutator::Mutator;
+use crate::heap::pointer::Gc;
+use crate::heap::space::Space;
+use crate::heap::trace::{Mode, Tracer};
+use crate::heap::verify::{Debt, verify_when_due};
+use crate::system::requests::Request;
+use crate::thread::Thread;
 
 /// Which objects a collection looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,22 +26,22 @@ pub enum Collection {
 
 /// A list whose old members come first.
 #[derive(Default)]
-pub(super) struct Aged<T> {
-    pub(super) items: Vec<T>,
+pub(crate) struct Aged<T> {
+    pub(crate) items: Vec<T>,
     old: usize,
 }
 
 impl<T: Copy> Aged<T> {
-    pub(super) fn push(&mut self, item: T) {
+    pub(crate) fn push(&mut self, item: T) {
         self.items.push(item);
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = T> {
         self.items.iter().copied()
     }
 
     /// Removes the dead, oldest first. The rest become old.
-    pub(super) fn take_dead(&mut self, full: bool, mut is_dead: impl FnMut(T) -> bool) -> Vec<T> {
+    pub(crate) fn take_dead(&mut self, full: bool, mut is_dead: impl FnMut(T) -> bool) -> Vec<T> {
         let from = if full { 0 } else { self.old };
         let dead = self.items.extract_if(from.., |item| is_dead(*item)).collect();
         self.old = self.items.len();
@@ -52,11 +54,11 @@ pub(super) struct Lists {
     pub(super) remembered: Vec<usize>,
     pub(super) tenured: Vec<usize>,
     pub(super) droppable: Aged<usize>,
-    pub(super) finalizable: Aged<Value>,
-    pub(super) due: VecDeque<Value>,
+    pub(super) finalizable: Aged<usize>,
+    pub(super) due: VecDeque<usize>,
     /// The coroutines whose frames may own memory, and those of them that are dead and must be unwound.
-    pub(super) holders: Aged<Value>,
-    pub(super) doomed: Vec<Gc<Coroutine>>,
+    pub(super) holders: Aged<usize>,
+    pub(super) doomed: Vec<usize>,
     work: Vec<usize>,
 }
 
@@ -64,8 +66,7 @@ pub(super) struct Lists {
 pub(crate) struct Heap {
     pub(super) space: RefCell<Space>,
     pub(super) lists: RefCell<Lists>,
-    pub(super) roots: Roots,
-    pub(super) handles: Handles,
+
     /// What the last sweep left in use, holes included.
     pub(crate) footprint: Cell<usize>,
     pub(crate) largest_buffer: Cell<usize>,
@@ -86,11 +87,11 @@ pub(crate) struct Heap {
     pub(super) stopped: Cell<bool>,
     pub(super) always_full: Cell<bool>,
     pub(super) growth_percent: Cell<Option<usize>>,
-    pub(super) finalizing: Cell<bool>,
+    pub(crate) finalizing: Cell<bool>,
     /// The program is ending, so nothing more is registered for finalization.
-    pub(super) ending: Cell<bool>,
+    pub(crate) ending: Cell<bool>,
     pub(crate) collections: Cell<u64>,
-    pub(super) verification: super::verify::Debt,
+    pub(super) verification: Debt,
 }
 
 impl Heap {
@@ -111,7 +112,7 @@ impl Drop for Heap {
 
 /// The controls of an engine's collector.
 #[derive(Clone, Copy)]
-pub struct Collector<'a>(pub(super) &'a Thread);
+pub struct Collector<'a>(pub(crate) &'a Thread);
 
 impl Thread {
     /// The controls of the collector.
@@ -122,16 +123,10 @@ impl Thread {
 }
 
 impl Collector<'_> {
-    /// Collects now, then runs the finalizers that are due. This is a safepoint.
-    pub fn collect(self, collection: Collection) {
-        self.run(collection, true);
-        self.run_finalizers();
-    }
-
     /// The bytes of objects that were live at their last collection, or were made since.
     pub fn bytes(self) -> usize {
         let heap = &self.0.heap;
-        heap.bytes() + self.0.allocation_cursor.get() - heap.hole.get().0
+        heap.bytes() + self.0.allocator.cursor.get() - heap.hole.get().0
     }
 
     /// Whether a collection is under way, and so the code that asks is a destructor.
@@ -139,11 +134,6 @@ impl Collector<'_> {
     #[inline]
     pub fn is_collecting(self) -> bool {
         self.0.heap.is_collecting.get()
-    }
-
-    /// The code of every function that has not been collected yet, for a tool that must reach them all.
-    pub fn targets(self) -> Vec<Gc<CallTarget>> {
-        self.instances()
     }
 
     /// Every object of a type with a destructor that has not been swept.
@@ -154,34 +144,26 @@ impl Collector<'_> {
         lists.droppable.iter().filter_map(instance).collect()
     }
 
-    /// Collects all that it can, even while stopped, and gives back free memory beyond `kept` bytes. Returns whether a
-    /// weak entry went.
-    pub(crate) fn run_to_make_room(self, kept: usize) -> bool {
-        let cleared = self.run(Collection::Full, false);
+    /// After a full collection, gives back the free memory beyond `kept` bytes.
+    pub(crate) fn release(self, kept: usize) {
         self.0.heap.space.borrow_mut().release(kept);
-        self.0.spare_chunk.take();
-        self.0.stack_pool.release_spares();
-        cleared
     }
 
-    pub(super) fn run(self, collection: Collection, is_explicit: bool) -> bool {
+    pub(crate) fn run(self, collection: Collection, is_explicit: bool) -> bool {
         let (thread, heap) = (self.0, &self.0.heap);
-        super::verify::verify_when_due(thread, heap.epoch.get(), |tracer| {
+        verify_when_due(thread, heap.epoch.get(), |tracer| {
             let lists = heap.lists.borrow();
-            lists
-                .due
-                .iter()
-                .chain(&lists.finalizable.items)
-                .chain(&lists.holders.items)
-                .for_each(|it| it.trace(tracer));
-            lists.doomed.trace(tracer);
-            heap.handles.trace_roots(tracer);
+            let waiting = lists.due.iter().chain(&lists.doomed).copied();
+            waiting
+                .chain(lists.finalizable.iter())
+                .chain(lists.holders.iter())
+                .for_each(|address| tracer.mark(address));
         });
         let start = Instant::now();
         let full = collection == Collection::Full;
         heap.is_collecting.set(true);
+        thread.before_collection(full);
         if full {
-            heap.handles.find_owned(thread);
             heap.epoch.set(heap.epoch.get() ^ 1);
             heap.space.borrow_mut().clear_marks();
             heap.old_bytes.set(0);
@@ -198,22 +180,22 @@ impl Collector<'_> {
         heap.spent.set(0);
         if full {
             heap.live_after_full.set(tracer.marked_bytes);
-            heap.code_after_full.set(thread.code_bytes());
+            heap.code_after_full.set(thread.bytes_of_code());
             heap.code_since_full.set(0);
-            thread.recount_outside_memory(tracer.outside_bytes);
-            heap.outside_after_full.set(thread.outside_memory());
+            thread.recount(tracer.outside_bytes);
+            heap.outside_after_full.set(thread.bytes_outside());
             // SAFETY: the sweep has left only live objects.
-            let is_buffer = |address| unsafe { Header::at(address) }.kind() == Kind::Buffer as u32;
+            let is_buffer = |address| unsafe { Header::at(address) }.kind() == BUFFER;
             heap.largest_buffer.set(heap.space.borrow().largest_buffer(is_buffer));
         }
         heap.footprint.set(heap.space.borrow().footprint());
         heap.is_collecting.set(false);
-        thread.watch_memory_after_collection();
+
         self.set_budget(tracer.marked_bytes.saturating_sub(tracer.text_bytes), tracer.extra_work, full);
         heap.lists.borrow_mut().work = tracer.into_list();
         heap.collections.set(heap.collections.get() + 1);
-        thread.take_request(Request::COLLECT);
-        thread.statistics.borrow_mut().record_collection(start.elapsed());
+        thread.requests.take(Request::COLLECT);
+        thread.after_collection(start.elapsed());
         cleared
     }
 
@@ -221,8 +203,7 @@ impl Collector<'_> {
         let (thread, heap) = (self.0, &self.0.heap);
         let (remembered, tenured) = {
             let mut lists = heap.lists.borrow_mut();
-            lists.due.iter().for_each(|object| object.trace(tracer));
-            lists.doomed.trace(tracer);
+            lists.due.iter().chain(&lists.doomed).for_each(|&address| tracer.mark(address));
             (take(&mut lists.remembered), take(&mut lists.tenured))
         };
         if !tracer.is_full() {
@@ -234,8 +215,7 @@ impl Collector<'_> {
             }
             tenured.into_iter().for_each(|address| tracer.mark(address));
         }
-        heap.roots.trace(tracer);
-        heap.handles.trace_roots(tracer);
+
         thread.trace_roots(tracer);
         mark_through_ephemerons(tracer);
     }
@@ -248,9 +228,10 @@ impl Collector<'_> {
             cleared |= object.clear_dead_entries(thread, tracer, false);
         }
         let mut lists = heap.lists.borrow_mut();
-        let dead = lists.finalizable.take_dead(tracer.is_full(), |object| tracer.is_dead(object));
-        dead.trace(tracer);
-        lists.due.extend(dead.into_iter().rev());
+        let mut dead = lists.finalizable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
+        dead.iter().for_each(|&address| tracer.mark(address));
+        thread.order_finalizers(&mut dead);
+        lists.due.extend(dead);
         drop(lists);
         mark_through_ephemerons(tracer);
         for object in take(&mut tracer.weak_objects) {
@@ -272,18 +253,13 @@ impl Collector<'_> {
     fn sweep(self, tracer: &Tracer) {
         let (thread, heap) = (self.0, &self.0.heap);
         thread.forget_dead(tracer);
-        heap.handles.forget_dead(tracer);
+
         let dead = heap.lists.borrow_mut().droppable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
-        // SAFETY: nothing has been dropped or freed yet.
-        let unit =
-            |&address: &usize| unsafe { is_instance::<Unit>(address).then(|| Gc::<Unit>::from_address(address)) };
-        // Otherwise code that runs once would bring on full collections, which count everything afresh.
-        thread.refund(dead.iter().filter_map(unit).map(|unit| unit.bytes()).sum());
+
         // SAFETY: the object was not marked, and has left the list.
         let destroy = |&address: &usize| unsafe { (Header::at(address).type_info().drop)(address) };
         if !dead.is_empty() {
-            // A syntax tree is dropped by recursion.
-            thread.on_large_stack(|| dead.iter().for_each(destroy));
+            thread.destroying(&dead, &|| dead.iter().for_each(destroy));
         }
         thread.close_hole();
         heap.space.borrow_mut().sweep(|address| tracer.is_marked(address), thread.options.engine.stress_gc.is_some());

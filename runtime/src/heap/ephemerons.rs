@@ -4,25 +4,19 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::{Trace, Tracer, Value};
+use crate::heap::trace::Tracer;
 
 /// Marks to a fixed point.
 pub(super) fn mark_through_ephemerons(tracer: &mut Tracer) {
     tracer.drain();
-    let (mut waiting, mut visited) = (HashMap::<usize, SmallVec<[Value; 1]>>::default(), 0);
+    let (mut waiting, mut visited) = (HashMap::<usize, SmallVec<[usize; 1]>>::default(), 0);
     while visited < tracer.weak_objects.len() {
         while let Some(&object) = tracer.weak_objects.get(visited) {
-            object.for_each_ephemeron(|key, value| {
-                if !tracer.is_dead(key) {
-                    value.trace(tracer);
-                } else if value.is_reference() {
-                    waiting.entry(key.payload() as usize).or_default().push(value);
-                }
-            });
+            object.trace_ephemerons(tracer, &mut |key, value| waiting.entry(key).or_default().push(value));
             visited += 1;
         }
         tracer.drain_with(|tracer, address| {
-            waiting.remove(&address).iter().for_each(|values| values[..].trace(tracer));
+            waiting.remove(&address).into_iter().flatten().for_each(|value| tracer.mark(value));
         });
     }
 }

@@ -3,25 +3,19 @@
 use std::cell::Cell;
 
 use perigord_graph::abi::UNREMEMBERED;
+use perigord_macros::{Fields, partial};
+use perigord_method::{Reflect, raw};
 
-use crate::{Fields, Flat, Reflect, Trace, Tracer, partial, raw};
+use crate::heap::trace::{Trace, Tracer};
 
 pub(super) const YOUNG: u8 = 0;
 pub(super) const REMEMBERED: u8 = 1;
 
-/// The runtime's own types. Any other type is named by the distance of its [`TypeInfo`] from [`ANCHOR`].
-#[derive(Clone, Copy, PartialEq, Eq, Flat)]
-#[repr(u32)]
-pub(crate) enum Kind {
-    Buffer = 0,
-    Str = 8,
-    Object = 16,
-    Closure = 24,
-    Variable = 32,
-    Tuple = 40,
-}
+/// The kind of a buffer, whose contents are its owner's business. A few more small multiples of 8 are the kinds that
+/// [`Mutator::scan_built_in`](super::mutator::Mutator::scan_built_in) knows. Any other is the distance of a [`TypeInfo`] from [`ANCHOR`].
+pub(crate) const BUFFER: u32 = 0;
 
-/// Large enough that no distance from it is a [`Kind`].
+/// Large enough that no distance from it is a built-in kind.
 static ANCHOR: [u64; 8] = [1; 8];
 
 /// The alias class of the flags byte.
@@ -67,12 +61,12 @@ impl Header {
     }
 
     #[inline(always)]
-    pub(super) fn kind(&self) -> u32 {
+    pub(crate) fn kind(&self) -> u32 {
         self.kind.get() & !1
     }
 
-    /// The type of an object whose kind is not a [`Kind`].
-    pub(super) fn type_info(&self) -> &'static TypeInfo {
+    /// The type of an object whose kind is not built in.
+    pub(crate) fn type_info(&self) -> &'static TypeInfo {
         let address = (ANCHOR.as_ptr() as usize).wrapping_add_signed(self.kind() as i32 as isize);
         // SAFETY: `TypeInfo::kind` made the distance from a static.
         unsafe { &*(address as *const TypeInfo) }
@@ -104,25 +98,10 @@ impl TypeInfo {
     pub fn name(&self) -> &'static str {
         self.name
     }
-
-    /// The type of a host value.
-    #[doc(hidden)]
-    pub fn of_value(value: crate::Value) -> Option<&'static TypeInfo> {
-        // SAFETY: a host value's payload is the address of an object with a `TypeInfo`.
-        (value.tag() == crate::Tag::Host).then(|| unsafe { Header::at(value.payload() as usize) }.type_info())
-    }
 }
 
 #[partial]
 impl TypeInfo {
-    /// Whether the value is a host object of this type.
-    #[inline(always)]
-    pub(crate) fn describes(&self, value: crate::Value) -> bool {
-        // SAFETY: a host value's payload is the address of an object. Only the bit that is masked off ever changes.
-        value.tag() == crate::Tag::Host
-            && unsafe { raw::load_immutable::<u32>(value.payload() as usize + 4) } & !1 == self.kind()
-    }
-
     #[inline(always)]
     pub(crate) fn kind(&self) -> u32 {
         raw::address_of(self).wrapping_sub(raw::address_of(const { &ANCHOR[0] })) as u32

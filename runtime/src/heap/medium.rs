@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use perigord_graph::abi::MAX_SMALL_OBJECT;
 
-use super::space::{LINE, holes};
+use crate::heap::space::{LINE, holes};
 
 /// A hole's class is its length in lines. All that are longer than any object share the last class.
 const LONG: usize = (MAX_SMALL_OBJECT as usize).div_ceil(LINE) + 1;

@@ -1,4 +1,4 @@
-//! The heap: non-moving and generational, with precise roots.
+//! The second layer: a heap that is generational and moves nothing. It knows a type only by its [`TypeInfo`](crate::TypeInfo).
 //!
 //! Invariants:
 //! - An object that survives one collection is old, and keeps its mark until the next full collection.
@@ -10,27 +10,15 @@
 //! - Whatever a [`Weak`] refers to is tenured, or else is marked through its young holder, so
 //!   weak references are cleared only by full collections.
 
-mod allocate;
-mod collect;
-mod ephemerons;
-mod finalizers;
-mod handles;
-mod header;
-mod medium;
-mod pacing;
-mod pointer;
-mod root;
-mod space;
-mod trace;
-mod verify;
-
-pub(crate) use collect::Heap;
-pub use collect::{Collection, Collector};
-pub(crate) use header::{Flags, Header, Kind, is_instance};
-pub use header::{HeapType, TypeInfo};
-pub use pointer::{Gc, Weak};
-pub use root::Root;
-pub(crate) use space::Space;
-pub use trace::{Trace, Tracer};
-
-pub(crate) const VALUE_SIZE: usize = size_of::<crate::Value>();
+pub(crate) mod allocate;
+pub(crate) mod collect;
+pub(crate) mod ephemerons;
+pub(crate) mod finalizers;
+pub(crate) mod header;
+pub(crate) mod medium;
+pub(crate) mod mutator;
+pub(crate) mod pacing;
+pub(crate) mod pointer;
+pub(crate) mod space;
+pub(crate) mod trace;
+pub(crate) mod verify;

@@ -1,8 +1,9 @@
 //! When the next collection is due, and whether it is a full one.
 
-use super::{Collection, Collector};
-use crate::process::pages::has_one_engine;
-use crate::safepoint::Request;
+use crate::heap::collect::{Collection, Collector};
+use crate::heap::mutator::Mutator;
+use crate::system::huge_pages::has_one_engine;
+use crate::system::requests::Request;
 
 /// The least allocation between two minor collections.
 const MIN_NURSERY: usize = 1024 * 1024;
@@ -53,20 +54,19 @@ impl Collector<'_> {
     #[doc(hidden)]
     #[inline]
     pub fn collect_if_due(self) {
-        if self.0.take_request(Request::COLLECT) {
+        if self.0.requests.take(Request::COLLECT) {
             self.run_when_due();
             if self.has_finalizers_due() {
-                self.0.request(Request::FINALIZE);
+                self.0.requests.add(Request::FINALIZE);
             }
         }
     }
 
     /// Accounts for code that has been installed.
     pub(crate) fn count_code(self, bytes: usize) {
-        self.0.charge(bytes);
         self.0.heap.code_since_full.update(|before| before + bytes);
         if self.code_has_grown() {
-            self.0.request(Request::COLLECT);
+            self.0.requests.add(Request::COLLECT);
         }
     }
 
@@ -84,12 +84,12 @@ impl Collector<'_> {
             return false;
         }
         let live = heap.live_after_full.get();
-        let watched = !thread.garbage_is_unobserved.is_valid();
+        let watched = thread.observes_garbage();
         let turnovers = if watched { FULL_AFTER_TURNOVERS_WHEN_WATCHED } else { FULL_AFTER_TURNOVERS };
         // What objects own counts too: a dead function is small on the heap, and keeps all the nodes of its source.
         let kept = live + heap.outside_after_full.get();
         let full = heap.always_full.get()
-            || heap.old_bytes.get().saturating_add(thread.outside_memory())
+            || heap.old_bytes.get().saturating_add(thread.bytes_outside())
                 > kept + self.growth(kept).max(MIN_OLD_GROWTH)
             || self.code_has_grown()
             || heap.spent_since_full.get() > turnovers * (live + MIN_NURSERY)
@@ -101,7 +101,7 @@ impl Collector<'_> {
     pub(crate) fn set_budget(self, survived: usize, scanned: usize, full: bool) {
         let heap = &self.0.heap;
         let old = heap.old_bytes.get();
-        let most = self.0.limits().memory.map_or(usize::MAX, |limit| (limit / 4).max(MIN_NURSERY));
+        let most = self.0.memory_limit().map_or(usize::MAX, |limit| (limit / 4).max(MIN_NURSERY));
         heap.budget.set(most.min(match self.0.options.engine.stress_gc {
             Some(count) => (count as usize).saturating_mul(STRESS_OBJECT_SIZE).max(old / 4).max(scanned / 2),
             None if heap.always_full.get() => self.growth(old).max(MIN_NURSERY),

@@ -7,8 +7,13 @@ use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 
-use super::Header;
-use crate::{Fields, Reflect, Thread, Trace, Tracer, partial, raw, stable};
+use perigord_macros::{Fields, partial};
+use perigord_method::Reflect;
+use perigord_method::raw::{self, stable};
+
+use crate::heap::header::Header;
+use crate::heap::trace::{Trace, Tracer};
+use crate::thread::Thread;
 
 /// A pointer to a heap object. Like a [`Value`](crate::Value), it is not a root. Equality is identity.
 #[repr(transparent)]

@@ -6,11 +6,9 @@ use std::alloc::{self, Layout};
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use memmap2::MmapMut;
-
-use super::medium::Medium;
-use crate::limits::{HEADROOM, can_map};
-use crate::process::pages::{has_one_engine, prefer_huge_pages};
+use crate::heap::medium::Medium;
+use crate::system::huge_pages::{has_one_engine, prefer_huge_pages};
+use crate::system::pages::{HEADROOM, Pages, can_map, give_back};
 
 pub(super) const LINE: usize = 128;
 const BLOCK: usize = 32 * 1024;
@@ -37,7 +35,7 @@ struct Large {
 pub(crate) struct Space {
     /// The first few blocks come from the allocator, which has touched pages at hand for an engine that is short-lived.
     first: Option<usize>,
-    chunks: Vec<MmapMut>,
+    chunks: Vec<Pages>,
     /// The blocks of the newest chunk that were never touched.
     untouched: Range<usize>,
     free: Vec<usize>,
@@ -192,8 +190,8 @@ impl Space {
         let size = CHUNK << (self.chunks.len() / 4).min(6);
         let size = if size == CHUNK || can_map(size + 2 * HEADROOM) { size } else { CHUNK };
         self.growth += size + CHUNK;
-        let Ok(mut chunk) = MmapMut::map_anon(size + CHUNK) else { alloc::handle_alloc_error(large_layout(size)) };
-        let start = (chunk.as_mut_ptr() as usize).next_multiple_of(CHUNK);
+        let Some(chunk) = Pages::new(size + CHUNK) else { alloc::handle_alloc_error(large_layout(size)) };
+        let start = chunk.addresses().start.next_multiple_of(CHUNK);
         self.untouched = start..start + size;
         if !self.chunks.is_empty() || has_one_engine() {
             prefer_huge_pages(self.untouched.clone());
@@ -277,12 +275,12 @@ impl Space {
         }
         let mut used: Vec<_> = self.used_blocks().collect();
         used.sort_unstable();
-        let bounds = |chunk: &MmapMut| chunk.as_ptr() as usize..chunk.as_ptr() as usize + chunk.len();
+
         self.chunks.retain(|chunk| {
-            let range = bounds(chunk);
+            let range = chunk.addresses();
             used.get(used.partition_point(|&block| block < range.start)).is_some_and(|block| range.contains(block))
         });
-        let mut ranges: Vec<_> = self.chunks.iter().map(bounds).collect();
+        let mut ranges: Vec<_> = self.chunks.iter().map(Pages::addresses).collect();
         ranges.extend(self.first.map(|start| start..start + FIRST_BLOCKS.size()));
         ranges.sort_unstable_by_key(|range| range.start);
         let is_mapped = |block: &usize| {
@@ -297,7 +295,7 @@ impl Space {
             // Whole pages only, of any size.
             let (start, end) = (run[0].next_multiple_of(2 * BLOCK), (run[run.len() - 1] + BLOCK) & !(2 * BLOCK - 1));
             // SAFETY: the blocks are mapped and free, and their marks are zero already.
-            unsafe { libc::madvise(start as *mut libc::c_void, end.saturating_sub(start), libc::MADV_DONTNEED) };
+            unsafe { give_back(start..end) };
         }
     }
 

@@ -2,9 +2,11 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use super::header::YOUNG;
-use super::{Header, Kind, Space};
-use crate::{Closure, Gc, Object, Str, Tag, Value, Values, Variable};
+use crate::heap::header::{Header, YOUNG};
+use crate::heap::mutator::{Mutator, WeakTable};
+use crate::heap::space::Space;
+use crate::system::processor::prefetch;
+use crate::thread::Thread;
 
 /// Something that may refer to heap objects. Derive it: a reference that is left out will dangle.
 pub trait Trace {
@@ -37,17 +39,18 @@ pub struct Tracer {
     pub(crate) text_bytes: usize,
     pub(super) outside_bytes: usize,
     pub(super) weak_slots: Vec<*mut usize>,
-    pub(crate) weak_objects: Vec<Gc<Object>>,
+    /// They are marked, and so outlive the tracer.
+    pub(super) weak_objects: Vec<&'static dyn WeakTable>,
     /// Whether the guest asked for this collection.
     pub(crate) is_explicit: bool,
     /// Copies of objects that were optimized away.
     pub(crate) scratch: Vec<Vec<u64>>,
     /// The collecting thread, for tracing the stacks of coroutines.
-    pub(crate) thread: *const crate::Thread,
+    pub(crate) thread: *const Thread,
 }
 
 impl Tracer {
-    pub(super) fn new(thread: *const crate::Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
+    pub(super) fn new(thread: *const Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
         let (weak_slots, weak_objects) = (Vec::new(), Vec::new());
         Tracer {
             mode,
@@ -67,7 +70,7 @@ impl Tracer {
     }
 
     /// No object has the mark of its epoch.
-    pub(super) fn listing(thread: &crate::Thread, mode: Mode, list: Vec<usize>) -> Tracer {
+    pub(super) fn listing(thread: &Thread, mode: Mode, list: Vec<usize>) -> Tracer {
         Tracer::new(thread, mode, 2, list)
     }
 
@@ -96,14 +99,6 @@ impl Tracer {
         unsafe { Header::at(address) }.is_marked(self.epoch)
     }
 
-    /// Whether a weak entry that holds this value must go. Strings count as values, so this marks them.
-    pub(crate) fn is_dead(&mut self, value: Value) -> bool {
-        if value.tag() == Tag::Str {
-            self.mark(value.payload() as usize);
-        }
-        value.is_reference() && !self.is_marked(value.payload() as usize)
-    }
-
     #[inline(always)]
     pub(crate) fn mark(&mut self, address: usize) {
         if !self.is_marked(address) {
@@ -117,7 +112,7 @@ impl Tracer {
         if self.only_lists() {
             return self.mark(address);
         }
-        crate::processor::prefetch(address);
+        prefetch(address);
         let (arriving, next) = &mut self.arriving;
         *next = (*next + 1) % PREFETCH_DEPTH;
         let arrived = std::mem::replace(&mut arriving[*next], address);
@@ -161,6 +156,12 @@ impl Tracer {
         if self.is_full() { self.weak_slots.push(slot) } else { self.mark(address) }
     }
 
+    /// Has a marked object looked at again once all that is strongly reachable is known.
+    pub(crate) fn defer(&mut self, table: &(dyn WeakTable + 'static)) {
+        // SAFETY: nothing is freed while a collection marks.
+        self.weak_objects.push(unsafe { &*std::ptr::from_ref(table) });
+    }
+
     /// Marks what some objects outside the heap refer to. They pass for marked themselves.
     pub(crate) fn scan_copies(&mut self, objects: &[usize]) {
         // SAFETY: each copy starts with a header.
@@ -194,14 +195,8 @@ impl Tracer {
         // SAFETY: the header says which type the live object has.
         unsafe {
             let header = Header::at(address);
-            match header.kind() {
-                kind if kind == Kind::Object as u32 => Gc::<Object>::from_address(address).trace_contents(self),
-                kind if kind == Kind::Str as u32 => Gc::<Str>::from_address(address).trace_contents(self),
-                kind if kind == Kind::Closure as u32 => Gc::<Closure>::from_address(address).trace_contents(self),
-                kind if kind == Kind::Variable as u32 => Gc::<Variable>::from_address(address).get().trace(self),
-                kind if kind == Kind::Tuple as u32 => Values::trace_tuple(address, self),
-                kind if kind == Kind::Buffer as u32 => {}
-                _ => (header.type_info().trace)(address, self),
+            if !Thread::scan_built_in(header.kind(), address, self) {
+                (header.type_info().trace)(address, self);
             }
         }
     }
@@ -215,7 +210,7 @@ macro_rules! holds_no_reference {
     )*};
 }
 
-holds_no_reference!((), bool, u8, u16, u32, u64, usize, i32, i64, f64, Tag);
+holds_no_reference!((), bool, u8, u16, u32, u64, usize, i32, i64, f64);
 
 impl<T: Trace + Copy> Trace for Cell<T> {
     fn trace(&self, tracer: &mut Tracer) {

@@ -12,11 +12,11 @@ use std::cell::Cell;
 use perigord_graph::abi::UNREMEMBERED;
 use rustc_hash::FxHashSet;
 
-use super::header::{REMEMBERED, YOUNG};
-use super::trace::Mode;
-use super::{Header, Kind, Space};
-use crate::object::{HashPart, Layout, MIXED};
-use crate::{Gc, Object, Thread, Trace, Tracer};
+use crate::heap::header::{Header, REMEMBERED, YOUNG};
+use crate::heap::mutator::Mutator;
+use crate::heap::space::Space;
+use crate::heap::trace::{Mode, Tracer};
+use crate::thread::Thread;
 
 /// What following a reference costs, as bytes of allocation. Walks are spaced so that they take a bounded share of time.
 const REFERENCE_COST: usize = 16;
@@ -77,24 +77,18 @@ impl<'a> Verifier<'a> {
             }
         }
         let roots = self.references(|tracer| {
-            thread.heap.roots.trace(tracer);
             thread.trace_roots(tracer);
-            thread.trace_code(tracer);
+            thread.trace_rare_roots(tracer);
             other_roots(tracer);
         });
         for address in roots.into_iter().chain(self.remembered.clone()).chain(self.tenured.clone()) {
             self.reach(address, None);
         }
-        // A stack that is running has no barrier.
-        let running = std::iter::successors(thread.coroutine(), |coroutine| coroutine.resumer.get());
-        let running: Addresses = running.map(Gc::address).collect();
+
         while let Some(holder) = self.pending.pop() {
             let header = self.header(holder, None);
-            if header.kind() == Kind::Object as u32 {
-                // SAFETY: the header is in live memory, and says so.
-                self.check_buffers(unsafe { Gc::from_address(holder) });
-            }
-            let is_passed_over = header.age.get() == UNREMEMBERED && !running.contains(&holder);
+            self.check_buffers(holder);
+            let is_passed_over = header.age.get() == UNREMEMBERED && !thread.needs_no_barrier(holder);
             for address in self.references(|tracer| tracer.scan(holder)) {
                 if self.reach(address, Some(holder)) && is_passed_over && !self.tenured.contains(&address) {
                     fail(&format!("a barrier is missing: old {} refers to young {}", name(holder), name(address)));
@@ -108,12 +102,7 @@ impl<'a> Verifier<'a> {
     fn references(&mut self, show: impl FnOnce(&mut Tracer)) -> Vec<usize> {
         let mut tracer = Tracer::listing(self.thread, Mode::ListAll, Vec::new());
         show(&mut tracer);
-        // A cell has a barrier of its own, and is walked as an object.
-        for object in std::mem::take(&mut tracer.weak_objects) {
-            let has_cells = object.shape.get().layout == Layout::Cells;
-            let is_direct = |key: crate::Value| !(has_cells && key.as_str().is_some_and(|name| name.is_short()));
-            object.entries().filter(|&(key, _)| is_direct(key)).for_each(|entry| entry.trace(&mut tracer));
-        }
+        std::mem::take(&mut tracer.weak_objects).iter().for_each(|table| table.trace_entries(&mut tracer));
         let copies: Addresses = tracer.scratch.iter().map(|copy| copy.as_ptr() as usize).collect();
         self.cost += tracer.extra_work;
         let mut references = tracer.into_list();
@@ -152,29 +141,25 @@ impl<'a> Verifier<'a> {
         header
     }
 
-    fn check_buffers(&mut self, object: Gc<Object>) {
-        let (elements, hash) = (object.elements.get(), object.hash.get());
-        let own_elements = (elements != self.thread.no_elements()).then_some(elements.address());
-        for buffer in own_elements.into_iter().chain((hash != HashPart::NONE).then_some(hash.address())) {
-            self.header(buffer, Some(object.address()));
+    fn check_buffers(&mut self, holder: usize) {
+        let thread = self.thread;
+        let mut owned = |buffer| {
+            self.header(buffer, Some(holder));
             if !self.owned_buffers.insert(buffer) {
-                fail(&format!("{} shares a buffer", name(object.address())));
+                fail(&format!("{} shares a buffer", name(holder)));
             }
-        }
-        let fits = |index| elements.kind() == MIXED || elements.tag(index) == elements.kind();
-        if elements.len() > elements.capacity() || !(0..elements.len()).all(fits) {
-            fail(&format!("the elements of {} do not fit their length or strategy", name(object.address())));
-        }
-        self.cost += elements.len();
+        };
+        // SAFETY: the holder's header is in live memory.
+        let checked = unsafe { thread.check_buffers(holder, &mut owned) };
+        self.cost += checked.unwrap_or_else(|fault| fail(&format!("{} {fault}", name(holder))));
     }
 }
 
 /// Of an object that has been checked.
 fn name(address: usize) -> String {
-    const KINDS: [&str; 6] = ["Buffer", "Str", "Object", "Closure", "Variable", "Tuple"];
     // SAFETY: it has been checked.
     let header = unsafe { Header::at(address) };
-    let kind = KINDS.get(header.kind() as usize / 8).copied().unwrap_or_else(|| header.type_info().name());
+    let kind = Thread::name_built_in(header.kind()).unwrap_or_else(|| header.type_info().name());
     format!("{kind} {address:#x}")
 }
 

@@ -4,18 +4,22 @@
 //! at no cost, and a table of [`Descriptor`]s, from which everything else is derived. A language declares its own
 //! options with the same macro.
 
-mod compiler;
-mod descriptor;
-mod engine;
-mod error;
-mod filter;
-mod libraries;
-mod sets;
-mod threshold;
-mod value;
+pub(crate) mod attachments;
+pub(crate) mod compiler;
+pub(crate) mod descriptor;
+pub(crate) mod engine;
+pub(crate) mod error;
+pub(crate) mod filter;
+pub(crate) mod libraries;
+pub(crate) mod limits;
+pub(crate) mod sets;
+pub(crate) mod threshold;
+pub(crate) mod value;
 
 #[cfg(test)]
 mod tests;
+
+use crate::options::attachments::Attachments;
 
 pub use compiler::{CompilerOptions, InliningPolicy};
 pub use descriptor::{Category, Descriptor, OptionGroup, Stability};
@@ -41,10 +45,10 @@ pub struct Options {
     /// How to compile.
     pub compiler: CompilerOptions,
     /// What the guest may spend.
-    pub limits: crate::Limits,
+    pub limits: limits::Limits,
     /// What the guest is given. It is the language that reads this.
     pub libraries: Libraries,
-    pub(crate) observers: crate::observe::Factories,
+    pub(crate) observers: Attachments,
 }
 
 impl Options {

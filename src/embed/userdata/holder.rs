@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::ptr::NonNull;
 
 use perigord_runtime::Thread;
-use perigord_runtime::embedding::ForeignData;
+use perigord_runtime::host::ForeignData;
 
 use super::{Engine, Error, ErrorKind, Result, Tracer, UserData};
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use perigord_runtime::embedding::{ForeignClass, Operator};
+use perigord_runtime::host::{ForeignClass, Operator};
 use perigord_runtime::{Gc, Object, Str, Thread, Value as Raw};
 
 use super::Holder;

@@ -8,7 +8,7 @@ mod trace;
 
 pub(super) use holder::{Content, Holder};
 pub use members::{MemberName, Members};
-use perigord_runtime::embedding::Foreign;
+use perigord_runtime::host::Foreign;
 use perigord_runtime::{Thread, Value as Raw};
 pub use trace::{Trace, Tracer};
 

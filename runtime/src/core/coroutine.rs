@@ -1,0 +1,315 @@
+//! Coroutines: guest code on a stack of its own, which can be suspended under any number of calls of any kind.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ptr;
+use std::thread::ThreadId;
+
+use corosensei::{CoroutineResult, Yielder};
+use perigord_macros::{Fields, Flat, partial};
+
+use crate::core::frame::Frame;
+use crate::core::function::closure::Closure;
+use crate::core::root::Root;
+use crate::core::stack::Stack;
+use crate::core::stack::memory::{Bounds, SmallStack};
+use crate::core::value::{Tag, Value};
+use crate::core::values::{Thrown, Values};
+use crate::heap::pointer::Gc;
+use crate::heap::trace::{Trace, Tracer};
+use crate::heap_type;
+use crate::thread::Thread;
+
+/// Where a [`Coroutine`] is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
+#[repr(u8)]
+pub enum CoroutineStatus {
+    /// It has never been resumed.
+    New,
+    Suspended,
+    Running,
+    /// It has resumed another, or waits for the host.
+    Waiting,
+    Finished,
+}
+
+/// How a coroutine gave control back.
+#[derive(Clone, Copy, Debug, Flat)]
+#[flat(control)]
+pub enum Resumed {
+    Yielded(Values),
+    Returned(Values),
+    /// An error ended it, and waits in the thread.
+    Failed(Thrown),
+    /// It was running, waiting or finished, or holds frames of the host's from another thread. Nothing happened.
+    Refused,
+}
+
+struct Context {
+    coroutine: corosensei::Coroutine<Values, Values, Values, Bounds>,
+    _memory: SmallStack,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: nothing outside refers to the frames of a dead coroutine, and compiled ones cannot be unwound.
+        unsafe { self.coroutine.force_reset() };
+    }
+}
+
+/// Guest code on a stack of its own.
+#[derive(Fields)]
+pub struct Coroutine {
+    status: Cell<CoroutineStatus>,
+    companion: Cell<Value>,
+    body: Cell<Option<Gc<Closure>>>,
+    pub(crate) resumer: Cell<Option<Gc<Coroutine>>>,
+    pub(crate) stack: Stack,
+    context: UnsafeCell<Option<Context>>,
+    yielder: Cell<*const Yielder<Values, Values>>,
+    /// The thread's stack limit and depth, while suspended.
+    suspended: Cell<(usize, bool)>,
+    /// How many of its frames own memory, and whether the collector knows that any has.
+    holds: Cell<u32>,
+    is_registered: Cell<bool>,
+    waits_for_host: Cell<bool>,
+    /// The thread on which the host last called in from one of its callbacks.
+    pub(crate) home: Cell<Option<ThreadId>>,
+}
+heap_type!(Coroutine);
+
+#[partial]
+impl Coroutine {
+    /// A coroutine that will call `body` with the values of its first resumption. It gets its stack then.
+    #[boundary(allocates)]
+    pub fn new(thread: &Thread, body: Gc<Closure>) -> Gc<Coroutine> {
+        thread.alloc_boxed(Coroutine {
+            status: Cell::new(CoroutineStatus::New),
+            companion: Cell::new(Value::NIL),
+            body: Cell::new(Some(body)),
+            resumer: Cell::new(None),
+            stack: Stack::default(),
+            context: UnsafeCell::new(None),
+            yielder: Cell::new(ptr::null()),
+            suspended: Cell::new((0, false)),
+            holds: Cell::new(0),
+            is_registered: Cell::new(false),
+            waits_for_host: Cell::new(false),
+            home: Cell::new(None),
+        })
+    }
+
+    /// Where it is in its life.
+    #[inline(always)]
+    pub fn status(&self) -> CoroutineStatus {
+        self.status.get()
+    }
+
+    /// A value that the language keeps with the coroutine; nil at first.
+    #[inline(always)]
+    pub fn companion(&self) -> Value {
+        self.companion.get()
+    }
+
+    /// Replaces [`Coroutine::companion`].
+    #[inline(always)]
+    pub fn set_companion(&self, thread: &Thread, value: Value) {
+        self.companion.set(value);
+        thread.wrote(Gc::of(self));
+    }
+
+    /// Runs the coroutine until it yields or ends. The language limits how deep resumptions nest.
+    #[boundary]
+    #[inline]
+    pub fn resume(&self, thread: &Thread, values: Values) -> Resumed {
+        self.switch_in(thread, values)
+    }
+
+    /// Makes the [`Thread::suspend`] in which the coroutine waits fail with the thread's error, so that it unwinds.
+    #[boundary]
+    pub fn resume_with_error(&self, thread: &Thread, _error: Thrown) -> Resumed {
+        if self.status() == CoroutineStatus::New {
+            self.finish();
+            return Resumed::Failed(Thrown(()));
+        }
+        self.switch_in(thread, Values::THROWN)
+    }
+
+    /// Ends a new or suspended coroutine at once, running nothing more in it.
+    #[boundary(writes)]
+    pub fn abandon(&self) {
+        if matches!(self.status(), CoroutineStatus::New | CoroutineStatus::Suspended) {
+            self.finish();
+        }
+    }
+}
+
+impl Coroutine {
+    /// Makes one that waits for the host resumable.
+    #[doc(hidden)]
+    pub fn wake(&self) {
+        if self.waits_for_host.take() {
+            self.status.set(CoroutineStatus::Suspended);
+        }
+    }
+
+    /// Whether it holds frames of the host's. Those may hold anything, so they run on no other thread.
+    #[inline(always)]
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.stack.host_calls.get() != 0
+    }
+
+    #[cold]
+    fn is_at_home(&self) -> bool {
+        self.home.get() == Some(std::thread::current().id())
+    }
+
+    pub(crate) fn holds_memory(&self) -> bool {
+        self.holds.get() != 0
+    }
+
+    /// Frames that were not unwound may be borrowed from, or known by their address, so their memory is never used again.
+    fn leak_if_held(&self) {
+        if self.holds.take() != 0 {
+            self.stack.leak();
+            // SAFETY: the coroutine is not running.
+            std::mem::forget(unsafe { &mut *self.context.get() }.take());
+        }
+    }
+
+    #[inline(always)]
+    fn switch_in(&self, thread: &Thread, values: Values) -> Resumed {
+        match self.status() {
+            CoroutineStatus::Suspended if !self.is_pinned() || self.is_at_home() => {}
+            CoroutineStatus::New => self.start(thread),
+            _ => return Resumed::Refused,
+        }
+        let this = Gc::of(self);
+        let (resumer, outer) = (thread.stacks.coroutine.replace(Some(this)), thread.stack());
+        if let Some(resumer) = resumer {
+            resumer.status.set(CoroutineStatus::Waiting);
+        }
+        self.resumer.set(resumer);
+        self.status.set(CoroutineStatus::Running);
+        outer.frame.set(thread.stacks.frame.replace(self.stack.frame.get()));
+        thread.stacks.running.set(&self.stack);
+        let (limit, deep) = self.suspended.get();
+        let (limit, deep) = (thread.requests.set_stack_limit(limit), thread.stacks.is_deep.replace(deep));
+
+        // SAFETY: only a coroutine that is not running gets here, so nothing else uses its context.
+        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").coroutine.resume(values);
+
+        self.suspended.set((thread.requests.set_stack_limit(limit), thread.stacks.is_deep.replace(deep)));
+        self.stack.frame.set(thread.stacks.frame.replace(outer.frame.get()));
+        thread.stacks.running.set(outer);
+        thread.stacks.coroutine.set(self.resumer.take());
+        if let Some(resumer) = resumer {
+            resumer.status.set(CoroutineStatus::Running);
+        }
+        match result {
+            CoroutineResult::Yield(values) => {
+                self.status.set(CoroutineStatus::Suspended);
+                if values.is_declined() {
+                    self.status.set(CoroutineStatus::Waiting);
+                    self.waits_for_host.set(true);
+                }
+                thread.wrote(this);
+                Resumed::Yielded(values)
+            }
+            CoroutineResult::Return(values) => {
+                self.finish();
+                thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn start(&self, thread: &Thread) {
+        let memory = thread.stacks.pool.small_stack(thread);
+        thread.spend(SmallStack::FOOTPRINT);
+        self.suspended.set((memory.limit(), false));
+        let (this, thread, (base, limit)) = (Gc::of(self), ptr::from_ref(thread), memory.slots());
+        let coroutine = corosensei::Coroutine::with_stack(memory.bounds(), move |yielder, arguments| {
+            // SAFETY: a coroutine runs only when its thread resumes it.
+            let thread = unsafe { &*thread };
+            this.yielder.set(yielder);
+            let body = this.body.take().expect("a coroutine starts once");
+            Frame::detached(thread, None, base, limit)
+                .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
+        });
+        // SAFETY: the coroutine is not running.
+        unsafe { *self.context.get() = Some(Context { coroutine, _memory: memory }) };
+    }
+
+    fn finish(&self) {
+        self.status.set(CoroutineStatus::Finished);
+        self.body.set(None);
+        self.leak_if_held();
+        self.stack.clear();
+        // SAFETY: the coroutine is not running.
+        unsafe { *self.context.get() = None };
+    }
+}
+
+impl Drop for Coroutine {
+    fn drop(&mut self) {
+        self.leak_if_held();
+    }
+}
+
+impl Thread {
+    /// Runs `body`, under frames that own memory. Otherwise a coroutine that dies suspended is simply released, and no
+    /// destructor on its stack runs; in here it is unwound first, by [`Language::unwind`](crate::Language::unwind).
+    #[inline]
+    pub fn holding_memory<R>(&self, body: impl FnOnce() -> R) -> R {
+        let coroutine = self.coroutine();
+        if let Some(coroutine) = coroutine {
+            coroutine.holds.set(coroutine.holds.get() + 1);
+            if !coroutine.is_registered.replace(true) {
+                self.collector().register_holder(coroutine);
+            }
+        }
+        let result = body();
+        coroutine.inspect(|coroutine| coroutine.holds.set(coroutine.holds.get() - 1));
+        result
+    }
+
+    /// Unwinds a coroutine that is suspended or waits for the host. No guest code runs.
+    #[doc(hidden)]
+    pub fn cancel(&self, coroutine: Gc<Coroutine>) {
+        coroutine.wake();
+        if coroutine.status() == CoroutineStatus::Suspended {
+            let error = Root::new(self, self.calls.error.get());
+            self.while_cancelling(|| self.any_language().unwind(self, coroutine));
+            self.calls.error.set(error.get());
+        }
+    }
+}
+
+impl Trace for Coroutine {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.companion.trace(tracer);
+        self.body.trace(tracer);
+        // SAFETY: a tracer that follows objects belongs to a collection, whose thread outlives it.
+        unsafe { &*tracer.thread }.trace_stack(&self.stack, tracer);
+    }
+}
+
+#[partial]
+impl Thread {
+    /// The coroutine that is running; none on the main stack.
+    #[inline(always)]
+    pub fn coroutine(&self) -> Option<Gc<Coroutine>> {
+        self.stacks.coroutine.get()
+    }
+
+    /// Gives `values` to the resumer of the running coroutine, and returns those of the next resumption. Panics on the
+    /// main stack.
+    #[boundary]
+    #[inline]
+    pub fn suspend(&self, values: Values) -> Result<Values, Thrown> {
+        let coroutine = self.coroutine().expect("only a coroutine can be suspended");
+        // SAFETY: the yielder lives on the stack of the coroutine, which is running.
+        let values = unsafe { &*coroutine.yielder.get() }.suspend(values);
+        if values.0.tag() == Tag::Thrown { Err(Thrown(())) } else { Ok(values) }
+    }
+}

@@ -1,0 +1,215 @@
+//! An activation's slots: a window of the guest stack in the interpreter, and registers in compiled code.
+
+use std::cell::Cell;
+use std::ptr;
+
+use perigord_macros::{Fields, partial};
+
+use crate::core::function::closure::Closure;
+use crate::core::value::Value;
+use crate::core::values::Thrown;
+use crate::heap::pointer::Gc;
+use crate::thread::Thread;
+
+/// The bit of a site that says that the activation has been replaced by the one that it called.
+pub(crate) const TAIL_CALLING: u32 = 1 << 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Guest,
+    /// Holds values for the host, and shows in no stack trace.
+    Host,
+    /// A compiled loop has its slots while it runs.
+    TakenOver,
+}
+
+/// Slot 0 is the running function, and the parameters follow. Nodes push locals and operands above them, and truncate
+/// as scopes end. Exactly the slots below the top are roots.
+///
+/// In compiled code every slot number, and the top, must be constant, and paths that meet must agree on the top. A
+/// frame cannot be passed to a boundary.
+#[derive(Fields)]
+pub struct Frame {
+    pub(crate) base: *mut Value,
+    pub(crate) top: Cell<usize>,
+    /// How many slots there are room for.
+    pub(crate) limit: usize,
+    pub(crate) thread: *const Thread,
+    pub(crate) parent: *const Frame,
+    /// The stack pointer of the newest compiled frame that this one led to, or 0.
+    pub(crate) exit: Cell<usize>,
+    pub(crate) site: Cell<u32>,
+    pub(crate) role: Cell<Role>,
+}
+
+#[partial]
+impl Frame {
+    /// The engine that it runs in.
+    #[intrinsic(FrameThread)]
+    #[inline(always)]
+    pub fn thread(&self) -> &Thread {
+        // SAFETY: a frame lives on a stack of its thread.
+        unsafe { &*self.thread }
+    }
+
+    /// Panics unless `slot` is below the top.
+    #[intrinsic(FrameGet)]
+    #[inline(always)]
+    pub fn get(&self, slot: usize) -> Value {
+        if slot >= self.top.get() {
+            beyond_top();
+        }
+        // SAFETY: the slots below the top are initialized.
+        unsafe { *self.base.add(slot) }
+    }
+
+    /// Panics unless `slot` is below the top.
+    #[intrinsic(FrameSet)]
+    #[inline(always)]
+    pub fn set(&self, slot: usize, value: Value) {
+        if slot >= self.top.get() {
+            beyond_top();
+        }
+        // SAFETY: the slots below the top are this frame's.
+        unsafe { *self.base.add(slot) = value }
+    }
+
+    /// Adds a slot on top.
+    #[intrinsic(FramePush)]
+    #[inline(always)]
+    pub fn push(&self, value: Value) {
+        let top = self.top.get();
+        if top >= self.limit {
+            out_of_slots();
+        }
+        // SAFETY: the slots below the limit are this frame's.
+        unsafe { *self.base.add(top) = value };
+        self.top.set(top + 1);
+    }
+
+    /// The number of slots in use.
+    #[intrinsic(FrameTop)]
+    #[inline(always)]
+    pub fn top(&self) -> usize {
+        self.top.get()
+    }
+
+    /// Drops the slots from `top` up. Panics if that would raise the top.
+    #[intrinsic(FrameTruncate)]
+    #[inline(always)]
+    pub fn truncate(&self, top: usize) {
+        if top > self.top.get() {
+            beyond_top();
+        }
+        self.top.set(top);
+    }
+
+    /// Removes the top slot, which must exist.
+    #[inline(always)]
+    pub fn pop(&self) -> Value {
+        let top = self.top() - 1;
+        let value = self.get(top);
+        self.truncate(top);
+        value
+    }
+
+    /// Records where the activation is, for stack traces: a number below 2^31 that the language gives a meaning, such
+    /// as a line. Set it before anything that may fail or call. It costs nothing in compiled code, where paths that
+    /// meet keep any one of their sites.
+    #[intrinsic(FrameSite)]
+    #[inline(always)]
+    pub fn at(&self, site: u32) {
+        self.site.set(site);
+    }
+
+    /// The running function. Slot 0 must still hold it: that is not checked.
+    #[inline(always)]
+    pub fn function(&self) -> Gc<Closure> {
+        // SAFETY: a call puts a function in slot 0.
+        unsafe { Gc::<Closure>::from_address(self.get(0).payload() as usize) }
+    }
+
+    /// A safepoint: collections, finalizers and interrupts happen here. Calls and loops poll by themselves.
+    #[inline(always)]
+    pub fn poll(&self) -> Result<(), Thrown> {
+        self.poll_at(false)
+    }
+
+    #[intrinsic(Poll)]
+    #[inline(always)]
+    pub(crate) fn poll_at(&self, _entry: bool) -> Result<(), Thrown> {
+        if self.thread().requests.any() { self.thread().safepoint() } else { Ok(()) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn beyond_top() -> ! {
+    panic!("a slot is beyond the top of its frame");
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_slots() -> ! {
+    panic!("a frame holds more slots than its target's signature allows");
+}
+
+impl Frame {
+    /// The number of arguments of a [`Native`](crate::Native) function that has pushed nothing.
+    #[inline(always)]
+    pub fn argument_count(&self) -> usize {
+        self.top() - 1
+    }
+
+    /// The slot of this number, which counts a native function's arguments from 1, or none beyond the top.
+    #[inline(always)]
+    pub fn argument(&self, number: usize) -> Option<Value> {
+        (number < self.top()).then(|| self.get(number))
+    }
+
+    /// The slots from `first` up. Nothing may write them while the slice is in use.
+    #[inline(always)]
+    pub(crate) fn slots_from(&self, first: usize) -> &[Value] {
+        // SAFETY: the slots below the top are initialized.
+        let slots = unsafe { std::slice::from_raw_parts(self.base, self.top()) };
+        &slots[first..]
+    }
+
+    /// The frame whose slots are this one's from `window` up. They stop being this one's.
+    #[inline(always)]
+    pub(crate) fn split(&self, window: usize, role: Role) -> Frame {
+        let top = self.top.replace(window);
+        Frame {
+            base: self.base.wrapping_add(window),
+            top: Cell::new(top - window),
+            limit: self.limit - window,
+            thread: self.thread,
+            parent: self,
+            exit: Cell::new(0),
+            site: Cell::new(0),
+            role: Cell::new(role),
+        }
+    }
+
+    /// An empty host frame in other memory.
+    pub(crate) fn detached(thread: &Thread, parent: Option<&Frame>, base: *mut Value, limit: usize) -> Frame {
+        let parent = parent.map_or(ptr::null(), ptr::from_ref);
+        let (top, exit, site, role) = (Cell::new(0), Cell::new(0), Cell::new(0), Cell::new(Role::Host));
+        Frame { base, top, limit, thread, parent, exit, site, role }
+    }
+
+    /// Runs `body` with this frame as the thread's newest.
+    #[inline(always)]
+    pub(crate) fn activate<R>(&self, body: impl FnOnce(&Frame) -> R) -> R {
+        let thread = self.thread();
+        thread.stacks.frame.set(self);
+        let result = body(self);
+        thread.stacks.frame.set(self.parent);
+        result
+    }
+
+    pub(crate) fn parent(&self) -> Option<&Frame> {
+        // SAFETY: a frame's parent outlives it.
+        unsafe { self.parent.as_ref() }
+    }
+}

@@ -1,0 +1,88 @@
+//! Running out of the system's memory. An allocation cannot fail, so the runtime finds out early: as it grows, it asks
+//! for more than it needs and gives that back. While the system still has room for a handler, a refusal is an ordinary
+//! error of the guest's.
+
+use std::cell::Cell;
+
+use crate::core::limits::Stop;
+use crate::system::pages::{HEADROOM, can_map};
+use crate::system::requests::Request;
+use crate::thread::Thread;
+
+/// The growth between two questions.
+const INTERVAL: usize = 8 * 1024 * 1024;
+
+#[derive(Default)]
+pub(super) struct Pressure {
+    grown: Cell<usize>,
+    /// The first growth is every engine's, and asking would slow its start.
+    has_grown: Cell<bool>,
+    is_short: Cell<bool>,
+    error_is_due: Cell<bool>,
+}
+
+impl Pressure {
+    pub(super) fn is_short(&self) -> bool {
+        self.is_short.get()
+    }
+
+    pub(super) fn error_is_due(&self) -> bool {
+        self.error_is_due.get()
+    }
+}
+
+impl Thread {
+    pub(crate) fn took_from_system(&self, bytes: usize) {
+        let pressure = &self.limiter.system;
+        pressure.grown.set(pressure.grown.get() + bytes);
+        if pressure.grown.get() < if pressure.has_grown.get() { INTERVAL } else { 2 * INTERVAL } {
+            return;
+        }
+        pressure.grown.set(0);
+        pressure.has_grown.set(true);
+        if !self.system_has_headroom() {
+            pressure.is_short.set(true);
+            self.requests.add(Request::LIMIT);
+        }
+    }
+
+    /// The largest table must be able to double.
+    fn system_has_headroom(&self) -> bool {
+        can_map(HEADROOM + 2 * self.heap.largest_buffer.get())
+    }
+
+    /// What is asked for is often built in one place and copied to another.
+    pub(super) fn system_has_room(&self, bytes: usize) -> bool {
+        let has_room = bytes < INTERVAL || can_map(bytes.saturating_mul(2).saturating_add(HEADROOM));
+        if !has_room {
+            self.limiter.system.is_short.set(true);
+            self.requests.add(Request::LIMIT);
+        }
+        has_room
+    }
+
+    /// Returns whether a weak entry went.
+    pub(super) fn check_system_memory(&self) -> bool {
+        let pressure = &self.limiter.system;
+        if !pressure.is_short.take() {
+            return false;
+        }
+        let cleared = self.collector().run_to_make_room(0);
+        if !can_map(HEADROOM / 2) {
+            self.stop(Stop::OutOfMemory);
+        } else if !self.system_has_headroom() {
+            pressure.error_is_due.set(true);
+        }
+        cleared
+    }
+
+    /// Has the next safepoint raise the error for memory that was refused.
+    pub(crate) fn refuse_memory(&self) {
+        self.limiter.system.error_is_due.set(true);
+        self.requests.add(Request::LIMIT);
+    }
+
+    pub(crate) fn take_memory_error(&self) -> bool {
+        self.limiter.system.error_is_due.take()
+    }
+}

@@ -1,0 +1,297 @@
+//! Memory for native stacks. Only the pages that are touched cost anything.
+//!
+//! Linux allows a process about 65,000 mappings, so coroutines' stacks are cut from slabs, and guarded by a means that
+//! splits no mapping where the kernel has one. The red zone above each limit is checked in any case. The host's code,
+//! which checks nothing, never runs there: it gets a segment, and those are guarded on every kernel.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use corosensei::stack::StackPointer;
+use rustc_hash::FxHashMap;
+
+use crate::core::limits::Stop;
+use crate::core::stack::RED_ZONE;
+use crate::core::value::Value;
+use crate::system::pages::{GUARD, Pages, give_back, guard_without_splitting, resident_bytes};
+use crate::system::requests::Request;
+use crate::thread::Thread;
+
+const SEGMENT: usize = 8 * 1024 * 1024;
+const SPARE_SEGMENTS: usize = 2;
+
+const SMALL_STACK: usize = GUARD + RED_ZONE + 128 * 1024;
+const SMALL_STACKS_PER_SLAB: usize = 20 * 1024 * 1024 / SMALL_STACK;
+/// A coroutine's slots grow up from where its native stack grows down, which is within a page, so that a coroutine
+/// that is not deep touches only that one.
+const SMALL_STACK_SLOT_BYTES: usize = 32 * 1024 + 768;
+/// Free stacks beyond this many give their pages back.
+const WARM_SMALL_STACKS: usize = 1024;
+
+/// The sizes of an engine's mappings, by their addresses.
+type Register = Rc<RefCell<FxHashMap<usize, usize>>>;
+
+struct Mapping(Pages, Register);
+
+impl Mapping {
+    fn start(&self) -> usize {
+        self.0.addresses().start
+    }
+
+    /// Guards the start of a mapping that nothing runs on yet. If the system refuses, the guest is stopped.
+    fn guard(&self, thread: &Thread) -> bool {
+        let is_guarded = self.0.guard_start();
+        if !is_guarded {
+            thread.stop(Stop::OutOfMemory);
+        }
+        is_guarded
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        self.1.borrow_mut().remove(&self.start());
+    }
+}
+
+/// Memory for slots.
+pub(crate) struct Chunk(Mapping);
+
+impl Chunk {
+    pub(super) fn slots(&self) -> *mut Value {
+        self.0.start() as *mut Value
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.0.addresses().len() / size_of::<Value>()
+    }
+}
+
+/// The two ends of a native stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    bottom: usize,
+    top: usize,
+}
+
+// SAFETY: both are aligned addresses in a mapping that its owner keeps while the stack runs.
+unsafe impl corosensei::stack::Stack for Bounds {
+    #[inline(always)]
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.top).expect("a mapping is not at 0")
+    }
+
+    #[inline(always)]
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.bottom).expect("a mapping is not at 0")
+    }
+}
+
+pub(super) struct Segment {
+    memory: Mapping,
+    /// Otherwise a stop has begun, and the segment serves only for work that cannot be left undone.
+    is_guarded: bool,
+}
+
+impl Segment {
+    pub(super) fn bottom(&self) -> usize {
+        self.memory.start() + GUARD
+    }
+
+    pub(super) fn top(&self) -> usize {
+        self.memory.start() + SEGMENT
+    }
+
+    pub(super) fn bounds(&self) -> Bounds {
+        Bounds { bottom: self.memory.start(), top: self.top() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct StackPool {
+    segments: RefCell<Vec<Segment>>,
+    slabs: RefCell<Vec<Mapping>>,
+    /// The first segment of the main stack, followed by its first slots.
+    first: OnceCell<Mapping>,
+    /// Its address once it has its guard, and until then 0.
+    guarded_first: Cell<usize>,
+    mappings: Register,
+    warm: RefCell<Vec<usize>>,
+    cold: RefCell<Vec<usize>>,
+}
+
+fn first_size(slots: usize) -> usize {
+    SEGMENT + slots * size_of::<Value>()
+}
+
+fn no_memory(size: usize) -> ! {
+    handle_alloc_error(Layout::array::<u8>(size).expect("a stack is not that large"))
+}
+
+impl StackPool {
+    fn map(&self, thread: &Thread, size: usize) -> Mapping {
+        self.try_map(thread, size).unwrap_or_else(|| no_memory(size))
+    }
+
+    #[inline(never)]
+    fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
+        let map = Pages::sparse(size)?;
+        self.mappings.borrow_mut().insert(map.addresses().start, size);
+        thread.took_from_system(size);
+        if thread.limits().memory.is_some() {
+            thread.requests.add(Request::LIMIT);
+        }
+        Some(Mapping(map, self.mappings.clone()))
+    }
+
+    /// The bytes of address space that stacks have.
+    pub(crate) fn mapped(&self) -> usize {
+        self.mappings.borrow().values().sum()
+    }
+
+    /// Those of them that have been touched.
+    pub(crate) fn resident(&self) -> usize {
+        self.mappings.borrow().iter().map(|(&start, &size)| resident_bytes(start, size)).sum()
+    }
+
+    /// Gives back the memory of the stacks that are not in use.
+    pub(crate) fn release_spares(&self) {
+        self.segments.take();
+        self.warm.take().into_iter().for_each(|start| self.cool(start));
+        let mut cold = self.cold.borrow_mut();
+        cold.sort_unstable();
+        self.slabs.borrow_mut().retain(|slab| {
+            let first = cold.partition_point(|&start| start < slab.start());
+            let stacks = first..cold.partition_point(|&start| start < slab.0.addresses().end);
+            stacks.len() < SMALL_STACKS_PER_SLAB || cold.drain(stacks).count() == 0
+        });
+    }
+
+    fn cool(&self, start: usize) {
+        // SAFETY: the range is in a slab, and nothing runs on it any more.
+        unsafe { give_back(start + GUARD..start + SMALL_STACK) };
+        self.cold.borrow_mut().push(start);
+    }
+
+    pub(super) fn chunk(&self, thread: &Thread, slots: usize) -> Chunk {
+        Chunk(self.map(thread, slots * size_of::<Value>()))
+    }
+
+    /// The bounds and the top of the first segment, and the first slots. They meet within a page, so a short call
+    /// touches only that one.
+    #[inline(always)]
+    pub(super) fn first(&self, thread: &Thread, slots: usize) -> (Bounds, usize, *mut Value) {
+        let bottom = match self.guarded_first.get() {
+            0 => self.map_first(thread, slots),
+            bottom => bottom,
+        };
+        let top = bottom + SEGMENT - 512;
+        (Bounds { bottom, top }, top, top as *mut Value)
+    }
+
+    #[cold]
+    fn map_first(&self, thread: &Thread, slots: usize) -> usize {
+        let memory = self.first.get_or_init(|| self.map(thread, first_size(slots)));
+        if memory.guard(thread) {
+            self.guarded_first.set(memory.start());
+        }
+        memory.start()
+    }
+
+    /// Whether the first segment exists, or the system now grants it.
+    #[inline]
+    pub(super) fn try_first(&self, thread: &Thread, slots: usize) -> bool {
+        self.has_first() || self.try_map(thread, first_size(slots)).is_some_and(|memory| self.first.set(memory).is_ok())
+    }
+
+    #[inline]
+    pub(super) fn has_first(&self) -> bool {
+        self.first.get().is_some()
+    }
+
+    pub(super) fn first_addresses(&self) -> Range<usize> {
+        self.first.get().map_or(0..0, |memory| memory.start()..memory.start() + SEGMENT)
+    }
+
+    #[inline]
+    pub(super) fn segment(&self, thread: &Thread) -> Segment {
+        self.try_segment(thread).unwrap_or_else(|| no_memory(SEGMENT))
+    }
+
+    /// None if the system refuses it or its guard, and then a stop has begun.
+    #[inline]
+    pub(super) fn guarded_segment(&self, thread: &Thread) -> Option<Segment> {
+        let segment = self.try_segment(thread).filter(|segment| segment.is_guarded);
+        if segment.is_none() {
+            thread.stop(Stop::OutOfMemory);
+        }
+        segment
+    }
+
+    #[inline]
+    fn try_segment(&self, thread: &Thread) -> Option<Segment> {
+        let map = || self.try_map(thread, SEGMENT).map(|memory| Segment { is_guarded: memory.guard(thread), memory });
+        self.segments.borrow_mut().pop().or_else(map)
+    }
+
+    #[inline]
+    pub(super) fn release(&self, segment: Option<Segment>) {
+        let mut spare = self.segments.borrow_mut();
+        if spare.len() < SPARE_SEGMENTS {
+            spare.extend(segment.filter(|segment| segment.is_guarded));
+        }
+    }
+
+    pub(crate) fn small_stack(self: &Rc<Self>, thread: &Thread) -> SmallStack {
+        let start = self.warm.borrow_mut().pop().unwrap_or_else(|| self.cold_stack(thread));
+        SmallStack { start, pool: self.clone() }
+    }
+
+    fn cold_stack(&self, thread: &Thread) -> usize {
+        let mut cold = self.cold.borrow_mut();
+        if cold.is_empty() {
+            let slab = self.map(thread, SMALL_STACK * SMALL_STACKS_PER_SLAB);
+            cold.extend((0..SMALL_STACKS_PER_SLAB).rev().map(|index| slab.start() + index * SMALL_STACK));
+            self.slabs.borrow_mut().push(slab);
+        }
+        let start = cold.pop().expect("a slab was just added");
+        // SAFETY: no stack or slot is ever in this part.
+        unsafe { guard_without_splitting(start) };
+        start
+    }
+}
+
+/// The first segment and the first slots of a coroutine.
+pub(crate) struct SmallStack {
+    start: usize,
+    pool: Rc<StackPool>,
+}
+
+impl SmallStack {
+    /// What a stack that has run typically keeps in memory, its page tables included.
+    pub(crate) const FOOTPRINT: usize = 8 * 1024;
+
+    pub(crate) fn bounds(&self) -> Bounds {
+        Bounds { bottom: self.start, top: self.start + SMALL_STACK - SMALL_STACK_SLOT_BYTES }
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.start + GUARD + RED_ZONE
+    }
+
+    pub(crate) fn slots(&self) -> (*mut Value, usize) {
+        (self.bounds().top as *mut Value, SMALL_STACK_SLOT_BYTES / size_of::<Value>())
+    }
+}
+
+impl Drop for SmallStack {
+    fn drop(&mut self) {
+        let mut warm = self.pool.warm.borrow_mut();
+        if warm.len() < WARM_SMALL_STACKS {
+            return warm.push(self.start);
+        }
+        self.pool.cool(self.start);
+    }
+}

@@ -1,0 +1,173 @@
+//! Host functions that are partial code, and so are compiled with their callers.
+//!
+//! Such a function may panic, as on an overflow. Compiled code leaves for the interpreter before any panic, so there are
+//! two places to catch one: around the native call, and around the methods that a deoptimization finishes.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use perigord_macros::{Node, boundary, partial};
+use perigord_method::raw::stable;
+use perigord_method::{Buffer, Flat, MethodPoint, ResumePoint, info_of, resume};
+
+use crate::core::directives::in_interpreter;
+use crate::core::frame::Frame;
+use crate::core::function::closure::Closure;
+use crate::core::function::variable::Variable;
+use crate::core::nodes::intrinsic::{Arguments, Intrinsic};
+use crate::core::nodes::unit::Nodes;
+use crate::core::value::Value;
+use crate::core::values::{Thrown, Values};
+use crate::heap::pointer::Gc;
+use crate::host::function::copy_of_arguments;
+use crate::thread::Thread;
+use crate::tiers::hooks::Shield;
+
+/// A type that an inlined function can take and return.
+#[partial]
+pub trait Scalar: Flat + Sized {
+    /// What a message calls it.
+    const NAME: &'static str;
+
+    fn from_guest(value: Value) -> Option<Self>;
+    fn into_guest(value: Self, thread: &Thread) -> Values;
+}
+
+#[partial]
+impl Scalar for f64 {
+    const NAME: &'static str = "number";
+
+    #[inline(always)]
+    fn from_guest(value: Value) -> Option<Self> {
+        match value.as_int() {
+            Some(int) => Some(int as f64),
+            None => value.as_float(),
+        }
+    }
+
+    #[inline(always)]
+    fn into_guest(value: Self, _thread: &Thread) -> Values {
+        Values::one(Value::float(value))
+    }
+}
+
+#[partial]
+impl Scalar for i64 {
+    const NAME: &'static str = "integer";
+
+    #[inline(always)]
+    fn from_guest(value: Value) -> Option<Self> {
+        match value.as_float() {
+            Some(float) if float as i64 as f64 == float && float < i64::MAX as f64 => Some(float as i64),
+            _ => value.as_int(),
+        }
+    }
+
+    #[inline(always)]
+    fn into_guest(value: Self, thread: &Thread) -> Values {
+        Values::one(if stable(&thread.host.has_integers) { Value::int(value) } else { Value::float(value as f64) })
+    }
+}
+
+#[partial]
+impl Scalar for bool {
+    const NAME: &'static str = "boolean";
+
+    #[inline(always)]
+    fn from_guest(value: Value) -> Option<Self> {
+        Some(value.is_truthy())
+    }
+
+    #[inline(always)]
+    fn into_guest(value: Self, _thread: &Thread) -> Values {
+        Values::one(Value::bool(value))
+    }
+}
+
+perigord_method::opaque!(dyn InlinedFunction);
+
+/// What `#[perigord::partial]` implements.
+#[partial]
+pub trait InlinedFunction {
+    /// Declines arguments that do not convert.
+    fn apply(&self, thread: &Thread, arguments: Values) -> Values;
+
+    /// The first such argument, from 1, and what it should have been.
+    #[native]
+    fn complain(&self, arguments: Values) -> (usize, &'static str);
+}
+
+/// The function of a type, whose call sites each get a node that inlines it.
+pub fn inlined_function<F: InlinedFunction + Default>(thread: &Thread, name: &str) -> Gc<Closure> {
+    let target = Nodes::new(thread, "[host]").native_target(name, 1, |frame| {
+        let (thread, function, arguments) = (frame.thread(), F::default(), Values::pop(frame, 1));
+        let results = natively(thread, &function, arguments);
+        if results.is_declined() && !thread.is_stopping() {
+            let (number, expected) = function.complain(arguments);
+            let problem = format!("{expected} expected");
+            return Err(thread.holding_memory(|| thread.embedded().bad_argument(thread, number, &problem)));
+        }
+        if thread.is_stopping() { Err(thread.stopped()) } else { Ok(results) }
+    });
+    // The type has no size, so nothing is leaked.
+    const { assert!(size_of::<F>() == 0) };
+    target.set_intrinsic(|nodes| nodes.add(InlinedCall { function: Box::leak(Box::new(F::default())) }));
+    let closure = Closure::new(thread, target);
+    closure.initialize(0, Variable::constant(thread, Value::NIL));
+    closure
+}
+
+#[derive(Node)]
+pub struct InlinedCall {
+    function: &'static dyn InlinedFunction,
+}
+
+#[partial]
+impl Intrinsic for InlinedCall {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let results = shielded(frame.thread(), self.function, copy_of_arguments(frame, arguments));
+        // After a panic the general call fails at its poll.
+        Ok(results)
+    }
+}
+
+#[partial]
+fn shielded(thread: &Thread, function: &dyn InlinedFunction, arguments: Values) -> Values {
+    if in_interpreter() { natively(thread, function, arguments) } else { function.apply(thread, arguments) }
+}
+
+#[boundary(writes)]
+fn natively(thread: &Thread, function: &dyn InlinedFunction, arguments: Values) -> Values {
+    let apply = || catch_unwind(AssertUnwindSafe(|| function.apply(thread, arguments)));
+    thread.on_guarded_stack(Ok(Values::DECLINED), apply).unwrap_or_else(|panic| {
+        thread.stop_for_panic(panic);
+        Values::DECLINED
+    })
+}
+
+impl Shield for Thread {
+    unsafe fn resume_shielded(
+        &self,
+        point: ResumePoint,
+        values: &[u64],
+        frame: u64,
+        results: Option<&[u64]>,
+    ) -> Buffer {
+        let shield = info_of!(shielded);
+        let is_shield =
+            |method: &MethodPoint| (method.graph.info.name, method.graph.info.file) == (shield.name, shield.file);
+        let Some((outermost, _)) = point.methods().enumerate().filter(|(_, method)| is_shield(method)).last() else {
+            // SAFETY: the caller's promise.
+            return unsafe { resume(point.methods(), values, frame, results) };
+        };
+        let (inner, outer) = (point.methods().take(outermost + 1), point.methods().skip(outermost + 1));
+        // SAFETY: the caller's promise. The outer methods wait for the results of `shielded`, which are values.
+        unsafe {
+            let finish = || catch_unwind(AssertUnwindSafe(|| resume(inner, values, frame, results)));
+            let results = self.on_large_stack(finish).unwrap_or_else(|panic| {
+                self.stop_for_panic(panic);
+                Buffer::from_slice(&perigord_method::to_words(&Values::DECLINED))
+            });
+            resume(outer, values, frame, Some(&results))
+        }
+    }
+}

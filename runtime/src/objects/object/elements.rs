@@ -1,0 +1,356 @@
+//! The array part: the values of the keys from 1 to its length, whose last is never nil.
+//!
+//! Payloads lie unboxed in one array, and their tags in an array of bytes behind it. The buffer's *kind* is its
+//! strategy: the one tag that all elements have, or [`MIXED`]. Under one tag, compiled code checks the kind once and
+//! touches no tag, and the collector skips numbers. Since the tags are always right, a change of strategy is free.
+
+use perigord_macros::{Flat, partial};
+use perigord_method::raw;
+
+use crate::core::directives::with_probability;
+use crate::core::kind::Kind;
+use crate::core::value::{Tag, Value};
+use crate::core::values::Values;
+use crate::heap::header::Header;
+use crate::heap::pointer::Gc;
+use crate::heap::trace::{Trace, Tracer};
+use crate::objects::object::Object;
+use crate::objects::object::hash::HashPart;
+use crate::thread::Thread;
+
+pub(crate) const MIXED: u8 = 0xff;
+/// Larger keys stay in the hash part.
+pub(crate) const MAX_ELEMENTS: usize = 1 << 31;
+
+const LENGTH: usize = 8;
+const CAPACITY: usize = 12;
+const PAYLOADS: usize = 16;
+
+struct ElementCount;
+struct ElementKind;
+struct ElementPayload;
+struct ElementTag;
+
+#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[repr(transparent)]
+pub(crate) struct Elements(usize);
+
+// Each index below is under the buffer's capacity, and under its length if it is read: callers check.
+#[partial]
+impl Elements {
+    #[inline(always)]
+    pub(crate) fn new(thread: &Thread, capacity: usize) -> Elements {
+        let address = thread.allocate(Kind::Buffer, PAYLOADS + ((capacity * 9 + 7) & !7), 0);
+        // SAFETY: the buffer was just allocated.
+        unsafe { raw::store_immutable::<u32>(address + CAPACITY, capacity as u32) };
+        Elements(address).set_len(0);
+        Elements(address).set_kind(Tag::Nil as u8);
+        Elements(address)
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        // SAFETY: part of every buffer.
+        unsafe { raw::load::<ElementCount, u32>(self.0 + LENGTH) as usize }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_len(self, length: usize) {
+        // SAFETY: part of every buffer.
+        unsafe { raw::store::<ElementCount, u32>(self.0 + LENGTH, length as u32) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn capacity(self) -> usize {
+        // SAFETY: part of every buffer.
+        unsafe { raw::load_immutable::<u32>(self.0 + CAPACITY) as usize }
+    }
+
+    #[inline(always)]
+    pub(crate) fn kind(self) -> u8 {
+        // SAFETY: part of every buffer.
+        unsafe { raw::load::<ElementKind, u8>(self.0 + Header::FLAGS) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_kind(self, kind: u8) {
+        // SAFETY: part of every buffer.
+        unsafe { raw::store::<ElementKind, u8>(self.0 + Header::FLAGS, kind) }
+    }
+
+    #[inline(always)]
+    fn tags(self) -> usize {
+        self.0 + self.capacity() * 8
+    }
+
+    #[inline(always)]
+    pub(crate) fn tag(self, index: usize) -> u8 {
+        // SAFETY: see above.
+        unsafe { raw::load::<ElementTag, u8>(self.tags() + index + PAYLOADS) }
+    }
+
+    /// The element, whose tag the caller knows.
+    #[inline(always)]
+    pub(crate) fn get_as(self, index: usize, tag: u8) -> Value {
+        // SAFETY: see above.
+        unsafe {
+            let payload = raw::load::<ElementPayload, u64>(self.0 + index * 8 + PAYLOADS);
+            Value::from_parts(Tag::from_word(u64::from(tag)), payload)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(self, index: usize) -> Value {
+        self.get_as(index, self.tag(index))
+    }
+
+    /// Overwrites an element that has the same tag.
+    #[inline(always)]
+    pub(crate) fn put_payload(self, index: usize, value: Value) {
+        // SAFETY: see above.
+        unsafe { raw::store::<ElementPayload, u64>(self.0 + index * 8 + PAYLOADS, value.payload()) }
+    }
+
+    /// The caller keeps the kind right.
+    #[inline(always)]
+    pub(crate) fn put(self, index: usize, value: Value) {
+        self.put_payload(index, value);
+        // SAFETY: see above.
+        unsafe { raw::store::<ElementTag, u8>(self.tags() + index + PAYLOADS, value.tag() as u8) }
+    }
+
+    /// Adds an element at `length`, for which there is room.
+    #[inline(always)]
+    pub(crate) fn push(self, length: usize, value: Value) {
+        let tag = value.tag() as u8;
+        if self.kind() != tag {
+            self.set_kind(if length == 0 { tag } else { MIXED });
+        }
+        self.put(length, value);
+        self.set_len(length + 1);
+    }
+}
+
+impl Elements {
+    pub(crate) const UNSET: Elements = Elements(0);
+
+    /// How many items a constructor listed, if some were still to be set; else 0. Only native code looks.
+    pub(super) fn declared(self) -> usize {
+        // SAFETY: every buffer has a header, whose byte for the room for fields it does not need.
+        match unsafe { Header::at(self.0) }.capacity.get() {
+            u8::MAX => self.capacity(),
+            count => count.into(),
+        }
+    }
+
+    /// A count too large for the byte is kept only if it is the capacity.
+    fn set_declared(self, count: usize) {
+        let byte = if count < u8::MAX.into() || count == self.capacity() { count.min(u8::MAX.into()) } else { 0 };
+        // SAFETY: as above.
+        unsafe { Header::at(self.0) }.capacity.set(byte as u8);
+    }
+
+    /// Drops the nils at the end.
+    fn trim(self) {
+        let present = (0..self.len()).rfind(|&index| self.tag(index) != Tag::Nil as u8);
+        self.set_len(present.map_or(0, |index| index + 1));
+    }
+
+    pub(super) fn replace(self, index: usize, value: Value) {
+        if value.is_nil() && index + 1 == self.len() {
+            self.set_len(index);
+            return self.trim();
+        }
+        if self.kind() != value.tag() as u8 {
+            self.set_kind(MIXED);
+        }
+        self.put(index, value);
+    }
+
+    /// The first element at or after `from` that is not nil. A queue leaves long runs of nils, so it skips by strides.
+    #[inline]
+    pub(super) fn next_present(self, from: usize) -> Option<usize> {
+        const STRIDE: usize = 64;
+        // SAFETY: the tags below the length are set.
+        let tags = unsafe { std::slice::from_raw_parts((self.tags() + PAYLOADS) as *const u8, self.len()) };
+        let (strides, _) = tags.get(from..)?.as_chunks::<STRIDE>();
+        let is_empty = |stride: &&[u8; STRIDE]| stride.iter().fold(0, |all, tag| all | tag) == Tag::Nil as u8;
+        (from + STRIDE * strides.iter().take_while(is_empty).count()..tags.len())
+            .find(|&index| tags[index] != Tag::Nil as u8)
+    }
+
+    pub(super) fn count_present(self) -> usize {
+        match self.kind() {
+            MIXED => (0..self.len()).filter(|&index| self.tag(index) != Tag::Nil as u8).count(),
+            _ => self.len(),
+        }
+    }
+}
+
+impl Trace for Elements {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.extra_work += self.len() * 8;
+        (0..self.len()).for_each(|index| self.get(index).trace(tracer));
+    }
+}
+
+/// Filling the elements of a new object in order, as a constructor does. Nil may be among them.
+#[partial]
+impl Object {
+    /// Gives an object with no integer keys room for `count` elements.
+    #[inline]
+    pub fn begin_elements(&self, thread: &Thread, count: usize) {
+        self.elements.set(Elements::new(thread, count));
+        thread.wrote(Gc::of(self));
+    }
+
+    /// Adds the next element. Those beyond the count that [`Object::begin_elements`] took are refused with a panic.
+    #[inline]
+    pub fn push_element(&self, thread: &Thread, value: Value) {
+        let elements = self.elements.get();
+        let length = elements.len();
+        assert!(length < elements.capacity());
+        elements.push(length, value);
+        thread.wrote_value(self.address(), value);
+    }
+
+    /// Adds any number of elements.
+    #[boundary(writes)]
+    pub fn push_elements(&self, thread: &Thread, values: Values) {
+        self.reserve_elements(thread, self.length() + values.len());
+        values.iter().for_each(|value| self.push_element(thread, value));
+    }
+
+    /// Must follow the last element, before the object is used.
+    #[inline]
+    pub fn end_elements(&self) {
+        let elements = self.elements.get();
+        let length = elements.len();
+        if length != 0 && with_probability(elements.tag(length - 1) == Tag::Nil as u8, 0.01) {
+            self.trim_elements();
+        }
+    }
+
+    #[boundary(writes)]
+    fn trim_elements(&self) {
+        self.elements.get().set_declared(self.length());
+        self.elements.get().trim();
+    }
+
+    /// [`Object::set`] for an integer key.
+    #[boundary(writes)]
+    #[inline]
+    pub fn set_int(&self, thread: &Thread, key: i64, value: Value) {
+        let (elements, index) = (self.elements.get(), (key as usize).wrapping_sub(1));
+        if index < elements.len() {
+            elements.replace(index, value);
+            thread.wrote_value(self.address(), value);
+        } else if index == elements.len() && !value.is_nil() && index < MAX_ELEMENTS {
+            self.append(thread, value);
+        } else {
+            let (hash, used) = (self.hash.get(), self.hash.get().used());
+            self.set_hashed(thread, Value::int(key), value);
+            // Only a new key may move others, since a traversal may assign to any old one.
+            if self.hash.get() != hash || hash.used() != used {
+                self.span_holes(thread, key as usize);
+            }
+        }
+    }
+}
+
+impl Object {
+    /// Makes room for elements up to the key `capacity`, which changes nothing that a program can see.
+    pub fn reserve_elements(&self, thread: &Thread, capacity: usize) {
+        let old = self.elements.get();
+        if capacity <= old.capacity() {
+            return;
+        }
+        let (new, length) = (Elements::new(thread, capacity.min(MAX_ELEMENTS)), old.len());
+        let copy = |to: usize, from: usize, bytes| {
+            // SAFETY: both buffers hold `length` payloads and tags.
+            unsafe { ((to + PAYLOADS) as *mut u8).copy_from_nonoverlapping((from + PAYLOADS) as *const u8, bytes) }
+        };
+        copy(new.0, old.0, length * 8);
+        copy(new.tags(), old.tags(), length);
+        new.set_len(length);
+        new.set_kind(old.kind());
+        new.set_declared(old.declared());
+        self.elements.set(new);
+        thread.discard_buffer(old.0);
+        thread.wrote(Gc::of(self));
+    }
+
+    /// [`Object::reserve_elements`] for the items of a constructor that are set one by one. If the last is not nil, the
+    /// length will be `count` whatever the others are.
+    pub fn declare_elements(&self, thread: &Thread, count: usize) {
+        self.reserve_elements(thread, count);
+        if count != 0 {
+            self.elements.get().set_declared(count);
+        }
+    }
+
+    /// Copies `count` elements from the key `from` on to the key `to` on, as if through a temporary. Returns false,
+    /// having done nothing, unless both ranges are within the elements and none of those is nil.
+    pub fn move_elements(&self, from: usize, to: usize, count: usize) -> bool {
+        let elements = self.elements.get();
+        let fits = |key: usize| key >= 1 && key.checked_add(count).is_some_and(|end| end <= elements.len() + 1);
+        if !fits(from) || !fits(to) {
+            return false;
+        }
+        // SAFETY: both ranges are within the length.
+        unsafe {
+            if elements.kind() == MIXED {
+                let tags = std::slice::from_raw_parts_mut((elements.tags() + PAYLOADS) as *mut u8, elements.len());
+                if tags[from.min(to) - 1..from.max(to) - 1 + count].contains(&(Tag::Nil as u8)) {
+                    return false;
+                }
+                tags.copy_within(from - 1..from - 1 + count, to - 1);
+            }
+            let payloads = (elements.0 + PAYLOADS) as *mut u64;
+            payloads.add(to - 1).copy_from(payloads.add(from - 1), count);
+        }
+        true
+    }
+
+    #[inline]
+    fn append(&self, thread: &Thread, value: Value) {
+        let elements = self.elements.get();
+        let length = elements.len();
+        if length == elements.capacity() {
+            // A queue leaves a trail of nils, which must not grow for ever.
+            if length >= 64 && elements.count_present() < length / 8 {
+                self.elements.set(thread.no_elements());
+                let entries = (0..length).map(|index| elements.get(index)).chain([value]);
+                (1..).zip(entries).for_each(|(key, value)| self.set_int(thread, key, value));
+                return;
+            }
+            self.reserve_elements(thread, (2 * length).max(4));
+        }
+        self.elements.get().push(length, value);
+        thread.wrote_value(self.address(), value);
+        if self.hash.get().may_continue_elements() {
+            self.absorb_successors(thread);
+        }
+    }
+
+    /// Moves to the elements the keys of the hash part that now follow them.
+    pub(super) fn absorb_successors(&self, thread: &Thread) {
+        let hash: HashPart = self.hash.get();
+        while self.length() < MAX_ELEMENTS {
+            let length = self.length();
+            let value = hash.take(Value::int(length as i64 + 1));
+            if value.is_nil() {
+                return;
+            }
+            if length == self.elements.get().capacity() {
+                self.reserve_elements(thread, (2 * length).max(4));
+            }
+            self.elements.get().push(length, value);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Memory that comes straight from the system. Only the pages that are touched cost anything.
+
+use std::ops::Range;
+
+use memmap2::{MmapMut, MmapOptions};
+
+/// A multiple of every page size.
+pub(crate) const GUARD: usize = 64 * 1024;
+
+/// A mapping of zeroed memory.
+pub(crate) struct Pages(MmapMut);
+
+impl Pages {
+    pub(crate) fn new(size: usize) -> Option<Pages> {
+        MmapMut::map_anon(size).ok().map(Pages)
+    }
+
+    /// For stacks, of which little is ever touched.
+    pub(crate) fn sparse(size: usize) -> Option<Pages> {
+        let map = MmapOptions::new().len(size).no_reserve_swap().map_anon().ok()?;
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::NoHugePage);
+        Some(Pages(map))
+    }
+
+    #[inline(always)]
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        self.0.as_ptr() as usize..self.0.as_ptr() as usize + self.0.len()
+    }
+
+    /// Makes the first [`GUARD`] bytes fault. Returns whether that is certain.
+    pub(crate) fn guard_start(&self) -> bool {
+        let start = self.addresses().start;
+        // SAFETY: the range is this mapping's, to which no reference is ever made.
+        let is_guarded = unsafe { libc::mprotect(start as *mut libc::c_void, GUARD, libc::PROT_NONE) } == 0;
+        if !is_guarded {
+            // SAFETY: as above.
+            unsafe { guard_without_splitting(start) };
+        }
+        is_guarded
+    }
+}
+
+/// Makes [`GUARD`] bytes fault, without adding to the number of mappings. An older kernel refuses, which changes nothing.
+///
+/// # Safety
+/// The bytes are in [`Pages`], and hold nothing.
+pub(crate) unsafe fn guard_without_splitting(_start: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        const MADV_GUARD_INSTALL: libc::c_int = 102;
+        // SAFETY: the caller's promise.
+        unsafe { libc::madvise(_start as *mut libc::c_void, GUARD, MADV_GUARD_INSTALL) };
+    }
+}
+
+/// Frees the pages of a range, which stays mapped.
+///
+/// # Safety
+/// It is whole pages that the caller owns, and that hold nothing.
+pub(crate) unsafe fn give_back(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::madvise(range.start as *mut libc::c_void, range.len(), libc::MADV_DONTNEED) };
+}
+
+/// The bytes of a mapping that have been touched. If the system cannot say, all count.
+pub(crate) fn resident_bytes(start: usize, size: usize) -> usize {
+    // SAFETY: the call only reads a constant of the system's.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let mut pages = vec![0_u8; size.div_ceil(page)];
+    // SAFETY: the call writes a byte for each page, or fails.
+    match unsafe { libc::mincore(start as *mut libc::c_void, size, pages.as_mut_ptr().cast()) } {
+        0 => page * pages.iter().map(|&flags| usize::from(flags & 1)).sum::<usize>(),
+        _ => size,
+    }
+}
+
+/// What must be left when the system is asked for more: the largest mapping of stacks, the growth until the next
+/// question, and room to report.
+pub(crate) const HEADROOM: usize = 32 * 1024 * 1024;
+
+/// Whether the system would grant this many bytes. Nothing is touched.
+pub(crate) fn can_map(bytes: usize) -> bool {
+    Pages::new(bytes).is_some()
+}

@@ -1,0 +1,32 @@
+//! Partial evaluation reads live nodes, so it runs on the guest's thread. With background compilation it does so in
+//! slices, which are spread out so that no frame of a game or request of a server waits long for them.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+/// Evaluation takes at most one part in this many of the guest's time.
+const SHARE: u32 = 4;
+/// The longest stretch of the guest's time whose share can be spent at once.
+const SAVINGS: Duration = Duration::from_millis(4);
+
+#[derive(Default)]
+pub(crate) struct Pace {
+    /// When the evaluations so far will have been made up for.
+    even_at: Cell<Option<Instant>>,
+    total: Cell<Duration>,
+}
+
+impl Pace {
+    pub(crate) fn allows_evaluation(&self) -> bool {
+        self.even_at.get().is_none_or(|even_at| even_at <= Instant::now() + SAVINGS)
+    }
+
+    pub(crate) fn total(&self) -> Duration {
+        self.total.get()
+    }
+
+    pub(crate) fn count(&self, start: Instant, taken: Duration) {
+        self.total.update(|total| total + taken);
+        self.even_at.set(Some(self.even_at.get().map_or(start, |even_at| even_at.max(start)) + taken * SHARE));
+    }
+}

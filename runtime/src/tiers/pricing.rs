@@ -1,0 +1,150 @@
+//! Whether a compilation will pay. A function or a loop is *rented* until the rent equals the price: it is compiled once
+//! the time that it has spent in its tier passes the cost of the next. That is never more than twice as bad as knowing
+//! the future. Both times are estimated from counts and from the size of the tree, so no clock takes part.
+
+use std::any::Any;
+
+use crate::core::function::counters::{Appraisal, Tier};
+use crate::core::function::height::Path;
+use crate::core::nodes::Node;
+use crate::core::nodes::part::Visitor;
+use crate::system::pool::{has_idle_compiler, has_spare_core};
+use crate::thread::Thread;
+use crate::tiers::call_node::CallNode;
+
+/// Times are in nanoseconds. The interpreter takes this for a call or a pass of a loop, without its nodes.
+const ENTRY_TIME: u64 = 8;
+/// It takes this for each node of a small body, of which about half run.
+const NODE_TIME: u64 = 3;
+/// A body is large because it has many branches, so beyond this many nodes only a part count.
+const SMALL_BODY: u64 = 60;
+const LARGE_BODY_DISCOUNT: u64 = 6;
+/// The first tier is this many times as fast.
+const FIRST_TIER_SPEED: u64 = 3;
+/// What leaving compiled code takes.
+const DEOPTIMIZATION_TIME: u64 = 2_000;
+
+/// What a compilation takes, as a fixed time and one for each node.
+struct Cost {
+    on_guest_thread: (u64, u64),
+    in_background: (u64, u64),
+}
+
+const FIRST_TIER: Cost = Cost { on_guest_thread: (80_000, 11_000), in_background: (80_000, 9_000) };
+const LAST_TIER: Cost = Cost { on_guest_thread: (250_000, 40_000), in_background: (1_000_000, 150_000) };
+/// An idle core is not quite free: the code comes late, and the core shares the caches.
+const IDLE_CORE_DISCOUNT: u64 = 4;
+/// The last tier is expected to inline this many nodes for each call.
+const NODES_PER_CALLEE: u32 = 15;
+/// What the first compilation takes beside that, for method graphs and the compiler's own pages. Later ones find less and
+/// less of it to do.
+const START_UP_TIME: u64 = 6_000_000;
+/// Without background compilation this many compilations cost nothing, so that a small test shows what the compiler does.
+const FREE_COMPILATIONS: u64 = 64;
+/// Prices rise by their first value for each so many compilations whose function has been collected since, so that
+/// code which is loaded afresh for each job does not keep the compiler busy.
+const ORPHANS_PER_RISE: u64 = 8;
+const MAX_RISES: u64 = 15;
+/// The most nodes of a callee that the first tier evaluates to see whether it is trivial.
+const MAX_TRIVIAL_NODES: u32 = 32;
+
+#[derive(Default)]
+struct Appraiser {
+    path: Path,
+    nodes: u32,
+    calls: u32,
+    /// The nodes of the innermost loop, or of the function, without those of the loops in it.
+    own_nodes: u64,
+    outer_nodes: Vec<u64>,
+    /// Of all loops so far.
+    passes: u64,
+    time: u64,
+    has_loops: bool,
+}
+
+fn time_of(nodes: u64) -> u64 {
+    ENTRY_TIME + nodes.min(SMALL_BODY) * NODE_TIME + nodes.saturating_sub(SMALL_BODY) * NODE_TIME / LARGE_BODY_DISCOUNT
+}
+
+impl Visitor for Appraiser {
+    fn child(&mut self, _: &'static str, node: &dyn Node, _: &dyn Any) {
+        if self.path.enter(node) {
+            self.nodes += 1;
+            self.own_nodes += 1;
+            node.visit(self);
+            self.path.leave();
+        }
+    }
+
+    fn call(&mut self, call: &dyn Any) {
+        let Some(call) = call.downcast_ref::<CallNode>() else { return };
+        self.calls += u32::from(call.calls_functions());
+    }
+
+    fn enter_loop(&mut self) {
+        self.outer_nodes.push(std::mem::take(&mut self.own_nodes));
+    }
+
+    fn leave_loop(&mut self, passes: u64) {
+        self.passes += passes;
+        self.time = self.time.saturating_add(passes.saturating_mul(time_of(self.own_nodes)));
+        (self.own_nodes, self.has_loops) = (self.outer_nodes.pop().unwrap_or(0), true);
+    }
+}
+
+impl Appraiser {
+    fn of(thread: &Thread, root: &dyn Node) -> Appraiser {
+        let mut appraiser = Appraiser::default();
+        thread.on_large_stack(|| appraiser.child("root", root, &()));
+        appraiser
+    }
+}
+
+impl Appraisal {
+    /// `counted` is the number of calls and passes that the root's own counter has seen.
+    pub(crate) fn new(thread: &Thread, root: &dyn Node, counted: u64) -> Appraisal {
+        let Appraiser { nodes, calls, own_nodes, passes, time, .. } = Appraiser::of(thread, root);
+        let entries = counted.saturating_sub(passes);
+        let mean = time.saturating_add(entries.saturating_mul(time_of(own_nodes))) / (passes + entries).max(1);
+        let narrow = |number: u64| number.try_into().unwrap_or(u16::MAX);
+        Appraisal { nodes, calls: narrow(calls.into()), time_per_count: narrow(mean.max(ENTRY_TIME)) }
+    }
+
+    pub(crate) fn is_made(self) -> bool {
+        self.time_per_count != 0
+    }
+
+    /// How many counts in the interpreter, or else in the first tier, pay for a compilation.
+    pub(crate) fn counts_to_pay(self, thread: &Thread, tier: Tier, is_interpreted: bool) -> u64 {
+        let earlier = thread.jit.codes.next_id.get();
+        if !thread.options.engine.background_compilation && earlier < FREE_COMPILATIONS {
+            return 0;
+        }
+        let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
+        (self.price(thread, tier) + START_UP_TIME / (1 + earlier)) * speed / u64::from(self.time_per_count)
+    }
+
+    /// How many failed guesses cost as much as a compilation.
+    pub(crate) fn guesses_to_pay(self, thread: &Thread, tier: Tier) -> usize {
+        (self.price(thread, tier) / (DEOPTIMIZATION_TIME + u64::from(self.time_per_count))) as usize
+    }
+
+    fn price(self, thread: &Thread, tier: Tier) -> u64 {
+        let is_background = thread.options.engine.background_compilation;
+        let (cost, nodes) = match tier {
+            Tier::First => (FIRST_TIER, self.nodes),
+            Tier::Last => (LAST_TIER, self.nodes + NODES_PER_CALLEE * u32::from(self.calls)),
+        };
+        let [here, there] =
+            [cost.on_guest_thread, cost.in_background].map(|(fixed, each)| fixed + each * u64::from(nodes));
+        let discount = if is_background && has_spare_core() && has_idle_compiler() { IDLE_CORE_DISCOUNT } else { 1 };
+        let rises = (thread.jit.orphans.get() / ORPHANS_PER_RISE).min(MAX_RISES);
+        (here + there / discount) * (1 + rises)
+    }
+}
+
+/// Whether a function is small, and has no loop and no call so far.
+pub(crate) fn is_small_leaf(thread: &Thread, body: &dyn Node) -> bool {
+    let appraiser = Appraiser::of(thread, body);
+    appraiser.nodes <= MAX_TRIVIAL_NODES && appraiser.calls == 0 && !appraiser.has_loops
+}
