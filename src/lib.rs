@@ -43,7 +43,7 @@ pub use embed::derived as __derived;
 #[cfg(any(feature = "lua", feature = "lox"))]
 pub use embed::{
     AnyUserData, AsyncCall, Builder, Chunk, Coroutine, CoroutineStatus, Engine, Error, ErrorKind, FromValue,
-    FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, MaybeSend, MemberName, Members, MultiValue,
+    FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, Libraries, MaybeSend, MemberName, Members, MultiValue,
     PartialFunction, Position, Result, Scope, Str, Table, Trace, Tracer, UserData, Value, Variadic,
 };
 #[cfg(feature = "lox")]
@@ -55,7 +55,7 @@ pub use perigord_macros::{UserData, host_partial as partial, methods};
 pub use perigord_runtime as runtime;
 #[doc(inline)]
 pub use perigord_runtime::host::{Operator, StackFrame};
-pub use perigord_runtime::options::Libraries;
+
 use perigord_runtime::tiers::CompilerFactory;
 pub use perigord_runtime::{Limits, Statistics};
 #[cfg(feature = "tools")]

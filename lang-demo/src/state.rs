@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::io::{self, Write};
 use std::time::Instant;
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Fields, Frame, Gc, Language, Nodes, Thread, Thrown, Trace, Value, Values};
 
 use crate::error::throw;
@@ -24,7 +24,7 @@ pub struct State {
 impl State {
     pub fn new(thread: &Thread, output: Box<dyn Write>) -> State {
         let (globals, output) = (Globals::new(thread), RefCell::new(output));
-        if thread.options().libraries.contains(Libraries::CLOCK) {
+        if thread.options().grants.contains(Grants::CLOCK) {
             let clock = Nodes::new(thread, "built-ins").native("clock", clock);
             Globals::variable(globals, thread, b"clock").assign(thread, Value::function(clock));
         }

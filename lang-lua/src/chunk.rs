@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Closure, Gc, Nodes, Thread, Value, Variable};
 
 use crate::build;
@@ -30,7 +30,7 @@ pub fn load(
     if !mode.contains(&kind.as_bytes()[0]) {
         return Err([format!("attempt to load a {kind} chunk (mode is '").as_bytes(), mode, b"')"].concat());
     }
-    if is_binary && !thread.options().libraries.contains(Libraries::BINARY_CHUNKS) {
+    if is_binary && !thread.options().grants.contains(Grants::BINARY_CODE) {
         return Err(b"attempt to load a binary chunk (binary chunks are not allowed here)".to_vec());
     }
     thread.on_large_stack(|| {

@@ -79,7 +79,7 @@ impl Embedded for Lua {
         semantics::length(thread, table)
     }
 
-    fn has_metatables(&self) -> bool {
+    fn has_open_classes(&self) -> bool {
         true
     }
 

@@ -15,6 +15,7 @@
 mod build;
 pub mod chunk;
 mod embedded;
+pub mod grants;
 #[doc(hidden)]
 pub mod fuzz;
 mod inspect;

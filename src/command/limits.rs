@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Arg, ArgAction, ArgMatches};
 use perigord_runtime::Limits;
-use perigord_runtime::options::{Libraries, Options};
+use perigord_runtime::options::{Grants, Options};
 
 /// The status of a script that was stopped.
 pub const STOPPED: u8 = 1;
@@ -54,7 +54,7 @@ fn steps(text: &str) -> Parsed<u64> {
 pub fn apply(matches: &ArgMatches, options: &mut Options, is_typing: bool) {
     let mut default = Limits::default();
     if matches.get_flag("sandbox") {
-        (options.libraries, default) = (Libraries::SANDBOX, Limits::SANDBOX);
+        (options.grants, default) = (Grants::SANDBOX, Limits::SANDBOX);
     }
     options.limits.time = matches.get_one("time-limit").copied().unwrap_or(default.time.filter(|_| !is_typing));
     options.limits.memory = matches.get_one("memory-limit").copied().unwrap_or(default.memory);

@@ -6,11 +6,11 @@ use std::time::Duration;
 use perigord_runtime as runtime;
 use perigord_runtime::Limits;
 use perigord_runtime::host::Streams;
-use perigord_runtime::options::{Libraries, OptionError, Options};
+use perigord_runtime::options::{OptionError, Options};
 use perigord_runtime::tiers::CompilerFactory;
 
 use super::stream::Guarded;
-use super::{Engine, Error, ErrorKind, MaybeSend, Result, Value};
+use super::{Engine, Error, ErrorKind, Libraries, MaybeSend, Result, Value};
 
 /// A guest language. Each is a feature of the crate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,7 +103,7 @@ impl Builder {
 
     /// The libraries that scripts get. It changes no limit.
     pub fn libraries(self, libraries: Libraries) -> Self {
-        self.configure(|options| options.libraries = libraries)
+        self.configure(|options| options.grants = libraries.into())
     }
 
     /// Gives scripts [`Libraries::SANDBOX`], 10 s for each call from the host, and 512 MiB. A limit that is set or lifted,

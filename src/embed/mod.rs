@@ -18,6 +18,7 @@ mod error;
 mod function;
 mod future;
 mod handle;
+mod libraries;
 mod scope;
 #[cfg(feature = "serde")]
 mod serde;
@@ -38,6 +39,7 @@ pub use engine::{Engine, InterruptHandle};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use function::{Function, PartialFunction};
 pub use future::AsyncCall;
+pub use libraries::Libraries;
 pub use scope::Scope;
 pub use string::Str;
 pub use sync::MaybeSend;

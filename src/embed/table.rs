@@ -158,7 +158,7 @@ impl Table {
     pub fn call_method<R: FromValues>(&self, name: &str, arguments: impl IntoValues) -> Result<R> {
         let (method, mut arguments) = (self.get::<Function>(name)?, arguments.into_values(self.engine())?);
         // Without metatables, reading a method has bound it.
-        if self.engine().state().open()?.embedded().has_metatables() {
+        if self.engine().state().open()?.embedded().has_open_classes() {
             arguments.insert(0, Value::Table(self.clone()));
         }
         method.call(arguments)
@@ -168,7 +168,7 @@ impl Table {
     pub fn metatable(&self) -> Result<Option<Table>> {
         let thread = self.engine().state().open()?;
         let class = self.0.raw(&thread)?.as_object().and_then(|table| table.class());
-        let class = class.filter(|_| thread.embedded().has_metatables());
+        let class = class.filter(|_| thread.embedded().has_open_classes());
         Ok(class.map(|class| Table(Handle::new(self.engine(), &thread, Raw::object(class)))))
     }
 
@@ -181,7 +181,7 @@ impl Table {
     }
 
     fn object(&self, engine: &Engine, thread: &Thread) -> Result<perigord_runtime::Gc<perigord_runtime::Object>> {
-        let object = self.0.raw_in(engine, thread)?.as_object().filter(|_| thread.embedded().has_metatables());
+        let object = self.0.raw_in(engine, thread)?.as_object().filter(|_| thread.embedded().has_open_classes());
         object.ok_or_else(|| Error::runtime("this language has no metatables"))
     }
 }

@@ -1,6 +1,6 @@
 //! How built-ins are declared, and the node that lets a call site run one without a frame.
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, IntrinsicFactory, Native, Node};
 use perigord_runtime::{Object, Part, Paths, Thread, Thrown, Value, Values, Variable, explode, partial};
 use smallvec::SmallVec;
@@ -75,8 +75,8 @@ pub fn define_all(thread: &Thread, table: Gc<Object>, builtins: &[Builtin]) {
 }
 
 /// Defines built-ins that reach outside the engine, if the options grant them.
-pub fn define_if_granted(thread: &Thread, table: Gc<Object>, needs: Libraries, builtins: &[Builtin]) {
-    if thread.options().libraries.contains(needs) {
+pub fn define_if_granted(thread: &Thread, table: Gc<Object>, needs: Grants, builtins: &[Builtin]) {
+    if thread.options().grants.contains(needs) {
         define_all(thread, table, builtins);
     }
 }

@@ -3,7 +3,7 @@
 //! A copy of the globals must not lead back to the original. So it has its own library tables, and its own closures of
 //! the functions that load code, which capture it.
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::source::Source;
 use perigord_runtime::{Gc, Object, Thread, Value, Values};
 
@@ -75,7 +75,7 @@ pub fn copy(thread: &Thread) -> Gc<Object> {
         globals.get(string(thread, name)).as_object().map(|library| publish(name, copy_of(thread, library)));
     }
     // The `require` of the `package` library keeps one set of modules for the engine.
-    let own = LOADERS.len() - usize::from(thread.options().libraries.contains(Libraries::FILE_LOADING));
+    let own = LOADERS.len() - usize::from(thread.options().grants.contains(Grants::FILE_LOADING));
     for index in (0..own).filter(|&index| !globals.get(string(thread, LOADERS[index].name)).is_nil()) {
         bind(thread, index, globals, modules);
     }

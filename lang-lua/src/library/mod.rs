@@ -25,9 +25,10 @@ mod utf8;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Thread, Trace, Value, partial};
 
+use crate::grants;
 use crate::number::Random;
 use crate::state::lua;
 use crate::system::locale::Locale;
@@ -69,25 +70,25 @@ impl State {
 /// Puts the libraries that the options grant into the globals. Unless `ignore_environment`, `LUA_PATH` and its like set
 /// the search paths.
 pub fn open(thread: &Thread, ignore_environment: bool) {
-    let (lua, granted) = (lua(thread), thread.options().libraries);
-    let publish = |name, needs: &[Libraries], open: &dyn Fn(&Thread) -> Gc<Object>| {
+    let (lua, granted) = (lua(thread), thread.options().grants);
+    let publish = |name, needs: &[Grants], open: &dyn Fn(&Thread) -> Gc<Object>| {
         if needs.iter().any(|&library| granted.contains(library)) {
             let library = Value::object(open(thread));
             lua.globals.define(thread, name, library);
             lua.loaded.define(thread, name, library);
         }
     };
-    publish("_G", &[Libraries::NONE], &basic::open);
-    publish("package", &[Libraries::FILE_LOADING], &|thread| package::open(thread, ignore_environment));
-    publish("coroutine", &[Libraries::COROUTINE], &coroutine::open);
-    publish("table", &[Libraries::TABLE], &table::open);
-    publish("io", &[Libraries::IO], &io::open);
-    publish("os", &[Libraries::CLOCK, Libraries::OS], &os::open);
-    publish("string", &[Libraries::STRING], &string::open);
-    publish("math", &[Libraries::MATH], &math::open);
-    publish("utf8", &[Libraries::UTF8], &utf8::open);
-    publish("debug", &[Libraries::DEBUG], &debug::open);
-    if !granted.contains(Libraries::FILE_LOADING) {
+    publish("_G", &[Grants::NONE], &basic::open);
+    publish("package", &[Grants::FILE_LOADING], &|thread| package::open(thread, ignore_environment));
+    publish("coroutine", &[grants::COROUTINE], &coroutine::open);
+    publish("table", &[grants::TABLE], &table::open);
+    publish("io", &[Grants::FILES], &io::open);
+    publish("os", &[Grants::CLOCK, Grants::SYSTEM], &os::open);
+    publish("string", &[grants::STRING], &string::open);
+    publish("math", &[grants::MATH], &math::open);
+    publish("utf8", &[grants::UTF8], &utf8::open);
+    publish("debug", &[Grants::REFLECTION], &debug::open);
+    if !granted.contains(Grants::FILE_LOADING) {
         environment::define_require(thread, lua.globals, lua.loaded);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Object, Thread, Value};
 
 use super::buffer::Buffer;
@@ -38,8 +38,8 @@ const MAX_EXPANSION: usize = 16;
 
 pub fn open(thread: &Thread) -> Gc<Object> {
     let library = table_of(thread, &[]);
-    define_if_granted(thread, library, Libraries::CLOCK, CLOCK);
-    define_if_granted(thread, library, Libraries::OS, SYSTEM);
+    define_if_granted(thread, library, Grants::CLOCK, CLOCK);
+    define_if_granted(thread, library, Grants::SYSTEM, SYSTEM);
     library
 }
 

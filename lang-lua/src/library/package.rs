@@ -6,7 +6,7 @@
 use std::os::unix::ffi::OsStringExt;
 
 use memchr::memmem;
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Object, Str, Thread, Value, Values};
 
 use super::builtin::{Builtin, builtin, table_of};
@@ -145,7 +145,7 @@ fn search_lua(call: &Call) -> Outcome {
 fn search_c(call: &Call, by_root: bool) -> Outcome {
     let name = module_name(call)?;
     let library = match memchr::memchr(b'.', name.bytes()) {
-        _ if name.bytes() == b"lfs" && call.thread.options().libraries.contains(Libraries::IO | Libraries::OS) => {
+        _ if name.bytes() == b"lfs" && call.thread.options().grants.contains(Grants::FILES | Grants::SYSTEM) => {
             return call.results(&[lfs::LOADER.value(call.thread), call.text(":builtin:")]);
         }
         Some(dot) if by_root => &name.bytes()[..dot],

@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use perigord_runtime::options::{Libraries, Options};
+use perigord_runtime::options::{Grants, Options};
 use perigord_runtime::tiers::CompilerFactory;
 use perigord_runtime::{Engine, Frame, MAX_VALUES, Object, Thread, Thrown, Value, Values};
 use words::{Action, Request};
@@ -59,7 +59,7 @@ fn run(frame: &Frame) -> Result<Values, Thrown> {
         }
     };
     let mut request = request;
-    request.ignore_environment |= !thread.options().libraries.contains(Libraries::FILE_LOADING);
+    request.ignore_environment |= !thread.options().grants.contains(Grants::FILE_LOADING);
     library::open(thread, request.ignore_environment);
     let handler = Value::function(builtin(thread, "message handler", add_traceback));
     frame.push(handler);

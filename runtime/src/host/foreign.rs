@@ -82,7 +82,7 @@ pub struct ForeignClass {
     pub getters: Gc<Object>,
     pub setters: Gc<Object>,
     pub operators: Vec<(Operator, Gc<Closure>)>,
-    /// What the language keeps with it, such as a metatable. A store needs [`Thread::wrote`].
+    /// What the language keeps with it, such as a class in its own form. A store needs [`Thread::wrote`].
     pub companion: Cell<Option<Gc<Object>>>,
 }
 heap_type!(ForeignClass);

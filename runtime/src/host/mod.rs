@@ -171,7 +171,7 @@ pub trait Embedded: Language {
     }
 
     /// Whether tables have classes that a program can read and change.
-    fn has_metatables(&self) -> bool {
+    fn has_open_classes(&self) -> bool {
         false
     }
 

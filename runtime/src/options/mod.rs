@@ -10,7 +10,7 @@ pub(crate) mod descriptor;
 pub(crate) mod engine;
 pub(crate) mod error;
 pub(crate) mod filter;
-pub(crate) mod libraries;
+pub(crate) mod grants;
 pub(crate) mod limits;
 pub(crate) mod sets;
 pub(crate) mod threshold;
@@ -26,7 +26,7 @@ pub use descriptor::{Category, Descriptor, OptionGroup, Stability};
 pub use engine::{CompilationFailureAction, EngineOptions};
 pub use error::OptionError;
 pub use filter::Filter;
-pub use libraries::Libraries;
+pub use grants::Grants;
 pub use sets::{Member, PerformanceWarning, Set, Stage};
 pub use threshold::Threshold;
 pub use value::OptionValue;
@@ -47,7 +47,7 @@ pub struct Options {
     /// What the guest may spend.
     pub limits: limits::Limits,
     /// What the guest is given. It is the language that reads this.
-    pub libraries: Libraries,
+    pub grants: Grants,
     pub(crate) observers: Attachments,
 }
 

@@ -4,7 +4,7 @@ mod collector;
 mod nodes;
 
 pub use collector::CollectorSettings;
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Meter, Object, Str, Tag, Thread, Value, Values, signals};
 
 use super::buffer::Buffer;
@@ -42,7 +42,7 @@ const FILE_LOADERS: &[Builtin] = &[builtin!("dofile", loading::dofile), builtin!
 pub fn open(thread: &Thread) -> Gc<Object> {
     let lua = lua(thread);
     define_all(thread, lua.globals, FUNCTIONS);
-    define_if_granted(thread, lua.globals, Libraries::FILE_LOADING, FILE_LOADERS);
+    define_if_granted(thread, lua.globals, Grants::FILE_LOADING, FILE_LOADERS);
     for (name, function) in [("next", lua.next), ("pcall", lua.pcall), ("xpcall", lua.xpcall)] {
         lua.globals.define(thread, name, Value::function(function));
     }

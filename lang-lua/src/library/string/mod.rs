@@ -7,7 +7,7 @@ mod nodes;
 mod packing;
 
 pub use matching::Patterns;
-use perigord_runtime::options::Libraries;
+use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values, partial};
 
 use super::State;
@@ -37,7 +37,7 @@ const FUNCTIONS: &[Builtin] = &[
 
 pub fn open(thread: &Thread) -> Gc<Object> {
     let (library, metatable) = (table_of(thread, FUNCTIONS), table_of(thread, arithmetic::METAMETHODS));
-    define_if_granted(thread, library, Libraries::BINARY_CHUNKS, &[builtin!("dump", dump)]);
+    define_if_granted(thread, library, Grants::BINARY_CODE, &[builtin!("dump", dump)]);
     metatable.define(thread, "__index", Value::object(library));
     semantics::set_metatable(thread, semantics::string(thread, ""), Some(metatable));
     State::of(thread).gmatch_step.set(Some(matching::STEP.target(thread, 1)));
