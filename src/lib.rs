@@ -43,8 +43,8 @@ pub use embed::derived as __derived;
 #[cfg(any(feature = "lua", feature = "lox"))]
 pub use embed::{
     AnyUserData, AsyncCall, Builder, Chunk, Coroutine, CoroutineStatus, Engine, Error, ErrorKind, FromValue,
-    FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, Libraries, MaybeSend, MemberName, Members, MultiValue,
-    PartialFunction, Position, Result, Scope, Str, Table, Trace, Tracer, UserData, Value, Variadic,
+    FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, Libraries, MaybeSend, MemberName, Members,
+    MultiValue, PartialFunction, Position, Result, Scope, Str, Table, Trace, Tracer, UserData, Value, Variadic,
 };
 #[cfg(feature = "lox")]
 pub use perigord_lang_demo as lox;

@@ -15,9 +15,9 @@
 mod build;
 pub mod chunk;
 mod embedded;
-pub mod grants;
 #[doc(hidden)]
 pub mod fuzz;
+pub mod grants;
 mod inspect;
 pub mod library;
 mod nodes;
