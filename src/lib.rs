@@ -1,4 +1,5 @@
-//! Scripting for Rust programs, in Lua 5.4 or Lox, compiled to machine code as it runs. There is no C under it.
+//! Scripting for Rust programs, in Lua 5.4, Lox or a language of your own, compiled to machine code as it runs.
+//! There is no C under it.
 //!
 //! ```
 //! use std::time::Duration;
@@ -16,7 +17,7 @@
 //! ```
 //!
 //! Start at [`Engine`]. To write a language of your own, start at [`runtime`]: a language that depends on this crate alone
-//! gives the runtime's macros `crate = perigord::runtime`.
+//! gives the runtime's macros `crate = perigord::runtime`. [`Language::of`] embeds it.
 //!
 //! | Feature | Default | Gives |
 //! |---|---|---|
@@ -32,15 +33,12 @@
 
 #[cfg(feature = "command")]
 pub mod command;
-#[cfg(any(feature = "lua", feature = "lox"))]
 mod embed;
 #[cfg(feature = "compiler")]
 pub mod testing;
 
-#[cfg(any(feature = "lua", feature = "lox"))]
 #[doc(hidden)]
 pub use embed::derived as __derived;
-#[cfg(any(feature = "lua", feature = "lox"))]
 pub use embed::{
     AnyUserData, AsyncCall, Builder, Chunk, Coroutine, CoroutineStatus, Engine, Error, ErrorKind, FromValue,
     FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, Libraries, MaybeSend, MemberName, Members,

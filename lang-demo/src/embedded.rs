@@ -1,10 +1,9 @@
 //! Lox, as a host program uses it. The host's tables are instances of a class named `Object`.
 
-use perigord_runtime::host::{Embedded, Kind, Script, Streams, Unloaded, is_host_function};
-use perigord_runtime::{Closure, Coroutine, Cursor, Entry, Gc, Object, Str, Thread, Thrown, Value, Values};
+use perigord_runtime::host::{Embedded, Globals, Kind, Script, Streams, Unloaded, is_host_function};
+use perigord_runtime::{Closure, Coroutine,  Gc, Object, Str, Thread, Thrown, Value, Values};
 
 use crate::error::{Error, Fault, throw};
-use crate::globals::Globals;
 use crate::objects::{BoundMethod, Class, bind, look_up};
 use crate::state::State;
 use crate::syntax::Mode;
@@ -48,14 +47,11 @@ impl Embedded for State {
     }
 
     fn load(&self, thread: &Thread, script: Script<'_>) -> Result<Gc<Closure>, Unloaded> {
-        let unloaded = |message, line, is_unfinished| Unloaded { message, line, is_unfinished };
-        let globals = script.globals.as_host().ok_or_else(|| {
-            unloaded("the globals of a Lox script must come from `globals` or `create_globals`".into(), None, false)
-        })?;
+        let globals = script.variables()?;
         let mode = if script.is_evaluated { Mode::Evaluated } else { Mode::Script };
         build::load(thread, script.name, script.text, mode, globals).map_err(|error| {
             let line = if let Error::Static(errors) = &error { errors.first().map(StaticError::line) } else { None };
-            unloaded(error.to_string(), line, error.is_unfinished())
+            Unloaded { message: error.to_string(), line, is_unfinished: error.is_unfinished() }
         })
     }
 
@@ -63,49 +59,26 @@ impl Embedded for State {
         Value::host(self.globals)
     }
 
-    fn new_globals(&self, thread: &Thread) -> Value {
-        let (copy, mut next) = (Globals::new(thread), 0);
-        while let Some((position, name, value)) = self.globals.defined_from(next) {
-            Globals::variable(copy, thread, name.bytes()).assign(thread, value);
-            next = position + 1;
-        }
-        Value::host(copy)
-    }
 
     fn new_table(&self, thread: &Thread) -> Value {
         let make = || Class::new(thread, Str::new(thread, "Object"), false, Object::new(thread), Vec::new());
         Value::object(self.object_class.get_or_init(make).instances.allocate(thread))
     }
 
-    fn raw_get(&self, table: Value, key: Value) -> Value {
-        match (table.as_host::<Globals>(), table.as_object()) {
-            (Some(globals), _) => key.as_str().and_then(|name| globals.find(name.bytes())).map(|it| it.get()),
-            (_, object) => object.map(|object| object.get(key)),
-        }
-        .unwrap_or_default()
-    }
 
-    fn raw_set(&self, thread: &Thread, table: Value, key: Value, value: Value) {
-        match (table.as_host::<Globals>(), table.as_object()) {
+    fn raw_set(&self, thread: &Thread, table: Value, key: Value, value: Value) -> Result<(), &'static str> { match (table.as_host::<Globals>(), table.as_object()) {
             (Some(globals), _) => {
                 let name = key.as_str().unwrap_or_else(|| text::string(thread, key));
-                Globals::variable(globals, thread, name.bytes()).assign(thread, value);
+                globals.set(thread, name.bytes(), value);
             }
             // Lox cannot name an element, so there nil removes, as a host expects.
             (_, Some(object)) if key.as_str().is_none() && value.is_identical(NIL) => {
                 object.set(thread, key, Value::NIL)
             }
-            (_, object) => object.into_iter().for_each(|object| object.set(thread, key, value)),
-        }
+            (_, object) => object.into_iter().for_each(|object| object.set(thread, key, value)), }
+Ok(())
     }
 
-    fn entry_from(&self, table: Value, cursor: Cursor) -> Option<Entry> {
-        let Some(globals) = table.as_host::<Globals>() else {
-            return Some(table.as_object()?.entry_from(cursor)).filter(|entry| !entry.key.is_nil());
-        };
-        let (position, name, value) = globals.defined_from(cursor.0 as usize)?;
-        Some(Entry { key: Value::str(name), value, next: Cursor(position as i64 + 1) })
-    }
 
     fn get(&self, thread: &Thread, table: Value, key: Value) -> Result<Value, Thrown> {
         let own = self.raw_get(table, key);

@@ -27,7 +27,6 @@ mod embedded;
 mod error;
 #[doc(hidden)]
 pub mod fuzz;
-mod globals;
 mod nodes;
 mod objects;
 mod state;

@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::io::{self, Write};
 use std::time::Instant;
 
+use perigord_runtime::host::Globals;
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Fields, Frame, Gc, Language, Nodes, Thread, Thrown, Trace, Value, Values};
 
 use crate::error::throw;
-use crate::globals::Globals;
 use crate::objects::Class;
 
 #[derive(Fields, Trace)]
@@ -26,7 +26,7 @@ impl State {
         let (globals, output) = (Globals::new(thread), RefCell::new(output));
         if thread.options().grants.contains(Grants::CLOCK) {
             let clock = Nodes::new(thread, "built-ins").native("clock", clock);
-            Globals::variable(globals, thread, b"clock").assign(thread, Value::function(clock));
+            globals.set(thread, "clock",  Value::function(clock));
         }
         State { globals, output, started: Instant::now(), is_embedded: false, object_class: OnceCell::new() }
     }

@@ -59,9 +59,9 @@ impl Embedded for Lua {
         Value::object(self.globals)
     }
 
-    fn new_globals(&self, thread: &Thread) -> Value {
-        Value::object(library::environment::copy(thread))
-    }
+    fn new_globals(&self, thread: &Thread) -> Option<Value> {
+Some(Value::object(library::environment::copy(thread)))
+}
 
     fn new_table(&self, thread: &Thread) -> Value {
         Value::object(Object::new(thread))

@@ -1,4 +1,4 @@
-//! The words of the command line. The engine's options, and their help, come from their descriptors.
+//! The arguments of the command line. The engine's options, and their help, come from their descriptors.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -8,11 +8,13 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use perigord_runtime::options::{Category, Descriptor, ENVIRONMENT_VARIABLE, OptionError, Options};
 use perigord_tools::Tools;
 
+use super::without_compiler;
+
 /// What the command line asks for.
 pub enum Request {
     /// Print this text, and stop.
     Show(String),
-    /// Run a script: the words are its path or `-`, then its arguments. With no words, start a REPL. The matches hold
+    /// Run a script: the list is its path or `-`, then its arguments. With an empty list, start a REPL. The matches hold
     /// whatever the caller added to the grammar.
     Run(Box<Settings>, Vec<OsString>, ArgMatches),
 }
@@ -22,26 +24,29 @@ pub struct Settings {
     pub tools: Tools,
 }
 
-/// Reads the words after the program's name, by a [`grammar`]. The error is one line.
-pub fn parse(grammar: Command, words: Vec<OsString>) -> Result<Request, String> {
+/// Reads the arguments after the program's name, by a [`grammar`]. The error is one line.
+pub fn parse(grammar: Command, args: Vec<OsString>) -> Result<Request, String> {
     let (name, has_lua) = (grammar.get_name(), grammar.get_arguments().any(|arg| arg.get_id() == "language"));
-    let matches = with_options(grammar.clone(), None).try_get_matches_from(words);
+    let matches = with_options(grammar.clone(), None).try_get_matches_from(args);
     let matches = matches.map_err(|error| in_one_line(&error, has_lua))?;
     if let Some(level) = matches.get_one::<String>("help") {
         return Ok(Request::Show(help(grammar, level)));
     }
     if matches.get_flag("version") {
         let engine = if name == "perigord" { "" } else { " on perigord" };
-        return Ok(Request::Show(format!("{name}{engine} {}\n", env!("CARGO_PKG_VERSION"))));
+        return Ok(Request::Show(format!("{name}{engine} {}\n{}", env!("CARGO_PKG_VERSION"), without_compiler::notice())));
     }
 
     let mut options = from_environment(name)?;
-    warn_of_deprecations(name, options.set_words(option_words(&matches)).map_err(|error| error.to_string())?);
-    let words = matches.get_many("FILE").into_iter().flatten().cloned().collect();
-    Ok(Request::Run(Box::new(Settings { options, tools: tools(&matches) }), words, matches))
+    let set = options.set_words(option_arguments(&matches)).map_err(|error| error.to_string())?;
+warn_of_options(name, &options, set);
+let tools = tools(&matches);
+without_compiler::check_tools(&tools)?;
+    let args = matches.get_many("FILE").into_iter().flatten().cloned().collect();
+    Ok(Request::Run(Box::new(Settings { options, tools }), args, matches))
 }
 
-/// The words that every language's command takes, but for the engine's options.
+/// The arguments that every language's command takes, but for the engine's options.
 pub fn grammar(name: &'static str) -> Command {
     let file = Arg::new("FILE")
         .num_args(1..)
@@ -131,31 +136,31 @@ fn help(grammar: Command, level: &str) -> String {
         _ => Category::Debug,
     };
     let own = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let notes =
-        format!("{own}{ENVIRONMENT_VARIABLE} may hold --engine. and --compiler. options; the command line wins.");
+    let own = without_compiler::notice() + &own;
+let notes = format!("{own}{ENVIRONMENT_VARIABLE} may hold --engine. and --compiler. options; the command line wins.");
     with_options(grammar, Some(shown)).after_help(notes).render_help().to_string()
 }
 
-/// The engine's options that the command line holds, as words for `Options`.
-fn option_words(matches: &ArgMatches) -> Vec<String> {
-    let mut words = Vec::new();
+/// The engine's options that the command line holds, as arguments for `Options`.
+fn option_arguments(matches: &ArgMatches) -> Vec<String> {
+    let mut args = Vec::new();
     for name in matches.ids().map(|id| id.as_str()).filter(|&name| name == "param" || name.contains('.')) {
         let values = matches.get_many::<String>(name).into_iter().flatten();
         let given: Vec<_> = values.map(|value| format!("--{name}={value}")).collect();
-        words.extend(if given.is_empty() { vec![format!("--{name}")] } else { given });
+        args.extend(if given.is_empty() { vec![format!("--{name}")] } else { given });
     }
-    words
+    args
 }
 
 pub fn from_environment(command: &str) -> Result<Options, String> {
     let mut options = Options::default();
     let set = options.set_from_environment().map_err(|error| format!("in {ENVIRONMENT_VARIABLE}: {error}"))?;
-    warn_of_deprecations(command, set);
+    warn_of_options(command, &options, set);
     Ok(options)
 }
 
-fn warn_of_deprecations(command: &str, set: Vec<&Descriptor>) {
-    for descriptor in set {
+fn warn_of_options(command: &str, options: &Options, set: Vec<&Descriptor>) { for descriptor in set {
+if let Some(warning) = without_compiler::warning(options, descriptor) { eprintln!("{command}: {warning}"); }
         if let Some(advice) = descriptor.deprecation {
             eprintln!("{command}: '{}' is deprecated: {advice}", descriptor.name);
         }
@@ -164,13 +169,13 @@ fn warn_of_deprecations(command: &str, set: Vec<&Descriptor>) {
 
 fn in_one_line(error: &clap::Error, has_lua: bool) -> String {
     let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
-    if let (ErrorKind::UnknownArgument, Some(word)) = (error.kind(), context(ContextKind::InvalidArg)) {
+    if let (ErrorKind::UnknownArgument, Some(argument)) = (error.kind(), context(ContextKind::InvalidArg)) {
         let own = context(ContextKind::SuggestedArg).filter(|name| !name.contains('.'));
-        return match (own, Options::default().set_word(&word)) {
-            (Some(name), _) => format!("unknown option '{word}'; did you mean '{name}'?"),
+        return match (own, Options::default().set_word(&argument)) {
+            (Some(name), _) => format!("unknown option '{argument}'; did you mean '{name}'?"),
             (None, Err(error @ OptionError::Unknown { .. })) => error.to_string(),
-            (None, _) if has_lua => format!("unknown option '{word}'; Lua's own options go after 'perigord lua'"),
-            (None, _) => format!("unexpected '{word}'; see --help"),
+            (None, _) if has_lua => format!("unknown option '{argument}'; Lua's own options go after 'perigord lua'"),
+            (None, _) => format!("unexpected '{argument}'; see --help"),
         };
     }
     let text = error.to_string();

@@ -28,63 +28,63 @@ impl ValueEnum for Language {
     }
 }
 
-/// The first of the words is the program's name.
-pub fn bundled_main(mut words: impl Iterator<Item = OsString>) -> ExitCode {
-    let program = words.next().unwrap_or_default();
-    as_command("perigord", || run(program, words.collect()))
+/// The first argument is the program's name.
+pub fn bundled_main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
+    let program = args.next().unwrap_or_default();
+    as_command("perigord", || run(program, args.collect()))
 }
 
-fn run(program: OsString, words: Vec<OsString>) -> Result<ExitCode, String> {
+fn run(program: OsString, args: Vec<OsString>) -> Result<ExitCode, String> {
     let plain =
         || arguments::from_environment("perigord").map(|options| Settings { options, tools: Default::default() });
     if Path::new(&program).file_name().is_some_and(|name| name == "lua" || name == "lua5.4") {
-        return run_lua(plain()?, None, program, words);
+        return run_lua(plain()?, None, program, args);
     }
     // Options come first. With none, making the grammar would only slow the start.
-    if words.first().is_some_and(|first| !first.as_encoded_bytes().starts_with(b"-")) {
-        return run_language(plain()?, None, program, words);
+    if args.first().is_some_and(|first| !first.as_encoded_bytes().starts_with(b"-")) {
+        return run_language(plain()?, None, program, args);
     }
-    let (mut settings, words, matches) = match arguments::parse(grammar(), words)? {
+    let (mut settings, args, matches) = match arguments::parse(grammar(), args)? {
         Request::Show(text) => return show(&text),
-        Request::Run(settings, words, matches) => (*settings, words, matches),
+        Request::Run(settings, args, matches) => (*settings, args, matches),
     };
     if let Some(text) = manual::requested(grammar, &matches) {
         return show(&text);
     }
-    let is_lua_prompt = matches.get_one("language") != Some(&Language::Lox) && (words.is_empty() || words == ["lua"]);
+    let is_lua_prompt = matches.get_one("language") != Some(&Language::Lox) && (args.is_empty() || args == ["lua"]);
     limits::apply(&matches, &mut settings.options, is_lua_prompt && std::io::stdin().is_terminal());
-    run_language(settings, matches.get_one("language").copied(), program, words)
+    run_language(settings, matches.get_one("language").copied(), program, args)
 }
 
 fn run_language(
     settings: Settings,
     language: Option<Language>,
     program: OsString,
-    mut words: Vec<OsString>,
+    mut args: Vec<OsString>,
 ) -> Result<ExitCode, String> {
-    let language = match (language, words.first()) {
+    let language = match (language, args.first()) {
         (None | Some(Language::Lua), Some(first)) if first == "lua" => {
-            return run_lua(settings, None, program, words.split_off(1));
+            return run_lua(settings, None, program, args.split_off(1));
         }
         (Some(language), _) => language,
         (None, Some(file)) => language_of(Path::new(file))?,
         (None, None) => Language::Lua,
     };
     if language == Language::Lox {
-        return run_lox(settings, words.first());
+        return run_lox(settings, &args);
     }
     let mut source = None;
-    if let Some(script) = words.first().filter(|&script| script != "-") {
+    if let Some(script) = args.first().filter(|&script| script != "-") {
         // Lua reads the script itself. A pipe can be read only once, so that is left to it.
         if std::fs::metadata(script).map_or(true, |file| file.is_file() || file.is_dir()) {
             match read_script(script, &settings.options) {
                 Ok(text) => source = Some(text),
-                Err(error) => return refuse_script(&error),
+                Err(error) => return refuse_script("perigord", &error),
             }
         }
-        words.insert(0, "--".into());
+        args.insert(0, "--".into());
     }
-    run_lua(settings, source, program, words)
+    run_lua(settings, source, program, args)
 }
 
 fn grammar() -> Command {
@@ -97,8 +97,8 @@ fn grammar() -> Command {
         .help("The script's language. By default its extension decides, and with no extension it is Lua");
     arguments::grammar("perigord")
         .about("Runs Lua 5.4 and Lox, and compiles what is hot to machine code.")
-        .override_usage("perigord [OPTIONS] [FILE [ARGS]...]\n       perigord [OPTIONS] lua [WORDS]...")
-        .after_help("`perigord lua` takes the words of the standalone Lua interpreter.\n")
+        .override_usage("perigord [OPTIONS] [FILE [ARGS]...]\n       perigord [OPTIONS] lua [ARGS]...")
+        .after_help("`perigord lua` takes the arguments of the standalone Lua interpreter.\n")
         .arg(language)
         .args(limits::arguments())
         .args(manual::arguments())
@@ -119,16 +119,12 @@ fn language_of(file: &Path) -> Result<Language, String> {
 }
 
 #[cfg(feature = "lox")]
-fn run_lox(settings: Settings, script: Option<&OsString>) -> Result<ExitCode, String> {
-    // At the prompt, each entry has the time.
-    if script.is_some() {
-        super::watchdog::start(&settings.options)?;
-    }
-    super::run::<crate::lox::Lox>(settings, script)
+fn run_lox(settings: Settings, operands: &[OsString]) -> Result<ExitCode, String> {
+super::run::<crate::lox::Lox>("perigord", settings, operands)
 }
 
 #[cfg(not(feature = "lox"))]
-fn run_lox(_: Settings, _: Option<&OsString>) -> Result<ExitCode, String> {
+fn run_lox(_: Settings, _: &[OsString]) -> Result<ExitCode, String> {
     Err("this build has no Lox; build with the feature 'lox'".to_owned())
 }
 
@@ -137,13 +133,13 @@ fn run_lua(
     settings: Settings,
     script: Option<Source>,
     program: OsString,
-    mut words: Vec<OsString>,
+    mut args: Vec<OsString>,
 ) -> Result<ExitCode, String> {
-    words.insert(0, program);
-    super::watchdog::start(&settings.options)?;
+    args.insert(0, program);
+    super::watchdog::start("perigord", &settings.options)?;
     let options = super::prepare(settings, script.as_ref())?;
     drop(script);
-    Ok(crate::lua::standalone::main(options, crate::compiler(), words))
+    Ok(crate::lua::standalone::main(options, crate::compiler(), args))
 }
 
 #[cfg(not(feature = "lua"))]

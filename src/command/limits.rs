@@ -15,7 +15,7 @@ pub fn arguments() -> [Arg; 4] {
     [
         limit(
             "sandbox",
-            "Give the script no files, programs, debug library or binary chunks, and by default 10s and 512MiB",
+            "Give the script no files, programs, debugging functions or binary code, and by default 10s and 512MiB",
         )
         .action(ArgAction::SetTrue),
         limit("time-limit", "Stop the script after this long, such as 500ms, 2s or none")

@@ -1,5 +1,6 @@
 //! Lox, as the command sees it.
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, IsTerminal};
 
 use perigord_runtime::options::Options;
@@ -18,6 +19,11 @@ impl Interpreter for Lox {
         } else {
             Lox::new(options, crate::compiler(), BufWriter::new(io::stdout()))
         }
+    }
+
+    /// Lox has no way to read them, and a `#!` script may be given some.
+    fn set_arguments(&mut self, _arguments: &[OsString]) -> Result<(), String> {
+        Ok(())
     }
 
     fn run(&mut self, source: &Source) -> Result<(), Failure> {

@@ -1,4 +1,5 @@
-//! A whole command for a language: scripts, a REPL, every option of the engine, and the tools.
+//! A whole command for a language: scripts and their arguments, a REPL, the limits, every option of the engine, and the
+//! tools.
 //!
 //! ```no_run
 //! use perigord::command::{Failure, Interpreter};
@@ -32,6 +33,7 @@ mod lox;
 mod manual;
 mod prompt;
 mod watchdog;
+mod without_compiler;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -42,7 +44,8 @@ use std::process::ExitCode;
 
 #[doc(hidden)]
 pub use bundled::bundled_main;
-use perigord_runtime::options::Options;
+use perigord_runtime::host::Unloaded;
+use perigord_runtime::options::{Options, StopWitness};
 use perigord_runtime::source::{Source, SourceError, SourceFault};
 use perigord_runtime::{Stop, signals};
 use perigord_tools::Tools;
@@ -61,8 +64,18 @@ pub trait Interpreter: Sized {
     /// The name of the command.
     const NAME: &str;
 
-    /// Makes an engine with these options, which hold the tools too. Those finish when the engine is dropped.
+    /// Makes an engine with these options, which hold the limits, the grants and the tools too. The tools finish when the
+    /// engine is dropped.
     fn start(options: Options) -> Self;
+
+    /// Takes the arguments that follow the script on the command line, before the script runs. The error is a usage error, and
+    /// by default any argument is one.
+    fn set_arguments(&mut self, arguments: &[OsString]) -> Result<(), String> {
+        match arguments.first() {
+            Some(first) => Err(format!("unexpected '{}'; a script in this language takes no arguments", first.display())),
+            None => Ok(()),
+        }
+    }
 
     /// Runs a script.
     fn run(&mut self, source: &Source) -> Result<(), Failure>;
@@ -83,7 +96,8 @@ pub enum Failure {
     Unfinished(String),
     /// It failed while running. The status is 70.
     Runtime(String),
-    /// It reached a limit. The status is 1.
+    /// It reached a limit. The status is 1. The command sees that for itself, so a language may report a limit as it does any
+    /// other error.
     Stopped(String),
 }
 
@@ -99,18 +113,25 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// Acts as the language's command. The first of the words is the program's name, and a usage error has the status 2.
-pub fn main<I: Interpreter>(words: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+impl From<Unloaded> for Failure {
+    fn from(Unloaded { message, is_unfinished, .. }: Unloaded) -> Failure {
+        if is_unfinished { Failure::Unfinished(message) } else { Failure::Static(message) }
+    }
+}
+
+/// Acts as the language's command. The first argument is the program's name, and a usage error has the status 2.
+///
+/// The process is taken to be the command's own: a script that outlasts `--time-limit` in a system call ends it.
+pub fn main<I: Interpreter>(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     as_command(I::NAME, || {
-        let grammar = arguments::grammar(I::NAME).override_usage(format!("{} [OPTIONS] [FILE]", I::NAME));
-        let grammar = grammar.mut_arg("FILE", |file| {
-            file.num_args(1)
-                .trailing_var_arg(false)
-                .help("The script, or - for standard input. With none, start a REPL")
-        });
-        match arguments::parse(grammar, words.into_iter().skip(1).map(Into::into).collect())? {
+        let usage = format!("{} [OPTIONS] [FILE [ARGS]...]", I::NAME);
+        let grammar = arguments::grammar(I::NAME).override_usage(usage).args(limits::arguments());
+        match arguments::parse(grammar, arguments.into_iter().skip(1).map(Into::into).collect())? {
             Request::Show(text) => show(&text),
-            Request::Run(settings, words, _) => run::<I>(*settings, words.first()),
+            Request::Run(mut settings, operands, matches) => {
+                limits::apply(&matches, &mut settings.options, false);
+                run::<I>(I::NAME, *settings, &operands)
+            }
         }
     })
 }
@@ -131,14 +152,28 @@ fn show(text: &str) -> Result<ExitCode, String> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn run<I: Interpreter>(settings: Settings, script: Option<&OsString>) -> Result<ExitCode, String> {
-    let Some(script) = script else { return prompt::run(I::start(prepare(settings, None)?)) };
+/// The operands are a script and its arguments. With none there is a prompt, at which each entry has the limits.
+fn run<I: Interpreter>(name: &'static str, settings: Settings, operands: &[OsString]) -> Result<ExitCode, String> {
+    let witness = StopWitness::default();
+    let start = |mut options: Options| {
+        options.stop_witness = Some(witness.clone());
+        I::start(options)
+    };
+    let judge = |result| match (result, witness.take()) {
+        (Ok(()) | Err(Failure::Runtime(_)), Some(limit)) => Err(Failure::Stopped(format!("{name}: {limit}"))),
+        (result, _) => result,
+    };
+    let Some((script, arguments)) = operands.split_first() else {
+        return prompt::run(start(prepare(settings, None)?), judge);
+    };
+    watchdog::start(name, &settings.options)?;
     let source = match read_script(script, &settings.options) {
         Ok(source) => source,
-        Err(error) => return refuse_script(&error),
+        Err(error) => return refuse_script(name, &error),
     };
-    let mut interpreter = I::start(prepare(settings, Some(&source))?);
-    let Err(failure) = interpreter.run(&source) else { return Ok(ExitCode::SUCCESS) };
+    let mut interpreter = start(prepare(settings, Some(&source))?);
+    interpreter.set_arguments(arguments)?;
+    let Err(failure) = judge(interpreter.run(&source)) else { return Ok(ExitCode::SUCCESS) };
     complain(&failure);
     Ok(ExitCode::from(match failure {
         Failure::Static(_) | Failure::Unfinished(_) => STATIC_ERROR,
@@ -153,11 +188,11 @@ fn read_script(path: &OsStr, options: &Options) -> Result<Source, SourceError> {
 }
 
 /// A script that is larger than the memory limit has reached that limit. Any other fault is a usage error.
-fn refuse_script(error: &SourceError) -> Result<ExitCode, String> {
+fn refuse_script(name: &str, error: &SourceError) -> Result<ExitCode, String> {
     if !matches!(error.cause, SourceFault::TooLarge) {
         return Err(error.to_string());
     }
-    complain(&format_args!("perigord: {}: {}", error.name, Stop::MemoryLimit));
+    complain(&format_args!("{name}: {}: {}", error.name, Stop::MemoryLimit));
     Ok(ExitCode::from(limits::STOPPED))
 }
 

@@ -9,7 +9,10 @@ use rustyline::error::ReadlineError;
 
 use super::{Failure, Interpreter, complain};
 
-pub fn run<I: Interpreter>(mut interpreter: I) -> Result<ExitCode, String> {
+type Outcome = Result<(), Failure>;
+
+/// `judge` has the last word on how each entry ended.
+pub fn run<I: Interpreter>(mut interpreter: I, judge: impl Fn(Outcome) -> Outcome) -> Result<ExitCode, String> {
     let unreadable = |error| format!("cannot read standard input: {error}");
     let mut editor = DefaultEditor::new().map_err(unreadable)?;
     let is_terminal = io::stdin().is_terminal();
@@ -31,7 +34,7 @@ pub fn run<I: Interpreter>(mut interpreter: I) -> Result<ExitCode, String> {
             }
             (Err(error), _) => return Err(unreadable(error)),
         };
-        match interpreter.run_entry(&Source::new("stdin", entry.as_str())) {
+        match judge(interpreter.run_entry(&Source::new("stdin", entry.as_str()))) {
             Err(error @ Failure::Unfinished(_)) => {
                 unfinished = Some((entry, error));
                 continue;

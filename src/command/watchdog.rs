@@ -20,13 +20,13 @@ const LAST_CHANCE: Duration = Duration::from_millis(550);
 const INTERVAL: Duration = Duration::from_millis(50);
 const STACK_SIZE: usize = 128 * 1024;
 
-pub fn start(options: &Options) -> Result<(), String> {
+pub fn start(name: &'static str, options: &Options) -> Result<(), String> {
     let Some(time) = options.limits.time else { return Ok(()) };
-    let watcher = Builder::new().stack_size(STACK_SIZE).spawn(move || watch(time));
+    let watcher = Builder::new().stack_size(STACK_SIZE).spawn(move || watch(name, time));
     watcher.map(drop).map_err(|error| format!("cannot keep the time limit: {error}"))
 }
 
-fn watch(limit: Duration) {
+fn watch(name: &'static str, limit: Duration) {
     sleep(limit.saturating_add(GRACE));
     let start = Instant::now();
     while start.elapsed() < LAST_CHANCE {
@@ -35,7 +35,7 @@ fn watch(limit: Duration) {
     }
     let (done, waiting) = mpsc::channel();
     let _ = Builder::new().stack_size(STACK_SIZE).spawn(move || {
-        super::complain(&format_args!("perigord: {}", Stop::TimeLimit));
+        super::complain(&format_args!("{name}: {}", Stop::TimeLimit));
         let _ = done.send(());
     });
     let _ = waiting.recv_timeout(2 * INTERVAL);

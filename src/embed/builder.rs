@@ -5,45 +5,15 @@ use std::time::Duration;
 
 use perigord_runtime as runtime;
 use perigord_runtime::Limits;
-use perigord_runtime::host::Streams;
+use perigord_runtime::host::{Kind, Streams};
 use perigord_runtime::options::{OptionError, Options};
-use perigord_runtime::tiers::CompilerFactory;
+
 
 use super::stream::Guarded;
-use super::{Engine, Error, ErrorKind, Libraries, MaybeSend, Result, Value};
+use super::{Engine, Error, ErrorKind, Language, Libraries, MaybeSend, Result, Value};
 
-/// A guest language. Each is a feature of the crate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Language {
-    /// Lua 5.4.
-    #[cfg(feature = "lua")]
-    Lua,
-    /// Lox, the language of *Crafting Interpreters*.
-    #[cfg(feature = "lox")]
-    Lox,
-}
 
-impl Default for Language {
-    /// Lua, or Lox in a build without Lua.
-    fn default() -> Language {
-        #[cfg(feature = "lua")]
-        return Language::Lua;
-        #[cfg(not(feature = "lua"))]
-        Language::Lox
-    }
-}
 
-impl Language {
-    fn starter(self) -> fn(Options, Option<CompilerFactory>, Streams) -> runtime::Engine {
-        match self {
-            #[cfg(feature = "lua")]
-            Language::Lua => runtime::Engine::embedding::<perigord_lang_lua::state::Lua>,
-            #[cfg(feature = "lox")]
-            Language::Lox => runtime::Engine::embedding::<perigord_lang_demo::State>,
-        }
-    }
-}
 
 type Loader = Box<dyn Fn(&Engine, &str) -> Result<Value>>;
 
@@ -65,8 +35,8 @@ type Loader = Box<dyn Fn(&Engine, &str) -> Result<Value>>;
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    language: Language,
-    options: Options,
+    language: Option<Language>,
+options: Options,
     /// Whether the host has asked for no limit, which a later [`Builder::sandboxed`] respects.
     lifts_time_limit: bool,
     lifts_memory_limit: bool,
@@ -77,9 +47,9 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// The language of the engine's scripts.
+    /// The language of the engine's scripts. A build with neither Lua nor Lox must choose one.
     pub fn language(self, language: Language) -> Self {
-        Builder { language, ..self }
+        Builder { language: Some(language), ..self }
     }
 
     /// Sets an option of the engine or its compiler by name, as in `.option("engine.Compilation", "false")`. An unknown
@@ -161,15 +131,18 @@ impl Builder {
         Builder { loader: Some(loader), ..self }
     }
 
-    /// Starts the engine. It fails only for an option or a loader that it cannot use.
+    /// Starts the engine. It fails only for an option, a language or a loader that it cannot use.
     pub fn build(self) -> Result<Engine> {
         let setup = |reason: &dyn std::fmt::Display| Error::new(ErrorKind::Setup, reason.to_string());
         self.refusal.map_or(Ok(()), |refusal| Err(setup(&refusal)))?;
-        let engine = Engine::unstarted();
+        let Some(language) = self.language.or(Language::BUNDLED) else {
+ return Err(setup(&"this build has neither Lua nor Lox; choose a language with `.language(Language::of::<L>())`"));
+};
+let engine = Engine::unstarted();
         let guarded = |writer| Box::new(Guarded { engine: engine.view(), writer, needs_flush: false });
         let output = guarded(self.stdout.unwrap_or_else(|| Box::new(std::io::stdout())));
         let errors = guarded(self.stderr.unwrap_or_else(|| Box::new(std::io::stderr())));
-        engine.state().start(self.language.starter()(self.options, crate::compiler(), Streams { output, errors }));
+        engine.state().start(language.starter()(self.options, crate::compiler(), Streams { output, errors }));
 
         let loader = self.loader.map(|loader| {
             engine.create_callback(move |call| call.forward(|engine, name: String| loader(engine, &name)))
@@ -177,7 +150,10 @@ impl Builder {
         let (loader, thread) = (loader.transpose()?, engine.state().open()?);
         let raw = loader.as_ref().map_or(Ok(runtime::Value::NIL), |loader| loader.0.raw(&thread))?;
         thread.embedded().open(&thread, raw).map_err(|reason| setup(&reason))?;
-        drop(thread);
+        if thread.embedded().kind(&thread, thread.embedded().globals()) != Kind::Table {
+ return Err(setup(&"the language's globals are no table; keep them in a `Globals`, or write `Embedded::kind`"));
+}
+drop(thread);
         Ok(engine)
     }
 }

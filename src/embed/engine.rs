@@ -8,7 +8,7 @@ use perigord_runtime::{Collection, Interrupter, Limits, Statistics, Values};
 use super::handle::Handle;
 use super::state::State;
 use super::sync::Ptr;
-use super::{Builder, FromValue, IntoValue, Result, Table};
+use super::{Builder, Error, FromValue, IntoValue, Result, Table};
 
 /// One guest world: a language, its globals, its heap and the code compiled for them.
 ///
@@ -33,13 +33,15 @@ impl Drop for Owner {
 
 impl Engine {
     /// An engine for the default [`Language`](crate::Language), with every library and no limit.
-    pub fn new() -> Engine {
+    #[cfg(any(feature = "lua", feature = "lox"))]
+pub fn new() -> Engine {
         Engine::builder().build().expect("the defaults are valid")
     }
 
     /// The same with no library that reaches files, programs or the engine's insides. Each call from the host has
     /// 10 s, and the engine 512 MiB.
-    pub fn sandboxed() -> Engine {
+    #[cfg(any(feature = "lua", feature = "lox"))]
+pub fn sandboxed() -> Engine {
         Engine::builder().sandboxed().build().expect("the defaults are valid")
     }
 
@@ -78,7 +80,9 @@ impl Engine {
     /// standard library's tables are copied too; any other table is shared.
     pub fn create_globals(&self) -> Result<Table> {
         let thread = self.state().open_to_allocate()?;
-        Ok(Table(Handle::new(self, &thread, thread.embedded().new_globals(&thread))))
+        let globals = thread.embedded().new_globals(&thread);
+let globals = globals.ok_or_else(|| Error::runtime("this language has only one set of globals"))?;
+Ok(Table(Handle::new(self, &thread, globals)))
     }
 
     /// Converts a Rust value to a guest value, and that to another Rust type.
@@ -150,6 +154,7 @@ impl Engine {
     }
 }
 
+#[cfg(any(feature = "lua", feature = "lox"))]
 impl Default for Engine {
     fn default() -> Engine {
         Engine::new()

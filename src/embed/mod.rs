@@ -18,6 +18,7 @@ mod error;
 mod function;
 mod future;
 mod handle;
+mod language;
 mod libraries;
 mod scope;
 #[cfg(feature = "serde")]
@@ -31,7 +32,8 @@ mod userdata;
 mod value;
 mod visit;
 
-pub use builder::{Builder, Language};
+pub use builder::Builder;
+pub use language::Language;
 pub use chunk::Chunk;
 pub use convert::{FromValue, FromValues, IntoValue, IntoValues, MultiValue, Variadic};
 pub use coroutine::{Coroutine, CoroutineStatus};

@@ -1,12 +1,13 @@
 //! Tables, instances and sets of globals.
 
+use perigord_runtime::host::Globals;
 use perigord_runtime::{Cursor, Thread, Value as Raw, Values};
 
 use super::convert::depth::from_entry;
 use super::handle::Handle;
 use super::{Engine, Error, FromValue, FromValues, Function, IntoValue, IntoValues, Result, Value};
 
-/// A handle to a Lua table, a Lox instance, or a set of globals. A sequence starts at the key 1.
+/// A handle to a Lua table, a Lox instance, another language's object, or a set of globals. A sequence starts at the key 1.
 ///
 /// The methods named `raw_` see only the table's own entries. The others do what the language would, and so may run its
 /// metamethods.
@@ -66,7 +67,7 @@ impl Table {
         let (engine, thread) = (self.engine(), self.engine().state().open()?);
         let (language, table, key) = (thread.embedded(), self.0.raw(&thread)?, engine.raw(&thread, key)?);
         let mut value = language.raw_get(table, key);
-        if value.is_nil() && !is_raw && has_class(table) {
+        if value.is_nil() && !is_raw && may_run_code(table) {
             value = engine.run(&thread, || language.get(&thread, table, key).map(Values::one))?.first();
         }
         Ok(engine.wrap(&thread, value))
@@ -89,9 +90,8 @@ impl Table {
         let (engine, thread) = (self.engine(), self.engine().state().open_to_allocate()?);
         let (language, table) = (thread.embedded(), self.0.raw(&thread)?);
         let (key, value) = (engine.raw(&thread, key)?, engine.raw(&thread, value)?);
-        if is_raw || !has_class(table) {
-            language.raw_set(&thread, table, key, value);
-            return Ok(());
+        if is_raw || !may_run_code(table) {
+            return language.raw_set(&thread, table, key, value).map_err(Error::conversion);
         }
         engine.run(&thread, || language.set(&thread, table, key, value).map(|()| Values::NONE)).map(drop)
     }
@@ -105,7 +105,7 @@ impl Table {
     pub fn len(&self) -> Result<usize> {
         let (engine, thread) = (self.engine(), self.engine().state().open()?);
         let table = self.0.raw(&thread)?;
-        if !has_class(table) {
+        if !may_run_code(table) {
             return self.raw_len();
         }
         engine.unpack(&thread, engine.run(&thread, || thread.embedded().length(&thread, table).map(Values::one))?)
@@ -114,7 +114,7 @@ impl Table {
     /// The length of the table's own sequence.
     pub fn raw_len(&self) -> Result<usize> {
         let thread = self.engine().state().open()?;
-        Ok(self.0.raw(&thread)?.as_object().map_or(0, |table| table.length()))
+        Ok(thread.embedded().raw_length(self.0.raw(&thread)?))
     }
 
     /// Whether it has no entry of its own.
@@ -186,8 +186,9 @@ impl Table {
     }
 }
 
-fn has_class(table: Raw) -> bool {
-    table.as_object().is_some_and(|table| table.class().is_some())
+/// Whether the language may do more with it than reach its own entries.
+fn may_run_code(table: Raw) -> bool {
+    table.as_object().map_or_else(|| table.as_host::<Globals>().is_none(), |table| table.class().is_some())
 }
 
 pub(super) fn describe_key(key: &Value) -> String {

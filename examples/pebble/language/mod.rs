@@ -1,15 +1,16 @@
 //! An engine that runs Pebble, and what Pebble keeps in it.
 
+mod buffer;
+mod embedded;
 mod nodes;
 mod parser;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::io::Write;
+use std::ffi::OsString;
+use std::io::{self, Write};
 
 use perigord::command::{Failure, Interpreter};
-use perigord_runtime::{Engine, Fields, Frame, Gc, Language, Nodes, Str, Thread, Thrown, Trace, Tracer};
-use perigord_runtime::{Value, Values, Variable, options::Options, source::Source};
+use perigord_runtime::{host::Globals, options::Options, source::Source, *};
 
 pub struct Pebble(pub Engine);
 
@@ -17,7 +18,17 @@ impl Interpreter for Pebble {
     const NAME: &str = "pebble";
 
     fn start(options: Options) -> Pebble {
-        Pebble(Engine::new(options, perigord::compiler(), Globals::new))
+        Pebble(Engine::new(options, perigord::compiler(), |thread| State::new(thread, Box::new(io::stdout()))))
+    }
+
+    fn set_arguments(&mut self, arguments: &[OsString]) -> Result<(), String> {
+        self.0.run(|thread| {
+            for (index, text) in arguments.iter().map(|argument| argument.to_string_lossy()).enumerate() {
+                let value = parser::number(&text).unwrap_or_else(|| Value::str(Str::new(thread, &*text)));
+                thread.language::<State>().globals.set(thread, format!("arg{}", index + 1), value);
+            }
+        });
+        Ok(())
     }
 
     fn run(&mut self, source: &Source) -> Result<(), Failure> {
@@ -28,35 +39,31 @@ impl Interpreter for Pebble {
 impl Pebble {
     /// Runs a program, and gives the text of what it returns.
     pub fn evaluate(&mut self, source: &Source) -> Result<String, Failure> {
-        self.0.run(|thread| match thread.call(parser::parse(thread, source)?, &[]) {
-            Ok(values) => Ok(text(values.first())),
-            Err(thrown) => Err(Failure::Runtime(text(thread.catch(thrown)))),
+        self.0.run(|thread| {
+            let script = parser::parse(thread, source.name(), source.text(), thread.language::<State>().globals)?;
+            let result = thread.call(script, &[]).map_err(|thrown| Failure::Runtime(text(thread.catch(thrown))))?;
+            Ok(text(result.first()))
         })
     }
 }
 
-#[derive(Default, Fields)]
-struct Globals(RefCell<HashMap<String, Gc<Variable>>>);
+#[derive(Fields, Trace)]
+pub struct State {
+    globals: Gc<Globals>,
+    output: RefCell<Box<dyn Write>>,
+}
 
-impl Globals {
-    fn new(thread: &Thread) -> Globals {
-        let (globals, print) = (Globals::default(), Nodes::new(thread, "built-ins").native("print", print));
-        globals.variable(thread, "print").assign(thread, Value::function(print));
-        globals
-    }
-
-    fn variable(&self, thread: &Thread, name: &str) -> Gc<Variable> {
-        *self.0.borrow_mut().entry(name.into()).or_insert_with(|| Variable::constant(thread, Value::NIL))
+impl State {
+    fn new(thread: &Thread, output: Box<dyn Write>) -> State {
+        let (globals, nodes) = (Globals::new(thread), Nodes::new(thread, "built-ins"));
+        for (name, body) in [("print", print as Native), ("buffer", buffer::new), ("get", buffer::get), ("put", buffer::put)] {
+            globals.set(thread, name, Value::function(nodes.native(name, body)));
+        }
+        State { globals, output: RefCell::new(output) }
     }
 }
 
-impl Trace for Globals {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.0.borrow().values().for_each(|variable| variable.trace(tracer));
-    }
-}
-
-impl Language for Globals {
+impl Language for State {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         throw(thread, "stack overflow")
     }
@@ -64,12 +71,14 @@ impl Language for Globals {
 
 fn throw(thread: &Thread, message: &str) -> Thrown {
     let line = thread.activations().map(|call| call.site()).find(|&line| line != 0).unwrap_or(0);
+    thread.record_stack_trace();
     thread.throw(Value::str(Str::new(thread, format!("line {line}: {message}"))))
 }
 
 fn print(frame: &Frame) -> Result<Values, Thrown> {
-    let written = writeln!(std::io::stdout(), "{}", text(frame.argument(1).unwrap_or(Value::NIL)));
-    written.map(|()| Values::NONE).map_err(|error| throw(frame.thread(), &error.to_string()))
+    let (thread, line) = (frame.thread(), text(frame.argument(1).unwrap_or_default()));
+    let written = writeln!(thread.language::<State>().output.borrow_mut(), "{line}");
+    written.map(|()| Values::NONE).map_err(|error| throw(thread, &error.to_string()))
 }
 
 fn text(value: Value) -> String {

@@ -1,17 +1,18 @@
 //! Pebble's text to nodes, in one pass.
 
-use perigord::command::Failure;
-use perigord_runtime::{source::Source, *};
+use perigord_runtime::host::{Globals, Unloaded};
+use perigord_runtime::*;
 
-use super::{Globals, nodes::*};
+use super::nodes::*;
 
 /// Nodes recurse on the native stack. This bounds the blocks around a statement plus the operations in it.
 const MAX_DEPTH: usize = 200;
 
-type Parsed<T> = Result<T, Failure>;
+type Parsed<T> = Result<T, Unloaded>;
 
 struct Parser<'a> {
     nodes: Nodes<'a>,
+globals: Gc<Globals>,
     /// The token that comes next, which is empty at the end, and the text after it.
     token: &'a str,
     rest: &'a str,
@@ -23,11 +24,16 @@ struct Parser<'a> {
     tokens: usize,
 }
 
-pub fn parse(thread: &Thread, source: &Source) -> Parsed<Gc<Closure>> {
-    let (nodes, text) = (Nodes::new(thread, source.name()), String::from_utf8_lossy(source.text()));
-    let mut parser = Parser { nodes, token: "", rest: &text, line: 1, locals: vec![""], depth: 0, tokens: 0 };
+pub fn parse(thread: &Thread, name: &str, text: &[u8], globals: Gc<Globals>) -> Parsed<Gc<Closure>> {
+    let (nodes, text) = (Nodes::new(thread, name), String::from_utf8_lossy(text));
+    let mut parser = Parser { nodes, globals, token: "", rest: &text, line: 1, locals: vec![""], depth: 0, tokens: 0 };
     parser.next();
     parser.function("script", 1, "")
+}
+
+pub fn number(text: &str) -> Option<Value> {
+let number = text.parse().map(Value::int).or_else(|_| text.parse().map(Value::float));
+number.ok().filter(|_| text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
 }
 
 impl<'a> Parser<'a> {
@@ -48,10 +54,9 @@ impl<'a> Parser<'a> {
         self.token == token && self.next() == token
     }
 
-    fn require(&self, holds: bool, wanted: &str) -> Parsed<()> {
-        let failure = if self.token.is_empty() { Failure::Unfinished } else { Failure::Static };
-        if holds { Ok(()) } else { Err(failure(format!("line {}: expected {wanted} at '{}'", self.line, self.token))) }
-    }
+fn require(&self, holds: bool, wanted: &str) -> Parsed<()> {
+holds.then_some(()).ok_or_else(|| Unloaded { message: format!("line {}: expected {wanted} at '{}'", self.line, self.token), line: Some(self.line), is_unfinished: self.token.is_empty() })
+}
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
         if self.accept(token) { Ok(()) } else { self.require(false, &format!("'{token}'")) }
@@ -79,7 +84,7 @@ impl<'a> Parser<'a> {
     }
 
     fn global(&self, name: &str) -> Gc<Variable> {
-        self.nodes.thread().language::<Globals>().variable(self.nodes.thread(), name)
+        self.globals.variable(self.nodes.thread(), name)
     }
 
     fn key(&mut self) -> Parsed<Gc<Str>> {
@@ -138,7 +143,9 @@ impl<'a> Parser<'a> {
                 None => nodes.statement(SetGlobal { variable: self.global(name), value, overwrites }),
             })
         } else {
-            Ok(nodes.statement(Discard { value: self.expression(0)? }))
+            // A script gives the value of an expression that ends it.
+let value = self.expression(0)?;
+Ok(if self.token.is_empty() { nodes.statement(Return { value }) } else { nodes.statement(Discard { value }) })
         }
     }
 
@@ -173,8 +180,7 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self) -> Parsed<Operand> {
-        let number = self.token.parse().map(Value::int).or_else(|_| self.token.parse().map(Value::float));
-        if let (Ok(number), true) = (number, self.token.starts_with(|c: char| c.is_ascii_digit())) {
+        if let Some(number) = number(self.token) {
             self.next();
             Ok(Operand::constant(number))
         } else if self.accept("(") {

@@ -3,10 +3,10 @@
 
 use std::rc::Rc;
 
+use perigord_runtime::host::Globals;
 use perigord_runtime::{CallTarget, Gc, Nodes, Thread};
 
 use super::Builder;
-use crate::globals::Globals;
 use crate::syntax::tree::{Function, Statement};
 use crate::syntax::{self, Mode};
 

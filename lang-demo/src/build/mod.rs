@@ -7,13 +7,13 @@ mod statements;
 
 use std::rc::Rc;
 
+use perigord_runtime::host::Globals;
 use perigord_runtime::{Closure, Gc, Nodes, Signature, Str, Thread, Value};
 use rustc_hash::FxHashMap;
 
 pub use again::{Script, rebuild};
 
 use crate::error::{Error, SCRIPT};
-use crate::globals::Globals;
 use crate::nodes::variables::Place;
 use crate::syntax::tree::{Local, LocalId, Name, Program, Variable};
 use crate::syntax::{self, Mode};
@@ -114,6 +114,6 @@ impl<'a> Builder<'a> {
     }
 
     fn global(&self, name: Name<'_>) -> Gc<perigord_runtime::Variable> {
-        Globals::variable(self.script.globals, self.nodes.thread(), name.text.as_bytes())
+        self.script.globals.variable( self.nodes.thread(), name.text.as_bytes())
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Traces {
 }
 
 impl Thread {
-    #[doc(hidden)]
+    /// Keeps the calls in progress, for a host to see with the error that is thrown next.
     pub fn record_stack_trace(&self) {
         self.record_stack_trace_of(self.activations());
     }

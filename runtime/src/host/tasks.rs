@@ -11,7 +11,7 @@ use crate::core::limits::{Allowance, TIME_SLICE};
 use crate::core::value::Value;
 use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
-use crate::host::Ended;
+use crate::host::embedded::Ended;
 use crate::thread::Thread;
 
 /// How often the host and the guest may call each other in turn, on one stack.

@@ -15,6 +15,7 @@ pub(crate) mod limits;
 pub(crate) mod sets;
 pub(crate) mod threshold;
 pub(crate) mod value;
+pub(crate) mod witness;
 
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,8 @@ pub use threshold::Threshold;
 pub use value::OptionValue;
 #[doc(hidden)]
 pub use value::describe_range;
+#[doc(hidden)]
+pub use witness::StopWitness;
 
 /// The environment variable whose words [`Options::set_from_environment`] reads.
 pub const ENVIRONMENT_VARIABLE: &str = "PERIGORD_OPTIONS";
@@ -49,6 +52,8 @@ pub struct Options {
     /// What the guest is given. It is the language that reads this.
     pub grants: Grants,
     pub(crate) observers: Attachments,
+    #[doc(hidden)]
+    pub stop_witness: Option<StopWitness>,
 }
 
 impl Options {
