@@ -1,7 +1,7 @@
 //! Lox, as a host program uses it. The host's tables are instances of a class named `Object`.
 
 use perigord_runtime::host::{Embedded, Globals, Kind, Script, Streams, Unloaded, is_host_function};
-use perigord_runtime::{Closure, Coroutine,  Gc, Object, Str, Thread, Thrown, Value, Values};
+use perigord_runtime::{Closure, Coroutine, Gc, Object, Str, Thread, Thrown, Value, Values};
 
 use crate::error::{Error, Fault, throw};
 use crate::objects::{BoundMethod, Class, bind, look_up};
@@ -59,14 +59,13 @@ impl Embedded for State {
         Value::host(self.globals)
     }
 
-
     fn new_table(&self, thread: &Thread) -> Value {
         let make = || Class::new(thread, Str::new(thread, "Object"), false, Object::new(thread), Vec::new());
         Value::object(self.object_class.get_or_init(make).instances.allocate(thread))
     }
 
-
-    fn raw_set(&self, thread: &Thread, table: Value, key: Value, value: Value) -> Result<(), &'static str> { match (table.as_host::<Globals>(), table.as_object()) {
+    fn raw_set(&self, thread: &Thread, table: Value, key: Value, value: Value) -> Result<(), &'static str> {
+        match (table.as_host::<Globals>(), table.as_object()) {
             (Some(globals), _) => {
                 let name = key.as_str().unwrap_or_else(|| text::string(thread, key));
                 globals.set(thread, name.bytes(), value);
@@ -75,10 +74,10 @@ impl Embedded for State {
             (_, Some(object)) if key.as_str().is_none() && value.is_identical(NIL) => {
                 object.set(thread, key, Value::NIL)
             }
-            (_, object) => object.into_iter().for_each(|object| object.set(thread, key, value)), }
-Ok(())
+            (_, object) => object.into_iter().for_each(|object| object.set(thread, key, value)),
+        }
+        Ok(())
     }
-
 
     fn get(&self, thread: &Thread, table: Value, key: Value) -> Result<Value, Thrown> {
         let own = self.raw_get(table, key);

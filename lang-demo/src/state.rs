@@ -26,7 +26,7 @@ impl State {
         let (globals, output) = (Globals::new(thread), RefCell::new(output));
         if thread.options().grants.contains(Grants::CLOCK) {
             let clock = Nodes::new(thread, "built-ins").native("clock", clock);
-            globals.set(thread, "clock",  Value::function(clock));
+            globals.set(thread, "clock", Value::function(clock));
         }
         State { globals, output, started: Instant::now(), is_embedded: false, object_class: OnceCell::new() }
     }

@@ -60,8 +60,8 @@ impl Embedded for Lua {
     }
 
     fn new_globals(&self, thread: &Thread) -> Option<Value> {
-Some(Value::object(library::environment::copy(thread)))
-}
+        Some(Value::object(library::environment::copy(thread)))
+    }
 
     fn new_table(&self, thread: &Thread) -> Value {
         Value::object(Object::new(thread))

@@ -34,14 +34,18 @@ pub fn parse(grammar: Command, args: Vec<OsString>) -> Result<Request, String> {
     }
     if matches.get_flag("version") {
         let engine = if name == "perigord" { "" } else { " on perigord" };
-        return Ok(Request::Show(format!("{name}{engine} {}\n{}", env!("CARGO_PKG_VERSION"), without_compiler::notice())));
+        return Ok(Request::Show(format!(
+            "{name}{engine} {}\n{}",
+            env!("CARGO_PKG_VERSION"),
+            without_compiler::notice()
+        )));
     }
 
     let mut options = from_environment(name)?;
     let set = options.set_words(option_arguments(&matches)).map_err(|error| error.to_string())?;
-warn_of_options(name, &options, set);
-let tools = tools(&matches);
-without_compiler::check_tools(&tools)?;
+    warn_of_options(name, &options, set);
+    let tools = tools(&matches);
+    without_compiler::check_tools(&tools)?;
     let args = matches.get_many("FILE").into_iter().flatten().cloned().collect();
     Ok(Request::Run(Box::new(Settings { options, tools }), args, matches))
 }
@@ -137,7 +141,8 @@ fn help(grammar: Command, level: &str) -> String {
     };
     let own = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
     let own = without_compiler::notice() + &own;
-let notes = format!("{own}{ENVIRONMENT_VARIABLE} may hold --engine. and --compiler. options; the command line wins.");
+    let notes =
+        format!("{own}{ENVIRONMENT_VARIABLE} may hold --engine. and --compiler. options; the command line wins.");
     with_options(grammar, Some(shown)).after_help(notes).render_help().to_string()
 }
 
@@ -159,8 +164,11 @@ pub fn from_environment(command: &str) -> Result<Options, String> {
     Ok(options)
 }
 
-fn warn_of_options(command: &str, options: &Options, set: Vec<&Descriptor>) { for descriptor in set {
-if let Some(warning) = without_compiler::warning(options, descriptor) { eprintln!("{command}: {warning}"); }
+fn warn_of_options(command: &str, options: &Options, set: Vec<&Descriptor>) {
+    for descriptor in set {
+        if let Some(warning) = without_compiler::warning(options, descriptor) {
+            eprintln!("{command}: {warning}");
+        }
         if let Some(advice) = descriptor.deprecation {
             eprintln!("{command}: '{}' is deprecated: {advice}", descriptor.name);
         }

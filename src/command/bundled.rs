@@ -120,7 +120,7 @@ fn language_of(file: &Path) -> Result<Language, String> {
 
 #[cfg(feature = "lox")]
 fn run_lox(settings: Settings, operands: &[OsString]) -> Result<ExitCode, String> {
-super::run::<crate::lox::Lox>("perigord", settings, operands)
+    super::run::<crate::lox::Lox>("perigord", settings, operands)
 }
 
 #[cfg(not(feature = "lox"))]

@@ -72,7 +72,9 @@ pub trait Interpreter: Sized {
     /// by default any argument is one.
     fn set_arguments(&mut self, arguments: &[OsString]) -> Result<(), String> {
         match arguments.first() {
-            Some(first) => Err(format!("unexpected '{}'; a script in this language takes no arguments", first.display())),
+            Some(first) => {
+                Err(format!("unexpected '{}'; a script in this language takes no arguments", first.display()))
+            }
             None => Ok(()),
         }
     }

@@ -30,9 +30,12 @@ pub fn warning(options: &Options, set: &Descriptor) -> Option<String> {
 
 /// Refuses a tool that would have nothing to write.
 pub fn check_tools(tools: &Tools) -> Result<(), String> {
-    let asked = [("--dump", tools.dump.is_some()), ("--perf-map", tools.perf_map)].into_iter().find(|&(_, is_on)| is_on);
+    let asked =
+        [("--dump", tools.dump.is_some()), ("--perf-map", tools.perf_map)].into_iter().find(|&(_, is_on)| is_on);
     match (asked, reason()) {
-        (Some((tool, _)), Some(reason)) => Err(format!("'{tool}' describes compiled code, and this command was {reason}")),
+        (Some((tool, _)), Some(reason)) => {
+            Err(format!("'{tool}' describes compiled code, and this command was {reason}"))
+        }
         _ => Ok(()),
     }
 }

@@ -8,12 +8,8 @@ use perigord_runtime::Limits;
 use perigord_runtime::host::{Kind, Streams};
 use perigord_runtime::options::{OptionError, Options};
 
-
 use super::stream::Guarded;
 use super::{Engine, Error, ErrorKind, Language, Libraries, MaybeSend, Result, Value};
-
-
-
 
 type Loader = Box<dyn Fn(&Engine, &str) -> Result<Value>>;
 
@@ -36,7 +32,7 @@ type Loader = Box<dyn Fn(&Engine, &str) -> Result<Value>>;
 #[must_use]
 pub struct Builder {
     language: Option<Language>,
-options: Options,
+    options: Options,
     /// Whether the host has asked for no limit, which a later [`Builder::sandboxed`] respects.
     lifts_time_limit: bool,
     lifts_memory_limit: bool,
@@ -136,9 +132,11 @@ impl Builder {
         let setup = |reason: &dyn std::fmt::Display| Error::new(ErrorKind::Setup, reason.to_string());
         self.refusal.map_or(Ok(()), |refusal| Err(setup(&refusal)))?;
         let Some(language) = self.language.or(Language::BUNDLED) else {
- return Err(setup(&"this build has neither Lua nor Lox; choose a language with `.language(Language::of::<L>())`"));
-};
-let engine = Engine::unstarted();
+            return Err(setup(
+                &"this build has neither Lua nor Lox; choose a language with `.language(Language::of::<L>())`",
+            ));
+        };
+        let engine = Engine::unstarted();
         let guarded = |writer| Box::new(Guarded { engine: engine.view(), writer, needs_flush: false });
         let output = guarded(self.stdout.unwrap_or_else(|| Box::new(std::io::stdout())));
         let errors = guarded(self.stderr.unwrap_or_else(|| Box::new(std::io::stderr())));
@@ -151,9 +149,11 @@ let engine = Engine::unstarted();
         let raw = loader.as_ref().map_or(Ok(runtime::Value::NIL), |loader| loader.0.raw(&thread))?;
         thread.embedded().open(&thread, raw).map_err(|reason| setup(&reason))?;
         if thread.embedded().kind(&thread, thread.embedded().globals()) != Kind::Table {
- return Err(setup(&"the language's globals are no table; keep them in a `Globals`, or write `Embedded::kind`"));
-}
-drop(thread);
+            return Err(setup(
+                &"the language's globals are no table; keep them in a `Globals`, or write `Embedded::kind`",
+            ));
+        }
+        drop(thread);
         Ok(engine)
     }
 }

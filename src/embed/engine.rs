@@ -34,14 +34,14 @@ impl Drop for Owner {
 impl Engine {
     /// An engine for the default [`Language`](crate::Language), with every library and no limit.
     #[cfg(any(feature = "lua", feature = "lox"))]
-pub fn new() -> Engine {
+    pub fn new() -> Engine {
         Engine::builder().build().expect("the defaults are valid")
     }
 
     /// The same with no library that reaches files, programs or the engine's insides. Each call from the host has
     /// 10 s, and the engine 512 MiB.
     #[cfg(any(feature = "lua", feature = "lox"))]
-pub fn sandboxed() -> Engine {
+    pub fn sandboxed() -> Engine {
         Engine::builder().sandboxed().build().expect("the defaults are valid")
     }
 
@@ -81,8 +81,8 @@ pub fn sandboxed() -> Engine {
     pub fn create_globals(&self) -> Result<Table> {
         let thread = self.state().open_to_allocate()?;
         let globals = thread.embedded().new_globals(&thread);
-let globals = globals.ok_or_else(|| Error::runtime("this language has only one set of globals"))?;
-Ok(Table(Handle::new(self, &thread, globals)))
+        let globals = globals.ok_or_else(|| Error::runtime("this language has only one set of globals"))?;
+        Ok(Table(Handle::new(self, &thread, globals)))
     }
 
     /// Converts a Rust value to a guest value, and that to another Rust type.

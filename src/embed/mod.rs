@@ -33,7 +33,6 @@ mod value;
 mod visit;
 
 pub use builder::Builder;
-pub use language::Language;
 pub use chunk::Chunk;
 pub use convert::{FromValue, FromValues, IntoValue, IntoValues, MultiValue, Variadic};
 pub use coroutine::{Coroutine, CoroutineStatus};
@@ -41,6 +40,7 @@ pub use engine::{Engine, InterruptHandle};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use function::{Function, PartialFunction};
 pub use future::AsyncCall;
+pub use language::Language;
 pub use libraries::Libraries;
 pub use scope::Scope;
 pub use string::Str;

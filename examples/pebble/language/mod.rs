@@ -56,7 +56,9 @@ pub struct State {
 impl State {
     fn new(thread: &Thread, output: Box<dyn Write>) -> State {
         let (globals, nodes) = (Globals::new(thread), Nodes::new(thread, "built-ins"));
-        for (name, body) in [("print", print as Native), ("buffer", buffer::new), ("get", buffer::get), ("put", buffer::put)] {
+        for (name, body) in
+            [("print", print as Native), ("buffer", buffer::new), ("get", buffer::get), ("put", buffer::put)]
+        {
             globals.set(thread, name, Value::function(nodes.native(name, body)));
         }
         State { globals, output: RefCell::new(output) }

@@ -12,7 +12,7 @@ type Parsed<T> = Result<T, Unloaded>;
 
 struct Parser<'a> {
     nodes: Nodes<'a>,
-globals: Gc<Globals>,
+    globals: Gc<Globals>,
     /// The token that comes next, which is empty at the end, and the text after it.
     token: &'a str,
     rest: &'a str,
@@ -32,8 +32,8 @@ pub fn parse(thread: &Thread, name: &str, text: &[u8], globals: Gc<Globals>) -> 
 }
 
 pub fn number(text: &str) -> Option<Value> {
-let number = text.parse().map(Value::int).or_else(|_| text.parse().map(Value::float));
-number.ok().filter(|_| text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
+    let number = text.parse().map(Value::int).or_else(|_| text.parse().map(Value::float));
+    number.ok().filter(|_| text.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
 }
 
 impl<'a> Parser<'a> {
@@ -54,9 +54,13 @@ impl<'a> Parser<'a> {
         self.token == token && self.next() == token
     }
 
-fn require(&self, holds: bool, wanted: &str) -> Parsed<()> {
-holds.then_some(()).ok_or_else(|| Unloaded { message: format!("line {}: expected {wanted} at '{}'", self.line, self.token), line: Some(self.line), is_unfinished: self.token.is_empty() })
-}
+    fn require(&self, holds: bool, wanted: &str) -> Parsed<()> {
+        holds.then_some(()).ok_or_else(|| Unloaded {
+            message: format!("line {}: expected {wanted} at '{}'", self.line, self.token),
+            line: Some(self.line),
+            is_unfinished: self.token.is_empty(),
+        })
+    }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
         if self.accept(token) { Ok(()) } else { self.require(false, &format!("'{token}'")) }
@@ -144,8 +148,12 @@ holds.then_some(()).ok_or_else(|| Unloaded { message: format!("line {}: expected
             })
         } else {
             // A script gives the value of an expression that ends it.
-let value = self.expression(0)?;
-Ok(if self.token.is_empty() { nodes.statement(Return { value }) } else { nodes.statement(Discard { value }) })
+            let value = self.expression(0)?;
+            Ok(if self.token.is_empty() {
+                nodes.statement(Return { value })
+            } else {
+                nodes.statement(Discard { value })
+            })
         }
     }
 

@@ -114,6 +114,6 @@ impl<'a> Builder<'a> {
     }
 
     fn global(&self, name: Name<'_>) -> Gc<perigord_runtime::Variable> {
-        self.script.globals.variable( self.nodes.thread(), name.text.as_bytes())
+        self.script.globals.variable(self.nodes.thread(), name.text.as_bytes())
     }
 }

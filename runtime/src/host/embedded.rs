@@ -107,7 +107,6 @@ impl Ended {
     }
 }
 
-
 /// A language, as a host program uses it. `perigord::Language::of` gives it to a `perigord::Engine`.
 ///
 /// A language writes the first five methods. The defaults of the rest suit one whose functions are [`Closure`]s, whose
@@ -194,7 +193,9 @@ pub trait Embedded: Language {
     fn raw_get(&self, table: Value, key: Value) -> Value {
         match table.as_object() {
             Some(object) => object.get(key),
-            None => table.as_host::<Globals>().zip(key.as_str()).map_or(Value::NIL, |(all, name)| all.get(name.bytes())),
+            None => {
+                table.as_host::<Globals>().zip(key.as_str()).map_or(Value::NIL, |(all, name)| all.get(name.bytes()))
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 
 pub(crate) mod embedded;
 pub(crate) mod foreign;
-pub(crate) mod globals;
 pub(crate) mod function;
+pub(crate) mod globals;
 pub(crate) mod handles;
 pub(crate) mod inlined;
 pub(crate) mod members;
@@ -51,13 +51,6 @@ pub use crate::{
     system::panics::drop_quietly,
     system::process::{delay_forks, this_thread, was_left_behind},
 };
-
-
-
-
-
-
-
 
 /// The code that all the host's functions and classes share.
 #[derive(Clone, Copy, Trace)]
