@@ -4,8 +4,10 @@
 //! take the longest form: `mov eax, [rbx + 8]` is nine bytes there and three here. Hot code is limited by fetch and
 //! by the cache of decoded instructions, so here each instruction gets its shortest form.
 
+use indexmap::IndexMap;
 use perigord_codegen::{Label, Labels};
-use rustc_hash::FxHashMap;
+use perigord_graph::Width;
+use rustc_hash::FxBuildHasher;
 
 use crate::convention::{RBP, RSP};
 use crate::features::Features;
@@ -72,6 +74,25 @@ pub enum Alu {
     Cmp = 7,
 }
 
+/// The one-operand instructions of opcode `F7`.
+#[derive(Clone, Copy)]
+pub enum Single {
+    Not = 2,
+    Neg = 3,
+    Mul = 4,
+    SignedMul = 5,
+    Div = 6,
+    SignedDiv = 7,
+}
+
+/// A shift, by its number in that group.
+#[derive(Clone, Copy)]
+pub enum Shift {
+    Left = 4,
+    Right = 5,
+    SignedRight = 7,
+}
+
 /// A condition code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cc(u8);
@@ -113,8 +134,7 @@ pub struct Assembler {
     /// The 32-bit fields that are relative to their instruction's end. Each holds the number of bytes that follow it.
     fixups: Vec<(u32, Label)>,
     /// The pool's constants, each with its size in bytes.
-    literals: Vec<(u128, usize, Label)>,
-    literal_labels: FxHashMap<(u128, usize), Label>,
+    literals: IndexMap<(u128, usize), Label, FxBuildHasher>,
     /// The start of the last instruction, if the processor may fuse it with a conditional jump.
     fusible: Option<usize>,
     avx: bool,
@@ -128,8 +148,7 @@ impl Assembler {
             bytes: Vec::with_capacity(1024),
             labels: Labels::default(),
             fixups: Vec::new(),
-            literals: Vec::new(),
-            literal_labels: FxHashMap::default(),
+            literals: IndexMap::default(),
             fusible: None,
             avx: features.avx,
             protect_jumps: false,
@@ -159,18 +178,12 @@ impl Assembler {
     }
 
     fn pooled(&mut self, bits: u128, size: usize) -> Rm {
-        if let Some(&label) = self.literal_labels.get(&(bits, size)) {
-            return Rm::At(label);
-        }
-        let label = self.label();
-        self.literal_labels.insert((bits, size), label);
-        self.literals.push((bits, size, label));
-        Rm::At(label)
+        Rm::At(*self.literals.entry((bits, size)).or_insert_with(|| self.labels.add()))
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        self.literals.sort_by_key(|literal| literal.1);
-        for (bits, size, label) in std::mem::take(&mut self.literals) {
+        self.literals.sort_by_key(|&(_, size), _| size);
+        for ((bits, size), label) in std::mem::take(&mut self.literals) {
             self.trap_until(self.bytes.len().next_multiple_of(size) as u32);
             self.bind(label);
             self.bytes.extend(&bits.to_le_bytes()[..size]);
@@ -366,6 +379,49 @@ impl Assembler {
         self.immediate(if short { Size::Byte } else { Size::Int }, value);
     }
 
+    pub fn single(&mut self, op: Single, size: Size, rm: Rm) {
+        self.op(size, &[0xF7], op as u8, rm);
+    }
+
+    /// Fills `rdx` with the sign of `rax`.
+    pub fn spread_sign(&mut self) {
+        self.raw(&[0x48, 0x99]);
+    }
+
+    /// Loads a word from the low bytes of `src`.
+    pub fn extend(&mut self, width: Width, dst: u8, src: Rm) {
+        match width {
+            Width::U8 if matches!(src, Rm::Reg(_)) => self.op(Size::Byte, &[0x0F, 0xB6], dst, src),
+            Width::U8 => self.op(Size::Int, &[0x0F, 0xB6], dst, src),
+            Width::U16 => self.op(Size::Int, &[0x0F, 0xB7], dst, src),
+            Width::U32 => self.op(Size::Int, &[0x8B], dst, src),
+            Width::I8 => self.op(Size::Word, &[0x0F, 0xBE], dst, src),
+            Width::I16 => self.op(Size::Word, &[0x0F, 0xBF], dst, src),
+            Width::I32 => self.op(Size::Word, &[0x63], dst, src),
+            Width::Word | Width::Float => self.load(dst, src),
+        }
+    }
+
+    pub fn shift_immediate(&mut self, shift: Shift, reg: u8, count: u8) {
+        self.op(Size::Word, &[0xC1], shift as u8, Rm::Reg(reg));
+        self.raw(&[count % 64]);
+    }
+
+    /// The count is in `cl`.
+    pub fn shift(&mut self, shift: Shift, reg: u8) {
+        self.op(Size::Word, &[0xD3], shift as u8, Rm::Reg(reg));
+    }
+
+    /// BMI2's shift, whose count may be in any register.
+    pub fn shift_into(&mut self, shift: Shift, dst: u8, src: Rm, count: u8) {
+        let prefix = match shift {
+            Shift::Left => Prefix::P66,
+            Shift::Right => Prefix::F2,
+            Shift::SignedRight => Prefix::F3,
+        };
+        self.vex(Vector(prefix, 2, 0xF7, true), dst, count, src);
+    }
+
     pub fn set_if(&mut self, cc: Cc, reg: u8) {
         self.op(Size::Byte, &[0x0F, 0x90 | cc.0], 0, Rm::Reg(reg));
     }
@@ -457,5 +513,9 @@ impl Assembler {
     }
 }
 
+#[cfg(test)]
+pub mod disassembly;
+#[cfg(test)]
+mod forms;
 #[cfg(test)]
 mod tests;

@@ -125,7 +125,7 @@ impl Conditions for Writer<'_> {
     fn materialize(&mut self, dst: u8, condition: Condition) {
         let cc = self.compare(condition);
         self.code.set_if(cc, SCRATCH);
-        self.extend(perigord_graph::Width::U8, dst, Rm::Reg(SCRATCH));
+        self.code.extend(perigord_graph::Width::U8, dst, Rm::Reg(SCRATCH));
     }
 
     /// `dst` holds the other choice.

@@ -6,10 +6,9 @@
 use perigord_codegen::Label;
 use perigord_graph::{BinaryOp, UnaryOp};
 
-use super::integer::Single;
 use super::slow::Detour;
 use super::{Input, Writer};
-use crate::assembler::{Alu, Cc, Prefix, Rm, Size, Vector};
+use crate::assembler::{Alu, Cc, Prefix, Rm, Single, Size, Vector};
 use crate::convention::{FLOAT_SCRATCH, SCRATCH};
 
 const fn scalar(opcode: u8) -> Vector {
@@ -185,3 +184,6 @@ impl Writer<'_> {
         self.code.bind(done);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,27 +6,14 @@ use perigord_graph::{BinaryOp, UnaryOp, Width};
 
 use super::slow::Detour;
 use super::{Input, Writer};
-use crate::assembler::{Alu, Cc, Prefix, Rm, Size, Vector};
+use crate::assembler::{Alu, Cc, Rm, Shift, Single, Size};
 use crate::convention::{RAX, RCX, RDX, SCRATCH};
 use crate::machine::small;
-
-/// The one-operand instructions of opcode `F7`.
-#[derive(Clone, Copy)]
-pub(super) enum Single {
-    Not = 2,
-    Neg = 3,
-    Mul = 4,
-    SignedMul = 5,
-    Div = 6,
-    SignedDiv = 7,
-}
-
-const CQO: [u8; 2] = [0x48, 0x99];
 
 impl Arithmetic for Writer<'_> {
     fn unary(&mut self, op: UnaryOp, dst: u8, src: Rm) {
         match op {
-            UnaryOp::Extend(width) => self.extend(width, dst, src),
+            UnaryOp::Extend(width) => self.code.extend(width, dst, src),
             _ => self.float_unary(op, dst, src),
         }
     }
@@ -39,9 +26,9 @@ impl Arithmetic for Writer<'_> {
             (Sub, Input::Immediate(bits)) => self.add(dst, left, Input::Immediate(bits.wrapping_neg())),
             (Sub, _) => self.alu(Alu::Sub, Size::Word, target, right),
             (Mul, _) => self.multiply(dst, left, right),
-            (And, Input::Immediate(0xFF)) => self.extend(Width::U8, dst, left),
-            (And, Input::Immediate(0xFFFF)) => self.extend(Width::U16, dst, left),
-            (And, Input::Immediate(0xFFFF_FFFF)) => self.extend(Width::U32, dst, left),
+            (And, Input::Immediate(0xFF)) => self.code.extend(Width::U8, dst, left),
+            (And, Input::Immediate(0xFFFF)) => self.code.extend(Width::U16, dst, left),
+            (And, Input::Immediate(0xFFFF_FFFF)) => self.code.extend(Width::U32, dst, left),
             (And, Input::Immediate(0..0xFFFF_FFFF)) => self.alu(Alu::And, Size::Int, target, right),
             (And, _) => self.alu(Alu::And, Size::Word, target, right),
             (Or, _) => self.alu(Alu::Or, Size::Word, target, right),
@@ -61,7 +48,7 @@ impl Arithmetic for Writer<'_> {
 
 impl Writer<'_> {
     pub(super) fn single(&mut self, op: Single, size: Size, rm: Rm) {
-        self.code.op(size, &[0xF7], op as u8, rm);
+        self.code.single(op, size, rm);
     }
 
     /// A classic operation on any two operands. It uses the scratch register unless that is the left one.
@@ -79,19 +66,6 @@ impl Writer<'_> {
                 let right = self.in_register(right);
                 self.code.alu_into(op, size, left, right);
             }
-        }
-    }
-
-    pub(super) fn extend(&mut self, width: Width, dst: u8, src: Rm) {
-        match width {
-            Width::U8 if matches!(src, Rm::Reg(_)) => self.code.op(Size::Byte, &[0x0F, 0xB6], dst, src),
-            Width::U8 => self.code.op(Size::Int, &[0x0F, 0xB6], dst, src),
-            Width::U16 => self.code.op(Size::Int, &[0x0F, 0xB7], dst, src),
-            Width::U32 => self.code.op(Size::Int, &[0x8B], dst, src),
-            Width::I8 => self.code.op(Size::Word, &[0x0F, 0xBE], dst, src),
-            Width::I16 => self.code.op(Size::Word, &[0x0F, 0xBF], dst, src),
-            Width::I32 => self.code.op(Size::Word, &[0x63], dst, src),
-            Width::Word | Width::Float => self.code.load(dst, src),
         }
     }
 
@@ -146,21 +120,20 @@ impl Writer<'_> {
     }
 
     fn shift(&mut self, op: BinaryOp, dst: u8, left: Rm, count: Input) {
-        let (extension, prefix) = match op {
-            BinaryOp::Shl => (4, Prefix::P66),
-            BinaryOp::Shr => (5, Prefix::F2),
-            _ => (7, Prefix::F3),
+        let shift = match op {
+            BinaryOp::Shl => Shift::Left,
+            BinaryOp::Shr => Shift::Right,
+            _ => Shift::SignedRight,
         };
         if let Input::Immediate(count) = count {
-            self.code.op(Size::Word, &[0xC1], extension, Rm::Reg(dst));
-            self.code.raw(&[count as u8 % 64]);
+            self.code.shift_immediate(shift, dst, count as u8);
         } else if self.machine.features.bmi2 {
             let count = self.in_register(count);
-            self.code.vex(Vector(prefix, 2, 0xF7, true), dst, count, left);
+            self.code.shift_into(shift, dst, left, count);
         } else {
             self.code.load(SCRATCH, left);
             self.load(RCX, count);
-            self.code.op(Size::Word, &[0xD3], extension, Rm::Reg(SCRATCH));
+            self.code.shift(shift, SCRATCH);
             self.code.load(dst, Rm::Reg(SCRATCH));
         }
     }
@@ -191,7 +164,7 @@ impl Writer<'_> {
             // The hardware traps on the one quotient that does not fit.
             self.code.alu_immediate(Alu::Cmp, Size::Word, divisor, -1);
             self.code.jump_if(Cc::EQUAL, by_minus_one);
-            self.code.raw(&CQO);
+            self.code.spread_sign();
         }
         self.single(if signed { Single::SignedDiv } else { Single::Div }, Size::Word, divisor);
         self.code.jump(done);

@@ -144,7 +144,7 @@ impl Moves for Writer<'_> {
 
     fn read_memory(&mut self, dst: Reg, width: Width, address: Address) {
         match dst.kind() {
-            Kind::Word => self.extend(width, self.reg(dst), self.memory(address)),
+            Kind::Word => self.code.extend(width, self.reg(dst), self.memory(address)),
             Kind::Float => self.load_float(self.reg(dst), Input::Rm(self.memory(address))),
         }
     }
