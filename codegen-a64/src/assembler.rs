@@ -4,8 +4,9 @@
 //! encoded with the shortest forms, and again with longer ones if anything was out of reach.
 
 use dynasmrt::SimpleAssembler;
+use indexmap::IndexMap;
 use perigord_codegen::{Label, Labels};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::access::Pairable;
 
@@ -79,8 +80,7 @@ pub struct Assembler {
     reach: Reach,
     labels: Labels,
     fixups: Vec<(u32, Label, Reach)>,
-    literals: Vec<(u64, Label)>,
-    literal_labels: FxHashMap<u64, Label>,
+    literals: IndexMap<u64, Label, FxBuildHasher>,
     /// The newest access of a word, unless a label has been bound since.
     pub pairable: Option<Pairable>,
 }
@@ -92,8 +92,7 @@ impl Assembler {
             reach,
             labels: Labels::default(),
             fixups: Vec::new(),
-            literals: Vec::new(),
-            literal_labels: FxHashMap::default(),
+            literals: IndexMap::default(),
             pairable: None,
         }
     }
@@ -170,12 +169,7 @@ impl Assembler {
         if self.reach > Reach::Megabyte {
             return false;
         }
-        let label = self.literal_labels.get(&bits).copied().unwrap_or_else(|| {
-            let label = self.label();
-            self.literal_labels.insert(bits, label);
-            self.literals.push((bits, label));
-            label
-        });
+        let label = *self.literals.entry(bits).or_insert_with(|| self.labels.add());
         self.relative(if float { 0x5C00_0000 } else { 0x5800_0000 } | u32::from(dst), label, Reach::Megabyte);
         true
     }

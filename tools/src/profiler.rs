@@ -5,9 +5,9 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use perigord_runtime::Thread;
 use perigord_runtime::observe::{Event, Execution, Observer, Tier};
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::samples::{Frame, INTERVAL, Samples, Time, milliseconds};
@@ -79,23 +79,24 @@ fn table(samples: &Samples) -> String {
 
 /// A function has a frame for each way in which it ran.
 fn speedscope(samples: &Samples) -> Value {
-    let (mut frames, mut numbers) = (Vec::new(), FxHashMap::default());
-    let mut number = |&Frame { function, execution, .. }: &Frame| {
-        *numbers.entry((function, execution)).or_insert_with(|| {
-            let how = match execution {
-                Execution::Interpreted => "interpreted",
-                Execution::Compiled(Tier::First) => "tier 1",
-                Execution::Compiled(Tier::Last) => "tier 2",
-                Execution::Inlined(_) => "inlined",
-            };
-            let start = &samples.functions[function];
-            let name = format!("{} [{how}]", start.function);
-            frames.push(json!({"name": name, "file": *start.source, "line": start.line}));
-            frames.len() - 1
-        })
-    };
-    let stacks = samples.sequence.iter().map(|&(stack, _)| &samples.stacks[stack].0);
-    let stacks: Vec<Vec<usize>> = stacks.map(|frames| frames.iter().rev().map(&mut number).collect()).collect();
+    let mut kinds = IndexSet::new();
+    let mut number = |frame: &Frame| kinds.insert_full((frame.function, frame.execution)).0;
+    let stacks: Vec<_> = samples
+        .sequence
+        .iter()
+        .map(|&(stack, _)| samples.stacks.keys()[stack].iter().rev().map(&mut number).collect::<Vec<_>>())
+        .collect();
+    let frames = kinds.iter().map(|&(function, execution)| {
+        let how = match execution {
+            Execution::Interpreted => "interpreted",
+            Execution::Compiled(Tier::First) => "tier 1",
+            Execution::Compiled(Tier::Last) => "tier 2",
+            Execution::Inlined(_) => "inlined",
+        };
+        let start = &samples.functions[function];
+        json!({"name": format!("{} [{how}]", start.function), "file": *start.source, "line": start.line})
+    });
+    let frames: Vec<_> = frames.collect();
     let weights: Vec<_> = samples.sequence.iter().map(|&(_, time)| milliseconds(time)).collect();
     json!({
         "$schema": "https://www.speedscope.app/file-format-schema.json",

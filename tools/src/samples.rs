@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use indexmap::{IndexMap, IndexSet};
 use perigord_runtime::observe::{Execution, Position};
 use perigord_runtime::{CallTarget, Thread};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub const INTERVAL: Duration = Duration::from_millis(1);
 /// A sample holds this many of the newest activations.
@@ -21,13 +22,11 @@ pub struct Frame {
 
 pub struct Samples {
     /// Where each function starts.
-    pub functions: Vec<Position>,
+    pub functions: IndexSet<Position, FxBuildHasher>,
     /// Each distinct stack, newest frame first, with its time.
-    pub stacks: Vec<(Vec<Frame>, Duration)>,
+    pub stacks: IndexMap<Vec<Frame>, Duration, FxBuildHasher>,
     /// The stacks in order of time, with runs merged.
     pub sequence: Vec<(usize, Duration)>,
-    function_numbers: FxHashMap<Position, usize>,
-    stack_numbers: FxHashMap<Vec<Frame>, usize>,
     last: Instant,
 }
 
@@ -45,8 +44,8 @@ pub struct Time {
 
 impl Samples {
     pub fn new() -> Samples {
-        let (functions, stacks, sequence, function_numbers, stack_numbers) = Default::default();
-        Samples { functions, stacks, sequence, function_numbers, stack_numbers, last: Instant::now() }
+        let (functions, stacks, sequence) = Default::default();
+        Samples { functions, stacks, sequence, last: Instant::now() }
     }
 
     pub fn take(&mut self, thread: &Thread) {
@@ -60,11 +59,9 @@ impl Samples {
         });
         let frames: Vec<_> = frames.collect();
         if !frames.is_empty() {
-            let stack = *self.stack_numbers.entry(frames).or_insert_with_key(|frames| {
-                self.stacks.push((frames.clone(), Duration::ZERO));
-                self.stacks.len() - 1
-            });
-            self.stacks[stack].1 += time;
+            let entry = self.stacks.entry(frames);
+            let stack = entry.index();
+            *entry.or_default() += time;
             match self.sequence.last_mut() {
                 Some((last, total)) if *last == stack => *total += time,
                 _ => self.sequence.push((stack, time)),
@@ -79,20 +76,17 @@ impl Samples {
     }
 
     fn number(&mut self, target: &CallTarget) -> usize {
-        *self.function_numbers.entry(Position::new(target, 0)).or_insert_with_key(|position| {
-            self.functions.push(position.clone());
-            self.functions.len() - 1
-        })
+        self.functions.insert_full(Position::new(target, 0)).0
     }
 
     pub fn total(&self) -> Duration {
-        self.stacks.iter().map(|stack| stack.1).sum()
+        self.stacks.values().sum()
     }
 
     /// The time under each key, with the most own time first. Recursion counts once.
     pub fn by<K: Copy + Ord + std::hash::Hash>(&self, key: impl Fn(&Frame) -> K) -> Vec<(K, Time)> {
         let mut times: FxHashMap<K, Time> = FxHashMap::default();
-        for &(ref frames, time) in &self.stacks {
+        for (frames, &time) in &self.stacks {
             let keys: FxHashSet<K> = frames.iter().map(&key).collect();
             keys.into_iter().for_each(|key| times.entry(key).or_default().total += time);
             let newest = times.entry(key(&frames[0])).or_default();

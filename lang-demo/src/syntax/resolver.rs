@@ -1,6 +1,8 @@
 //! Finds the declaration that each name refers to, and what each function captures.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
 use super::error::{Place, StaticError};
 use super::tree::{
@@ -36,16 +38,14 @@ struct Declaration {
 
 struct OpenFunction {
     kind: FunctionKind,
-    captures: Vec<LocalId>,
-    already_captured: HashSet<LocalId>,
+    captures: IndexSet<LocalId, RandomState>,
 }
 
 #[derive(Default)]
 struct OpenClass<'s> {
     inherits: bool,
     in_value_initializer: bool,
-    fields: Vec<&'s str>,
-    already_listed: HashSet<&'s str>,
+    fields: IndexSet<&'s str, RandomState>,
 }
 
 fn is_this(expression: &Expression<'_>) -> bool {
@@ -121,12 +121,12 @@ impl<'s> Resolver<'s> {
                 resolver.function(method);
             }
         });
-        class.fields = self.classes.pop().expect("pushed above").fields;
+        class.fields = self.classes.pop().expect("pushed above").fields.into_iter().collect();
     }
 
     fn function(&mut self, function: &mut Function<'s>) {
         let kind = function.kind;
-        self.functions.push(OpenFunction { kind, captures: Vec::new(), already_captured: HashSet::default() });
+        self.functions.push(OpenFunction { kind, captures: IndexSet::default() });
         self.in_scope(|resolver| {
             for parameter in function.this.iter_mut().chain(&mut function.parameters) {
                 resolver.declare(parameter, |_| {});
@@ -140,14 +140,12 @@ impl<'s> Resolver<'s> {
                 }
             }
         });
-        function.captures = self.functions.pop().expect("pushed above").captures;
+        function.captures = self.functions.pop().expect("pushed above").captures.into_iter().collect();
     }
 
     fn set(&mut self, object: &mut Expression<'s>, name: Name<'s>, value: &mut Expression<'s>, builds_value: bool) {
-        if let Some(class) = self.classes.last_mut().filter(|_| is_this(object))
-            && class.already_listed.insert(name.text)
-        {
-            class.fields.push(name.text);
+        if let Some(class) = self.classes.last_mut().filter(|_| is_this(object)) {
+            class.fields.insert(name.text);
         }
         match object {
             Expression::Variable(this) if builds_value => self.look_up(this),
@@ -261,9 +259,7 @@ impl<'s> Resolver<'s> {
         }
         self.locals[local.0].captured = true;
         for function in inner_functions {
-            if function.already_captured.insert(local) {
-                function.captures.push(local);
-            }
+            function.captures.insert(local);
         }
     }
 

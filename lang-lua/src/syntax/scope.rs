@@ -4,6 +4,8 @@
 //! same rules as a source text.
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::packed::Census;
@@ -42,8 +44,7 @@ pub(super) struct Scope<'a> {
     pub(super) census: Census,
     active: SmallVec<[LocalId; 24]>,
     blocks: SmallVec<[OpenBlock; 4]>,
-    visible_labels: HashMap<StringId, (LabelId, u32)>,
-    label_order: Vec<StringId>,
+    visible_labels: IndexMap<StringId, (LabelId, u32), RandomState>,
     pending: HashMap<StringId, Vec<Pending>>,
     pub(super) loops: u32,
     stray_break: Option<u32>,
@@ -52,7 +53,7 @@ pub(super) struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// What it holds outside the arena.
     pub(super) fn footprint(&self) -> usize {
-        let labels = self.visible_labels.capacity() * size_of::<(StringId, LabelId, u32, StringId)>();
+        let labels = self.visible_labels.capacity() * size_of::<(StringId, LabelId, u32, [usize; 2])>();
         // Each list has room for a few.
         let lists = self.pending.capacity() * size_of::<(StringId, Vec<Pending>, [Pending; 4])>();
         self.function.outside_bytes() + labels + lists + self.function.gotos.len() * size_of::<Pending>()
@@ -81,15 +82,13 @@ impl<'a> Scope<'a> {
 
     pub(super) fn enter(&mut self) {
         let gotos = self.function.gotos.len() as u32;
-        self.blocks.push(OpenBlock { locals: self.active.len(), labels: self.label_order.len(), gotos });
+        self.blocks.push(OpenBlock { locals: self.active.len(), labels: self.visible_labels.len(), gotos });
     }
 
     pub(super) fn leave(&mut self) {
         let block = self.blocks.pop().expect("a block is open");
         self.active.truncate(block.locals);
-        for name in self.label_order.drain(block.labels..) {
-            self.visible_labels.remove(&name);
-        }
+        self.visible_labels.truncate(block.labels);
     }
 
     pub(super) fn label(&mut self, name: StringId, line: u32, ends_block: bool) -> Result<LabelId, JumpError> {
@@ -97,7 +96,7 @@ impl<'a> Scope<'a> {
         if let Some((_, line)) = self.visible_labels.insert(name, (id, line)) {
             return Err(JumpError::Duplicate { label: name, line });
         }
-        self.label_order.push(name);
+
         let block = self.blocks.last().expect("a block is open");
         let in_scope = &self.active[..if ends_block { block.locals } else { self.active.len() }];
         self.function.labels.push(Label { locals: in_scope.len() as u8, ends_block, heads_loop: false });

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
 use perigord_graph::{Reason, Target};
 use perigord_method::{MethodInfo, Points};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// One word of the root method's arguments.
 #[derive(Clone, Copy, Debug)]
@@ -88,9 +89,9 @@ pub struct Unit {
     pub steps: usize,
     pub points: Points,
     /// Indexed by [`Reason`].
-    pub reasons: Vec<Origin>,
+    pub reasons: IndexSet<Origin, FxBuildHasher>,
     /// Each [`Target`]'s word.
-    pub targets: Vec<u64>,
+    pub targets: IndexSet<u64, FxBuildHasher>,
     /// The addresses that were given to the `Depend` intrinsic.
     pub dependencies: FxHashSet<usize>,
     /// The heap objects whose addresses became constants.
@@ -98,8 +99,6 @@ pub struct Unit {
     /// Whether a boundary that has a graph is inlined.
     pub(crate) crosses_boundaries: bool,
     pub(crate) recorder: Option<Box<super::Recorder>>,
-    reason_numbers: FxHashMap<Origin, Reason>,
-    target_numbers: FxHashMap<u64, Target>,
 }
 
 impl Unit {
@@ -111,28 +110,20 @@ impl Unit {
             tells_nodes_apart: false,
             steps: 0,
             points: Points::default(),
-            reasons: Vec::new(),
-            targets: Vec::new(),
+            reasons: IndexSet::default(),
+            targets: IndexSet::default(),
             dependencies: FxHashSet::default(),
             references: FxHashSet::default(),
             crosses_boundaries: false,
             recorder: None,
-            reason_numbers: FxHashMap::default(),
-            target_numbers: FxHashMap::default(),
         }
     }
 
     pub fn target(&mut self, word: u64) -> Target {
-        *self.target_numbers.entry(word).or_insert_with(|| {
-            self.targets.push(word);
-            Target(self.targets.len() as u32 - 1)
-        })
+        Target(self.targets.insert_full(word).0 as u32)
     }
 
     pub(super) fn reason(&mut self, origin: Origin) -> Reason {
-        *self.reason_numbers.entry(origin).or_insert_with(|| {
-            self.reasons.push(origin);
-            Reason(self.reasons.len() as u32 - 1)
-        })
+        Reason(self.reasons.insert_full(origin).0 as u32)
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
+use indexmap::IndexMap;
 use perigord_graph::{BinaryOp, Block, Cfg, Graph, Op, Place, Terminator, Value};
 use perigord_runtime::options::Stage;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::positions::Table;
 
@@ -99,15 +100,14 @@ struct Entry {
 /// The first entry is the whole graph, and a parent comes before its children.
 pub(super) struct Tree {
     grouping: Grouping,
-    entries: Vec<Entry>,
-    /// By inlined call, and by scope or node.
-    numbers: FxHashMap<(u32, u32), usize>,
+    /// By inlined call, and by scope or node. The first, which has no key, is the whole graph.
+    entries: IndexMap<Option<(u32, u32)>, Entry, FxBuildHasher>,
 }
 
 impl Tree {
     pub(super) fn new(grouping: Grouping, table: &Table, graph: &Graph, lowered: Option<&Lowered>) -> Tree {
         let whole = Entry { name: "<graph>".into(), ..Entry::default() };
-        let mut tree = Tree { grouping, entries: vec![whole], numbers: FxHashMap::default() };
+        let mut tree = Tree { grouping, entries: IndexMap::from_iter([(None, whole)]) };
         let lowered: Option<FxHashMap<(Block, Option<Value>), u32>> =
             lowered.map(|lowered| lowered.iter().map(|&(block, value, count)| ((block, value), count)).collect());
         let cfg = Cfg::new(graph);
@@ -136,7 +136,7 @@ impl Tree {
             parent.subtree.add(subtree);
             parent.frequency = parent.frequency.max(frequency);
         }
-        tree.entries.iter_mut().for_each(|entry| entry.children.sort_unstable());
+        tree.entries.values_mut().for_each(|entry| entry.children.sort_unstable());
         tree
     }
 
@@ -154,12 +154,12 @@ impl Tree {
         let by_method = self.grouping == Grouping::Method;
         let (mut missing, mut next) =
             (Vec::new(), Some(if by_method { table.scope(place) } else { table.node_index(place) }));
-        while let Some(key) = next.filter(|&key| !self.numbers.contains_key(&(place.call, key))) {
+        while let Some(key) = next.filter(|&key| !self.entries.contains_key(&Some((place.call, key)))) {
             missing.push(key);
             next = if by_method { table.scopes[key as usize].parent } else { table.nodes[key as usize].parent };
         }
         let mut parent = match next {
-            Some(key) => self.numbers[&(place.call, key)],
+            Some(key) => self.entries.get_index_of(&Some((place.call, key))).expect("the search ended at it"),
             None => self.entry_at(table, graph, graph.inlined_at(place)),
         };
         for key in missing.into_iter().rev() {
@@ -174,8 +174,7 @@ impl Tree {
             };
             let index = self.entries.len();
             self.entries[parent].children.push((key, index));
-            self.entries.push(Entry { name, position, parent, ..Entry::default() });
-            self.numbers.insert((place.call, key), index);
+            self.entries.insert(Some((place.call, key)), Entry { name, position, parent, ..Entry::default() });
             parent = index;
         }
         parent
@@ -212,7 +211,7 @@ pub(super) struct Totals(BTreeMap<(Grouping, Stage), FxHashMap<String, Total>>);
 impl Totals {
     pub(super) fn add(&mut self, stage: Stage, tree: &Tree) {
         let totals = self.0.entry((tree.grouping, stage)).or_default();
-        for entry in &tree.entries[1..] {
+        for entry in tree.entries.values().skip(1) {
             let total = totals.entry(entry.name.clone()).or_default();
             total.expansions += 1;
             total.frequency = total.frequency.max(entry.frequency);

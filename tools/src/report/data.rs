@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use perigord_runtime::Thread;
 use perigord_runtime::inspect::{self, Function, NodeTree};
 use perigord_runtime::observe::{Position, Tier};
@@ -21,16 +22,12 @@ const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// Numbers the names of sources, in order of first mention.
 #[derive(Default)]
 struct Sources {
-    names: Vec<Arc<str>>,
-    numbers: FxHashMap<Arc<str>, usize>,
+    names: IndexSet<Arc<str>>,
 }
 
 impl Sources {
     fn number(&mut self, position: &Position) -> usize {
-        *self.numbers.entry(position.source.clone()).or_insert_with(|| {
-            self.names.push(position.source.clone());
-            self.names.len() - 1
-        })
+        self.names.insert_full(position.source.clone()).0
     }
 
     fn place(&mut self, position: &Position) -> Value {
@@ -56,7 +53,7 @@ pub(super) fn of(thread: &Thread, run: &Run) -> Value {
     });
     let functions: Vec<_> = functions.collect();
 
-    let source_of = |function: usize| sources.numbers.get(&samples.functions[function].source).copied();
+    let source_of = |function: usize| sources.names.get_index_of(&samples.functions[function].source);
     let mut line_times = vec![serde_json::Map::new(); sources.names.len()];
     for ((source, line), time) in samples.by(|frame| (source_of(frame.function), frame.line)) {
         if let Some(source) = source {
