@@ -73,3 +73,11 @@ impl Sub for Libraries {
         Self(self.0 - other.0)
     }
 }
+
+#[cfg(feature = "lua")]
+#[test]
+fn lua_numbers_its_libraries_alike() {
+    use perigord_lang_lua::grants::{COROUTINE, MATH, STRING, TABLE, UTF8};
+    let own = [Libraries::COROUTINE, Libraries::TABLE, Libraries::STRING, Libraries::UTF8, Libraries::MATH];
+    assert_eq!(own.map(Grants::from), [COROUTINE, TABLE, STRING, UTF8, MATH]);
+}

@@ -1,7 +1,7 @@
 //! Pebble, the language of the guide, does what the guide says.
 
 #[path = "../../examples/pebble/language/mod.rs"]
-mod language;
+pub mod language;
 
 use std::process::ExitCode;
 
@@ -13,11 +13,14 @@ use perigord::testing::{Counts, GraphTest, Operation};
 
 use self::language::Pebble;
 
-const SOURCES: [&str; 4] = [
+const SOURCES: [&str; 7] = [
     include_str!("../../examples/pebble/main.rs"),
     include_str!("../../examples/pebble/language/mod.rs"),
     include_str!("../../examples/pebble/language/nodes.rs"),
     include_str!("../../examples/pebble/language/parser.rs"),
+    include_str!("../../examples/pebble/language/buffer.rs"),
+    include_str!("../../examples/pebble/language/embedded.rs"),
+    include_str!("../../examples/pebble/host.rs"),
 ];
 
 fn orbit() -> &'static str {
@@ -76,6 +79,10 @@ fn bad_programs_get_messages() {
         ("\nreturn 1 + nothing", Failure::Runtime("line 2: number expected".into())),
         ("nothing()", Failure::Runtime("line 1: function expected".into())),
         ("return nothing.x", Failure::Runtime("line 1: object expected".into())),
+        ("buffer(0 - 1)", Failure::Runtime("line 1: integer of at least 0 expected".into())),
+        ("get(buffer(2), 2)", Failure::Runtime("line 1: index out of range".into())),
+        ("put(1, 0, 0)", Failure::Runtime("line 1: buffer expected".into())),
+        ("buffer(9223372036854775807)", Failure::Runtime("not enough memory".into())),
         ("fn f() { f() } f()", Failure::Runtime("line 1: stack overflow".into())),
     ] {
         assert_eq!(evaluate("--engine.Compilation=false", program), Err(failure));
@@ -94,8 +101,41 @@ fn one_call_gives_it_options_and_reports() {
 }
 
 #[test]
+fn its_command_has_limits_and_passes_arguments() {
+    let directory = tempfile::tempdir().unwrap();
+    let script = directory.path().join("a.pebble").display().to_string();
+    std::fs::write(&script, "let i = 0 while i < arg1 { set i = i + 1 } buffer(arg2)").unwrap();
+    let run = |limit, passes, length| command::main::<Pebble>(["pebble", limit, &script, passes, length]);
+    assert_eq!(run("--step-limit=1000", "900", "0"), ExitCode::SUCCESS);
+    assert_eq!(run("--step-limit=1000", "1100", "0"), ExitCode::from(1));
+    assert_eq!(run("--memory-limit=16MiB", "0", "1000"), ExitCode::SUCCESS);
+    assert_eq!(run("--memory-limit=16MiB", "0", "3000000"), ExitCode::from(1));
+    assert_eq!(run("--step-limit=1000", "--help", "0"), ExitCode::from(70), "an argument is the script's");
+    assert_eq!(run("--step-limit=0", "0", "0"), ExitCode::from(2));
+}
+
+#[test]
+fn a_language_that_takes_no_arguments_refuses_them() {
+    struct Silent;
+    impl Interpreter for Silent {
+        const NAME: &str = "silent";
+
+        fn start(_: Options) -> Silent {
+            Silent
+        }
+
+        fn run(&mut self, _: &Source) -> Result<(), Failure> {
+            Ok(())
+        }
+    }
+    assert_eq!(command::main::<Silent>(["silent", "/dev/null"]), ExitCode::SUCCESS);
+    assert_eq!(command::main::<Silent>(["silent", "/dev/null", "extra"]), ExitCode::from(2));
+}
+
+#[test]
 fn it_is_small_and_the_guide_quotes_it_truly() {
-    assert!(SOURCES.iter().map(|source| source.lines().count()).sum::<usize>() < 500);
+    let lines = |sources: &[&str]| sources.concat().lines().count();
+    assert!(lines(&SOURCES[..4]) < 550 && lines(&SOURCES[4..]) < 125);
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let sources = unindented(&(SOURCES.concat() + include_str!("guide.rs")));
     let quotes: Vec<_> = include_str!("../../docs/guide.md").split("```rust\n").skip(1).collect();

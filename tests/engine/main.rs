@@ -2,6 +2,7 @@
 
 mod calls;
 mod code_memory;
+mod embedded;
 mod frames;
 #[cfg(feature = "lua")]
 mod fuzz_targets;
@@ -11,6 +12,7 @@ mod heap;
 mod inspection;
 mod invalidation;
 mod lua_graphs;
+mod outside;
 mod panics;
 mod policies;
 mod profiles;
