@@ -1,7 +1,7 @@
 //! The derives that tell the builder how a type is laid out, and how it splits into words.
 
-use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Attribute, Data, DeriveInput, Error, Fields, GenericParam, Generics, Result, parse_quote};
 
 use crate::partial::quiet;
@@ -11,13 +11,13 @@ use crate::signature::{static_generics, static_type};
 pub struct Settings {
     pub runtime: syn::Path,
     control: bool,
-    payload: bool,
-    deref: Option<Ident>,
+    /// The word `unsafe` of `unsafe(payload)`.
+ payload: Option<Span>, deref: Option<Ident>,
 }
 
 impl Settings {
     pub fn read(attributes: &[Attribute]) -> Result<Settings> {
-        let mut settings = Settings { runtime: crate::default_runtime(), control: false, payload: false, deref: None };
+        let mut settings = Settings { runtime: crate::default_runtime(), control: false, payload: None, deref: None };
         let ours =
             |attribute: &&Attribute| ["flat", "fields", "perigord"].iter().any(|name| attribute.path().is_ident(name));
         for attribute in attributes.iter().filter(ours) {
@@ -26,8 +26,12 @@ impl Settings {
                     "crate" => settings.runtime = meta.value()?.parse()?,
                     "deref" => settings.deref = Some(meta.value()?.parse()?),
                     "control" => settings.control = true,
-                    "payload" => settings.payload = true,
-                    _ => return Err(meta.error("expected `control`, `payload`, `deref = method` or `crate = path`")),
+                    "payload" => return Err(meta.error("the collector trusts this: write `unsafe(payload)`")),
+"unsafe" => meta.parse_nested_meta(|inner| {
+  settings.payload = Some(meta.path.require_ident()?.span());
+  if inner.path.is_ident("payload") { Ok(()) } else { Err(inner.error("expected `payload`")) }
+})?,
+                    _ => return Err(meta.error("expected `control`, `unsafe(payload)`, `deref = method` or `crate = path`")),
                 }
                 Ok(())
             })?;
@@ -53,8 +57,7 @@ fn reflect(input: &DeriveInput, settings: &Settings, generics: &Generics, descri
     let control = settings.control.then(|| quote!(.control()));
     let deref = settings.deref.as_ref().map(|name| quote!(.deref(|| #runtime::__method::info_of!(Self, #name))));
     quote! {
-        #quiet
-        impl #generics #runtime::__method::Reflect for #ty #clause {
+        #quiet unsafe impl #generics #runtime::__method::Reflect for #ty #clause {
             fn describe() -> #runtime::__method::Type {
                 use #runtime::__method as __m;
                 #description #control #deref
@@ -95,7 +98,9 @@ impl Parts {
         for ((member, ty), field) in members.iter().zip(&types).zip(fields) {
             let (name, payload) = (member.to_token_stream().to_string(), Settings::read(&field.attrs)?.payload);
             let offset = if in_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
-            descriptions.push(quote!(__m::Field::new::<#ty>(#name, #offset, #payload)));
+            // The block has the span of the author's own word, so `forbid(unsafe_code)` sees it.
+let payload = payload.map_or_else(|| quote!(false), |span| quote_spanned!(span=> unsafe { true }));
+descriptions.push(quote!(__m::Field::new::<#ty>(#name, #offset, #payload)));
         }
         Ok(Parts {
             names: (0..members.len()).map(|index| format_ident!("__f{index}")).collect(),
@@ -137,8 +142,7 @@ pub fn flat(input: &DeriveInput) -> Result<TokenStream> {
     let (quiet, tag) = (quiet(&[]), usize::from(matches!(input.data, Data::Enum(_))));
     Ok(quote! {
         #reflect
-        #quiet
-        impl #generics #flat for #ty #clause {
+        #quiet unsafe impl #generics #flat for #ty #clause {
             const WORDS: usize = #tag #(+ <#types as #flat>::WORDS)*;
             #[inline]
             fn flatten(&self, __w: &mut #runtime::__method::Words) { #flatten }

@@ -1,7 +1,7 @@
 //! The attribute and derive macros of the Perigord runtime.
 //!
 //! They take an interpreter's ordinary Rust, leave it as it is, and add hidden items from which `perigord-method` builds
-//! method graphs. Generated code has no `unsafe` of its own, and names only `::perigord_runtime`, or the path given as
+//! method graphs. Generated code is sound for any input, and names only `::perigord_runtime`, or the path given as
 //! `crate = path`. Those of the embedding API are in `host`.
 
 #![forbid(unsafe_code)]
@@ -106,8 +106,8 @@ pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Lets partial code hold a struct or an enum by value.
 ///
-/// `#[flat(control)]` on the type keeps apart the paths on which its first word differs. `#[flat(payload)]` on a field
-/// marks a word that is a heap reference when the word before it is a reference's tag.
+/// `#[flat(control)]` on the type keeps apart the paths on which its first word differs. `#[flat(unsafe(payload))]` on a
+/// field marks a word that is a heap reference when the word before it is a reference's tag.
 #[proc_macro_derive(Flat, attributes(flat, fields, perigord))]
 pub fn flat(input: TokenStream) -> TokenStream {
     derive(input, describe::flat)

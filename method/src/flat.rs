@@ -11,13 +11,16 @@ use std::ptr::NonNull;
 use crate::reflect::Field;
 use crate::{Reflect, Type};
 
-/// A type that partial code can hold by value. Derive it: buffers are sized by `WORDS`, and the hidden methods are
-/// trusted to write and read exactly those words.
+/// A type that partial code can hold by value. Derive it.
+///
+/// # Safety
+/// The hidden methods must write and read exactly `WORDS` words, those of the type's description. Compiled code copies
+/// values and never drops them.
 #[diagnostic::on_unimplemented(
     message = "partial code cannot hold `{Self}` by value",
     note = "derive `Flat` for it, or pass a reference to a type that derives `Fields`"
 )]
-pub trait Flat: Reflect + Sized {
+pub unsafe trait Flat: Reflect + Sized {
     const WORDS: usize;
     #[doc(hidden)]
     fn flatten(&self, words: &mut Words);
@@ -83,7 +86,7 @@ impl Words {
     }
 
     #[inline]
-    fn take_pointer<P>(&mut self) -> P {
+    pub fn take_pointer<P>(&mut self) -> P {
         // SAFETY: `new` was promised that these words are those of a `P`.
         let pointer = unsafe { self.next.cast::<P>().read() };
         self.skip(size_of::<P>() / 8);
@@ -91,9 +94,9 @@ impl Words {
     }
 
     #[inline]
-    fn put_pointer<P: Copy>(&mut self, pointer: P) {
+pub fn put_pointer<P>(&mut self, pointer: &P) {
         // SAFETY: `new` was promised the room, and a pointer is whole words.
-        unsafe { self.next.cast::<P>().write(pointer) };
+        unsafe { self.next.cast::<P>().copy_from_nonoverlapping(pointer, 1) };
         self.skip(size_of::<P>() / 8);
     }
 }
@@ -126,7 +129,7 @@ pub unsafe fn from_words<T: Flat>(words: &[u64]) -> T {
 
 macro_rules! one_word {
     ($($ty:ty: $flatten:expr, $rebuild:expr;)*) => {$(
-        impl Flat for $ty {
+        unsafe impl Flat for $ty {
             const WORDS: usize = 1;
 
             #[inline]
@@ -150,14 +153,33 @@ one_word! {
     char: u64::from, |word| char::from_u32(word as u32).unwrap_or_default();
 }
 
+/// The members of an `unsafe impl` for a pointer, whose words are those that memory holds.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! pointer_words {
+    () => {
+        const WORDS: usize = size_of::<Self>() / 8;
+
+        #[inline]
+        fn flatten(&self, words: &mut $crate::Words) {
+            words.put_pointer(self);
+        }
+
+        #[inline]
+        fn rebuild(words: &mut $crate::Words) -> Self {
+            words.take_pointer()
+        }
+    };
+}
+
 macro_rules! pointers {
     ($($ty:ty where T: $bound:tt;)*) => {$(
-        impl<T: ?Sized + $bound> Flat for $ty {
+        unsafe impl<T: ?Sized + $bound> Flat for $ty {
             const WORDS: usize = size_of::<Self>() / 8;
 
             #[inline]
             fn flatten(&self, words: &mut Words) {
-                words.put_pointer(*self);
+                words.put_pointer(self);
             }
 
             #[inline]
@@ -175,7 +197,7 @@ pointers! {
     NonNull<T> where T: 'static;
 }
 
-impl<T: ?Sized + 'static> Flat for PhantomData<T> {
+unsafe impl<T: ?Sized + 'static> Flat for PhantomData<T> {
     const WORDS: usize = 0;
 
     fn flatten(&self, _: &mut Words) {}
@@ -185,7 +207,7 @@ impl<T: ?Sized + 'static> Flat for PhantomData<T> {
     }
 }
 
-impl<T: Flat + Copy> Flat for Cell<T> {
+unsafe impl<T: Flat + Copy> Flat for Cell<T> {
     const WORDS: usize = T::WORDS;
 
     fn flatten(&self, words: &mut Words) {
@@ -197,7 +219,7 @@ impl<T: Flat + Copy> Flat for Cell<T> {
     }
 }
 
-impl<T: Flat> Flat for Option<T> {
+unsafe impl<T: Flat> Flat for Option<T> {
     const WORDS: usize = 1 + T::WORDS;
 
     #[inline]
@@ -219,7 +241,7 @@ impl<T: Flat> Flat for Option<T> {
     }
 }
 
-impl<T: Flat, E: Flat> Flat for Result<T, E> {
+unsafe impl<T: Flat, E: Flat> Flat for Result<T, E> {
     const WORDS: usize = 1 + T::WORDS + E::WORDS;
 
     #[inline]
@@ -249,13 +271,13 @@ impl<T: Flat, E: Flat> Flat for Result<T, E> {
     }
 }
 
-impl Reflect for () {
+unsafe impl Reflect for () {
     fn describe() -> Type {
         Type::structure::<()>(Vec::new())
     }
 }
 
-impl Flat for () {
+unsafe impl Flat for () {
     const WORDS: usize = 0;
 
     fn flatten(&self, _: &mut Words) {}
@@ -265,13 +287,13 @@ impl Flat for () {
 
 macro_rules! tuples {
     ($(($($index:tt $ty:ident)*))*) => {$(
-        impl<$($ty: Reflect),*> Reflect for ($($ty,)*) {
+        unsafe impl<$($ty: Reflect),*> Reflect for ($($ty,)*) {
             fn describe() -> Type {
                 Type::structure::<Self>(vec![$(Field::new::<$ty>(stringify!($index), offset_of!(Self, $index), false)),*])
             }
         }
 
-        impl<$($ty: Flat),*> Flat for ($($ty,)*) {
+        unsafe impl<$($ty: Flat),*> Flat for ($($ty,)*) {
             const WORDS: usize = 0 $(+ $ty::WORDS)*;
 
             #[inline]

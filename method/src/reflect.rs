@@ -13,16 +13,15 @@ use crate::{Flat, MethodInfo};
 /// Types refer to each other through functions, because they may be recursive.
 pub type TypeFn = fn() -> Type;
 
-/// A type that partial code can mention. Compiled code trusts the description, so derive it, or use [`heap_pointer!`]
-/// or [`opaque!`].
+/// A type that partial code can mention. Derive `Flat`, `Fields` or `Node`, or use [`opaque!`](crate::opaque).
 ///
-/// [`heap_pointer!`]: crate::heap_pointer
-/// [`opaque!`]: crate::opaque
+/// # Safety
+/// Compiled code reads and writes memory as the description says.
 #[diagnostic::on_unimplemented(
     message = "partial code cannot see into `{Self}`",
     note = "derive `Flat` for a type used by value, or `Fields` for one used by reference"
 )]
-pub trait Reflect: 'static {
+pub unsafe trait Reflect: 'static {
     #[doc(hidden)]
     fn describe() -> Type;
 }
@@ -151,7 +150,7 @@ impl Type {
 
 macro_rules! describe {
     ($([$($generics:tt)*] $ty:ty => $description:expr;)*) => {$(
-        impl<$($generics)*> Reflect for $ty {
+        unsafe impl<$($generics)*> Reflect for $ty {
             fn describe() -> Type {
                 $description
             }
@@ -206,7 +205,7 @@ fn variant(discriminant: u64, (name, field): (&'static str, Option<TypeFn>)) -> 
 #[macro_export]
 macro_rules! opaque {
     ($ty:ty) => {
-        impl $crate::Reflect for $ty {
+        unsafe impl $crate::Reflect for $ty {
             fn describe() -> $crate::Type {
                 $crate::Type::opaque::<Self>()
             }
@@ -214,31 +213,3 @@ macro_rules! opaque {
     };
 }
 
-/// Implements [`Reflect`] and [`Flat`] for `Pointer<T>`, which must be one non-null word: the address of a heap object
-/// that holds, `offset` bytes in, the `T` to which the pointer derefs.
-#[macro_export]
-macro_rules! heap_pointer {
-    ($pointer:ident, $offset:expr) => {
-        impl<T: $crate::Reflect> $crate::Reflect for $pointer<T> {
-            fn describe() -> $crate::Type {
-                $crate::Type::heap_pointer::<Self, T>($offset)
-            }
-        }
-
-        impl<T: $crate::Reflect> $crate::Flat for $pointer<T> {
-            const WORDS: usize = 1;
-
-            #[inline]
-            fn flatten(&self, words: &mut $crate::Words) {
-                // SAFETY: the macro's user promises one word, and `transmute_copy` refuses anything smaller.
-                words.put(unsafe { ::core::mem::transmute_copy(self) });
-            }
-
-            #[inline]
-            fn rebuild(words: &mut $crate::Words) -> Self {
-                // SAFETY: the word came from a value of this type.
-                unsafe { ::core::mem::transmute_copy(&words.take()) }
-            }
-        }
-    };
-}

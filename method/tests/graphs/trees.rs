@@ -7,13 +7,23 @@ use std::ptr::NonNull;
 
 use perigord_macros::{Fields, Flat, partial};
 use perigord_method::{Instruction, MethodCache, MethodPoint, PointWord, Reflect};
-use perigord_method::{heap_pointer, info_of, opaque, raw, resume};
+use perigord_method::{ info_of, opaque, raw, resume};
 
 use crate::{agree, check};
 
 struct Gc<T>(NonNull<(u64, T)>);
 
-heap_pointer!(Gc, 8);
+// SAFETY: it is the address of an object whose `T` follows one word.
+unsafe impl<T: Reflect> Reflect for Gc<T> {
+    fn describe() -> perigord_method::Type {
+        perigord_method::Type::heap_pointer::<Self, T>(8)
+    }
+}
+
+// SAFETY: it is one word.
+unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {
+    perigord_method::pointer_words!();
+}
 
 impl<T> Clone for Gc<T> {
     fn clone(&self) -> Self {

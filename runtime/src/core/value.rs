@@ -62,7 +62,7 @@ impl Tag {
 pub struct Value {
     tag: Tag,
     /// Zero for nil, null and false, so that truth and identity need no case for them.
-    #[flat(payload)]
+    #[flat(unsafe(payload))]
     payload: u64,
 }
 

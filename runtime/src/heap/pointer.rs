@@ -22,7 +22,17 @@ pub struct Gc<T> {
     target: PhantomData<*const T>,
 }
 
-perigord_method::heap_pointer!(Gc, 8);
+// SAFETY: it is the address of a heap object, whose `T` follows the header, and `==` compares addresses.
+unsafe impl<T: Reflect> Reflect for Gc<T> {
+    fn describe() -> perigord_method::Type {
+        perigord_method::Type::heap_pointer::<Self, T>(8)
+    }
+}
+
+// SAFETY: it is one word.
+unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {
+    perigord_method::pointer_words!();
+}
 
 #[partial]
 impl<T: Reflect + 'static> Gc<T> {
