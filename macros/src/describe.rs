@@ -12,7 +12,8 @@ pub struct Settings {
     pub runtime: syn::Path,
     control: bool,
     /// The word `unsafe` of `unsafe(payload)`.
- payload: Option<Span>, deref: Option<Ident>,
+    payload: Option<Span>,
+    deref: Option<Ident>,
 }
 
 impl Settings {
@@ -27,11 +28,15 @@ impl Settings {
                     "deref" => settings.deref = Some(meta.value()?.parse()?),
                     "control" => settings.control = true,
                     "payload" => return Err(meta.error("the collector trusts this: write `unsafe(payload)`")),
-"unsafe" => meta.parse_nested_meta(|inner| {
-  settings.payload = Some(meta.path.require_ident()?.span());
-  if inner.path.is_ident("payload") { Ok(()) } else { Err(inner.error("expected `payload`")) }
-})?,
-                    _ => return Err(meta.error("expected `control`, `unsafe(payload)`, `deref = method` or `crate = path`")),
+                    "unsafe" => meta.parse_nested_meta(|inner| {
+                        settings.payload = Some(meta.path.require_ident()?.span());
+                        if inner.path.is_ident("payload") { Ok(()) } else { Err(inner.error("expected `payload`")) }
+                    })?,
+                    _ => {
+                        return Err(
+                            meta.error("expected `control`, `unsafe(payload)`, `deref = method` or `crate = path`")
+                        );
+                    }
                 }
                 Ok(())
             })?;
@@ -99,8 +104,8 @@ impl Parts {
             let (name, payload) = (member.to_token_stream().to_string(), Settings::read(&field.attrs)?.payload);
             let offset = if in_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
             // The block has the span of the author's own word, so `forbid(unsafe_code)` sees it.
-let payload = payload.map_or_else(|| quote!(false), |span| quote_spanned!(span=> unsafe { true }));
-descriptions.push(quote!(__m::Field::new::<#ty>(#name, #offset, #payload)));
+            let payload = payload.map_or_else(|| quote!(false), |span| quote_spanned!(span=> unsafe { true }));
+            descriptions.push(quote!(__m::Field::new::<#ty>(#name, #offset, #payload)));
         }
         Ok(Parts {
             names: (0..members.len()).map(|index| format_ident!("__f{index}")).collect(),

@@ -94,7 +94,7 @@ impl Words {
     }
 
     #[inline]
-pub fn put_pointer<P>(&mut self, pointer: &P) {
+    pub fn put_pointer<P>(&mut self, pointer: &P) {
         // SAFETY: `new` was promised the room, and a pointer is whole words.
         unsafe { self.next.cast::<P>().copy_from_nonoverlapping(pointer, 1) };
         self.skip(size_of::<P>() / 8);

@@ -212,4 +212,3 @@ macro_rules! opaque {
         }
     };
 }
-

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use perigord_macros::{Fields, Flat, partial};
 use perigord_method::{Instruction, MethodCache, MethodPoint, PointWord, Reflect};
-use perigord_method::{ info_of, opaque, raw, resume};
+use perigord_method::{info_of, opaque, raw, resume};
 
 use crate::{agree, check};
 
