@@ -3,8 +3,9 @@
 use perigord_runtime::host::{Embedded, Ended, ForeignClass, Kind, Operator, Script, Streams, Unloaded};
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Gc, Object, Thread, Thrown, Value, Values};
 
-use crate::semantics::{self, Event, Status, Type};
-use crate::state::{Lua, builtin};
+use crate::event::Event;
+use crate::semantics;
+use crate::state::{self, Lua, Status, Type, builtin};
 use crate::system::stream::Stream;
 use crate::{chunk, inspect, library};
 
@@ -144,7 +145,7 @@ impl Embedded for Lua {
     }
 
     fn status(&self, thread: &Thread, coroutine: Gc<Coroutine>) -> CoroutineStatus {
-        match semantics::status(thread, coroutine) {
+        match state::status(thread, coroutine) {
             Status::Running => CoroutineStatus::Running,
             Status::Suspended => CoroutineStatus::Suspended,
             Status::Normal => CoroutineStatus::Waiting,

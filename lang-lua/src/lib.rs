@@ -5,6 +5,14 @@
 //! seen; `semantics` holds each operation in full, for their rare paths and for the `library`. `inspect` maps running
 //! code back to the source, for messages and for `debug`. `standalone` is the `lua` command.
 //!
+//! A module uses only those before it in this order, which `tests/order.rs` holds them to:
+//!
+//! > event, grants, number, numeric, system, text, syntax, state, inspect, semantics, nodes, build, chunk, library, language,
+//! > embedded, standalone, fuzz
+//!
+//! Control passes against the order in three places: through a function's first body, which `build` supplies, through
+//! `Hooks::instrument`, and through the runtime's calls of `Language`.
+//!
 //! Of Perigord's crates this one uses the runtime alone, and it knows nothing of the compiler.
 //!
 //! This crate is a part of `perigord`, and has no stable API of its own.
@@ -15,10 +23,12 @@
 mod build;
 pub mod chunk;
 mod embedded;
+pub mod event;
 #[doc(hidden)]
 pub mod fuzz;
 pub mod grants;
 mod inspect;
+mod language;
 pub mod library;
 mod nodes;
 mod number;

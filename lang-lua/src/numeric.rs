@@ -3,7 +3,7 @@
 
 use perigord_runtime::{Value, boundary, is_constant, partial, with_probability};
 
-use crate::semantics::Event;
+use crate::event::Event;
 
 /// 2^63, the first float above every integer.
 const INTEGER_END: f64 = 9_223_372_036_854_775_808.0;

@@ -8,14 +8,14 @@ use perigord_runtime::{Child, Label, Loop, Statement, VariableSite};
 use super::Builder;
 use super::expressions::nil;
 use super::jumps::may_start_with_jump;
+use crate::event::Event;
 use crate::inspect::Operation;
+use crate::inspect::marks::{Probe, Role, Step};
 use crate::nodes::blocks::{Block, LongBlock};
 use crate::nodes::closing::{Closer, Closing};
-use crate::nodes::instruments::{Probe, Role, Step};
 use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
-use crate::semantics::Event;
 use crate::syntax::tree::{self, Guarded, LabelId, LocalId, Stat, StatKind};
 
 /// The nodes of this many statements take about a megabyte.

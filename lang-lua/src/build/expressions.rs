@@ -7,6 +7,7 @@ use perigord_runtime::{ElementRead, FieldRead, Gc, Operand, Str, Value};
 use super::Builder;
 use super::logic::Destination;
 use super::sites::MAX_SMALL_INDEX;
+use crate::event::Event;
 use crate::inspect::{Operation, SiteName};
 use crate::nodes::arithmetic::{Binary, Unary};
 use crate::nodes::calls::{self, Callee, Invocation, Method};
@@ -18,7 +19,6 @@ use crate::nodes::operands::{Chain, List, Pair, Previous};
 use crate::nodes::strings::{Concat, ConcatTwo, Length};
 use crate::nodes::variables::Vararg;
 use crate::numeric::{self, Operator, Order};
-use crate::semantics::Event;
 use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, FunctionId, StringId, UnaryOp, Variable};
 
 pub(super) fn nil() -> Operand {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Builder;
-use crate::nodes::instruments::Step;
+use crate::inspect::marks::Step;
 use crate::syntax::tree::{Block, LabelId, LocalId, Stat, StatKind};
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use perigord_runtime::Operand;
 
 use super::Builder;
-use crate::nodes::instruments::{Guard, Step};
+use crate::inspect::marks::{Guard, Step};
 use crate::nodes::logic::{Choice, Not, ShortCircuit};
 use crate::nodes::operands::OwnLine;
 use crate::syntax::tree::{BinaryOp, Constant, Expr, ExprKind, Guarded, LocalId, UnaryOp, Variable};

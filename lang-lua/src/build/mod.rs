@@ -4,6 +4,7 @@ mod blocks;
 mod expressions;
 mod jumps;
 mod logic;
+pub(crate) mod probes;
 mod sites;
 mod slots;
 mod statements;

@@ -10,8 +10,8 @@ use std::ops::Range;
 use perigord_runtime::{Child, Expression, Operand, Statement};
 
 use super::Builder;
+use crate::inspect::marks::{Guard, Mark, Probe, Step};
 use crate::inspect::{Operation, Site, SiteName};
-use crate::nodes::instruments::{Guard, Mark, Probe, Step};
 use crate::nodes::operands::OwnLine;
 use crate::syntax::tree::{Constant, Expr, ExprKind, LocalId, Variable};
 

@@ -10,17 +10,17 @@ use super::blocks::{Built, Ending};
 use super::expressions::{follows_key, nil, split_open, waits};
 use super::jumps::{OpenBlock, may_start_with_jump};
 use super::logic::Destination;
+use crate::event::Event;
+use crate::inspect::marks::{Probe, Role, Step};
 use crate::inspect::{Operation, SiteName};
 use crate::nodes::blocks::{Arm, If, When};
 use crate::nodes::calls::{self, Callee, Invocation};
 use crate::nodes::functions::{DeclareFunction, Return, ReturnList};
 use crate::nodes::indexing::{Interception, SetElement, SetField};
-use crate::nodes::instruments::{Probe, Role, Step};
 use crate::nodes::jumps::Jump;
 use crate::nodes::loops::{GenericFor, GenericPass, NumericFor, NumericPass, WhilePass};
 use crate::nodes::operands::Pair;
 use crate::nodes::variables::{Declare, DeclareList, SetCaptured, SetLocal, SetUpvalue};
-use crate::semantics::Event;
 use crate::syntax::tree::{
     Block, Constant, Expr, ExprKind, For, FunctionId, GENERIC_FOR_STATE, Guarded, LocalId, NUMERIC_FOR_STATE, Stat,
     StatKind, StringId, Variable,

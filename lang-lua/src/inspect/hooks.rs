@@ -1,19 +1,10 @@
-//! Debug hooks: who is listening, and putting the nodes that tell them into every function.
+//! Debug hooks: setting them, and calling them for the events that probes report.
 
-use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
+use perigord_runtime::{CallTarget, Coroutine, Gc, Object, Str, Thread, Thrown, Value, Values, Weak, boundary};
 
-use perigord_runtime::{
-    CallTarget, Child, Coroutine, Expression, Fields, Final, Gc, Node, Nodes, Object, Statement, Str, Thread, Thrown,
-    Trace, Value, Values, Visitor, Weak, boundary, partial,
-};
-use rustc_hash::FxHashMap;
-
+use super::marks::Step;
 use super::{Prototype, levels};
-use crate::nodes::instruments::{Mark, Probe, ProbedBuiltin, ProbedExpression, ProbedFunction, ProbedStatement, Step};
-use crate::semantics::{Context, running, string};
-use crate::state::lua;
+use crate::state::{Context, lua, running};
 use crate::syntax::tree::NO_LINE;
 
 pub(crate) const ON_CALL: u8 = 1;
@@ -28,87 +19,11 @@ const AFTER_FOR_BODY: u64 = 1 << 32;
 /// Set beside the line between a jump and the next operation.
 const AFTER_JUMP: u64 = 1 << 33;
 
-#[derive(Fields, Trace)]
-pub(crate) struct Hooks {
-    /// Whether any coroutine has a hook. Compiled code takes it for constant.
-    active: Final<bool>,
-    hooked_coroutines: Cell<usize>,
-    is_instrumented: Cell<bool>,
-    /// The built-ins, until they are instrumented.
-    targets: RefCell<Vec<Weak<CallTarget>>>,
-}
-
-impl Default for Hooks {
-    fn default() -> Self {
-        let (hooked_coroutines, is_instrumented, targets) = Default::default();
-        Hooks { active: Final::new(false), hooked_coroutines, is_instrumented, targets }
-    }
-}
-
-#[partial]
-impl Hooks {
-    #[inline(always)]
-    pub(crate) fn are_active(&self) -> bool {
-        self.active.get()
-    }
-
-    /// Must be called for every function, once it has its nodes.
-    #[native]
-    pub(crate) fn register(&self, thread: &Thread, target: Gc<CallTarget>) {
-        if self.is_instrumented.get() {
-            return instrument(thread, target);
-        }
-        // A Lua function is found on the heap instead, since a weak reference would keep it until a full collection.
-        if !target.is_native() {
-            return;
-        }
-        let mut targets = self.targets.borrow_mut();
-        if targets.len() == targets.capacity() {
-            targets.retain(|target| target.get().is_some());
-            let live = targets.len();
-            targets.reserve(live);
-        }
-        let weak = Weak::default();
-        weak.set(thread, Some(target));
-        targets.push(weak);
-    }
-}
-
-/// The hook of one coroutine. Its function is in the registry, where programs expect it.
-#[derive(Default, Trace)]
-pub(crate) struct HookState {
-    mask: Cell<u8>,
-    period: Cell<u32>,
-    countdown: Cell<u32>,
-    /// The line of the running function's last operation.
-    line: Cell<u64>,
-    /// While a hook or a finalizer runs.
-    is_muted: Cell<bool>,
-    /// A built-in has returned, and so will the function that called it in a `return`.
-    owes_return: Cell<bool>,
-    /// The results, while a return hook runs.
-    pub(crate) results: Cell<Option<Values>>,
-    pub(crate) is_in_call_event: Cell<bool>,
-}
-
-impl HookState {
-    pub(crate) fn muted<R>(&self, body: impl FnOnce() -> R) -> R {
-        let was_muted = self.is_muted.replace(true);
-        let result = body();
-        self.is_muted.set(was_muted);
-        result
-    }
-
-    fn hears(&self, event: u8) -> bool {
-        self.mask.get() & event != 0 && !self.is_muted.get()
-    }
-}
-
 fn hook_table(thread: &Thread) -> Gc<Object> {
     let (registry, key) = (lua(thread).registry, Str::new(thread, "_HOOKKEY"));
     registry.get_str(key).as_object().unwrap_or_else(|| {
         let (table, metatable) = (Object::new(thread), Object::new(thread));
-        metatable.define(thread, "__mode", string(thread, "k"));
+        metatable.define(thread, "__mode", Value::str(Str::new(thread, "k")));
         table.set_class(thread, Some(metatable));
         registry.set(thread, Value::str(key), Value::object(table));
         table
@@ -152,52 +67,11 @@ pub(crate) fn set(
     if hooks.is_instrumented.replace(true) {
         return Ok(());
     }
-    hooks.targets.take().iter().filter_map(Weak::get).for_each(|target| instrument(thread, target));
+    hooks.targets.take().iter().filter_map(Weak::get).for_each(|target| (hooks.instrument)(thread, target));
     let has_nodes = |target: &Gc<CallTarget>| Prototype::of(target).is_some_and(|lua| lua.sites.get().is_some());
-    thread.collector().targets().into_iter().filter(has_nodes).for_each(|target| instrument(thread, target));
+    thread.collector().targets().into_iter().filter(has_nodes).for_each(|target| (hooks.instrument)(thread, target));
     // This call began before there was a node to report its end.
     on_builtin_return(thread, Values::NONE)
-}
-
-fn instrument(thread: &Thread, target: Gc<CallTarget>) {
-    let (nodes, body) = (Nodes::of(thread, target.unit()), target.body());
-    let Some(sites) = Prototype::of(&target).and_then(|prototype| prototype.sites.get()) else {
-        body.replace(thread, &target, nodes.add(ProbedBuiltin { inner: Child::new(body.target()) }));
-        return;
-    };
-    let mut wrapper = Wrapper { nodes, target, marks: &sites.marks, probes: FxHashMap::default() };
-    let copied = Prototype::of(&target).map(|prototype| prototype.copied_probes.borrow().clone()).unwrap_or_default();
-    for (address, probe) in if target.original().is_some() { &copied[..] } else { &sites.probes } {
-        wrapper.probes.entry(*address).or_default().push(probe);
-    }
-    thread.on_large_stack(|| wrapper.child("body", body.as_node(), body));
-    body.replace(thread, &target, nodes.add(ProbedFunction { inner: Child::new(body.target()) }));
-}
-
-struct Wrapper<'a> {
-    nodes: Nodes<'a>,
-    target: Gc<CallTarget>,
-    marks: &'a [Mark],
-    /// By the address of the node, innermost first.
-    probes: FxHashMap<usize, Vec<&'a Probe>>,
-}
-
-impl Visitor for Wrapper<'_> {
-    fn child(&mut self, _name: &'static str, node: &dyn Node, slot: &dyn Any) {
-        node.visit(self);
-        let (nodes, thread) = (self.nodes, self.nodes.thread());
-        let marks = |range: &Range<u32>| nodes.slice(range.clone().map(|index| self.marks[index as usize]));
-        for probe in self.probes.remove(&std::ptr::from_ref(node).addr()).unwrap_or_default() {
-            let (&Probe { site, ticks, role, .. }, before, after) = (probe, marks(&probe.before), marks(&probe.after));
-            if let Some(slot) = slot.downcast_ref::<Child<dyn Statement>>() {
-                let probed = ProbedStatement { inner: Child::new(slot.target()), site, ticks, before, after, role };
-                slot.replace(thread, &self.target, nodes.add(probed));
-            } else if let Some(slot) = slot.downcast_ref::<Child<dyn Expression>>() {
-                let probed = ProbedExpression { inner: Child::new(slot.target()), before, after };
-                slot.replace(thread, &self.target, nodes.add(probed));
-            }
-        }
-    }
 }
 
 fn context(thread: &Thread) -> Gc<Context> {
@@ -206,7 +80,7 @@ fn context(thread: &Thread) -> Gc<Context> {
 
 fn fire(thread: &Thread, event: &str, line: Value) -> Result<(), Thrown> {
     let hook = hook_table(thread).get(Value::host(running(thread)));
-    let arguments = [hook, string(thread, event), line];
+    let arguments = [hook, Value::str(Str::new(thread, event)), line];
     context(thread).hook.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
 }
 

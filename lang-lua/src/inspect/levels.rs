@@ -8,8 +8,7 @@ use std::rc::Rc;
 use perigord_runtime::{Activation, CallTarget, Closure, Coroutine, Gc, Tag, Thread, Value, Values};
 
 use super::{Layout, Name, Operation, Prototype};
-use crate::semantics::{Status, running, status};
-use crate::state::{Lua, lua};
+use crate::state::{Lua, Status, lua, running, status};
 
 /// The marks on the site of a frame that is making a protected call.
 pub(crate) const IN_PCALL: u32 = 1 << 30;

@@ -2,10 +2,10 @@
 
 pub(crate) mod hooks;
 mod levels;
+pub(crate) mod marks;
 mod prototype;
 mod traceback;
 
-pub(crate) use hooks::{HookState, Hooks};
 pub(crate) use levels::{IN_PCALL, IN_XPCALL, Level, Trampoline, levels};
 pub(crate) use prototype::{Layout, Loaded, Name, Operation, Prototype, Site, SiteName, Sites};
 pub(crate) use traceback::global_name;

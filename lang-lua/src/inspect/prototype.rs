@@ -6,8 +6,8 @@ use std::rc::Rc;
 use perigord_runtime::{CallTarget, Gc, Str};
 use smallvec::SmallVec;
 
-use crate::nodes::instruments::{Mark, Probe};
-use crate::semantics::Event;
+use super::marks::{Mark, Probe};
+use crate::event::Event;
 use crate::syntax::short_source;
 use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
 

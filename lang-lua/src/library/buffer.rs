@@ -6,8 +6,8 @@ use std::ops::{Deref, DerefMut};
 
 use perigord_runtime::{MAX_STRING_LENGTH, Str, Thread, Value};
 
-use super::State;
 use super::call::{Fault, Outcome, as_number, ensure_room};
+use crate::state::library::State;
 
 /// A vector that has grown beyond this many bytes is freed rather than kept.
 const MAX_KEPT_CAPACITY: usize = 1 << 16;

@@ -9,11 +9,11 @@ use std::fmt::Display;
 use perigord_runtime::{Closure, Frame, Gc, Meter, Object, Str, Thread, Thrown, Value, Values};
 use smallvec::SmallVec;
 
-use super::State;
 use crate::number::{self, Number};
 use crate::semantics;
 use crate::semantics::work::text_length;
 use crate::state::Userdata;
+use crate::state::library::State;
 
 pub type Outcome<T = Values> = Result<T, Fault>;
 pub type Function = fn(&Call) -> Outcome;

@@ -3,11 +3,12 @@
 use perigord_runtime::{Arguments, BranchProfile, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object};
 use perigord_runtime::{Thread, Thrown, Value, Values, boundary, partial};
 
+use super::basic;
 use super::builtin::{Builtin, builtin, closure_over, table_of};
 use super::call::{Call, Fault, Outcome, one};
-use super::{State, basic};
-use crate::semantics::{self, Status};
-use crate::state::lua;
+use crate::semantics;
+use crate::state::library::State;
+use crate::state::{self, Status, lua};
 
 const FUNCTIONS: &[Builtin] = &[
     builtin!("close", close),
@@ -15,7 +16,7 @@ const FUNCTIONS: &[Builtin] = &[
     builtin!("isyieldable", isyieldable, allocates),
     builtin!("resume", resume, node = Resume),
     builtin!("running", running, allocates),
-    builtin!("status", |call| one(call.text(semantics::status(call.thread, argument(call)?).name())), allocates),
+    builtin!("status", |call| one(call.text(state::status(call.thread, argument(call)?).name())), allocates),
     builtin!("wrap", wrap, allocates),
 ];
 
@@ -44,17 +45,17 @@ fn wrap(call: &Call) -> Outcome {
 }
 
 fn running(call: &Call) -> Outcome {
-    call.results(&[Value::host(semantics::running(call.thread)), Value::bool(call.thread.coroutine().is_none())])
+    call.results(&[Value::host(state::running(call.thread)), Value::bool(call.thread.coroutine().is_none())])
 }
 
 fn isyieldable(call: &Call) -> Outcome {
-    let coroutine = if call.count() == 0 { semantics::running(call.thread) } else { argument(call)? };
+    let coroutine = if call.count() == 0 { state::running(call.thread) } else { argument(call)? };
     one(Value::bool(semantics::is_yieldable(call.thread, coroutine)))
 }
 
 fn close(call: &Call) -> Outcome {
     let coroutine = argument(call)?;
-    match semantics::status(call.thread, coroutine) {
+    match state::status(call.thread, coroutine) {
         Status::Suspended | Status::Dead => match semantics::close_coroutine(call.thread, coroutine) {
             Ok(()) => one(Value::TRUE),
             Err(error) => {

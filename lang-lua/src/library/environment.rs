@@ -9,9 +9,11 @@ use perigord_runtime::{Gc, Object, Thread, Value, Values};
 
 use super::builtin::{Builtin, builtin, closure_over};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
-use super::{State, loading};
+use super::loading;
 use crate::chunk;
-use crate::semantics::{self, Event, string};
+use crate::event::Event;
+use crate::semantics::{self, string};
+use crate::state::library::State;
 use crate::state::lua;
 
 pub const LIBRARY_TABLES: [&str; 8] = ["coroutine", "table", "io", "os", "string", "math", "utf8", "debug"];

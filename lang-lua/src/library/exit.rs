@@ -1,19 +1,10 @@
 //! The ways out of a program. Each must flush the files and write the engine's statistics, and `os.exit` may be asked to
 //! close the state first.
 
-use std::cell::Cell;
-
 use perigord_runtime::{Thread, Thrown, signals};
 
-use super::State;
 use crate::semantics;
-
-#[derive(Default)]
-pub struct Exit {
-    /// Whether [`run_to_end`] waits at the bottom of the main stack.
-    can_unwind: Cell<bool>,
-    status: Cell<i32>,
-}
+use crate::state::library::State;
 
 /// Runs a program, closes the state, and gives the exit status. `program` fails only when `os.exit` unwinds it.
 #[cfg(feature = "standalone")]

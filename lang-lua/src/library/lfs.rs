@@ -13,8 +13,9 @@ use rustix::fs::{AtFlags, CWD, Dir, FileType, FlockOperation, Mode, OFlags, Time
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, one, with_userdata};
 use super::io::file::{self, failure, report, report_done};
-use crate::semantics;
-use crate::state::{Userdata, lua};
+use crate::semantics::{self, create_userdata};
+use crate::state::library::File;
+use crate::state::lua;
 use crate::system::{describe, path};
 
 const DIRECTORY: &str = "directory metatable";
@@ -167,7 +168,7 @@ fn touch(call: &Call) -> Outcome {
     )
 }
 
-fn open_file(call: &Call, function: &str) -> Outcome<file::File> {
+fn open_file(call: &Call, function: &str) -> Outcome<File> {
     let file = file::argument(call, 1)?;
     if file.borrow().is_closed() { Err(Fault::new(format_args!("{function}: closed file"))) } else { Ok(file) }
 }
@@ -210,7 +211,7 @@ fn dir(call: &Call) -> Outcome {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let entries = rustix::fs::open(path(name.bytes()), flags, Mode::empty()).and_then(Dir::new);
     let entries = entries.map_err(|error| Fault::new(format!("cannot open {}: {}", *name, describe(&error.into()))))?;
-    let directory = Userdata::create(call.thread, Directory(RefCell::new(Some(entries))), Some(metatable));
+    let directory = create_userdata(call.thread, Directory(RefCell::new(Some(entries))), Some(metatable));
     call.thread.charge(file::FOOTPRINT);
     let next = semantics::index(call.thread, directory, call.text("next"))?;
     call.results(&[next, directory, Value::NIL, directory])
@@ -244,7 +245,7 @@ fn lock_dir(call: &Call) -> Outcome {
     if let Err(error) = symlink("lock", &lock_file) {
         return refusal(call, describe(&error));
     }
-    let lock = Userdata::create(call.thread, DirectoryLock(RefCell::new(Some(lock_file))), Some(metatable));
+    let lock = create_userdata(call.thread, DirectoryLock(RefCell::new(Some(lock_file))), Some(metatable));
     one(lock)
 }
 

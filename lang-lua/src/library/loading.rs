@@ -3,10 +3,10 @@
 use perigord_runtime::source::{Source, SourceFault};
 use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Meter, Str, Thread, Value, Values};
 
-use super::State;
 use super::buffer::Buffer;
 use super::call::{Call, Outcome, ensure_allowed, one};
 use crate::semantics::work::count_work;
+use crate::state::library::State;
 use crate::state::lua;
 use crate::system::describe;
 use crate::system::stream::{Mode, Reader, Stream};

@@ -23,49 +23,11 @@ mod table;
 mod tests;
 mod utf8;
 
-use std::cell::{Cell, OnceCell, RefCell};
-
 use perigord_runtime::options::Grants;
-use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Thread, Trace, Value, partial};
+use perigord_runtime::{Gc, Object, Thread, Value};
 
 use crate::grants;
-use crate::number::Random;
 use crate::state::lua;
-use crate::system::locale::Locale;
-
-/// What the library keeps between calls.
-#[derive(Default, Fields, Trace)]
-pub(crate) struct State {
-    pub(crate) files: io::file::Files,
-    patterns: string::Patterns,
-    random: Random,
-    locale: RefCell<Locale>,
-    collector: basic::CollectorSettings,
-    exit: exit::Exit,
-    spare_bytes: Cell<Vec<u8>>,
-    package: Cell<Value>,
-    /// The host's function from a module's name to its text, or nil.
-    pub(crate) module_loader: Cell<Value>,
-    bound_loaders: [Cell<Option<Gc<CallTarget>>>; 4],
-    raise_for_coroutine: Cell<Value>,
-    integer_name: Cell<Value>,
-    float_name: Cell<Value>,
-    /// Where `debug.getinfo` makes its tables.
-    info_site: OnceCell<ObjectSite>,
-    /// The code of the functions that built-ins return.
-    codes_steps: Cell<[Value; 2]>,
-    gmatch_step: Cell<Option<Gc<CallTarget>>>,
-    lines_step: Cell<Option<Gc<CallTarget>>>,
-    wrapped_coroutine: Cell<Option<Gc<CallTarget>>>,
-}
-
-#[partial]
-impl State {
-    #[inline(always)]
-    pub(crate) fn of(thread: &Thread) -> &State {
-        &lua(thread).library
-    }
-}
 
 /// Puts the libraries that the options grant into the globals. Unless `ignore_environment`, `LUA_PATH` and its like set
 /// the search paths.

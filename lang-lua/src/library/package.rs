@@ -11,8 +11,9 @@ use perigord_runtime::{Gc, Object, Str, Thread, Value, Values};
 
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, one};
-use super::{State, environment, lfs, loading};
+use super::{environment, lfs, loading};
 use crate::semantics::{self, string};
+use crate::state::library::State;
 use crate::state::lua;
 use crate::system::stream::{Mode, Stream};
 

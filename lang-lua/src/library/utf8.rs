@@ -3,11 +3,11 @@
 use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values};
 use smallvec::SmallVec;
 
-use super::State;
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::number::Number;
+use crate::state::library::State;
 use crate::text::utf8::{MAX_CODE, decode, encode, is_continuation};
 
 const INVALID: &str = "invalid UTF-8 code";

@@ -6,8 +6,9 @@ use perigord_runtime::{Expression, Frame, Node, Operand, Thrown, Value, partial}
 
 use super::metamethod::{Cases, FLOAT_AND_INTEGER, FLOATS, INTEGER_AND_FLOAT, INTEGERS};
 use super::operands::Pair;
+use crate::event::Event;
 use crate::numeric::Operator;
-use crate::semantics::{Event, arithmetic, exact_integer, is_number};
+use crate::semantics::{arithmetic, exact_integer, is_number};
 
 #[derive(Node)]
 pub(crate) struct Binary<O> {

@@ -4,8 +4,9 @@ use perigord_runtime::{
     BranchProfile, Child, Fields, Flow, Frame, Node, Part, Statement, Thread, Thrown, Value, Values, boundary, partial,
 };
 
+use crate::event::Event;
 use crate::inspect;
-use crate::semantics::{Event, close_value, defer_close, metamethod, runtime_error};
+use crate::semantics::{close_value, defer_close, metamethod, runtime_error};
 use crate::state::lua;
 
 /// The scope of one to-be-closed value.

@@ -6,9 +6,10 @@ use perigord_runtime::{Expression, Frame, Node, Operand, Paths, Tag, Thrown, Val
 
 use super::metamethod::{Cases, FLOAT_AND_INTEGER, FLOATS, INTEGER_AND_FLOAT, INTEGERS, STRINGS};
 use super::operands::Pair;
+use crate::event::Event;
 use crate::numeric::{Order, order_float_int, order_int_float};
 use crate::semantics::work::{equality_work, text_length};
-use crate::semantics::{Event, equals, is_number, less_equal, less_than, raw_equals};
+use crate::semantics::{equals, is_number, less_equal, less_than, raw_equals};
 
 #[derive(Node)]
 pub(crate) struct Compare<O> {

@@ -8,11 +8,12 @@ use perigord_runtime::{
     Node, Object, Operand, Part, Paths, Reflect, Statement, Tag, Thread, Thrown, Value, Values, partial, unexpected,
 };
 
-use super::Lazy;
+use crate::state::Lazy;
 use super::metamethod::Metamethod;
 use super::operands::Pair;
+use crate::event::Event;
 use crate::semantics::work::count_key;
-use crate::semantics::{Event, MAX_CACHED_DELEGATIONS, index_after, set_index};
+use crate::semantics::{MAX_CACHED_DELEGATIONS, index_after, set_index};
 
 const TO_TABLE: u16 = 1;
 const TO_NOTHING: u16 = 2;

@@ -18,7 +18,6 @@ pub(crate) mod functions;
 pub(crate) mod indexing;
 pub(crate) mod instruments;
 pub(crate) mod jumps;
-mod lazy;
 pub(crate) mod logic;
 pub(crate) mod loops;
 pub(crate) mod metamethod;
@@ -28,4 +27,3 @@ pub(crate) mod strings;
 pub(crate) mod tables;
 pub(crate) mod variables;
 
-pub(crate) use lazy::Lazy;

@@ -1,11 +1,12 @@
 //! Calling any value from Rust.
 
-use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Trace, Value, Values, boundary};
+use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Value, Values, boundary};
 
 use super::work::count_work;
-use super::{Event, coroutines, error_in_handler, metamethod, operand_error, runtime_error};
+use super::{coroutines, error_in_handler, metamethod, operand_error, runtime_error};
+use crate::event::Event;
 use crate::inspect::{Operation, Trampoline};
-use crate::state::lua;
+use crate::state::{Trampolines, lua};
 
 /// How deep calls from built-ins and resumptions of coroutines can nest; and, counted apart, protected calls.
 pub const MAX_HOST_DEPTH: u32 = 200;
@@ -13,14 +14,6 @@ pub const MAX_HOST_DEPTH: u32 = 200;
 const HANDLER_ALLOWANCE: u32 = 20;
 /// The most `__call` metamethods that one call passes through.
 const MAX_CALL_CHAIN: usize = 20_000;
-
-/// Built-ins whose frames no program sees. They tell a stack walk why the next function was called.
-#[derive(Trace)]
-pub(crate) struct Trampolines {
-    pub(crate) coroutine: Gc<Closure>,
-    pub(crate) hook: Gc<Closure>,
-    pub(crate) finalizer: Gc<Closure>,
-}
 
 impl Trampolines {
     pub(crate) fn new(nodes: Nodes<'_>) -> Self {

@@ -3,8 +3,10 @@
 use perigord_runtime::{Tag, Thread, Thrown, Value, boundary, partial};
 
 use super::operators::binary_handler;
-use super::{Event, Type, call_handler, runtime_error, type_name};
+use super::{call_handler, runtime_error, type_name};
+use crate::event::Event;
 use crate::numeric::{self, Less, LessEqual, Order};
+use crate::state::Type;
 
 /// Equality without metamethods.
 #[partial]

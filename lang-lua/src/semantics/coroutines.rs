@@ -3,66 +3,20 @@
 //! An error that nothing in a coroutine catches does not unwind it: the coroutine is left suspended for good, so that
 //! `debug.traceback` can show its frames, until `coroutine.close` unwinds it.
 
-use std::cell::Cell;
-
 use perigord_runtime::host::Ended;
 use perigord_runtime::{
-    Arguments, Closure, Coroutine, CoroutineStatus, Fields, Frame, Gc, Intrinsic, Node, Nodes, Resumed, Thread, Thrown,
-    Trace, Value, Values, boundary, heap_type, partial,
+    Arguments, Closure, Coroutine, CoroutineStatus, Frame, Gc, Intrinsic, Node, Nodes, Resumed, Thread, Thrown, Value,
+    Values, boundary, partial,
 };
 
 use super::protection::close_unclosed;
 use super::{MAX_HOST_DEPTH, runtime_error, string};
-use crate::inspect::HookState;
-use crate::state::lua;
+use crate::state::{Context, Status, lua, running, status};
 
 /// The message handler of a coroutine that is in no protected call.
 pub(super) const UNPROTECTED: Value = Value::NULL;
 
 const AWAY: &str = "cannot resume a coroutine that yielded across a host call on another thread";
-
-/// What Lua keeps with each coroutine, and with the main thread.
-#[derive(Fields, Trace)]
-pub(crate) struct Context {
-    /// The function to run, until it starts.
-    body: Cell<Option<Gc<Closure>>>,
-    /// The message handler, while another coroutine runs.
-    handler: Cell<Value>,
-    protected_depth: Cell<u32>,
-    /// The error that ended it, until it is closed.
-    failure: Cell<Option<Value>>,
-    pub(crate) hook: HookState,
-}
-heap_type!(Context);
-
-impl Context {
-    pub(crate) fn new(thread: &Thread, handler: Value) -> Gc<Context> {
-        let (body, protected_depth, failure, hook) = Default::default();
-        thread.alloc_boxed(Context { body, handler: Cell::new(handler), protected_depth, failure, hook })
-    }
-
-    pub(crate) fn of(coroutine: Gc<Coroutine>) -> Gc<Context> {
-        coroutine.companion().as_host().expect("every coroutine is made with a context")
-    }
-
-    pub(crate) fn has_failed(&self) -> bool {
-        self.failure.get().is_some()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Running,
-    Suspended,
-    Normal,
-    Dead,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        ["running", "suspended", "normal", "dead"][self as usize]
-    }
-}
 
 /// A coroutine that is `wrapped` closes its variables as soon as it fails, and leaves no frames to look at.
 #[boundary(allocates)]
@@ -72,24 +26,6 @@ pub fn create_coroutine(thread: &Thread, body: Gc<Closure>, wrapped: bool) -> Gc
     let coroutine = Coroutine::new(thread, lua(thread).trampolines.coroutine);
     coroutine.set_companion(thread, Value::host(context));
     coroutine
-}
-
-/// The running coroutine, or [`Lua::main`](crate::state::Lua::main).
-#[partial]
-#[inline]
-pub fn running(thread: &Thread) -> Gc<Coroutine> {
-    thread.coroutine().unwrap_or(lua(thread).main)
-}
-
-#[inline(always)]
-pub fn status(thread: &Thread, coroutine: Gc<Coroutine>) -> Status {
-    match coroutine.status() {
-        _ if coroutine == running(thread) => Status::Running,
-        _ if coroutine == lua(thread).main => Status::Normal,
-        CoroutineStatus::Running | CoroutineStatus::Waiting => Status::Normal,
-        CoroutineStatus::New | CoroutineStatus::Suspended if !Context::of(coroutine).has_failed() => Status::Suspended,
-        _ => Status::Dead,
-    }
 }
 
 pub fn is_yieldable(thread: &Thread, coroutine: Gc<Coroutine>) -> bool {

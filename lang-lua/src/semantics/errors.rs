@@ -2,9 +2,10 @@
 
 use perigord_runtime::{Meter, Thread, Thrown, Value, boundary};
 
-use super::{Event, Type, call, coroutines, metamethod, string, type_name};
+use super::{call, coroutines, metamethod, string, type_name};
+use crate::event::Event;
 use crate::inspect::{self, Operation};
-use crate::state::lua;
+use crate::state::{Type, lua};
 
 /// Starts an error with this value. The message handler of the nearest `xpcall` runs here, on top of the stack.
 ///

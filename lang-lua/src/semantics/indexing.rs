@@ -3,7 +3,8 @@
 use perigord_runtime::{Gc, Object, Thread, Thrown, Value, boundary};
 
 use super::work::{count_work, text_length};
-use super::{Event, call_handler, metamethod, operand_error, runtime_error};
+use super::{call_handler, metamethod, operand_error, runtime_error};
+use crate::event::Event;
 use crate::inspect::Operation;
 
 /// The most `__index` or `__newindex` tables that one access passes through.

@@ -1,10 +1,9 @@
 //! The end of a value's life: `__close`, `__gc`, and the warnings that stand in for a finalizer's errors.
 
-use std::cell::Cell;
-
 use perigord_runtime::{Thread, Thrown, Value, boundary};
 
-use super::{Event, call_handler, metamethod, protect};
+use super::{call_handler, metamethod, protect};
+use crate::event::Event;
 use crate::state::lua;
 
 #[boundary]
@@ -33,18 +32,13 @@ pub(crate) fn finalize(thread: &Thread, object: Value) {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Warnings {
-    enabled: Cell<bool>,
-}
-
 pub fn set_warnings(thread: &Thread, enabled: bool) {
-    lua(thread).warnings.enabled.set(enabled);
+    lua(thread).warns.set(enabled);
 }
 
 /// Writes a whole warning to standard error, if warnings are on.
 pub fn warn(thread: &Thread, message: &[u8]) {
-    if lua(thread).warnings.enabled.get() {
+    if lua(thread).warns.get() {
         // There is nowhere left to report that standard error is closed.
         let _ = lua(thread).library.files.stderr.borrow_mut().write(&[b"Lua warning: ", message, b"\n"].concat());
     }

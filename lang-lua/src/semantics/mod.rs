@@ -17,26 +17,26 @@ mod strings;
 pub(crate) mod work;
 
 pub use calls::{MAX_HOST_DEPTH, call, call_with, call_yieldable};
-pub(crate) use calls::{Trampolines, call_handler, callable, in_host};
+pub(crate) use calls::{call_handler, callable, in_host};
 pub use comparison::{equals, less_equal, less_than, raw_equals};
-pub(crate) use coroutines::{Context, resume_for_host, unwind, wait_for_host, yield_, yield_node};
-pub use coroutines::{Status, close_coroutine, create_coroutine, is_yieldable, resume, running, status};
+pub use coroutines::{close_coroutine, create_coroutine, is_yieldable, resume};
+pub(crate) use coroutines::{resume_for_host, unwind, wait_for_host, yield_, yield_node};
 pub use errors::{argument_type_name, bad_argument, error, position, raise, runtime_error, wrong_argument_type};
 pub(crate) use errors::{error_in_handler, operand_error};
 pub(crate) use indexing::MAX_CACHED_DELEGATIONS;
 pub use indexing::{index, index_after, length, raw_set, set_index};
 pub(crate) use iteration::{ipairs_step, ipairs_step_node, next, next_node};
-pub(crate) use lifecycle::{Warnings, close_value, defer_close, finalize};
+pub(crate) use lifecycle::{close_value, defer_close, finalize};
 pub use lifecycle::{set_warnings, warn};
-pub(crate) use metatables::Metatables;
-pub use metatables::{Event, Type, metamethod, metatable, set_metatable, type_name};
+
+pub use metatables::{create_userdata, metamethod, metatable, set_metatable, type_name};
 pub use operators::{arithmetic, arithmetic_on_numbers, to_integer, to_number};
 pub(crate) use operators::{exact_integer, is_number};
 #[cfg(feature = "standalone")]
 pub(crate) use protection::finish_unwinding;
 pub use protection::protect;
 pub(crate) use protection::{
-    Control, check_catchable, pcall, pcall_node, protect_for_host, start_unwinding, xpcall, xpcall_node,
+    check_catchable, pcall, pcall_node, protect_for_host, start_unwinding, xpcall, xpcall_node,
 };
 pub(crate) use strings::{MAX_NUMERAL, join, join_two};
 pub use strings::{concatenate, string, to_display_string, to_str};

@@ -3,7 +3,8 @@
 use perigord_runtime::{Tag, Thread, Thrown, Value, boundary, partial};
 
 use super::errors::operand_description;
-use super::{Event, call_handler, metamethod, operand_error, runtime_error};
+use super::{call_handler, metamethod, operand_error, runtime_error};
+use crate::event::Event;
 use crate::inspect::Operation;
 use crate::number::{self, Number};
 use crate::numeric::{self, Operator};

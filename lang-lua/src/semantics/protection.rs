@@ -3,60 +3,16 @@
 //! An error runs its message handler where it is raised, so the state only needs to know the nearest handler. On its
 //! way up it runs no guest code: to-be-closed variables are collected, and whoever catches the error closes them.
 
-use std::cell::{Cell, RefCell};
-
 use perigord_runtime::host::Ended;
 use perigord_runtime::{
-    Arguments, BranchProfile, CallNode, Fields, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Trace, Value,
-    Values, boundary, partial, transfer_to_interpreter,
+    Arguments, BranchProfile, CallNode, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Value, Values,
+    boundary, partial, transfer_to_interpreter,
 };
 
-use super::{Context, MAX_HOST_DEPTH, bad_argument, call_yieldable, close_value, runtime_error, wrong_argument_type};
+use super::{MAX_HOST_DEPTH, bad_argument, call_yieldable, close_value, runtime_error, wrong_argument_type};
 use crate::inspect::{IN_PCALL, IN_XPCALL};
-use crate::nodes::Lazy;
+use crate::state::Lazy;
 use crate::state::lua;
-
-/// What errors and yields must know about the running coroutine.
-#[derive(Fields, Trace)]
-pub(crate) struct Control {
-    /// The message handler of the nearest protected call, nil if it has none, or `UNPROTECTED`.
-    pub(super) handler: Cell<Value>,
-    pub(super) host_depth: Cell<u32>,
-    /// The host depth at which the running coroutine can yield.
-    pub(super) yield_depth: Cell<u32>,
-    /// How many `pcall`s and `xpcall`s the running coroutine is in.
-    pub(super) protected_depth: Cell<u32>,
-    pub(crate) context: Cell<Gc<Context>>,
-    /// Whether catching the error in flight takes more than reading it.
-    pub(super) has_cleanup: Cell<bool>,
-    /// Whether the error in flight is `coroutine.close` unwinding a coroutine, which nothing catches.
-    pub(super) is_closing: Cell<bool>,
-    /// Whether the coroutine that has just failed did so because `os.exit` is on its way to the main stack.
-    pub(super) is_exiting: Cell<bool>,
-    /// The to-be-closed values that the error in flight has passed, innermost first.
-    pub(super) unclosed: RefCell<Vec<Value>>,
-}
-
-impl Control {
-    pub(crate) fn new(context: Gc<Context>) -> Self {
-        Control {
-            handler: Cell::new(Value::NIL),
-            host_depth: Cell::new(0),
-            yield_depth: Cell::new(u32::MAX),
-            protected_depth: Cell::new(0),
-            context: Cell::new(context),
-            has_cleanup: Cell::new(false),
-            is_closing: Cell::new(false),
-            is_exiting: Cell::new(false),
-            unclosed: RefCell::default(),
-        }
-    }
-
-    /// Sends every catcher down the path on which it asks whether the thread is stopping.
-    pub(crate) fn let_nothing_catch(&self) {
-        self.has_cleanup.set(true);
-    }
-}
 
 /// Closes what the error passed, and gives the last error that this raised in turn. Fails if the coroutine is itself
 /// closed meanwhile.

@@ -3,10 +3,11 @@
 use perigord_runtime::{Frame, Gc, MAX_STRING_LENGTH, Str, Tag, Thread, Thrown, Value, Values, boundary};
 
 use super::operators::{binary_handler, is_number};
-use super::{Event, Type, call, call_handler, error, metamethod, operand_error, runtime_error};
+use super::{call, call_handler, error, metamethod, operand_error, runtime_error};
+use crate::event::Event;
 use crate::inspect::Operation;
 use crate::number;
-use crate::state::lua;
+use crate::state::{Type, lua};
 
 /// A scratch buffer that has grown beyond this is not kept.
 const MAX_SCRATCH: usize = 1 << 16;

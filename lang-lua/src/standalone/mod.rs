@@ -13,10 +13,12 @@ use perigord_runtime::tiers::CompilerFactory;
 use perigord_runtime::{Engine, Frame, MAX_VALUES, Object, Thread, Thrown, Value, Values};
 use words::{Action, Request};
 
+use crate::event::Event;
 use crate::library::loading::{Loaded, load_script};
-use crate::library::{self, State, exit, package};
-use crate::semantics::{self, Event, Type, string};
-use crate::state::{Lua, builtin, lua};
+use crate::library::{self, exit, package};
+use crate::semantics::{self, string};
+use crate::state::library::State;
+use crate::state::{Lua, Type, builtin, lua};
 use crate::system::stream::Stream;
 use crate::{chunk, inspect};
 

@@ -7,9 +7,9 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use super::{Session, Stop, complain};
-use crate::library::State;
 use crate::library::loading::Loaded;
 use crate::semantics;
+use crate::state::library::State;
 
 /// How a syntax error ends when more text could mend it.
 const UNFINISHED: &[u8] = b"<eof>";

@@ -1,27 +1,11 @@
 //! `collectgarbage`, whose options describe PUC Lua's two collectors, on a collector that is neither.
 
-use std::cell::Cell;
-
 use perigord_runtime::{Collection, Value};
 
 use crate::library::call::{Call, Outcome, ensure_allowed, one};
 
 /// What a collection counts for. Its true cost follows the size of the heap, which differs from tier to tier.
 const COLLECTION_WORK: usize = 256 * 1024;
-
-/// What a program has set and can read back. The pause spaces full collections. The step multiplier paces an
-/// incremental collector, and ours never works in steps.
-pub struct CollectorSettings {
-    generational: Cell<bool>,
-    pause: Cell<i64>,
-    step_multiplier: Cell<i64>,
-}
-
-impl Default for CollectorSettings {
-    fn default() -> Self {
-        CollectorSettings { generational: Cell::new(true), pause: Cell::new(200), step_multiplier: Cell::new(100) }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Request {

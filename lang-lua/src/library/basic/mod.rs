@@ -3,7 +3,6 @@
 mod collector;
 mod nodes;
 
-pub use collector::CollectorSettings;
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Meter, Object, Str, Tag, Thread, Value, Values, signals};
 
@@ -11,10 +10,11 @@ use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_all, define_if_granted};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, number_value, one, work};
 use super::loading;
+use crate::event::Event;
 use crate::number;
 use crate::semantics::work::equality_work;
-use crate::semantics::{self, Event, Type, metamethod};
-use crate::state::lua;
+use crate::semantics::{self, metamethod};
+use crate::state::{Type, lua};
 
 const FUNCTIONS: &[Builtin] = &[
     builtin!("assert", assert, node = nodes::Assert),

@@ -3,10 +3,11 @@
 use perigord_runtime::{Arguments, ClassCache, ElementRead, ElementWrite, FieldRead, Frame, Intrinsic, Node, Nodes};
 use perigord_runtime::{Fields, Gc, Object, Part, Paths, Tag, Thread, Thrown, Value, Values, partial};
 
+use crate::event::Event;
 use crate::library::builtin::Leaf;
 use crate::semantics::work::needs_counting;
-use crate::semantics::{Event, Type, metatable, raw_equals};
-use crate::state::lua;
+use crate::semantics::{metatable, raw_equals};
+use crate::state::{Type, lua};
 
 const USUAL: u16 = 1;
 const OTHER: u16 = 2;

@@ -6,7 +6,8 @@ use super::{level, subject};
 use crate::build;
 use crate::inspect::{Level, Prototype};
 use crate::library::call::{Call, Outcome, ensure, one};
-use crate::semantics::{Context, string};
+use crate::semantics::string;
+use crate::state::Context;
 
 /// Every answer has room for all of these, so that making one looks up no name. Those not asked for stay nil.
 const FIELDS: [&str; 16] = [

@@ -8,8 +8,8 @@ use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Meter, Object, Thread, 
 use super::builtin::{builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
 use crate::inspect::{self, Level, hooks};
-use crate::semantics::{self, Type};
-use crate::state::lua;
+use crate::semantics;
+use crate::state::{self, Type, lua};
 
 pub(super) fn open(thread: &Thread) -> Gc<Object> {
     table_of(
@@ -38,7 +38,7 @@ pub(super) fn open(thread: &Thread) -> Gc<Object> {
 
 /// The coroutine that the first argument names, or else the running one, and the number of the next argument.
 fn subject(call: &Call) -> (Gc<Coroutine>, usize) {
-    call.get(1).as_host().map_or((semantics::running(call.thread), 1), |coroutine| (coroutine, 2))
+    call.get(1).as_host().map_or((state::running(call.thread), 1), |coroutine| (coroutine, 2))
 }
 
 fn level<'a>(thread: &'a Thread, coroutine: &'a Gc<Coroutine>, number: i64) -> Option<Level<'a>> {
@@ -74,7 +74,7 @@ fn traceback(call: &Call) -> Outcome {
     if message.is_none() && !call.get(first).is_nil() {
         return one(call.get(first));
     }
-    let level = call.integer_or(first + 1, i64::from(coroutine == semantics::running(call.thread)))?;
+    let level = call.integer_or(first + 1, i64::from(coroutine == state::running(call.thread)))?;
     let (message, level) = (message.as_ref().map(|text| text.bytes()), usize::try_from(level).unwrap_or(usize::MAX));
     let work = message.map_or(0, <[u8]>::len) + inspect::levels(call.thread, Some(&coroutine)).count();
     ensure_allowed(call.thread, work)?;

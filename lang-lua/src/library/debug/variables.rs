@@ -5,7 +5,7 @@ use perigord_runtime::{Closure, Gc, Value, Values};
 use super::{level, subject};
 use crate::inspect::Prototype;
 use crate::library::call::{Call, Fault, Outcome, ensure, one};
-use crate::semantics::Context;
+use crate::state::Context;
 
 pub(super) fn getlocal(call: &Call) -> Outcome {
     let (coroutine, first) = subject(call);

@@ -3,51 +3,23 @@
 //! A file that is collected closes because its stream is dropped. It needs no finalizer, which would make every loop
 //! in the program account for its garbage.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io;
 use std::process::ExitStatus;
 use std::rc::{Rc, Weak};
 
-use perigord_runtime::{Collection, Gc, Object, Thread, Trace, Tracer, Value, signals};
+use perigord_runtime::{Collection, Thread, Value, signals};
 use rustix::io::Errno;
 
-use crate::library::State;
 use crate::library::call::{Call, Fault, Outcome, one, with_userdata};
+use crate::semantics::create_userdata;
 use crate::state::Userdata;
+use crate::state::library::{File, Files, State};
 use crate::system::stream::Stream;
 use crate::system::{self, process};
 
 /// What an open file counts for towards the next collection, in bytes: about its buffer.
 pub const FOOTPRINT: usize = 8192;
-
-pub type File = Rc<RefCell<Stream>>;
-
-pub struct Files {
-    pub stdin: File,
-    pub stdout: File,
-    pub stderr: File,
-    opened: RefCell<Vec<Weak<RefCell<Stream>>>>,
-    pub(super) metatable: Cell<Option<Gc<Object>>>,
-    pub(super) input: Cell<Value>,
-    pub(super) output: Cell<Value>,
-}
-
-impl Default for Files {
-    fn default() -> Self {
-        let [stdin, stdout, stderr] =
-            [Stream::stdin(), Stream::stdout(), Stream::stderr()].map(RefCell::new).map(Rc::new);
-        let (opened, metatable, input, output) = Default::default();
-        Files { stdin, stdout, stderr, opened, metatable, input, output }
-    }
-}
-
-impl Trace for Files {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.metatable.trace(tracer);
-        self.input.trace(tracer);
-        self.output.trace(tracer);
-    }
-}
 
 impl Files {
     /// Failures go unreported, as when a C program exits.
@@ -73,7 +45,7 @@ impl Files {
     }
 
     pub(super) fn wrap(&self, thread: &Thread, file: File) -> Value {
-        let userdata = Userdata::create(thread, file, None);
+        let userdata = create_userdata(thread, file, None);
         // Unlike `set_metatable`, this registers no finalizer.
         userdata.as_host::<Userdata>().expect("it was just made").metatable.set(self.metatable.get());
         userdata

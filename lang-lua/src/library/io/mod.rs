@@ -5,15 +5,15 @@ mod read;
 
 use std::cell::Cell;
 
-use file::{File, report, report_done};
+use file::{report, report_done};
 use perigord_runtime::{Gc, Object, Str, Tag, Thread, Value, Values};
 use rustix::fs::SeekFrom;
 
-use super::State;
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, address, as_number, ensure, one};
 use crate::number::{self, Number};
+use crate::state::library::{File, State};
 use crate::state::lua;
 use crate::system;
 use crate::system::stream::{Buffering, Mode, Stream};

@@ -9,11 +9,13 @@ use perigord_runtime::{
 use perigord_runtime::{boundary, partial};
 use smallvec::SmallVec;
 
-use super::file::{self, File};
+use super::file;
 use crate::library::buffer::Buffer;
 use crate::library::builtin::{Builtin, builtin, closure_over};
 use crate::library::call::{Call, Fault, Outcome, as_number, ensure, number_value};
 use crate::number::Number;
+use crate::state::Type;
+use crate::state::library::File;
 use crate::system::stream::Stream;
 
 /// The most formats that `lines` takes, as in PUC Lua.
@@ -33,10 +35,7 @@ fn format(value: Value, number: usize) -> Outcome<Format> {
         return count.ok_or_else(|| Fault::argument(number, "number has no integer representation"));
     }
     let Some(text) = value.as_str() else {
-        return Err(Fault::argument(
-            number,
-            format!("string expected, got {}", crate::semantics::Type::of(value).name()),
-        ));
+        return Err(Fault::argument(number, format!("string expected, got {}", Type::of(value).name())));
     };
     match text.bytes().strip_prefix(b"*").unwrap_or(text.bytes()).first() {
         Some(b'n') => Ok(Format::Number),

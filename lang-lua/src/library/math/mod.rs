@@ -6,12 +6,12 @@ use std::f64::consts::PI;
 
 use perigord_runtime::{Gc, Meter, Object, Tag, Thread, Value, Values, partial, stable};
 
-use super::State;
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, number_value, one, work};
 use crate::number::{self, Number};
 use crate::semantics;
 use crate::semantics::work::text_length;
+use crate::state::library::State;
 use crate::system;
 
 /// A function from one float to another, which compiled code calls as a pure one.

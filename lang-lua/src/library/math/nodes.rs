@@ -2,9 +2,9 @@
 
 use perigord_runtime::{Arguments, Frame, Intrinsic, Node, Part, Paths, Tag, Thrown, Value, Values, explode, partial};
 
-use crate::library::State;
 use crate::library::builtin::Leaf;
 use crate::numeric::float_to_integer;
+use crate::state::library::State;
 
 const INT: u16 = 1;
 const FLOAT: u16 = 2;

@@ -2,9 +2,11 @@
 
 use perigord_runtime::Tag;
 
+use crate::event::Event;
 use crate::library::builtin::{Builtin, builtin};
 use crate::library::call::{Call, Fault, Outcome, number_value, one};
-use crate::semantics::{self, Event, Type};
+use crate::semantics;
+use crate::state::Type;
 
 pub const METAMETHODS: &[Builtin] = &[
     builtin!("__add", |call| operate(call, Event::Add)),

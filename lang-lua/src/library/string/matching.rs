@@ -1,46 +1,27 @@
 //! `find`, `match`, `gmatch` and `gsub`, and the cache that lets each pattern be compiled once.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace, Tracer};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
 
 use super::start_offset;
-use crate::library::State;
 use crate::library::buffer::Buffer;
 use crate::library::builtin::{Builtin, builtin, closure_over};
 use crate::library::call::{Call, Fault, Outcome, ensure_allowed, ensure_room, one, work};
 use crate::semantics;
+use crate::state::Type;
+use crate::state::library::{Patterns, RECENT_PATTERNS, State};
 use crate::text::pattern::{Capture, Captures, Pattern, PatternError};
 
 /// When the cache holds this many patterns it starts afresh, so that generated ones cannot fill memory.
 const MAX_CACHED_PATTERNS: usize = 512;
 /// A longer pattern is compiled for each use.
 const MAX_CACHED_LENGTH: usize = 1024;
-/// The entries of the direct-mapped cache in front of the table. A power of two.
-const RECENT_PATTERNS: usize = 128;
+
 /// In fewer bytes than this, a plain search is over before a vectorized searcher would have been set up.
 const SHORT_SEARCH: usize = 256;
-
-type Entry = (Gc<Str>, Rc<Pattern>);
-
-/// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
-pub struct Patterns {
-    /// Some of the entries of `compiled`.
-    recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
-    compiled: RefCell<HashMap<Gc<Str>, Rc<Pattern>>>,
-    /// For matches that run no guest code while they need their captures.
-    captures: RefCell<Captures>,
-}
-
-impl Default for Patterns {
-    fn default() -> Self {
-        let recent = [const { Cell::new(None) }; RECENT_PATTERNS];
-        Patterns { recent, compiled: RefCell::default(), captures: RefCell::default() }
-    }
-}
 
 impl Patterns {
     /// `action` must not use the cache.
@@ -84,15 +65,6 @@ fn compile(thread: &Thread, text: Gc<Str>, read: fn(&[u8]) -> Pattern) -> Outcom
     let pattern = read(text.bytes());
     thread.charge(pattern.bytes());
     Ok(Rc::new(pattern))
-}
-
-impl Trace for Patterns {
-    fn trace(&self, tracer: &mut Tracer) {
-        for (text, pattern) in self.compiled.borrow().iter() {
-            text.trace(tracer);
-            tracer.count(pattern.bytes());
-        }
-    }
 }
 
 impl From<PatternError> for Fault {
@@ -316,10 +288,7 @@ pub fn gsub(call: &Call) -> Outcome {
                 work(&mut meter, template.len())?;
                 found.expand(template.bytes(), &mut out)?;
             } else if !out.append_value(value)? {
-                return Err(Fault::new(format_args!(
-                    "invalid replacement value (a {})",
-                    semantics::Type::of(value).name()
-                )));
+                return Err(Fault::new(format_args!("invalid replacement value (a {})", Type::of(value).name())));
             }
             (copied, changed) = (captures.whole.end, true);
         }

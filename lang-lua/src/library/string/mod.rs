@@ -6,15 +6,14 @@ mod matching;
 mod nodes;
 mod packing;
 
-pub use matching::Patterns;
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values, partial};
 
-use super::State;
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, define_if_granted, table_of};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::semantics;
+use crate::state::library::State;
 
 const FUNCTIONS: &[Builtin] = &[
     builtin!("byte", byte, node = nodes::Byte),

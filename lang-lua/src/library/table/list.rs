@@ -2,9 +2,10 @@
 
 use perigord_runtime::{Gc, Meter, Object, Thread, Value, partial};
 
+use crate::event::Event;
 use crate::library::call::{Call, Fault, Outcome, ensure_allowed, work};
 use crate::number::Number;
-use crate::semantics::{self, Event, metamethod};
+use crate::semantics::{self, metamethod};
 
 pub const READ: Event = Event::Index;
 pub const WRITE: Event = Event::NewIndex;

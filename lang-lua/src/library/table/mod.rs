@@ -10,7 +10,7 @@ use perigord_runtime::{Gc, MAX_VALUES, Meter, Object, Thread, Value, Values};
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one, work};
-use crate::semantics;
+use crate::state::Type;
 
 const FUNCTIONS: &[Builtin] = &[
     builtin!("concat", concat, allocates),
@@ -91,7 +91,7 @@ fn concat(call: &Call) -> Outcome {
         work(&mut meter, 1)?;
         let value = list.get(index)?;
         if !out.append_value(value)? {
-            let name = semantics::Type::of(value).name();
+            let name = Type::of(value).name();
             return Err(Fault::new(format_args!("invalid value ({name}) at index {index} in table for 'concat'")));
         }
         if index < last {

@@ -1,0 +1,126 @@
+//! What the library keeps between calls.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+
+use foldhash::HashMap;
+use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Str, Thread, Trace, Tracer, Value, partial};
+
+use super::lua;
+use crate::number::Random;
+use crate::system::locale::Locale;
+use crate::system::stream::Stream;
+use crate::text::pattern::{Captures, Pattern};
+
+#[derive(Default, Fields, Trace)]
+pub(crate) struct State {
+    pub(crate) files: Files,
+    pub(crate) patterns: Patterns,
+    pub(crate) random: Random,
+    pub(crate) locale: RefCell<Locale>,
+    pub(crate) collector: CollectorSettings,
+    pub(crate) exit: Exit,
+    pub(crate) spare_bytes: Cell<Vec<u8>>,
+    pub(crate) package: Cell<Value>,
+    /// The host's function from a module's name to its text, or nil.
+    pub(crate) module_loader: Cell<Value>,
+    pub(crate) bound_loaders: [Cell<Option<Gc<CallTarget>>>; 4],
+    pub(crate) raise_for_coroutine: Cell<Value>,
+    pub(crate) integer_name: Cell<Value>,
+    pub(crate) float_name: Cell<Value>,
+    /// Where `debug.getinfo` makes its tables.
+    pub(crate) info_site: OnceCell<ObjectSite>,
+    /// The code of the functions that built-ins return.
+    pub(crate) codes_steps: Cell<[Value; 2]>,
+    pub(crate) gmatch_step: Cell<Option<Gc<CallTarget>>>,
+    pub(crate) lines_step: Cell<Option<Gc<CallTarget>>>,
+    pub(crate) wrapped_coroutine: Cell<Option<Gc<CallTarget>>>,
+}
+
+#[partial]
+impl State {
+    #[inline(always)]
+    pub(crate) fn of(thread: &Thread) -> &State {
+        &lua(thread).library
+    }
+}
+
+pub type File = Rc<RefCell<Stream>>;
+
+pub struct Files {
+    pub stdin: File,
+    pub stdout: File,
+    pub stderr: File,
+    pub(crate) opened: RefCell<Vec<Weak<RefCell<Stream>>>>,
+    pub(crate) metatable: Cell<Option<Gc<Object>>>,
+    pub(crate) input: Cell<Value>,
+    pub(crate) output: Cell<Value>,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        let [stdin, stdout, stderr] =
+            [Stream::stdin(), Stream::stdout(), Stream::stderr()].map(RefCell::new).map(Rc::new);
+        let (opened, metatable, input, output) = Default::default();
+        Files { stdin, stdout, stderr, opened, metatable, input, output }
+    }
+}
+
+impl Trace for Files {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.metatable.trace(tracer);
+        self.input.trace(tracer);
+        self.output.trace(tracer);
+    }
+}
+
+/// The entries of the direct-mapped cache in front of the table. A power of two.
+pub(crate) const RECENT_PATTERNS: usize = 128;
+
+pub(crate) type Entry = (Gc<Str>, Rc<Pattern>);
+
+/// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
+pub struct Patterns {
+    /// Some of the entries of `compiled`.
+    pub(crate) recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
+    pub(crate) compiled: RefCell<HashMap<Gc<Str>, Rc<Pattern>>>,
+    /// For matches that run no guest code while they need their captures.
+    pub(crate) captures: RefCell<Captures>,
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        let recent = [const { Cell::new(None) }; RECENT_PATTERNS];
+        Patterns { recent, compiled: RefCell::default(), captures: RefCell::default() }
+    }
+}
+
+impl Trace for Patterns {
+    fn trace(&self, tracer: &mut Tracer) {
+        for (text, pattern) in self.compiled.borrow().iter() {
+            text.trace(tracer);
+            tracer.count(pattern.bytes());
+        }
+    }
+}
+
+/// What a program has set and can read back. The pause spaces full collections. The step multiplier paces an
+/// incremental collector, and ours never works in steps.
+pub struct CollectorSettings {
+    pub(crate) generational: Cell<bool>,
+    pub(crate) pause: Cell<i64>,
+    pub(crate) step_multiplier: Cell<i64>,
+}
+
+impl Default for CollectorSettings {
+    fn default() -> Self {
+        CollectorSettings { generational: Cell::new(true), pause: Cell::new(200), step_multiplier: Cell::new(100) }
+    }
+}
+
+#[derive(Default)]
+pub struct Exit {
+    /// Whether `run_to_end` waits at the bottom of the main stack.
+    pub(crate) can_unwind: Cell<bool>,
+    pub(crate) status: Cell<i32>,
+}

@@ -1,0 +1,86 @@
+//! What one Lua world holds besides its objects. The modules that act on it come later in the crate's order.
+
+mod control;
+mod hooks;
+mod lazy;
+pub(crate) mod library;
+mod types;
+
+use std::any::Any;
+use std::cell::Cell;
+
+pub(crate) use control::{Context, Control, Trampolines};
+pub use control::{Status, running, status};
+pub(crate) use hooks::{HookState, Hooks};
+use perigord_runtime::{
+    CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, heap_type, partial,
+};
+pub(crate) use lazy::Lazy;
+pub(crate) use types::Metatables;
+pub use types::Type;
+
+/// The state of Lua in one engine. Compiled code takes its plain fields for constants.
+#[derive(Fields, Trace)]
+pub struct Lua {
+    pub globals: Gc<Object>,
+    pub registry: Gc<Object>,
+    /// `package.loaded`, where messages and tracebacks look for the names of functions.
+    pub loaded: Gc<Object>,
+    /// The value that stands for the main thread. It never runs.
+    pub main: Gc<Coroutine>,
+    /// The functions that nodes and stack walks know by identity, for the library to publish.
+    pub next: Gc<Closure>,
+    pub ipairs_step: Gc<Closure>,
+    pub pcall: Gc<Closure>,
+    pub xpcall: Gc<Closure>,
+    pub yield_: Gc<Closure>,
+    pub(crate) library: library::State,
+    pub(crate) metatables: Metatables,
+    pub(crate) control: Control,
+    pub(crate) trampolines: Trampolines,
+    pub(crate) hooks: Hooks,
+    pub(crate) warns: Cell<bool>,
+    /// Where strings are put together.
+    pub(crate) scratch: Cell<Vec<u8>>,
+    /// The message handler of a host's calls.
+    pub(crate) trace_recorder: Cell<Value>,
+    pub(crate) builtins: Gc<Unit>,
+}
+
+/// The state of the engine that `thread` belongs to.
+#[partial]
+#[inline(always)]
+pub fn lua(thread: &Thread) -> &Lua {
+    thread.language::<Lua>()
+}
+
+/// The code of a built-in whose closures have `captures` variables. It lives as long as the engine, so make it once.
+pub fn builtin_target(thread: &Thread, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
+    let lua = lua(thread);
+    let target = Nodes::of(thread, lua.builtins).native_target(name, captures, function);
+    lua.hooks.register(thread, target);
+    target
+}
+
+/// A built-in with no captures. `name` is for the engine's traces; messages find the name that the program used.
+pub fn builtin(thread: &Thread, name: &str, function: Native) -> Gc<Closure> {
+    Closure::new(thread, builtin_target(thread, name, 0, function))
+}
+
+/// A full userdata: any Rust value that refers to no guest object, with a metatable.
+#[derive(Fields, Trace)]
+pub struct Userdata {
+    pub(crate) metatable: Cell<Option<Gc<Object>>>,
+    data: Box<dyn Any>,
+}
+heap_type!(Userdata);
+
+impl Userdata {
+    pub(crate) fn new(data: impl Any) -> Self {
+        Userdata { metatable: Cell::new(None), data: Box::new(data) }
+    }
+
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.data.downcast_ref()
+    }
+}
