@@ -5,12 +5,12 @@ use perigord_runtime::{
     Statement, Thread, Thrown, Value, Values, explode, partial, transfer_to_interpreter,
 };
 
-use crate::state::Lazy;
 use super::indexing::Lookup;
 use super::metamethod::Metamethod;
 use super::operands::List;
 use crate::event::Event;
 use crate::semantics::callable;
+use crate::state::Lazy;
 
 /// Calls whatever is in a slot, with the slots above it and then `rest`, and pops them.
 #[derive(Fields, Part)]

@@ -8,12 +8,12 @@ use perigord_runtime::{
     Node, Object, Operand, Part, Paths, Reflect, Statement, Tag, Thread, Thrown, Value, Values, partial, unexpected,
 };
 
-use crate::state::Lazy;
 use super::metamethod::Metamethod;
 use super::operands::Pair;
 use crate::event::Event;
 use crate::semantics::work::count_key;
 use crate::semantics::{MAX_CACHED_DELEGATIONS, index_after, set_index};
+use crate::state::Lazy;
 
 const TO_TABLE: u16 = 1;
 const TO_NOTHING: u16 = 2;

@@ -5,9 +5,9 @@ use perigord_runtime::{
     in_interpreter, partial, unexpected,
 };
 
-use crate::state::Lazy;
 use crate::event::Event;
 use crate::semantics::{is_number, metatable};
+use crate::state::Lazy;
 
 const OF_TABLE: u16 = 1;
 const OF_STRING: u16 = 2;

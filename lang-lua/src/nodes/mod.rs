@@ -26,4 +26,3 @@ pub(crate) mod packed;
 pub(crate) mod strings;
 pub(crate) mod tables;
 pub(crate) mod variables;
-

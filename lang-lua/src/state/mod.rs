@@ -12,10 +12,10 @@ use std::cell::Cell;
 pub(crate) use control::{Context, Control, Trampolines};
 pub use control::{Status, running, status};
 pub(crate) use hooks::{HookState, Hooks};
+pub(crate) use lazy::Lazy;
 use perigord_runtime::{
     CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, heap_type, partial,
 };
-pub(crate) use lazy::Lazy;
 pub(crate) use types::Metatables;
 pub use types::Type;
 
