@@ -80,24 +80,42 @@ pub fn intrinsic(arguments: TokenStream, item: TokenStream) -> TokenStream {
     })
 }
 
-/// Makes a node from one method for each case of its operands. The impl is also [`#[partial]`](macro@partial).
+/// Makes a node from one method for each case of its operands. The impl, which may be generic, is also
+/// [`#[partial]`](macro@partial).
 ///
-/// `cases = Name` names the state that the node keeps in its field `cases`, and which starts as `Default`. The node gets
-/// `execute(&self, frame, operands…)`, which returns a `Value` unless `result = Type`. With `children(a, b)` it is also
-/// an `Expression` whose operands are those fields' values. A case that runs guest code must hold what it needs after.
+/// The node gets `execute(&self, frame, operands…)`. A case that runs guest code must hold what it needs afterwards.
 ///
-/// A `#[case]` takes `&self` and the frame if it likes, then each operand as a type that implements `FromValue`, and
-/// any of its cached values. It may return a `Result`. Its attribute takes:
+/// | Argument | Effect |
+/// |---|---|
+/// | `cases = Name` | names the state that the node keeps in its field `cases`, and which starts as `Default` |
+/// | `children(a, b)` | makes it an `Expression` whose operands are those fields' values |
+/// | `operands = expression` | the same, with an expression over `self` and `frame` that gives a tuple of them |
+/// | `result = Type` | what `execute` returns, if not a `Value`. `bool` gives `test`, `Values` gives `evaluate_all`, and `Flow` makes a `Statement` |
+/// | `intrinsic` | makes it an `Intrinsic`. A case takes as many leading arguments as it likes, and `arguments` is in scope. What no case takes is declined |
+/// | `given(name: Type, …)` | further parameters of `execute`, which a case takes by name |
+/// | `uncached = name` | adds `name(thread, operands…)`, which runs the cases that take neither `self`, the frame nor anything cached |
+/// | `holds(name: Type, …)` | small constants that are kept beside the set, in `cases`, which is then made by `Name::new(…)`. The frame is set to a held `site: u32` before a case that takes the thread and can fail |
+///
+/// The state has those of the impl's type parameters that the cached types name.
+///
+/// A `#[case]` takes `&self`, the frame and the thread if it likes, each operand as a type that implements `FromValue`,
+/// and anything that it has cached. It may return a `Result`. If it returns an `Option`, `None` *declines*: the case has
+/// had no effect, and the next one is tried. A result is converted through `IntoValue`, and `()` is no values, or
+/// `Flow::Normal`. The attribute takes:
 ///
 /// | | |
 /// |---|---|
-/// | `guard = expression` | a further condition, on the parameters and `self` |
+/// | `guard = expression` | a further condition, on the parameters, `self`, `frame` and `thread` |
 /// | `cached(name: Type = expression, …)` | values that are computed on activation, and are constants from then on |
 /// | `limit = 3` | how many sets of cached values to keep |
+/// | `child(name: Type = expression)` | a node that is made on activation, from `self`, `thread` and what is `given`. The case takes a reference |
 /// | `replaces(case, …)` | earlier cases that it covers, and that are dropped once it is active |
+/// | `rare` | the interpreter has this case, and all later ones, out of line. A fallback takes it too |
+/// | `independent` | its result is right for all that it accepts, so it need not check that no inactive earlier case applies |
 ///
 /// The first case that applies is run, whichever are active, and the `#[fallback]` only when none applies. A case that
-/// has cached values or is replaced may lose its operands to a later one, which must then give the same result.
+/// caches or is replaced may lose its operands to a later one, which must then give the same result. So may any case to
+/// an `independent` one, and, in a node with an `uncached` form, any case that is not part of that form.
 #[proc_macro_attribute]
 pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = syn::parse(item).and_then(|block| specialize::expand(arguments.into(), block));
@@ -124,7 +142,8 @@ pub fn fields(input: TokenStream) -> TokenStream {
 /// Derives [`Fields`], and makes the type a node whose parts are the fields that implement `Part`, `Node` or `Trace`.
 ///
 /// A field `line: u32`, or `site: u32`, tells inspection and reports where in the source the node is.
-#[proc_macro_derive(Node, attributes(fields, perigord))]
+/// They call it by the name of its type, unless `#[node(name = expression)]` gives another, as a generic node may.
+#[proc_macro_derive(Node, attributes(fields, node, perigord))]
 pub fn node(input: TokenStream) -> TokenStream {
     derive(input, walk::node)
 }

@@ -76,8 +76,18 @@ fn visit(input: &DeriveInput, runtime: &syn::Path) -> Result<(TokenStream, Token
     Ok((quote!(#(__with.#places(self.#places);)* #parts), visitor))
 }
 
+fn node_name(input: &DeriveInput) -> Result<TokenStream> {
+    let Some(attribute) = input.attrs.iter().find(|attribute| attribute.path().is_ident("node")) else {
+        return Ok(input.ident.to_string().into_token_stream());
+    };
+    match attribute.parse_args::<syn::MetaNameValue>() {
+        Ok(setting) if setting.path.is_ident("name") => Ok(setting.value.into_token_stream()),
+        _ => Err(Error::new_spanned(attribute, "expected `#[node(name = expression)]`")),
+    }
+}
+
 pub fn node(input: &DeriveInput) -> Result<TokenStream> {
-    let (runtime, name) = (Settings::read(&input.attrs)?.runtime, input.ident.to_string());
+    let (runtime, name) = (Settings::read(&input.attrs)?.runtime, node_name(input)?);
     let (body, visitor) = visit(input, &runtime)?;
     let members = quote! {
         fn name(&self) -> &'static str { #name }

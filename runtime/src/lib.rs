@@ -101,6 +101,8 @@ pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, Na
 pub use crate::core::function::variable::{Variable, VariableSite};
 pub use crate::core::limits::Stop;
 pub use crate::core::limits::steps::Meter;
+#[doc(hidden)]
+pub use crate::core::nodes::cases as __cases;
 pub use crate::core::nodes::child::{Child, Slice};
 pub use crate::core::nodes::intrinsic::{Arguments, Intrinsic, IntrinsicFactory};
 pub use crate::core::nodes::operand::Operand;

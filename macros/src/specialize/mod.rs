@@ -1,179 +1,152 @@
 //! `#[specialize]`: from one small method for each case to a node that runs only the cases that it has needed.
 //!
-//! The state is a set of active cases, and the cached values of each. Compiled code takes it for constant. It needs no
-//! invalidation, since old state is never wrong: at worst it misses, and a miss leaves compiled code. One
-//! execution reads the set once, since the interpreter may finish it with a set that compiled code began it with.
+//! The state is a set of active cases, and what each has cached. Compiled code takes it for constant. It needs no
+//! invalidation, since old state is never wrong: at worst it misses, and a miss leaves compiled code, or in cautious
+//! code takes a path that needs no state. One execution reads the set once, since the interpreter may finish it with a
+//! set that compiled code began it with.
 
 mod case;
+mod dispatch;
+mod roles;
+mod state;
+mod types;
 
+use case::{Case, Named, parse_list};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use syn::parse::Parser;
-use syn::{Error, ImplItem, ItemImpl, Result, Type};
+use syn::{Error, Expr, ImplItem, ItemImpl, Result, Type, parse_quote};
 
-use case::{Cached, Case, is_named, last_segment};
-
-/// The active cases are the bits of a `u32`.
+/// The active cases are the bits of a `u32` at most.
 const MAX_CASES: usize = 32;
+
+/// Where the operands come from.
+enum Source {
+    /// Whoever calls `execute`.
+    Caller,
+    Children(Vec<Ident>),
+    /// An expression for a tuple of them.
+    Tuple(Expr),
+    /// The arguments of a built-in.
+    Arguments,
+}
 
 struct Node {
     runtime: syn::Path,
     state: Ident,
-    children: Option<Vec<Ident>>,
-    result: Option<Type>,
+    source: Source,
+    result: Type,
+    holds: Vec<Named>,
+    given: Vec<Named>,
+    uncached: Option<Ident>,
     /// The fallback, if there is one, is the last.
     cases: Vec<Case>,
+    /// For each case, the set of those that it replaces, directly or not.
+    replaced: Vec<u32>,
     /// The names of the operands, before any conversion.
     values: Vec<Ident>,
 }
 
 pub fn expand(arguments: TokenStream, mut block: ItemImpl) -> Result<TokenStream> {
     let node = Node::read(arguments, &mut block)?;
-    let (runtime, state, methods, expression) =
-        (&node.runtime, node.state_type(), node.methods()?, node.expression(&block));
-    block.items.push(ImplItem::Verbatim(methods));
-    Ok(quote!(#state #[#runtime::partial(crate = #runtime)] #block #expression))
+    let (runtime, state, role) = (&node.runtime, node.state_type(&block.generics), node.role(&block));
+    block.items.extend(syn::parse2::<ItemImpl>(node.methods())?.items);
+    Ok(quote!(#state #[#runtime::partial(crate = #runtime)] #block #role))
 }
 
 impl Node {
     fn read(arguments: TokenStream, block: &mut ItemImpl) -> Result<Node> {
-        let (mut runtime, mut state, mut children, mut result) = (crate::default_runtime(), None, None, None);
+        let (mut runtime, mut state, mut result, mut uncached) = (crate::default_runtime(), None, None, None);
+        let (mut sources, mut holds, mut given) = (Vec::new(), Vec::new(), Vec::new());
         let parser = syn::meta::parser(|meta| {
             match meta.path.get_ident().map(Ident::to_string).as_deref() {
                 Some("crate") => runtime = meta.value()?.parse()?,
                 Some("cases") => state = Some(meta.value()?.parse()?),
                 Some("result") => result = Some(meta.value()?.parse()?),
-                Some("children") => {
-                    let names: &mut Vec<_> = children.insert(Vec::new());
-                    meta.parse_nested_meta(|child| child.path.require_ident().map(|name| names.push(name.clone())))?;
-                }
+                Some("uncached") => uncached = Some(meta.value()?.parse()?),
+                Some("holds") => holds = parse_list(meta.input)?,
+                Some("given") => given = parse_list(meta.input)?,
+                Some("children") => sources.push(Source::Children(parse_list(meta.input)?)),
+                Some("operands") => sources.push(Source::Tuple(meta.value()?.parse()?)),
+                Some("intrinsic") => sources.push(Source::Arguments),
                 _ => {
-                    return Err(meta.error("expected `cases = Name`, `children(…)`, `result = Type` or `crate = path`"));
+                    return Err(meta.error(
+                        "expected `cases = Name`, `children(…)`, `operands = …`, `intrinsic`, `result = Type`, \
+                         `uncached = name`, `holds(…)`, `given(…)` or `crate = path`",
+                    ));
                 }
             }
             Ok(())
         });
         parser.parse2(arguments)?;
-        let mut cases = Vec::new();
-        for item in &mut block.items {
-            if let ImplItem::Fn(method) = item {
-                cases.extend(Case::take(method)?);
-            }
-        }
-        cases.sort_by_key(|case| case.is_fallback);
-        let refuse = |message: &str| Error::new_spanned(&block.self_ty, message);
+        let owner = block.self_ty.clone();
+        let refuse = |message: &str| Error::new_spanned(&owner, message);
         let state =
             state.ok_or_else(|| refuse("name the type of the node's `cases` field: `#[specialize(cases = Name)]`"))?;
-        if cases.len() > MAX_CASES || cases.iter().filter(|case| case.is_fallback).count() > 1 {
-            return Err(refuse("a node has at most 32 cases, of which one may be a fallback"));
+        if sources.len() + usize::from(!given.is_empty()) > 1 {
+            return Err(refuse("a node has one of `children`, `operands`, `intrinsic` and `given` at most"));
         }
-        if !cases.iter().any(Case::is_total) {
-            return Err(refuse("some operands match no case: add a `#[fallback]`"));
+        let source = sources.pop().unwrap_or(Source::Caller);
+        if let Source::Arguments = source {
+            given.push(Named { name: format_ident!("arguments"), ty: parse_quote!(#runtime::Arguments) });
+            if result.replace(parse_quote!(#runtime::Values)).is_some() {
+                return Err(refuse("the `result` of an intrinsic is always `Values`"));
+            }
         }
-        let count = children.as_ref().map_or(cases[0].operands.len(), Vec::len);
-        if let Some(odd) = cases.iter().find(|case| case.operands.len() != count) {
-            return Err(Error::new_spanned(&odd.name, format!("each case of this node takes {count} operands")));
-        }
-        let values = (0..count).map(|index| format_ident!("__value{index}")).collect();
-        Ok(Node { runtime, state, children, result, cases, values })
+        let result = result.unwrap_or_else(|| parse_quote!(#runtime::Value));
+        let (cases, replaced, values) = Default::default();
+        let mut node = Node { runtime, state, source, result, holds, given, uncached, cases, replaced, values };
+        node.read_cases(block)?;
+        node.check().map_err(refuse)?;
+        node.values = (0..node.count_operands()?).map(|index| format_ident!("__value{index}")).collect();
+        node.replaced = node.find_replaced()?;
+        Ok(node)
     }
 
-    fn entry_type(&self, case: &Case) -> Ident {
-        format_ident!("__{}_{}", self.state, case.name)
+    fn read_cases(&mut self, block: &mut ItemImpl) -> Result<()> {
+        for item in &mut block.items {
+            if let ImplItem::Fn(method) = item {
+                self.cases.extend(Case::take(method, &self.given, &self.result)?);
+            }
+        }
+        if matches!(self.source, Source::Arguments) && !self.cases.iter().any(Case::is_total) {
+            let runtime = &self.runtime;
+            let mut method = parse_quote!(#[fallback(rare)] fn declined() -> #runtime::Values { #runtime::Values::DECLINED });
+            self.cases.extend(Case::take(&mut method, &self.given, &self.result)?);
+            block.items.push(ImplItem::Fn(method));
+        }
+        self.cases.sort_by_key(|case| case.is_fallback);
+        Ok(())
     }
 
-    /// Where a cached value is kept. A heap object is held weakly.
-    fn holder(&self, Cached { ty, .. }: &Cached) -> TokenStream {
-        let runtime = &self.runtime;
-        match last_segment(ty).filter(|segment| segment.ident == "Gc") {
-            Some(syn::PathSegment { arguments, .. }) => quote!(#runtime::Weak #arguments),
-            None => quote!(#runtime::Final<::core::option::Option<#ty>>),
-        }
-    }
-
-    fn state_type(&self) -> TokenStream {
-        let Node { runtime, state, .. } = self;
-        let (mut types, mut fields, mut defaults, mut visits) = (quote!(), quote!(), quote!(), quote!());
-        for case in self.cases.iter().filter(|case| !case.cached.is_empty()) {
-            let (name, entry, limit, used) = (&case.name, self.entry_type(case), usize::from(case.limit), used(case));
-            let (names, holders) =
-                (case.cached.iter().map(|cached| &cached.name), case.cached.iter().map(|c| self.holder(c)));
-            types.extend(quote! {
-                #[derive(Default, #runtime::Fields, #runtime::Part)]
-                #[perigord(crate = #runtime)]
-                #[allow(non_camel_case_types)]
-                struct #entry { #(#names: #holders),* }
-            });
-            fields.extend(quote!(#name: [#entry; #limit], #used: ::core::cell::Cell<u8>,));
-            defaults.extend(quote!(#name: ::core::array::from_fn(|_| Default::default()), #used: Default::default(),));
-            visits.extend(quote!(#runtime::Part::visit(&self.#name, ::core::stringify!(#name), visitor);));
-        }
-        let descriptions: Vec<_> = self
-            .cases
-            .iter()
-            .map(|case| {
-                let (name, used) = (case.name.to_string(), used(case));
-                if case.cached.is_empty() {
-                    quote!((#name, None::<u8>))
-                } else {
-                    quote!((#name, Some(self.#used.get())))
-                }
-            })
-            .collect();
-        quote! {
-            #types
-
-            /// The cases that a node has needed so far.
-            #[derive(#runtime::Fields)]
-            #[perigord(crate = #runtime)]
-            pub struct #state { __active: ::core::cell::Cell<u32>, #fields }
-
-            impl Default for #state {
-                fn default() -> Self {
-                    Self { __active: Default::default(), #defaults }
-                }
-            }
-
-            impl ::core::fmt::Display for #state {
-                fn fmt(&self, formatter: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                    let mut separator = "";
-                    for (index, (name, entries)) in [#(#descriptions),*].into_iter().enumerate() {
-                        if self.__active.get() >> index & 1 != 0 {
-                            ::core::write!(formatter, "{}{}", ::core::mem::replace(&mut separator, ", "), name)?;
-                            entries.map_or(Ok(()), |entries| ::core::write!(formatter, " ({} cached)", entries))?;
-                        }
-                    }
-                    if separator.is_empty() { formatter.write_str("uninitialized") } else { Ok(()) }
-                }
-            }
-
-            impl #runtime::inspect::Recorded for #state {
-                fn read(&self) -> #runtime::inspect::Reading {
-                    let all = [#(#descriptions),*].into_iter().enumerate();
-                    let active = all.filter(|(index, _)| self.__active.get() >> index & 1 != 0);
-                    let case = |name, entries: Option<u8>| #runtime::inspect::Case { name, entries: entries.unwrap_or(0).into() };
-                    #runtime::inspect::Reading::Cases(active.map(|(_, (name, entries))| case(name, entries)).collect())
-                }
-
-                // Activation looks at the option itself.
-                fn generalize(&self) {}
-
-                fn change_paths(&self, change: &mut dyn FnMut(u32) -> u32) {
-                    self.__active.set(change(self.__active.get()));
-                }
-            }
-
-            impl #runtime::Part for #state {
-                fn visit(&self, name: &'static str, visitor: &mut dyn #runtime::Visitor) {
-                    visitor.recorded(name, self);
-                    #visits
-                }
-            }
+    fn check(&self) -> std::result::Result<(), &'static str> {
+        let cases = || self.cases.iter();
+        if self.cases.len() > MAX_CASES || cases().filter(|case| case.is_fallback).count() > 1 {
+            Err("a node has at most 32 cases, of which one may be a fallback")
+        } else if !cases().any(Case::is_total) {
+            Err("some operands match no case: add a `#[fallback]`")
+        } else if self.uncached.is_some() && !self.given.is_empty() {
+            Err("an `uncached` form takes only the operands, so it does not go with `given` or `intrinsic`")
+        } else if self.uncached.is_some() && !cases().any(|case| case.is_total() && case.stands_alone()) {
+            Err("an `uncached` form needs a fallback that takes neither `self` nor the frame: take the thread")
+        } else {
+            Ok(())
         }
     }
 
-    /// For each case, the set of those that it replaces, directly or not.
-    fn replaced(&self) -> Result<Vec<u32>> {
+    fn count_operands(&self) -> Result<usize> {
+        let count = match &self.source {
+            Source::Arguments => return Ok(self.cases.iter().map(|case| case.operands.len()).max().unwrap_or(0)),
+            Source::Children(children) => children.len(),
+            _ => self.cases[0].operands.len(),
+        };
+        match self.cases.iter().find(|case| case.operands.len() != count) {
+            Some(odd) => Err(Error::new_spanned(&odd.name, format!("each case of this node takes {count} operands"))),
+            None => Ok(count),
+        }
+    }
+
+    fn find_replaced(&self) -> Result<Vec<u32>> {
         let mut sets = Vec::new();
         for case in &self.cases {
             let mut set = 0;
@@ -188,158 +161,12 @@ impl Node {
         Ok(sets)
     }
 
-    /// Runs `then` if `condition` holds and the operands have the case's types, with their names in scope.
-    fn if_typed(&self, case: &Case, condition: TokenStream, then: TokenStream) -> TokenStream {
-        let (runtime, values, frame) = (&self.runtime, &self.values, &case.frame);
-        let (names, types) =
-            (case.operands.iter().map(|operand| &operand.0), case.operands.iter().map(|operand| &operand.1));
-        quote! {
-            if #condition #(&& let Some(#names) = <#types as #runtime::FromValue>::from_value(#values))* {
-                let #frame = __frame;
-                #then
-            }
-        }
+    /// The narrowest integer that has a bit for each case.
+    fn set_type(&self) -> Ident {
+        format_ident!("u{}", self.cases.len().next_power_of_two().max(8))
     }
 
-    fn answer(&self, case: &Case) -> TokenStream {
-        let (runtime, call) = (&self.runtime, &case.call);
-        match (case.can_fail, &self.result) {
-            (true, Some(_)) => quote!(return #call;),
-            (false, Some(_)) => quote!(return Ok(#call);),
-            (true, None) => quote!(return Ok(#runtime::IntoValue::into_value(#call?));),
-            (false, None) => quote!(return Ok(#runtime::IntoValue::into_value(#call));),
-        }
+    fn has_site(&self) -> bool {
+        self.holds.iter().any(|held| held.name == "site")
     }
-
-    fn methods(&self) -> Result<TokenStream> {
-        let (Node { runtime, values, .. }, replaced) = (self, self.replaced()?);
-        let stable = quote!(#runtime::__method::raw::stable);
-        let parameters = quote!(&self, __frame: &#runtime::Frame #(, #values: #runtime::Value)*);
-        let quiet = quote!(#[allow(unused, clippy::all)]);
-        let (mut active, mut inactive, mut activate, mut tests) = (quote!(), quote!(), quote!(), quote!());
-        // For each earlier case that keeps its operands for good, a condition that they are not its operands.
-        let mut precedence: Vec<TokenStream> = Vec::new();
-        for (index, case) in self.cases.iter().enumerate() {
-            let (bit, answer, name, used, limit) =
-                (1u32 << index, self.answer(case), &case.name, used(case), case.limit);
-            let replacers =
-                (0..).zip(&replaced).fold(0u32, |set, (other, its)| set | u32::from(its & bit != 0) << other);
-            let guarded =
-                |then: TokenStream| case.guard.as_ref().map_or(then.clone(), |guard| quote!(if #guard { #then }));
-            let (mut is_active, mut is_possible) =
-                (quote!(__active & #bit != 0), quote!(__active & (#bit | #replacers) == 0));
-            let (mut run, mut remember) = (guarded(answer.clone()), quote!());
-            let names: Vec<_> = case.cached.iter().map(|cached| &cached.name).collect();
-            let initialize = case.cached.iter().map(|Cached { name, ty, initial }| quote!(let #name: #ty = #initial;));
-            let initialize = quote!(#(#initialize)*);
-            if !names.is_empty() {
-                run = quote!(for __entry in #runtime::explode(&self.cases.#name) { if #(let Some(#names) = __entry.#names.get())&&* { #run } });
-                is_possible = quote!(__active & #replacers == 0 && #stable(&self.cases.#used) < #limit);
-                remember = quote! {
-                    let __entry = &self.cases.#name[usize::from(self.cases.#used.replace(self.cases.#used.get() + 1))];
-                    #(__entry.#names.set(__frame.thread(), Some(#names));)*
-                };
-            }
-            if case.is_fallback {
-                is_active.extend(quote!(&& !self.__has_inactive_case(__frame, #(#values,)* __active)));
-                is_possible = quote!(true);
-            } else {
-                let found = guarded(quote!(return true;));
-                inactive.extend(self.if_typed(case, is_possible.clone(), quote!(#initialize #found)));
-                if !precedence.is_empty() {
-                    run = quote!(if #(#precedence)&&* { #run });
-                }
-                if names.is_empty() && replacers == 0 {
-                    let (test, body) = (format_ident!("__applies_{name}"), self.if_typed(case, quote!(true), found));
-                    tests.extend(quote!(#[inline(always)] #quiet fn #test(#parameters) -> bool { #body false }));
-                    precedence.push(quote!((__active & #bit != 0 || !self.#test(__frame, #(#values),*))));
-                }
-            }
-            active.extend(self.if_typed(case, is_active, run));
-            if replacers != 0 {
-                is_possible.extend(quote!(&&__frame.thread().options().engine.specialization));
-            }
-            let dropped = replaced[index];
-            let first_run = guarded(
-                quote!(#remember self.cases.__active.set(self.cases.__active.get() & !#dropped | #bit); #answer),
-            );
-            activate.extend(self.if_typed(case, is_possible, quote!(#initialize #first_run)));
-        }
-        let result = self.result.as_ref().map_or(quote!(#runtime::Value), |ty| quote!(#ty));
-        let result = quote!(::core::result::Result<#result, #runtime::Thrown>);
-        Ok(quote! {
-            /// Runs the first case that applies to the operands, which it activates if need be.
-            #[inline(always)]
-            #quiet
-            pub fn execute(#parameters) -> #result {
-                let __active = #stable(&self.cases.__active);
-                #active
-                #runtime::transfer_to_interpreter();
-                self.__activate(__frame, #(#values),*)
-            }
-
-            #tests
-
-            #[inline(never)]
-            #quiet
-            fn __has_inactive_case(#parameters, __active: u32) -> bool {
-                #inactive
-                false
-            }
-
-            #[boundary]
-            #[cold]
-            #quiet
-            fn __activate(#parameters) -> #result {
-                // Compiled code gets here with the state that it was made for, and the case may be active by now.
-                let __active = self.cases.__active.get();
-                #active
-                #activate
-                ::core::unreachable!("a case that replaces another must apply wherever that did")
-            }
-        })
-    }
-
-    /// The node as an expression over its children.
-    fn expression(&self, block: &ItemImpl) -> Option<TokenStream> {
-        let (Node { runtime, values, .. }, children) = (self, self.children.as_ref()?);
-        let operands = match (&children[..], &values[..]) {
-            ([only], [value]) => quote!(let #value = self.#only.evaluate(__frame)?;),
-            ([left, right], [a, b]) => {
-                quote!(let (#a, #b) = self.#right.evaluate_after(__frame, self.#left.evaluate(__frame)?)?;)
-            }
-            _ => {
-                let indices = 0..children.len();
-                quote! {
-                    let __top = __frame.top();
-                    #(__frame.push(self.#children.evaluate(__frame)?);)*
-                    #(let #values = __frame.get(__top + #indices);)*
-                    __frame.truncate(__top);
-                }
-            }
-        };
-        let call = quote!(self.execute(__frame, #(#values),*));
-        let value =
-            if self.result.is_some() { quote!(Ok(#runtime::IntoValue::into_value(#call?))) } else { call.clone() };
-        let test = self.result.as_ref().filter(|ty| is_named(ty, "bool")).map(|_| {
-            quote!(fn test(&self, __frame: &#runtime::Frame) -> ::core::result::Result<bool, #runtime::Thrown> { #operands #call })
-        });
-        let (ty, (generics, _, clause)) = (&block.self_ty, block.generics.split_for_impl());
-        Some(quote! {
-            #[#runtime::partial(crate = #runtime)]
-            impl #generics #runtime::Expression for #ty #clause {
-                fn evaluate(&self, __frame: &#runtime::Frame) -> ::core::result::Result<#runtime::Value, #runtime::Thrown> {
-                    #operands
-                    #value
-                }
-                #test
-            }
-        })
-    }
-}
-
-/// The field that counts the entries that a case has ever made. One whose object died is not made again, so that the
-/// state only moves towards generic.
-fn used(case: &Case) -> Ident {
-    format_ident!("__used_by_{}", case.name)
 }

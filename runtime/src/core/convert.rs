@@ -81,3 +81,12 @@ impl<T: HeapType> IntoValue for Gc<T> {
         Value::host::<T>(value)
     }
 }
+
+/// An optional operand: nil, which is also what a missing argument reads as, or a `T`.
+#[partial]
+impl<T: FromValue + Copy> FromValue for Option<T> {
+    #[inline(always)]
+    fn from_value(value: Value) -> Option<Self> {
+        if value.is_nil() { Some(None) } else { Some(Some(T::from_value(value)?)) }
+    }
+}

@@ -1,5 +1,6 @@
 //! Nodes: what a language's tree is made of, and the few that every language needs.
 
+pub mod cases;
 pub(crate) mod child;
 pub(crate) mod held;
 pub(crate) mod intrinsic;

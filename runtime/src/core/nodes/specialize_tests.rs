@@ -154,6 +154,234 @@ fn a_full_cache_goes_to_the_fallback() {
     });
 }
 
+/// An integer, or a float that is one.
+#[derive(Clone, Copy, crate::Flat)]
+struct Whole(i64);
+
+#[partial]
+impl crate::FromValue for Whole {
+    fn from_value(value: Value) -> Option<Self> {
+        match value.as_float() {
+            Some(float) if float.floor() == float => Some(Whole(float as i64)),
+            _ => Some(Whole(value.as_int()?)),
+        }
+    }
+}
+
+#[partial]
+trait Divisor: 'static {
+    const NAME: &'static str;
+    const VALUE: i64;
+}
+
+struct Two;
+
+#[partial]
+impl Divisor for Two {
+    const NAME: &'static str = "Half";
+    const VALUE: i64 = 2;
+}
+
+#[derive(Node)]
+#[node(name = D::NAME)]
+struct Share<D: Divisor> {
+    operand: Operand,
+    cases: ShareCases,
+    divisor: std::marker::PhantomData<D>,
+}
+
+#[specialize(cases = ShareCases, operands = self.operand.evaluate(frame)?, holds(site: u32), uncached = share)]
+impl<D: Divisor> Share<D> {
+    #[case]
+    fn exact(number: Whole) -> Option<i64> {
+        if number.0 % D::VALUE == 0 { Some(number.0 / D::VALUE) } else { None }
+    }
+
+    #[case(rare)]
+    fn inexact(number: i64) -> f64 {
+        number as f64 / D::VALUE as f64
+    }
+
+    #[fallback]
+    fn error(thread: &Thread, culprit: Value) -> Result<Value, Thrown> {
+        Err(thread.throw(culprit))
+    }
+}
+
+fn half(of: Value) -> Share<Two> {
+    Share { operand: Operand::constant(of), cases: ShareCases::new(7), divisor: std::marker::PhantomData }
+}
+
+#[test]
+fn a_case_converts_its_operands_and_may_decline() {
+    with_frame(|frame| {
+        let node = half(Value::float(8.0));
+        assert_eq!((node.evaluate(frame).unwrap().as_int(), node.cases.to_string().as_str()), (Some(4), "exact"));
+        assert_eq!(node.execute(frame, Value::int(3)).unwrap().as_float(), Some(1.5));
+        assert_eq!((node.name(), node.cases.to_string().as_str()), ("Half", "exact, inexact"));
+    });
+}
+
+#[test]
+fn the_uncached_form_and_every_state_of_the_node_agree() {
+    use crate::inspect::Recorded;
+    with_frame(|frame| {
+        let outcome = |result: Result<Value, Thrown>| format!("{:?}", result.map_err(|thrown| frame.thread().catch(thrown)));
+        for value in [Value::int(4), Value::int(5), Value::float(6.0), Value::float(7.0), Value::NIL] {
+            let expected = outcome(Share::<Two>::share(frame.thread(), value));
+            for set in 0..8 {
+                let node = half(value);
+                node.cases.change_paths(&mut |_| set);
+                assert_eq!(outcome(node.evaluate(frame)), expected, "{}", node.cases);
+            }
+        }
+    });
+}
+
+#[test]
+fn the_site_is_set_before_a_case_that_has_only_the_thread_to_fail_with() {
+    with_frame(|frame| {
+        half(Value::int(2)).evaluate(frame).unwrap();
+        assert_eq!(frame.site.get(), 0);
+        frame.thread().catch(half(Value::NIL).evaluate(frame).unwrap_err());
+        assert_eq!(frame.site.get(), 7);
+    });
+}
+
+#[test]
+fn the_state_is_as_small_as_it_can_be() {
+    assert_eq!((size_of::<DigitsCases>(), size_of::<ShareCases>()), (1, 8));
+}
+
+#[derive(Node)]
+struct Split {
+    number: Operand,
+    cases: SplitCases,
+}
+
+#[specialize(cases = SplitCases, children(number), result = crate::Values)]
+impl Split {
+    #[case(guard = number > 9)]
+    fn two_digits(thread: &Thread, number: i64) -> crate::Values {
+        crate::Values::two(thread, Value::int(number / 10), Value::int(number % 10))
+    }
+
+    #[case]
+    fn one_digit(number: i64) -> i64 {
+        number
+    }
+
+    #[fallback]
+    fn nothing(_: Value) {}
+}
+
+#[test]
+fn a_node_may_have_several_results() {
+    with_frame(|frame| {
+        let split = |value| Split { number: Operand::constant(value), cases: Default::default() };
+        let all = |value| Vec::from_iter(split(value).evaluate_all(frame).unwrap().iter().filter_map(Value::as_int));
+        assert_eq!([Value::int(42), Value::int(7), Value::TRUE].map(all), [vec![4, 2], vec![7], vec![]]);
+        assert_eq!(split(Value::int(42)).evaluate(frame).unwrap().as_int(), Some(4));
+    });
+}
+
+#[derive(Node)]
+struct PushOrBreak {
+    value: Operand,
+    cases: PushCases,
+}
+
+#[specialize(cases = PushCases, children(value), result = crate::Flow)]
+impl PushOrBreak {
+    #[case]
+    fn push(frame: &Frame, number: Option<i64>) {
+        frame.push(Value::int(number.unwrap_or(-1)));
+    }
+
+    #[fallback]
+    fn stop(_: Value) -> crate::Flow {
+        crate::Flow::Break
+    }
+}
+
+#[test]
+fn a_node_may_be_a_statement_and_an_operand_optional() {
+    with_frame(|frame| {
+        let flows = [Value::int(3), Value::NIL, Value::TRUE].map(|value| {
+            let node = PushOrBreak { value: Operand::constant(value), cases: Default::default() };
+            matches!(crate::Statement::execute(&node, frame), Ok(crate::Flow::Normal))
+        });
+        assert_eq!((flows, frame.get(0).as_int(), frame.get(1).as_int()), ([true, true, false], Some(3), Some(-1)));
+    });
+}
+
+#[derive(Default, Node)]
+struct Scale {
+    cases: ScaleCases,
+}
+
+#[derive(Node)]
+struct Factor {
+    value: i64,
+}
+
+#[specialize(cases = ScaleCases, given(first: i64), result = i64)]
+impl Scale {
+    #[case]
+    fn integer(number: i64) -> i64 {
+        number
+    }
+
+    #[case(independent, child(factor: Factor = Factor { value: first }))]
+    fn scaled(_: Value, factor: &Factor) -> i64 {
+        factor.value
+    }
+}
+
+#[test]
+fn a_child_is_made_once_and_an_independent_case_asks_no_earlier_one() {
+    with_frame(|frame| {
+        frame.push(Value::function(Nodes::new(frame.thread(), "test").native("owner", |_| Ok(crate::Values::NONE))));
+        let node = Scale::default();
+        let results = [(Value::NIL, 5), (Value::NIL, 6), (Value::int(1), 7)].map(|(value, first)| node.execute(frame, value, first));
+        assert_eq!((results, node.cases.to_string().as_str()), ([Ok(5); 3], "scaled"));
+    });
+}
+
+#[derive(Default, Node)]
+struct Sum {
+    cases: SumCases,
+}
+
+#[specialize(cases = SumCases, intrinsic)]
+impl Sum {
+    #[case(guard = arguments.len() == 1)]
+    fn one(only: i64) -> i64 {
+        only
+    }
+
+    #[case]
+    fn two(first: i64, second: i64) -> i64 {
+        first + second
+    }
+}
+
+#[test]
+fn an_intrinsic_takes_leading_arguments_and_declines_the_rest() {
+    use crate::{Arguments, Intrinsic, Values};
+    with_frame(|frame| {
+        let node = Sum::default();
+        let call = |list: &[Value]| {
+            let rest = Values::from_slice(frame.thread(), list);
+            node.call(frame, Arguments { window: 0, count: 0, site: 0, rest }).unwrap()
+        };
+        assert_eq!(call(&[Value::int(2)]).first().as_int(), Some(2));
+        assert_eq!(call(&[Value::int(2), Value::int(3)]).first().as_int(), Some(5));
+        assert!(call(&[Value::int(2), Value::TRUE]).is_declined());
+        assert_eq!(node.cases.to_string(), "one, two, declined");
+    });
+}
+
 #[test]
 #[cfg(debug_assertions)]
 fn every_graph_builds() {
