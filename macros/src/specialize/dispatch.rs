@@ -127,7 +127,8 @@ impl Node {
     /// The condition under which the case could take operands that it does not take yet.
     fn can_grow(&self, index: usize) -> TokenStream {
         let (runtime, case, replacers) = (&self.runtime, &self.cases[index], self.replacers(index));
-        let (used, limit, blockers, replacers) = (used(case), case.limit, bits(replacers | 1 << index), bits(replacers));
+        let (used, limit, blockers, replacers) =
+            (used(case), case.limit, bits(replacers | 1 << index), bits(replacers));
         if case.cached.is_empty() {
             quote!(__active & #blockers == 0)
         } else {
@@ -139,7 +140,11 @@ impl Node {
     fn mark(&self, scope: Scope, index: usize) -> TokenStream {
         let (case, bit, replaced) = (&self.cases[index], bits(1 << index), self.replaced[index]);
         let (make, given) = (format_ident!("__make_{}", case.name), self.given.iter().map(|given| &given.name));
-        let place = if scope == Scope::Frame { quote!(__frame.thread(), __frame.function()) } else { quote!(__thread, __owner) };
+        let place = if scope == Scope::Frame {
+            quote!(__frame.thread(), __frame.function())
+        } else {
+            quote!(__thread, __owner)
+        };
         let child = case.child.is_some().then(|| quote!(self.#make(#place, #(#given),*);));
         let kept = bits(!replaced & (u32::MAX >> (32 - self.cases.len())));
         quote!(#child self.cases.__active.set(self.cases.__active.get() & #kept | #bit);)
@@ -149,7 +154,7 @@ impl Node {
     fn activate(&self, index: usize) -> TokenStream {
         let (case, mut can_grow, mark) = (&self.cases[index], self.can_grow(index), self.mark(Scope::Frame, index));
         if self.replacers(index) != 0 {
-            can_grow.extend(quote!(&& __frame.thread().options().engine.specialization));
+            can_grow.extend(quote!(&&__frame.thread().options().engine.specialization));
         }
         // New cached values are used at once, since nothing says that they would fit a second time.
         let first_run = (!case.cached.is_empty()).then(|| {
@@ -257,7 +262,8 @@ impl Node {
             quote!(#site return self.__learn(__frame.thread(), #owner #inputs);)
         } else {
             let inactive = self.run_inactive();
-            methods.extend(quote!(#[cold] #quiet fn __go_on(#parameters __active: #set) -> #result { #inactive #leave }));
+            methods
+                .extend(quote!(#[cold] #quiet fn __go_on(#parameters __active: #set) -> #result { #inactive #leave }));
             quote!(return self.__go_on(__frame, #inputs __active);)
         };
         let mut miss = quote!(if #runtime::__cases::is_cautious() { #go_on } #leave);
@@ -265,7 +271,9 @@ impl Node {
         let active: Vec<_> = all.clone().map(|index| self.if_active(index)).collect();
         let (common, rare) = active.split_at(self.cases.iter().position(|case| case.is_rare).unwrap_or(active.len()));
         if !rare.is_empty() {
-            methods.extend(quote!(#[inline(never)] #quiet fn __rare(#parameters __active: #set) -> #result { #(#rare)* #miss }));
+            methods.extend(
+                quote!(#[inline(never)] #quiet fn __rare(#parameters __active: #set) -> #result { #(#rare)* #miss }),
+            );
             miss = quote!(self.__rare(__frame, #inputs __active));
         }
         if self.cases.iter().any(|case| case.is_fallback) {

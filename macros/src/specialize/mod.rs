@@ -111,7 +111,8 @@ impl Node {
         }
         if matches!(self.source, Source::Arguments) && !self.cases.iter().any(Case::is_total) {
             let runtime = &self.runtime;
-            let mut method = parse_quote!(#[fallback(rare)] fn declined() -> #runtime::Values { #runtime::Values::DECLINED });
+            let mut method =
+                parse_quote!(#[fallback(rare)] fn declined() -> #runtime::Values { #runtime::Values::DECLINED });
             self.cases.extend(Case::take(&mut method, &self.given, &self.result)?);
             block.items.push(ImplItem::Fn(method));
         }

@@ -16,7 +16,9 @@ impl Node {
             Source::Tuple(operands) => quote!(let (#(#values),*) = #operands;),
             Source::Children(children) => match &children[..] {
                 [only] => quote!(let #(#values)* = self.#only.evaluate(frame)?;),
-                [left, right] => quote!(let (#(#values),*) = self.#right.evaluate_after(frame, self.#left.evaluate(frame)?)?;),
+                [left, right] => {
+                    quote!(let (#(#values),*) = self.#right.evaluate_after(frame, self.#left.evaluate(frame)?)?;)
+                }
                 _ => quote! {
                     let __top = frame.top();
                     #(frame.push(self.#children.evaluate(frame)?);)*
@@ -29,9 +31,7 @@ impl Node {
 
     pub(super) fn role(&self, block: &ItemImpl) -> Option<TokenStream> {
         let (Node { runtime, values, result, .. }, operands) = (self, self.evaluate_operands()?);
-        let method = |name: TokenStream, result: TokenStream, body: TokenStream| {
-            quote!(fn #name(&self, frame: &#runtime::Frame) -> ::core::result::Result<#result, #runtime::Thrown> { #body })
-        };
+        let method = |name: TokenStream, result: TokenStream, body: TokenStream| quote!(fn #name(&self, frame: &#runtime::Frame) -> ::core::result::Result<#result, #runtime::Thrown> { #body });
         let evaluate = |body| method(quote!(evaluate), quote!(#runtime::Value), body);
         let call = quote!(self.execute(frame, #(#values),*));
         let direct = |name| method(name, quote!(#result), quote!(#operands #call));

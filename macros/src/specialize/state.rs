@@ -63,7 +63,8 @@ impl Node {
             }
             descriptions.push(quote!((::core::stringify!(#name), #entries)));
         }
-        let generics = Node::generics_of(generics, self.cases.iter().flat_map(|case| case.cached.iter().chain(&case.child)));
+        let generics =
+            Node::generics_of(generics, self.cases.iter().flat_map(|case| case.cached.iter().chain(&case.child)));
         let arguments = generics.split_for_impl().1;
         let (held, held_types): (Vec<_>, Vec<_>) = self.holds.iter().map(|held| (&held.name, &held.ty)).unzip();
         let value = quote!(Self { __active: Default::default(), #(#held,)* #defaults });

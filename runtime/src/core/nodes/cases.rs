@@ -60,7 +60,9 @@ impl<T: Node + Reflect> Part for CachedChild<T> {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "`holds` takes only small integers and `bool`: make `{Self}` a field of the node")]
+#[diagnostic::on_unimplemented(
+    message = "`holds` takes only small integers and `bool`: make `{Self}` a field of the node"
+)]
 pub trait Plain {}
 
 impl Plain for bool {}
@@ -78,7 +80,9 @@ fn active(set: u32, cases: &[Description]) -> impl Iterator<Item = Description> 
 }
 
 pub fn read(set: u32, cases: &[Description]) -> Reading {
-    Reading::Cases(active(set, cases).map(|(name, entries)| Case { name, entries: entries.unwrap_or(0).into() }).collect())
+    Reading::Cases(
+        active(set, cases).map(|(name, entries)| Case { name, entries: entries.unwrap_or(0).into() }).collect(),
+    )
 }
 
 pub fn show(set: u32, cases: &[Description], formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

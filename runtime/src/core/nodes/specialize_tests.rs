@@ -226,7 +226,8 @@ fn a_case_converts_its_operands_and_may_decline() {
 fn the_uncached_form_and_every_state_of_the_node_agree() {
     use crate::inspect::Recorded;
     with_frame(|frame| {
-        let outcome = |result: Result<Value, Thrown>| format!("{:?}", result.map_err(|thrown| frame.thread().catch(thrown)));
+        let outcome =
+            |result: Result<Value, Thrown>| format!("{:?}", result.map_err(|thrown| frame.thread().catch(thrown)));
         for value in [Value::int(4), Value::int(5), Value::float(6.0), Value::float(7.0), Value::NIL] {
             let expected = outcome(Share::<Two>::share(frame.thread(), value));
             for set in 0..8 {
@@ -343,7 +344,8 @@ fn a_child_is_made_once_and_an_independent_case_asks_no_earlier_one() {
     with_frame(|frame| {
         frame.push(Value::function(Nodes::new(frame.thread(), "test").native("owner", |_| Ok(crate::Values::NONE))));
         let node = Scale::default();
-        let results = [(Value::NIL, 5), (Value::NIL, 6), (Value::int(1), 7)].map(|(value, first)| node.execute(frame, value, first));
+        let results = [(Value::NIL, 5), (Value::NIL, 6), (Value::int(1), 7)]
+            .map(|(value, first)| node.execute(frame, value, first));
         assert_eq!((results, node.cases.to_string().as_str()), ([Ok(5); 3], "scaled"));
     });
 }
