@@ -1,6 +1,6 @@
 //! Pebble, the language of `docs/guide.md`. Try `cargo run --release --example pebble examples/pebble/orbit.pebble`.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod language;
 

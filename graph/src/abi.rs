@@ -13,7 +13,7 @@
 use crate::{BinaryOp, Graph, Point, Reason, UnaryOp, Width};
 
 /// A guest value whose tag is at least this holds the address of a heap object.
-pub const FIRST_REFERENCE_TAG: u64 = 8;
+pub const FIRST_REFERENCE_TAG: u64 = 16;
 /// The largest object, in bytes, that is allocated by bumping a pointer.
 pub const MAX_SMALL_OBJECT: u32 = 2040;
 /// The first byte of an object is this while a store into it must be reported to [`Hooks::remember`].

@@ -20,7 +20,7 @@
 //! lox.run(&Source::new("greeting", r#"print "Bonjour";"#)).unwrap();
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod build;
 mod embedded;

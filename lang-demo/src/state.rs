@@ -14,6 +14,7 @@ use crate::objects::Class;
 #[derive(Fields, Trace)]
 pub struct State {
     pub(crate) globals: Gc<Globals>,
+    #[untraced]
     pub(crate) output: RefCell<Box<dyn Write>>,
     pub(crate) started: Instant,
     /// A host gets an error's stack trace apart from its message.
@@ -57,7 +58,13 @@ fn clock(frame: &Frame) -> Result<Values, Thrown> {
     Ok(Values::one(Value::float(State::of(frame.thread()).started.elapsed().as_secs_f64())))
 }
 
-impl Language for State {
+// SAFETY: whatever lives across a safepoint is on a frame, in a traced field or in a `Root`.
+#[expect(unsafe_code)]
+unsafe impl Language for State {
+    fn holds_every_local() -> bool {
+        true
+    }
+
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         throw(thread, &"Stack overflow.")
     }

@@ -12,6 +12,7 @@ impl Lua {
     /// A world with no library in it, for [`Engine::new`](perigord_runtime::Engine::new).
     pub fn new(thread: &Thread) -> Lua {
         let name = |text| Str::new(thread, text);
+        thread.set_object_rules(crate::table_rules::table_rules());
         thread.set_class_keys(ClassKeys {
             delegate: name("__index"),
             intercept: name("__newindex"),
@@ -56,7 +57,13 @@ impl Lua {
     }
 }
 
-impl Language for Lua {
+// SAFETY: whatever lives across a safepoint is on a frame, in a traced field or in a `Root`.
+#[expect(unsafe_code)]
+unsafe impl Language for Lua {
+    fn holds_every_local() -> bool {
+        true
+    }
+
     fn finalizes_newest_first(&self) -> bool {
         true
     }

@@ -7,7 +7,7 @@
 //!
 //! A module uses only those before it in this order, which `tests/order.rs` holds them to:
 //!
-//! > event, grants, number, numeric, system, text, syntax, state, inspect, semantics, nodes, build, chunk, library, language,
+//! > event, grants, number, numeric, system, text, syntax, table_rules, state, inspect, semantics, nodes, build, chunk, library, language,
 //! > embedded, standalone, fuzz
 //!
 //! Control passes against the order in three places: through a function's first body, which `build` supplies, through
@@ -18,7 +18,7 @@
 //! This crate is a part of `perigord`, and has no stable API of its own.
 
 #![doc(hidden)]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod build;
 pub mod chunk;
@@ -39,4 +39,5 @@ pub mod standalone;
 pub mod state;
 mod syntax;
 mod system;
+mod table_rules;
 mod text;

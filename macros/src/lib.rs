@@ -24,6 +24,11 @@ fn default_runtime() -> syn::Path {
     syn::parse_quote!(::perigord_runtime)
 }
 
+/// The runtime's own code places its barriers by hand, and has been checked for the effects that it declares.
+fn is_runtime() -> bool {
+    std::env::var_os("CARGO_CRATE_NAME").is_some_and(|name| name == "perigord_runtime")
+}
+
 /// Expands an attribute whose arguments are at most one word and `crate = path`.
 fn attribute(
     arguments: TokenStream,
@@ -128,7 +133,7 @@ pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// field marks a word that is a heap reference when the word before it is a reference's tag.
 #[proc_macro_derive(Flat, attributes(flat, fields, perigord))]
 pub fn flat(input: TokenStream) -> TokenStream {
-    derive(input, describe::flat)
+    derive(input, |input| Ok([describe::flat(input)?, walk::plain(input)?].into_iter().collect()))
 }
 
 /// Lets partial code reach a struct's fields through a reference. A field that is not a `Cell` is taken never to change.
@@ -139,23 +144,27 @@ pub fn fields(input: TokenStream) -> TokenStream {
     derive(input, |input| describe::fields(input, false))
 }
 
-/// Derives [`Fields`], and makes the type a node whose parts are the fields that implement `Part`, `Node` or `Trace`.
+/// Derives [`Fields`], and makes the type a node. Each field is a `Part` or a `Node`, or else as for [`Trace`].
 ///
 /// A field `line: u32`, or `site: u32`, tells inspection and reports where in the source the node is.
 /// They call it by the name of its type, unless `#[node(name = expression)]` gives another, as a generic node may.
-#[proc_macro_derive(Node, attributes(fields, node, perigord))]
+#[proc_macro_derive(Node, attributes(fields, node, perigord, untraced))]
 pub fn node(input: TokenStream) -> TokenStream {
     derive(input, walk::node)
 }
 
 /// Makes a struct or an enum a part of the node that holds it.
-#[proc_macro_derive(Part, attributes(perigord))]
+#[proc_macro_derive(Part, attributes(perigord, untraced))]
 pub fn part(input: TokenStream) -> TokenStream {
     derive(input, walk::part)
 }
 
-/// Shows the collector the fields that implement `Trace`.
-#[proc_macro_derive(Trace, attributes(perigord))]
+/// Shows the collector every field. One that it cannot see into is a compile error, unless it is marked `#[untraced]`,
+/// which promises that it holds no reference to the heap. On the type, that marks every field. With
+/// `#[untraced(bytes = self.size())]`, the memory that it owns counts towards the engine's limit.
+///
+/// A destructor could follow a reference to an object that has gone, so `Drop` belongs on the type of such a field.
+#[proc_macro_derive(Trace, attributes(perigord, untraced))]
 pub fn trace(input: TokenStream) -> TokenStream {
     derive(input, walk::trace)
 }

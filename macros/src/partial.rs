@@ -56,6 +56,13 @@ impl Mode {
     }
 }
 
+/// A statement that holds the rest of a boundary's block to the effects that it declares.
+fn ceiling(method: &TokenStream, mode: &Mode) -> Option<syn::Stmt> {
+    let (Mode::Boundary(effects) | Mode::Crossable(effects)) = mode else { return None };
+    (effects != "Guest" && !crate::is_runtime())
+        .then(|| parse_quote!(let __ceiling = #method::Ceiling::lower(#method::Effects::#effects);))
+}
+
 /// The attributes of a generated item, which exists when the original does.
 pub fn quiet(original: &[Attribute]) -> TokenStream {
     let conditions = original.iter().filter(|attribute| attribute.path().is_ident("cfg"));
@@ -150,21 +157,24 @@ impl Expander {
             });
             reads.push(if opaque { quote!(__w.receiver::<Self>()) } else { quote!(__w.read::<#ty>()) });
         }
+        // An implementation may declare more than its trait does, which is all that a virtual call knows.
+        let ceiling = ceiling(method, function.mode).filter(|_| function.abstract_self);
         let safety = signature.is_unsafe.then(|| quote!(unsafe));
         quote! {
-            #method::described(|| #method::MethodInfo::new(
-                #full_name,
-                ::core::file!(),
-                #line,
-                #method::shim(|__w| {
-                    let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
-                    __w.answer::<#result>(__result);
-                }),
-                #body,
-                [#(#types),*],
-                <#result as #method::Reflect>::describe,
-            ))
-        }
+                    #method::described(|| #method::MethodInfo::new(
+                        #full_name,
+                        ::core::file!(),
+                        #line,
+                        #method::shim(|__w| {
+                            #ceiling
+        let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
+                            __w.answer::<#result>(__result);
+                        }),
+                        #body,
+                        [#(#types),*],
+                        <#result as #method::Reflect>::describe,
+                    ))
+                }
     }
 
     fn register(
@@ -240,7 +250,9 @@ impl Expander {
             hash: quote!(0),
         };
         let (quiet, hidden) = (quiet(&item.attrs), self.direct(&function, direct));
-        quote!(#quiet #visibility struct #name {} #hidden)
+        let expanded = quote!(#quiet #visibility struct #name {} #hidden);
+        item.block.stmts.splice(..0, ceiling(&self.method, &mode));
+        expanded
     }
 
     fn implementation(&mut self, block: &mut ItemImpl) -> TokenStream {
@@ -299,6 +311,7 @@ impl Expander {
                     outside.extend(self.direct(&function, direct));
                 }
             }
+            item.block.stmts.splice(..0, ceiling(&method, &mode));
         }
         if implemented.is_some() {
             inside.push(quote!(

@@ -92,14 +92,22 @@ pub enum Intrinsic {
     FrameGet,
     /// `(&Frame, slot: usize, Value)`
     FrameSet,
+    /// `(&Frame, Value)`: the only way to write slot 0.
+    FrameSetFunction,
     /// `(&Frame, Value)`
     FramePush,
     /// `(&Frame) -> usize`
     FrameTop,
     /// `(&Frame, top: usize)`
     FrameTruncate,
+    /// `(&Frame, site: u32)`, of which the top bit is ignored.
+    FrameAt,
     /// `(&Frame, site: u32)`
     FrameSite,
+    /// `(&Frame)`: marks the place to which `Repeat` leads.
+    BeginRepeats,
+    /// `(&Frame)`: if there is such a place, goes back to it with the slots from 2 up as the parameters.
+    Repeat,
     /// `(&Frame, entry: bool) -> Result<(), Thrown>`
     Poll,
     /// `(&Frame, window: usize, entry: usize, target: usize, bonus: f64) -> Pair`: calls the function in slot `window`

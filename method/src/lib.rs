@@ -8,6 +8,7 @@
 
 mod builder;
 mod cache;
+mod ceiling;
 mod described;
 mod flat;
 mod graph;
@@ -15,6 +16,7 @@ mod host;
 mod info;
 mod layout;
 mod library;
+mod plain;
 mod point;
 #[doc(hidden)]
 pub mod prelude;
@@ -27,6 +29,7 @@ pub mod shadow;
 pub mod twin;
 
 pub use cache::{MethodCache, Registered, check_all_methods};
+pub use ceiling::Ceiling;
 pub use described::described;
 pub use flat::{Flat, Words, from_words, to_words};
 pub use graph::{Address, Instruction, List, MethodGraph, Mutability, Operand, Role, Word};
@@ -36,6 +39,7 @@ pub use info::{Body, Intrinsic, MethodInfo, Resolver, Shim, name_hash, shim};
 pub use inventory;
 pub use library::Library;
 pub use perigord_graph::Effects;
+pub use plain::Plain;
 pub use point::{InFlight, MethodPoint, PointWord, Points, ResumePoint};
 pub use reflect::{Field, Member, Reflect, Type, TypeFn, Variant};
 pub use resume::{Buffer, call_shim, interpret, read_word, resume, write_word};

@@ -44,6 +44,8 @@ pub struct ResumePoint<'a> {
     /// The tag and the payload of each slot below the frame's top.
     pub slots: &'a [[PointWord; 2]],
     pub site: u32,
+    /// Not 0 once the activation has gone round, in place of a tail call of its own function.
+    pub has_repeated: PointWord,
 }
 
 impl<'a> ResumePoint<'a> {
@@ -73,6 +75,7 @@ struct PointEntry {
     innermost: InFlight,
     slots: (u32, u32),
     site: u32,
+    has_repeated: PointWord,
 }
 
 /// The points of one compilation.
@@ -87,8 +90,8 @@ pub struct Points {
 impl Points {
     #[inline]
     pub fn get(&self, point: Point) -> ResumePoint<'_> {
-        let PointEntry { innermost, slots: (start, end), site } = self.points[point.0 as usize];
-        ResumePoint { points: self, innermost, slots: &self.slots[start as usize..end as usize], site }
+        let PointEntry { innermost, slots: (start, end), site, has_repeated } = self.points[point.0 as usize];
+        ResumePoint { points: self, innermost, slots: &self.slots[start as usize..end as usize], site, has_repeated }
     }
 
     /// Adds a live register to the method that is added next.
@@ -111,9 +114,9 @@ impl Points {
     }
 
     #[inline]
-    pub fn add_point(&mut self, innermost: InFlight, site: u32) -> Point {
+    pub fn add_point(&mut self, innermost: InFlight, site: u32, has_repeated: PointWord) -> Point {
         let slots = (self.points.last().map_or(0, |last| last.slots.1), self.slots.len() as u32);
-        self.points.push(PointEntry { innermost, slots, site });
+        self.points.push(PointEntry { innermost, slots, site, has_repeated });
         Point(self.points.len() as u32 - 1)
     }
 

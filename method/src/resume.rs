@@ -9,8 +9,10 @@ use crate::{Address, Body, Instruction, MethodCache, MethodGraph, MethodInfo, Me
 /// The words that a method takes or returns.
 pub type Buffer = SmallVec<[u64; 8]>;
 
-/// Few methods have more, and the allocator keeps blocks of this size at hand.
+/// Registers are on the native stack, where a collector can find the references in them. Few methods have more than these.
 const USUAL_REGISTERS: usize = 128;
+
+const MOST_REGISTERS: usize = 4096;
 
 /// A method in flight.
 struct Activation<'a> {
@@ -31,21 +33,36 @@ pub unsafe fn resume<'a>(
     results: Option<&[u64]>,
 ) -> Buffer {
     let mut results = results.map(Buffer::from_slice);
-    // A deep recursion may deoptimize a million activations of a dozen methods each, so these take turns in one place.
-    let mut registers = Vec::with_capacity(USUAL_REGISTERS);
     for method in methods {
-        registers.resize(registers.len().max(method.graph.registers.len()), 0);
-        for &(register, word) in method.registers {
-            registers[register as usize] = word.resolve(values, frame);
-        }
-        let mut activation = Activation { graph: method.graph, pc: method.pc, registers: &mut registers };
-        if let Some(results) = &results {
-            activation.receive(results);
-        }
-        // SAFETY: the caller vouches for the registers, and they give each call valid arguments.
-        results = Some(unsafe { activation.finish(&mut |method, words, count| call_shim(method, words, count)) });
+        // SAFETY: the caller's promise.
+        results = Some(unsafe {
+            match method.graph.registers.len() {
+                ..=USUAL_REGISTERS => resume_one::<USUAL_REGISTERS>(method, values, frame, results),
+                _ => resume_one::<MOST_REGISTERS>(method, values, frame, results),
+            }
+        });
     }
     results.unwrap_or_default()
+}
+
+#[inline(never)]
+unsafe fn resume_one<const N: usize>(
+    method: MethodPoint,
+    values: &[u64],
+    frame: u64,
+    results: Option<Buffer>,
+) -> Buffer {
+    let mut registers = SmallVec::<[u64; N]>::new();
+    registers.resize(method.graph.registers.len(), 0);
+    for &(register, word) in method.registers {
+        registers[register as usize] = word.resolve(values, frame);
+    }
+    let mut activation = Activation { graph: method.graph, pc: method.pc, registers: &mut registers };
+    if let Some(results) = &results {
+        activation.receive(results);
+    }
+    // SAFETY: the caller vouches for the registers, and they give each call valid arguments.
+    unsafe { activation.finish(&mut |method, words, count| call_shim(method, words, count)) }
 }
 
 /// Runs a method by interpreting its graph and those of all the partial methods that it calls, to test them.

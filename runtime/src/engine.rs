@@ -11,6 +11,21 @@ use crate::tiers::CompilerFactory;
 /// About what the compiler needs for each node of a graph. Under a limit on memory, graphs are smaller in proportion.
 const COMPILER_BYTES_PER_NODE: usize = 1024;
 
+/// What [`Engine::run`] can return: any type that is `Send`, which no reference to the heap is.
+///
+/// ```compile_fail,E0277
+/// # use perigord_runtime::*;
+/// let dangling = inspect::with_bare_engine(|thread| Value::str(Str::new(thread, "text")));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` may refer to the engine's heap, so it cannot leave `Engine::run`",
+    note = "return a copy of what it refers to, such as a `String`, or keep it in a `Root` outside the closure"
+)]
+pub trait Detached {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send> Detached for T {}
+
 /// Owns a [`Thread`]. Dropping it frees the heap and the code, without running finalizers.
 pub struct Engine {
     thread: ManuallyDrop<Box<Thread>>,
@@ -29,7 +44,7 @@ impl Engine {
             let size = &mut options.compiler.maximum_graal_graph_size;
             *size = (*size).min((memory / COMPILER_BYTES_PER_NODE).clamp(1, u32::MAX as usize) as u32);
         }
-        let thread = Thread::new(options, compiler);
+        let thread = Thread::new(options, compiler, !L::holds_every_local());
         thread.guest.set(language(&thread));
         thread.set_limits(thread.options.limits);
         Engine { thread: ManuallyDrop::new(thread) }
@@ -37,7 +52,7 @@ impl Engine {
 
     /// Runs `body` on the engine's own stack, where it may call guest code. The options' limits on time and steps hold for
     /// the whole of it.
-    pub fn run<R>(&mut self, body: impl FnOnce(&Thread) -> R) -> R {
+    pub fn run<R: Detached>(&mut self, body: impl FnOnce(&Thread) -> R) -> R {
         let thread = self.thread();
         thread.enter(&mut thread.allowance(), || body(thread))
     }

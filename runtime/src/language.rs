@@ -17,12 +17,30 @@ use crate::objects::object::Object;
 use crate::objects::string::Str;
 use crate::thread::Thread;
 
-/// A language's state in one engine, and what the runtime asks of it. Whatever it traces is a root, so its cells need
-/// no barrier.
-pub trait Language: Trace + Any {
+/// A language's state in one engine, and what the runtime asks of it. Whatever it traces is a root.
+///
+/// # Safety
+/// The language keeps no reference to the heap or to a node where its engine's collector cannot see it: in a field that is
+/// `#[untraced]`, a static, a Rust collection that no traced value owns, or another engine. It may do so between two
+/// safepoints.
+pub unsafe trait Language: Trace + Any {
+    /// True promises more: that no reference is kept across a safepoint in a Rust local alone. The collector then ignores
+    /// native stacks, so that no stale word on one keeps an object alive, and what is freed is the same in every run.
+    fn holds_every_local() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// Raises the error for calls nested beyond [`MAX_CALL_DEPTH`](crate::MAX_CALL_DEPTH). There is room to run guest
     /// code; `nested` is true if that code overflows too, and then there is not.
     fn stack_overflow(&self, thread: &Thread, nested: bool) -> Thrown;
+
+    /// Raises the error for a call with a number of arguments that is outside the target's [arity](crate::Signature::arity).
+    fn wrong_arity(&self, thread: &Thread, target: &CallTarget, arguments: usize) -> Thrown {
+        thread.throw(Value::str(Str::new(thread, format!("{} cannot take {arguments} arguments", target.name()))))
+    }
 
     /// Answers an [`Interrupter`](crate::Interrupter), at a safepoint.
     fn interrupted(&self, _thread: &Thread) -> Result<(), Thrown> {

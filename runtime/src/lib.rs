@@ -42,7 +42,8 @@
 //! #[derive(Trace)]
 //! struct Guest;
 //!
-//! impl Language for Guest {
+//! // SAFETY: it keeps no reference where the collector cannot see it.
+//! unsafe impl Language for Guest {
 //!     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
 //!         thread.throw(Value::NIL)
 //!     }
@@ -97,8 +98,9 @@ pub use crate::core::directives::{
 };
 pub use crate::core::frame::Frame;
 pub use crate::core::function::closure::Closure;
-pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, Native, Signature};
+pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, MAX_SLOTS, Native, Signature};
 pub use crate::core::function::variable::{Variable, VariableSite};
+pub use crate::core::heap_cell::HeapCell;
 pub use crate::core::limits::Stop;
 pub use crate::core::limits::steps::Meter;
 #[doc(hidden)]
@@ -112,9 +114,11 @@ pub use crate::core::nodes::{Expression, Flow, Label, Node, Statement};
 pub use crate::core::root::Root;
 pub use crate::core::stack::MAX_CALL_DEPTH;
 pub use crate::core::statistics::Statistics;
+pub use crate::core::truth::Truth;
 pub use crate::core::value::{Tag, Value};
+pub use crate::core::value_kinds::MAX_VALUE_KINDS;
 pub use crate::core::values::{MAX_VALUES, Thrown, Values};
-pub use crate::engine::Engine;
+pub use crate::engine::{Detached, Engine};
 pub use crate::heap::collect::{Collection, Collector};
 pub use crate::heap::header::{HeapType, TypeInfo};
 pub use crate::heap::pointer::{Gc, Weak};
@@ -123,16 +127,20 @@ pub use crate::heap::trace::{Trace, Tracer};
 pub use crate::instruments::notes::Notes;
 pub use crate::instruments::{inspect, observe};
 pub use crate::language::Language;
+pub use crate::objects::array::{ValueArray, ValueArrayRead};
 pub use crate::objects::caches::class::ClassCache;
 pub use crate::objects::caches::element_read::ElementRead;
 pub use crate::objects::caches::element_write::ElementWrite;
 pub use crate::objects::caches::field_read::FieldRead;
 pub use crate::objects::caches::field_write::FieldWrite;
 pub use crate::objects::caches::object_site::ObjectSite;
+pub use crate::objects::map::ValueMap;
 pub use crate::objects::object::Object;
 pub use crate::objects::object::class::ClassKeys;
+pub use crate::objects::object::elements::MAX_ELEMENTS;
 pub use crate::objects::object::iterate::{Cursor, Entry};
 pub use crate::objects::object::property::Found;
+pub use crate::objects::object::rules::{ObjectRules, Weakness};
 pub use crate::objects::record::Record;
 pub use crate::objects::record::layout::{MAX_FLAT_FIELDS, RecordClass};
 pub use crate::objects::record::sites::{Member, RecordRead, RecordSite};
@@ -147,6 +155,7 @@ pub use crate::system::signals;
 pub use crate::system::source;
 pub use crate::thread::Thread;
 pub use crate::tiers::activations::Activation;
+pub use crate::tiers::bytecode::{Bytecode, BytecodeLoop};
 pub use crate::tiers::call_node::CallNode;
 pub use crate::tiers::loops::Loop;
 

@@ -262,7 +262,8 @@ fn a_dropped_engine_gives_a_signal_back() {
     #[derive(runtime::Trace)]
     struct Guest;
 
-    impl runtime::Language for Guest {
+    // SAFETY: it keeps no reference where the collector cannot see it.
+    unsafe impl runtime::Language for Guest {
         fn stack_overflow(&self, thread: &runtime::Thread, _: bool) -> runtime::Thrown {
             thread.throw(runtime::Value::NIL)
         }

@@ -115,6 +115,7 @@ fn a_unit_goes_with_its_last_function_though_it_was_compiled() {
 #[derive(Node)]
 #[perigord(crate = perigord::runtime)]
 struct Survivors {
+    #[untraced]
     watchers: Cell<[Weak<()>; 2]>,
 }
 

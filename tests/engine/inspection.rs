@@ -31,7 +31,7 @@ fn run(lox: &mut Lox, text: &str) {
     lox.run(&Source::new("more.lox", text)).unwrap();
 }
 
-fn with<R>(lox: &mut Lox, name: &str, look: impl FnOnce(Function<'_>) -> R) -> R {
+fn with<R: Send>(lox: &mut Lox, name: &str, look: impl FnOnce(Function<'_>) -> R) -> R {
     lox.engine().run(|thread| look(inspect::function(thread, name).unwrap()))
 }
 
@@ -168,7 +168,8 @@ impl Magnitude {
 #[derive(Trace)]
 struct Bare;
 
-impl Language for Bare {
+// SAFETY: it keeps no reference where the collector cannot see it.
+unsafe impl Language for Bare {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         thread.throw(Value::NIL)
     }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord::runtime::{Engine, Expression, Fields, Frame, Inlining, Node, Nodes, Operand, Thrown, Value};
-use perigord::runtime::{Language, Root, Thread, Trace, Tracer, opaque, partial};
+use perigord::runtime::{Language, Root, Thread, Trace, opaque, partial};
 
 use crate::tiny::nodes::{Apply, list};
 use crate::tiny::{EAGER, int, options, returning};
@@ -49,6 +49,7 @@ impl Answer for Fixed {
 #[derive(Node)]
 #[perigord(crate = perigord::runtime)]
 struct AsksAnyone {
+    #[untraced]
     asked: Cell<&'static dyn Answer>,
 }
 
@@ -59,13 +60,11 @@ impl Expression for AsksAnyone {
     }
 }
 
+#[derive(Trace)]
 struct Careless;
 
-impl Trace for Careless {
-    fn trace(&self, _: &mut Tracer) {}
-}
-
-impl Language for Careless {
+// SAFETY: it keeps no reference where the collector cannot see it.
+unsafe impl Language for Careless {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         thread.throw(Value::NIL)
     }

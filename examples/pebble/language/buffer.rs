@@ -6,15 +6,9 @@ use perigord_runtime::*;
 
 use super::throw;
 
-#[derive(Fields)]
+#[derive(Fields, Trace)]
 struct Buffer(Box<[Cell<f64>]>);
 heap_type!(Buffer);
-
-impl Trace for Buffer {
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.count(size_of_val(&*self.0));
-    }
-}
 
 /// `buffer(length)`, which is full of zeros.
 pub fn new(frame: &Frame) -> Result<Values, Thrown> {

@@ -50,6 +50,7 @@ impl Pebble {
 #[derive(Fields, Trace)]
 pub struct State {
     globals: Gc<Globals>,
+    #[untraced]
     output: RefCell<Box<dyn Write>>,
 }
 
@@ -65,7 +66,9 @@ impl State {
     }
 }
 
-impl Language for State {
+// SAFETY: it keeps no reference where the collector cannot see it.
+#[expect(unsafe_code)]
+unsafe impl Language for State {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         throw(thread, "stack overflow")
     }

@@ -154,10 +154,9 @@ pub(crate) fn on_return(thread: &Thread, results: Values) -> Result<(), Thrown> 
     if !context.hook.hears(ON_RETURN) {
         return Ok(());
     }
-    context.hook.results.set(Some(results));
-    thread.wrote(context);
+    context.hook.results.set(thread, context, Some(results));
     let result = fire(thread, "return", Value::NIL);
-    context.hook.results.set(None);
+    context.hook.results.set(thread, context, None);
     result
 }
 

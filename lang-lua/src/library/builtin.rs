@@ -95,6 +95,7 @@ const MANY: u16 = 2;
 /// Calls a built-in that runs no guest code, as one boundary with weak effects.
 #[derive(Node, Part)]
 pub struct Leaf {
+    #[untraced]
     function: Function,
     writes: bool,
     paths: Paths,

@@ -9,7 +9,7 @@ use super::operands::List;
 use super::variables::variable_in;
 
 /// Where a new closure finds one of its upvalues.
-#[derive(Fields)]
+#[derive(Fields, perigord_runtime::Part)]
 pub(crate) struct Origin {
     /// Whether `index` is a slot of the frame, or an upvalue of the running function.
     pub(crate) is_local: bool,

@@ -33,6 +33,7 @@ pub(crate) struct Hole {
 #[derive(Node)]
 pub(crate) struct PackedTable {
     /// It has every string that the items name.
+    #[untraced]
     pub(crate) loaded: Rc<Loaded>,
     pub(crate) start: u32,
     pub(crate) holes: Slice<Hole>,

@@ -22,7 +22,7 @@ const AWAY: &str = "cannot resume a coroutine that yielded across a host call on
 #[boundary(allocates)]
 pub fn create_coroutine(thread: &Thread, body: Gc<Closure>, wrapped: bool) -> Gc<Coroutine> {
     let context = Context::new(thread, if wrapped { Value::NIL } else { UNPROTECTED });
-    context.body.set(Some(body));
+    context.body.set(thread, context, Some(body));
     let coroutine = Coroutine::new(thread, lua(thread).trampolines.coroutine);
     coroutine.set_companion(thread, Value::host(context));
     coroutine
@@ -129,7 +129,7 @@ pub(crate) fn unwind(thread: &Thread, coroutine: Gc<Coroutine>) {
 pub fn close_coroutine(thread: &Thread, coroutine: Gc<Coroutine>) -> Result<(), Value> {
     let (control, context) = (&lua(thread).control, Context::of(coroutine));
     if coroutine.status() != CoroutineStatus::Suspended {
-        context.body.set(None);
+        context.body.set(thread, context, None);
         coroutine.abandon();
         return Ok(());
     }
@@ -142,7 +142,9 @@ pub fn close_coroutine(thread: &Thread, coroutine: Gc<Coroutine>) -> Result<(), 
         control.is_closing.set(false);
         return Err(string(thread, AWAY));
     }
-    match (wait_with(thread, coroutine, resumed)?, context.failure.take()) {
+    let (resumed, failure) = (wait_with(thread, coroutine, resumed)?, context.failure.get());
+    context.failure.set(thread, context, None);
+    match (resumed, failure) {
         (Resumed::Failed(thrown), _) => Err(thread.catch(thrown)),
         (_, failure) => failure.map_or(Ok(()), Err),
     }
@@ -163,10 +165,7 @@ fn enter(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) -> 
     let exchange = |to: Gc<Context>| {
         let from = control.context.replace(to);
         let handler = control.handler.replace(to.handler.get());
-        from.handler.set(handler);
-        if handler.is_reference() {
-            thread.wrote(from);
-        }
+        from.handler.set(thread, from, handler);
         from
     };
     let (outer, yield_depth) = (exchange(inner), control.yield_depth.replace(depth + 1));
@@ -183,7 +182,9 @@ fn enter(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) -> 
 /// The bottom of every coroutine's stack.
 pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
     let (thread, control) = (frame.thread(), &lua(frame.thread()).control);
-    let body = control.context.get().body.take().expect("a coroutine starts once");
+    let context = control.context.get();
+    let body = context.body.get().expect("a coroutine starts once");
+    context.body.set(thread, context, None);
     thread.call_with(body, &[], Values::pop(frame, 1)).or_else(|thrown| {
         let (error, is_closing) = (thread.catch(thrown), control.is_closing.take());
         control.handler.set(Value::NIL);
@@ -199,8 +200,7 @@ pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
 /// Returns only when the coroutine is closed, or has died.
 pub(super) fn fail_in_place(thread: &Thread, error: Value) -> Thrown {
     let context = lua(thread).control.context.get();
-    context.failure.set(Some(error));
-    thread.wrote(context);
+    context.failure.set(thread, context, Some(error));
     thread.holding_memory(|| thread.suspend(Values::NONE)).expect_err("a failed coroutine is never resumed")
 }
 

@@ -38,8 +38,7 @@ pub fn set_metatable(thread: &Thread, value: Value, metatable: Option<Gc<Object>
     if let Some(table) = value.as_object() {
         table.set_class(thread, metatable);
     } else if let Some(userdata) = value.as_host::<Userdata>() {
-        userdata.metatable.set(metatable);
-        thread.wrote(userdata);
+        userdata.metatable.set(thread, userdata, metatable);
         if !metamethod(thread, value, Event::Gc).is_nil() {
             thread.collector().register_finalizer(value);
         }

@@ -1,5 +1,6 @@
 //! Which coroutine runs, and what errors and yields must know about each.
 
+use perigord_runtime::HeapCell;
 use std::cell::{Cell, RefCell};
 
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Fields, Gc, Thread, Trace, Value, heap_type, partial};
@@ -52,12 +53,12 @@ impl Control {
 #[derive(Fields, Trace)]
 pub(crate) struct Context {
     /// The function to run, until it starts.
-    pub(crate) body: Cell<Option<Gc<Closure>>>,
+    pub(crate) body: HeapCell<Option<Gc<Closure>>>,
     /// The message handler, while another coroutine runs.
-    pub(crate) handler: Cell<Value>,
+    pub(crate) handler: HeapCell<Value>,
     pub(crate) protected_depth: Cell<u32>,
     /// The error that ended it, until it is closed.
-    pub(crate) failure: Cell<Option<Value>>,
+    pub(crate) failure: HeapCell<Option<Value>>,
     pub(crate) hook: HookState,
 }
 
@@ -66,7 +67,7 @@ heap_type!(Context);
 impl Context {
     pub(crate) fn new(thread: &Thread, handler: Value) -> Gc<Context> {
         let (body, protected_depth, failure, hook) = Default::default();
-        thread.alloc_boxed(Context { body, handler: Cell::new(handler), protected_depth, failure, hook })
+        thread.alloc_boxed(Context { body, handler: HeapCell::new(handler), protected_depth, failure, hook })
     }
 
     pub(crate) fn of(coroutine: Gc<Coroutine>) -> Gc<Context> {

@@ -1,5 +1,6 @@
 //! Who is listening to debug hooks.
 
+use perigord_runtime::HeapCell;
 use std::cell::{Cell, RefCell};
 
 use perigord_runtime::{CallTarget, Fields, Final, Gc, Thread, Trace, Values, Weak, partial};
@@ -13,6 +14,7 @@ pub(crate) struct Hooks {
     /// The built-ins, until they are instrumented.
     pub(crate) targets: RefCell<Vec<Weak<CallTarget>>>,
     /// Puts the nodes that report to hooks into a function.
+    #[untraced]
     pub(crate) instrument: fn(&Thread, Gc<CallTarget>),
 }
 
@@ -64,7 +66,7 @@ pub(crate) struct HookState {
     /// A built-in has returned, and so will the function that called it in a `return`.
     pub(crate) owes_return: Cell<bool>,
     /// The results, while a return hook runs.
-    pub(crate) results: Cell<Option<Values>>,
+    pub(crate) results: HeapCell<Option<Values>>,
     pub(crate) is_in_call_event: Cell<bool>,
 }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
-use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Str, Thread, Trace, Tracer, Value, partial};
+use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Str, Thread, Trace, Value, partial};
 
 use super::lua;
 use crate::number::Random;
@@ -16,9 +16,13 @@ use crate::text::pattern::{Captures, Pattern};
 pub(crate) struct State {
     pub(crate) files: Files,
     pub(crate) patterns: Patterns,
+    #[untraced]
     pub(crate) random: Random,
+    #[untraced]
     pub(crate) locale: RefCell<Locale>,
+    #[untraced]
     pub(crate) collector: CollectorSettings,
+    #[untraced]
     pub(crate) exit: Exit,
     pub(crate) spare_bytes: Cell<Vec<u8>>,
     pub(crate) package: Cell<Value>,
@@ -47,10 +51,15 @@ impl State {
 
 pub type File = Rc<RefCell<Stream>>;
 
+#[derive(Trace)]
 pub struct Files {
+    #[untraced]
     pub stdin: File,
+    #[untraced]
     pub stdout: File,
+    #[untraced]
     pub stderr: File,
+    #[untraced]
     pub(crate) opened: RefCell<Vec<Weak<RefCell<Stream>>>>,
     pub(crate) metatable: Cell<Option<Gc<Object>>>,
     pub(crate) input: Cell<Value>,
@@ -66,25 +75,20 @@ impl Default for Files {
     }
 }
 
-impl Trace for Files {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.metatable.trace(tracer);
-        self.input.trace(tracer);
-        self.output.trace(tracer);
-    }
-}
-
 /// The entries of the direct-mapped cache in front of the table. A power of two.
 pub(crate) const RECENT_PATTERNS: usize = 128;
 
 pub(crate) type Entry = (Gc<Str>, Rc<Pattern>);
 
 /// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
+#[derive(Trace)]
 pub struct Patterns {
     /// Some of the entries of `compiled`.
+    #[untraced]
     pub(crate) recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
     pub(crate) compiled: RefCell<HashMap<Gc<Str>, Rc<Pattern>>>,
     /// For matches that run no guest code while they need their captures.
+    #[untraced]
     pub(crate) captures: RefCell<Captures>,
 }
 
@@ -92,15 +96,6 @@ impl Default for Patterns {
     fn default() -> Self {
         let recent = [const { Cell::new(None) }; RECENT_PATTERNS];
         Patterns { recent, compiled: RefCell::default(), captures: RefCell::default() }
-    }
-}
-
-impl Trace for Patterns {
-    fn trace(&self, tracer: &mut Tracer) {
-        for (text, pattern) in self.compiled.borrow().iter() {
-            text.trace(tracer);
-            tracer.count(pattern.bytes());
-        }
     }
 }
 

@@ -6,6 +6,7 @@ mod lazy;
 pub(crate) mod library;
 mod types;
 
+use perigord_runtime::HeapCell;
 use std::any::Any;
 use std::cell::Cell;
 
@@ -70,14 +71,15 @@ pub fn builtin(thread: &Thread, name: &str, function: Native) -> Gc<Closure> {
 /// A full userdata: any Rust value that refers to no guest object, with a metatable.
 #[derive(Fields, Trace)]
 pub struct Userdata {
-    pub(crate) metatable: Cell<Option<Gc<Object>>>,
+    pub(crate) metatable: HeapCell<Option<Gc<Object>>>,
+    #[untraced]
     data: Box<dyn Any>,
 }
 heap_type!(Userdata);
 
 impl Userdata {
     pub(crate) fn new(data: impl Any) -> Self {
-        Userdata { metatable: Cell::new(None), data: Box::new(data) }
+        Userdata { metatable: HeapCell::new(None), data: Box::new(data) }
     }
 
     pub fn data<T: Any>(&self) -> Option<&T> {

@@ -114,7 +114,7 @@ impl Node {
                 }
             }
 
-            impl #generics #runtime::Part for #state #arguments {
+            unsafe impl #generics #runtime::Part for #state #arguments {
                 fn visit(&self, name: &'static str, visitor: &mut dyn #runtime::Visitor) {
                     #site
                     visitor.recorded(name, self);

@@ -63,6 +63,11 @@ impl Evaluator<'_> {
                 &[]
             }
             _ if arguments[0] != Word::Frame => return Err(self.failure("compiled code can reach only its own frame")),
+            Intrinsic::BeginRepeats => self.begin_repeats().map(|()| &[])?,
+            Intrinsic::Repeat => match self.repeats {
+                Some(header) => return self.repeat_function(header).map(|()| false),
+                None => &[],
+            },
             _ => return self.frame_intrinsic(intrinsic, arguments).map(|()| true),
         };
         self.answer(results);
@@ -81,6 +86,14 @@ impl Evaluator<'_> {
             Intrinsic::FrameThread => &[Word::Known(self.unit.thread as u64)],
             Intrinsic::FrameTop => &[Word::Known(top as u64)],
             Intrinsic::FrameGet => &{ self.context.slots[index(self, top)?] },
+            Intrinsic::FrameSet | Intrinsic::FrameTruncate if self.known(block, arguments[1]) == Some(0) => {
+                return Err(self.failure("slot 0 holds the running function, and cannot be changed"));
+            }
+            Intrinsic::FrameSetFunction => {
+                self.own_slots()[0] = [arguments[1], arguments[2]];
+                self.context.replay = None;
+                &[]
+            }
             Intrinsic::FrameSet => {
                 let slot = index(self, top)?;
                 self.own_slots()[slot] = [arguments[2], arguments[3]];
@@ -97,6 +110,10 @@ impl Evaluator<'_> {
                 if new_top < top {
                     self.own_slots().truncate(new_top);
                 }
+                &[]
+            }
+            Intrinsic::FrameAt => {
+                self.context.site = index(self, usize::MAX)? as u32 & u32::MAX >> 1;
                 &[]
             }
             Intrinsic::FrameSite => {

@@ -96,6 +96,9 @@ struct Evaluator<'a> {
     /// The value of [`Unit::steps`] at which the evaluation is given up.
     last_step: usize,
     entry: Entry,
+    /// Where a tail call of the function itself goes back to, and whether one has.
+    repeats: Option<Block>,
+    has_repeated: Word,
     /// The graph's first parameter.
     first: Value,
 }
@@ -148,6 +151,8 @@ pub unsafe fn evaluate(
         spare: Vec::new(),
         no_slots: Rc::default(),
         entry,
+        repeats: None,
+        has_repeated: Word::Known(0),
         first,
     };
     let evaluated = evaluator.run().map_err(|error| evaluator.locate(error));

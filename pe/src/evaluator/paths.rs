@@ -285,6 +285,11 @@ impl Evaluator<'_> {
     pub(super) fn repeat(&mut self, header: u32) -> Evaluated<bool> {
         let Some(index) = self.open_loop_at(header) else {
             self.unit.steps += (self.method.pc - header) as usize;
+            // Paths that are kept apart begin the next pass together, so that they can still meet in it.
+            let (end, own) = (self.method.pc, self.method.waiting as usize);
+            for path in self.waiting[own..].iter_mut().rev().take_while(|path| path.pc == end) {
+                (path.pc, self.method.turn_ends) = (header, header);
+            }
             self.method.pc = header;
             return Ok(true);
         };
@@ -295,6 +300,25 @@ impl Evaluator<'_> {
         let values = self.carried(&registers.clone(), first_slot)?;
         self.builder.back_edge(self.context.block, header, &values);
         Ok(false)
+    }
+
+    /// Makes the rest of the function the body of a loop, which carries the parameters.
+    pub(super) fn begin_repeats(&mut self) -> Evaluated {
+        let mut initial = self.carried(&[], 1)?;
+        initial.push(self.builder.word(0));
+        let (header, parameters) = self.builder.loop_header(self.context.block, &initial);
+        let slots = self.own_slots().iter_mut().skip(1).flatten();
+        slots.zip(&parameters).for_each(|(word, &parameter)| *word = Word::Open(parameter));
+        (self.repeats, self.has_repeated) = (Some(header), Word::Open(parameters[initial.len() - 1]));
+        (self.context.block, self.context.replay) = (header, None);
+        Ok(())
+    }
+
+    pub(super) fn repeat_function(&mut self, header: Block) -> Evaluated {
+        let mut values = self.carried(&[], 2)?;
+        values.push(self.builder.word(1));
+        self.builder.back_edge(self.context.block, header, &values);
+        Ok(())
     }
 }
 

@@ -48,8 +48,9 @@ impl Evaluator<'_> {
         let registers = &self.registers[self.method.base..];
         live.for_each(|register| points.add_register(register, refined(registers[register as usize])));
         self.context.slots.iter().for_each(|slot| points.add_slot([refined(slot[0]), refined(slot[1])]));
+        let has_repeated = refined(self.has_repeated);
         let innermost = points.add_method(caller, self.method.graph, self.method.pc);
-        let point = points.add_point(innermost, self.context.site);
+        let point = points.add_point(innermost, self.context.site, has_repeated);
         self.builder.add_state(FrameState { parent: None, point, values, objects: Vec::new() })
     }
 

@@ -82,7 +82,8 @@ impl<T: Flat + Copy + Trace> Final<T> {
     }
 }
 
-impl<T: Flat + Copy + Trace> Trace for Final<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Flat + Copy + Trace> Trace for Final<T> {
     fn trace(&self, tracer: &mut Tracer) {
         self.value.get().trace(tracer);
     }
@@ -147,4 +148,9 @@ impl Thread {
             self.notify_dependents(watch, reason);
         }
     }
+}
+
+// SAFETY: it holds no reference.
+unsafe impl Trace for Assumption {
+    fn trace(&self, _: &mut Tracer) {}
 }

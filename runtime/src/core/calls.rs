@@ -1,12 +1,16 @@
-//! What passes between calls beside their values: the error in flight, and how functions are entered.
+//! What all calls share: the error in flight, how functions are entered, and what a language has chosen for them.
 
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
+use perigord_method::raw::{self, stable};
 
 use crate::core::assumption::Final;
+use crate::core::function::variable::Variable;
+use crate::core::truth::{DefaultTruth, Truth};
 use crate::core::value::Value;
 use crate::core::values::Thrown;
+use crate::heap::pointer::Gc;
 use crate::thread::Thread;
 
 #[derive(Fields)]
@@ -15,16 +19,32 @@ pub(crate) struct Calls {
     pub(crate) intrinsics_enabled: Final<bool>,
     /// The entry that takes any function and any arguments. It is set before anything is compiled.
     pub(crate) general_entry: Cell<usize>,
+    pub(crate) has_truth: Cell<bool>,
+    pub(crate) truth: Cell<&'static dyn Truth>,
+    pub(crate) unset_variable: Cell<Option<Gc<Variable>>>,
 }
 
 impl Default for Calls {
     fn default() -> Self {
-        Calls { error: Cell::default(), intrinsics_enabled: Final::new(true), general_entry: Cell::new(0) }
+        Calls {
+            error: Cell::default(),
+            intrinsics_enabled: Final::new(true),
+            general_entry: Cell::new(0),
+            has_truth: Cell::new(false),
+            truth: Cell::new(&DefaultTruth),
+            unset_variable: Cell::new(None),
+        }
     }
 }
 
 #[partial]
 impl Thread {
+    #[inline(always)]
+    pub(crate) fn unset_variable(&self) -> Gc<Variable> {
+        // SAFETY: it is set as the thread is made.
+        unsafe { raw::reinterpret::<Option<Gc<Variable>>, Gc<Variable>>(stable(&self.calls.unset_variable)) }
+    }
+
     /// Starts an error, which every node passes up with `?` until one takes it.
     #[inline(always)]
     pub fn throw(&self, error: Value) -> Thrown {

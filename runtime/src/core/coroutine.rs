@@ -6,6 +6,7 @@ use std::thread::ThreadId;
 
 use corosensei::{CoroutineResult, Yielder};
 use perigord_macros::{Fields, Flat, partial};
+use perigord_method::{Ceiling, Effects};
 
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
@@ -17,6 +18,7 @@ use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
+use crate::system::processor::exact_stack_pointer;
 use crate::thread::Thread;
 
 /// Where a [`Coroutine`] is in its life.
@@ -183,6 +185,7 @@ impl Coroutine {
             CoroutineStatus::New => self.start(thread),
             _ => return Resumed::Refused,
         }
+        Ceiling::require(Effects::Guest, "resumes a coroutine");
         let this = Gc::of(self);
         let (resumer, outer) = (thread.stacks.coroutine.replace(Some(this)), thread.stack());
         if let Some(resumer) = resumer {
@@ -195,16 +198,25 @@ impl Coroutine {
         let (limit, deep) = self.suspended.get();
         let (limit, deep) = (thread.requests.set_stack_limit(limit), thread.stacks.is_deep.replace(deep));
 
+        outer.left_at.set(exact_stack_pointer());
+        self.stack.turns.update(|turns| turns + 1);
+        let switch_out = || {
+            self.suspended.set((thread.requests.set_stack_limit(limit), thread.stacks.is_deep.replace(deep)));
+            self.stack.frame.set(thread.stacks.frame.replace(outer.frame.get()));
+            thread.stacks.running.set(outer);
+            thread.stacks.coroutine.set(self.resumer.take());
+            if let Some(resumer) = resumer {
+                resumer.status.set(CoroutineStatus::Running);
+            }
+        };
+        let on_panic = scopeguard::guard((), |()| {
+            switch_out();
+            self.finish();
+        });
         // SAFETY: only a coroutine that is not running gets here, so nothing else uses its context.
         let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").coroutine.resume(values);
-
-        self.suspended.set((thread.requests.set_stack_limit(limit), thread.stacks.is_deep.replace(deep)));
-        self.stack.frame.set(thread.stacks.frame.replace(outer.frame.get()));
-        thread.stacks.running.set(outer);
-        thread.stacks.coroutine.set(self.resumer.take());
-        if let Some(resumer) = resumer {
-            resumer.status.set(CoroutineStatus::Running);
-        }
+        scopeguard::ScopeGuard::into_inner(on_panic);
+        switch_out();
         match result {
             CoroutineResult::Yield(values) => {
                 self.status.set(CoroutineStatus::Suspended);
@@ -227,6 +239,7 @@ impl Coroutine {
         let memory = thread.stacks.pool.small_stack(thread);
         thread.spend(SmallStack::FOOTPRINT);
         self.suspended.set((memory.limit(), false));
+        self.stack.first.set(memory.ends());
         let (this, thread, (base, limit)) = (Gc::of(self), ptr::from_ref(thread), memory.slots());
         let coroutine = corosensei::Coroutine::with_stack(memory.bounds(), move |yielder, arguments| {
             // SAFETY: a coroutine runs only when its thread resumes it.
@@ -285,10 +298,11 @@ impl Thread {
     }
 }
 
-impl Trace for Coroutine {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Coroutine {
     fn trace(&self, tracer: &mut Tracer) {
-        self.companion.trace(tracer);
-        self.body.trace(tracer);
+        self.companion.get().trace(tracer);
+        self.body.get().trace(tracer);
         // SAFETY: a tracer that follows objects belongs to a collection, whose thread outlives it.
         unsafe { &*tracer.thread }.trace_stack(&self.stack, tracer);
     }
@@ -308,6 +322,8 @@ impl Thread {
     #[inline]
     pub fn suspend(&self, values: Values) -> Result<Values, Thrown> {
         let coroutine = self.coroutine().expect("only a coroutine can be suspended");
+        Ceiling::require(Effects::Guest, "suspends a coroutine");
+        coroutine.stack.left_at.set(exact_stack_pointer());
         // SAFETY: the yielder lives on the stack of the coroutine, which is running.
         let values = unsafe { &*coroutine.yielder.get() }.suspend(values);
         if values.0.tag() == Tag::Thrown { Err(Thrown(())) } else { Ok(values) }

@@ -5,8 +5,9 @@ use std::ptr;
 
 use perigord_macros::{Fields, partial};
 
+use crate::core::directives::in_interpreter;
 use crate::core::function::closure::Closure;
-use crate::core::value::Value;
+use crate::core::value::{Tag, Value};
 use crate::core::values::Thrown;
 use crate::heap::pointer::Gc;
 use crate::thread::Thread;
@@ -63,15 +64,22 @@ impl Frame {
         unsafe { *self.base.add(slot) }
     }
 
-    /// Panics unless `slot` is below the top.
+    /// Panics unless `slot` is below the top, and is not the running function's.
     #[intrinsic(FrameSet)]
     #[inline(always)]
     pub fn set(&self, slot: usize, value: Value) {
-        if slot >= self.top.get() {
-            beyond_top();
+        if slot >= self.top.get() || slot == 0 && self.role.get() != Role::Host {
+            misused(slot);
         }
         // SAFETY: the slots below the top are this frame's.
         unsafe { *self.base.add(slot) = value }
+    }
+
+    /// Replaces the running function by one that keeps the same nodes alive.
+    #[intrinsic(FrameSetFunction)]
+    pub(crate) fn set_function(&self, function: Value) {
+        // SAFETY: an activation has a slot 0.
+        unsafe { *self.base = function }
     }
 
     /// Adds a slot on top.
@@ -94,12 +102,12 @@ impl Frame {
         self.top.get()
     }
 
-    /// Drops the slots from `top` up. Panics if that would raise the top.
+    /// Drops the slots from `top` up. Panics if that would raise the top, or drop the running function.
     #[intrinsic(FrameTruncate)]
     #[inline(always)]
     pub fn truncate(&self, top: usize) {
-        if top > self.top.get() {
-            beyond_top();
+        if top.wrapping_sub(1) >= self.top.get() && (top != 0 || self.role.get() != Role::Host) {
+            misused(top);
         }
         self.top.set(top);
     }
@@ -116,17 +124,40 @@ impl Frame {
     /// Records where the activation is, for stack traces: a number below 2^31 that the language gives a meaning, such
     /// as a line. Set it before anything that may fail or call. It costs nothing in compiled code, where paths that
     /// meet keep any one of their sites.
-    #[intrinsic(FrameSite)]
+    #[intrinsic(FrameAt)]
     #[inline(always)]
     pub fn at(&self, site: u32) {
+        self.site.set(site & !TAIL_CALLING);
+    }
+
+    #[intrinsic(FrameSite)]
+    #[inline(always)]
+    pub(crate) fn set_site(&self, site: u32) {
         self.site.set(site);
     }
 
-    /// The running function. Slot 0 must still hold it: that is not checked.
+    /// In compiled code, makes the rest of the function a loop for [`Frame::repeat`].
+    #[intrinsic(BeginRepeats)]
+    pub(crate) fn begin_repeats(&self) {}
+
+    /// In such a loop, begins the next pass, with the arguments of the tail call that is about to be made.
+    #[intrinsic(Repeat)]
+    pub(crate) fn repeat(&self) {}
+
+    /// The running function. Panics in a frame of [`Thread::with_frame`].
     #[inline(always)]
     pub fn function(&self) -> Gc<Closure> {
-        // SAFETY: a call puts a function in slot 0.
-        unsafe { Gc::<Closure>::from_address(self.get(0).payload() as usize) }
+        let function = self.get(0);
+        assert!(!in_interpreter() || function.tag() == Tag::Function, "this frame is not a function's");
+        // SAFETY: that was checked, and compiled code runs only in a function's frame, whose slot 0 cannot be changed.
+        unsafe { Gc::<Closure>::from_address(function.payload() as usize) }
+    }
+
+    /// Panics unless this is the newest frame. The slots of a later one would otherwise be hidden from the collector.
+    #[boundary(reads)]
+    #[inline(always)]
+    pub(crate) fn require_newest(&self) {
+        assert!(ptr::eq(self.thread().stacks.frame.get(), self), "a frame makes a call while a later one is in use");
     }
 
     /// A safepoint: collections, finalizers and interrupts happen here. Calls and loops poll by themselves.
@@ -146,6 +177,12 @@ impl Frame {
 #[inline(never)]
 fn beyond_top() -> ! {
     panic!("a slot is beyond the top of its frame");
+}
+
+#[cold]
+#[inline(never)]
+fn misused(slot: usize) -> ! {
+    if slot == 0 { panic!("slot 0 holds the running function, and cannot be changed") } else { beyond_top() }
 }
 
 #[cold]
@@ -203,9 +240,8 @@ impl Frame {
     pub(crate) fn activate<R>(&self, body: impl FnOnce(&Frame) -> R) -> R {
         let thread = self.thread();
         thread.stacks.frame.set(self);
-        let result = body(self);
-        thread.stacks.frame.set(self.parent);
-        result
+        let _parent = scopeguard::guard((), |()| thread.stacks.frame.set(self.parent));
+        body(self)
     }
 
     pub(crate) fn parent(&self) -> Option<&Frame> {

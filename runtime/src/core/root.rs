@@ -7,7 +7,7 @@ use crate::core::value::Value;
 use crate::heap::trace::{Trace, Tracer};
 use crate::thread::Thread;
 
-/// Keeps a value alive until the last clone is dropped. The value may be used only while its engine lives.
+/// Keeps a value alive until the last clone is dropped. It is nil once its engine has gone.
 ///
 /// ```
 /// # use perigord_runtime::*;
@@ -43,8 +43,24 @@ impl Root {
 #[derive(Default)]
 pub(crate) struct Roots(RefCell<Vec<Weak<Cell<Value>>>>);
 
-impl Trace for Roots {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Roots {
     fn trace(&self, tracer: &mut Tracer) {
         self.0.borrow_mut().retain(|root| root.upgrade().map(|cell| cell.get().trace(tracer)).is_some());
+    }
+}
+
+impl Drop for Roots {
+    fn drop(&mut self) {
+        self.0.get_mut().iter().filter_map(Weak::upgrade).for_each(|cell| cell.set(Value::NIL));
+    }
+}
+
+// SAFETY: the engine traces the value.
+unsafe impl Trace for Root {
+    fn trace(&self, _: &mut Tracer) {}
+
+    fn may_refer() -> bool {
+        false
     }
 }

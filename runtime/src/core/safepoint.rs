@@ -2,6 +2,8 @@
 
 use std::io;
 
+use perigord_method::{Ceiling, Effects};
+
 use crate::core::hooks::{Hosted, Observed, Texts, Tiers};
 use crate::core::limits::Stop;
 use crate::core::values::Thrown;
@@ -56,6 +58,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     pub fn safepoint(&self) -> Result<(), Thrown> {
+        Ceiling::require(Effects::Guest, "reaches a safepoint");
         self.serve_quiet_requests();
         self.requests.take(Request::FINALIZE);
         self.collector().run_finalizers();

@@ -1,5 +1,7 @@
 //! The guest value: a tag and a payload, two words that travel in registers.
 
+use std::marker::PhantomData;
+
 use perigord_macros::{Flat, partial};
 use perigord_method::{Reflect, raw};
 
@@ -23,23 +25,44 @@ pub enum Tag {
     Float = 4,
     /// A machine word that the runtime only compares and hashes, such as a pointer of the host's. It keeps nothing alive.
     Word = 5,
-    Str = 8,
-    Object = 9,
-    Function = 10,
+    /// The first of the tags for the kinds that a language declares with [`value_kinds!`](crate::value_kinds).
+    Own0 = 6,
+    #[doc(hidden)]
+    Own1 = 7,
+    #[doc(hidden)]
+    Own2 = 8,
+    #[doc(hidden)]
+    Own3 = 9,
+    #[doc(hidden)]
+    Own4 = 10,
+    #[doc(hidden)]
+    Own5 = 11,
+    #[doc(hidden)]
+    Own6 = 12,
+    #[doc(hidden)]
+    Own7 = 13,
+    #[doc(hidden)]
+    Own8 = 14,
+    #[doc(hidden)]
+    Own9 = 15,
+
+    Str = 16,
+    Object = 17,
+    Function = 18,
     /// A heap object of a type that the language declared with [`heap_type!`](crate::heap_type).
-    Host = 11,
+    Host = 19,
     /// A captured variable, in the frame slot of its declaration.
-    Variable = 12,
+    Variable = 20,
     #[doc(hidden)]
-    Tuple = 13,
+    Tuple = 21,
     #[doc(hidden)]
-    NoValues = 14,
+    NoValues = 22,
     #[doc(hidden)]
-    TailCall = 15,
+    TailCall = 23,
     #[doc(hidden)]
-    Thrown = 16,
+    Thrown = 24,
     #[doc(hidden)]
-    Declined = 17,
+    Declined = 25,
 }
 
 #[partial]
@@ -55,28 +78,32 @@ impl Tag {
 
 /// Any value of any guest language.
 ///
-/// A value that refers to the heap does not keep its object alive. One that must survive a call or a poll belongs in
-/// the [`Frame`](crate::Frame), in another live object, or in a [`Root`](crate::Root).
-#[derive(Clone, Copy, Debug, Flat)]
+/// A value that refers to the heap keeps its object alive only where the collector can see it: see
+/// [`Language`](crate::Language).
+#[derive(Clone, Copy, Flat)]
 #[repr(C)]
 pub struct Value {
     tag: Tag,
     /// Zero for nil, null and false, so that truth and identity need no case for them.
     #[flat(unsafe(payload))]
     payload: u64,
+    /// Keeps it from being `Send`, and so from leaving [`Engine::run`](crate::Engine::run).
+    local: PhantomData<*const ()>,
 }
 
 pub(crate) const VALUE_SIZE: usize = size_of::<Value>();
 
+const LOCAL: PhantomData<*const ()> = PhantomData;
+
 impl Value {
     /// See [`Tag::Nil`].
-    pub const NIL: Value = Value { tag: Tag::Nil, payload: 0 };
+    pub const NIL: Value = Value { tag: Tag::Nil, payload: 0, local: LOCAL };
     /// See [`Tag::Null`].
-    pub const NULL: Value = Value { tag: Tag::Null, payload: 0 };
+    pub const NULL: Value = Value { tag: Tag::Null, payload: 0, local: LOCAL };
     /// The boolean.
-    pub const FALSE: Value = Value { tag: Tag::Bool, payload: 0 };
+    pub const FALSE: Value = Value { tag: Tag::Bool, payload: 0, local: LOCAL };
     /// The boolean.
-    pub const TRUE: Value = Value { tag: Tag::Bool, payload: 1 };
+    pub const TRUE: Value = Value { tag: Tag::Bool, payload: 1, local: LOCAL };
 
     /// A wider copy would wait for the narrow stores that made the values.
     ///
@@ -94,7 +121,13 @@ impl Value {
     }
 
     pub(crate) const fn marker(tag: Tag) -> Value {
-        Value { tag, payload: 0 }
+        Value { tag, payload: 0, local: LOCAL }
+    }
+}
+
+impl std::fmt::Debug for Value {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Value").field("tag", &self.tag).field("payload", &self.payload).finish()
     }
 }
 
@@ -110,49 +143,49 @@ impl Value {
     /// `payload` is what `tag` says.
     #[inline(always)]
     pub(crate) unsafe fn from_parts(tag: Tag, payload: u64) -> Value {
-        Value { tag, payload }
+        Value { tag, payload, local: LOCAL }
     }
 
     /// The value of a boolean.
     #[inline(always)]
     pub fn bool(value: bool) -> Value {
-        Value { tag: Tag::Bool, payload: u64::from(value) }
+        Value { tag: Tag::Bool, payload: u64::from(value), local: LOCAL }
     }
 
     /// The value of an integer.
     #[inline(always)]
     pub fn int(value: i64) -> Value {
-        Value { tag: Tag::Int, payload: value as u64 }
+        Value { tag: Tag::Int, payload: value as u64, local: LOCAL }
     }
 
     /// The value of a float.
     #[inline(always)]
     pub fn float(value: f64) -> Value {
-        Value { tag: Tag::Float, payload: value.to_bits() }
+        Value { tag: Tag::Float, payload: value.to_bits(), local: LOCAL }
     }
 
     /// The value of an opaque word.
     #[inline(always)]
     pub fn word(value: u64) -> Value {
-        Value { tag: Tag::Word, payload: value }
+        Value { tag: Tag::Word, payload: value, local: LOCAL }
     }
 
     /// The value of a function.
     #[inline(always)]
     pub fn function(value: Gc<Closure>) -> Value {
-        Value { tag: Tag::Function, payload: value.address() as u64 }
+        Value { tag: Tag::Function, payload: value.address() as u64, local: LOCAL }
     }
 
     /// The value of a captured variable, for a frame's slot.
     #[inline(always)]
     pub fn variable(value: Gc<Variable>) -> Value {
-        Value { tag: Tag::Variable, payload: value.address() as u64 }
+        Value { tag: Tag::Variable, payload: value.address() as u64, local: LOCAL }
     }
 
     /// The value of an object of one of the language's own types.
     #[inline(always)]
     pub fn host<T: HeapType>(value: Gc<T>) -> Value {
-        Value { tag: Tag::Host, payload: value.address() as u64 }
+        Value { tag: Tag::Host, payload: value.address() as u64, local: LOCAL }
     }
 
     /// What it holds.
@@ -173,7 +206,7 @@ impl Value {
         self.tag == Tag::Nil
     }
 
-    /// False for nil, null and false.
+    /// False for nil, null and false. A language with another rule uses [`Thread::is_true`](crate::Thread::is_true).
     #[inline(always)]
     pub fn is_truthy(self) -> bool {
         (self.tag > Tag::Bool) | (self.payload != 0)
@@ -215,6 +248,15 @@ impl Value {
         if self.tag == Tag::Word { Some(self.payload) } else { None }
     }
 
+    /// The integer that a float is equal to, if there is one, or else the value itself.
+    #[inline(always)]
+    pub fn integer_if_exact(self) -> Value {
+        match self.as_float() {
+            Some(float) if float as i64 as f64 == float && float < i64::MAX as f64 => Value::int(float as i64),
+            _ => self,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn as_reference<T: 'static + Reflect>(self, tag: Tag) -> Option<Gc<T>> {
         // SAFETY: each caller passes the tag that goes with `T`.
@@ -245,7 +287,8 @@ impl Value {
     }
 }
 
-impl Trace for Value {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Value {
     #[inline(always)]
     fn trace(&self, tracer: &mut Tracer) {
         if self.is_reference() && self.payload != 0 {
@@ -264,6 +307,7 @@ impl Tracer {
     }
 }
 
-impl Trace for Tag {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Tag {
     fn trace(&self, _: &mut Tracer) {}
 }

@@ -4,7 +4,7 @@
 //! interpreter, and which escape analysis removes once both ends are in one graph.
 
 use perigord_macros::{Flat, partial};
-use perigord_method::raw;
+use perigord_method::{Ceiling, Effects, raw};
 
 use crate::core::directives::explode;
 use crate::core::frame::Frame;
@@ -35,13 +35,14 @@ impl Values {
     pub const DECLINED: Values = Values(Value::marker(Tag::Declined));
     pub(crate) const THROWN: Values = Values(Value::marker(Tag::Thrown));
 
-    /// `element` must not run guest code.
+    /// Panics if `element` runs guest code.
     pub fn from_fn(thread: &Thread, length: usize, mut element: impl FnMut(usize) -> Value) -> Values {
         match length {
             0 => Values::NONE,
             1 => Values::one(element(0)),
             _ => {
-                let tuple = Values::tuple(thread, length);
+                assert!(length <= u32::MAX as usize, "a list is far longer than MAX_VALUES");
+                let (tuple, _ceiling) = (Values::tuple(thread, length), Ceiling::lower(Effects::Invalidates));
                 (0..length).for_each(|index| tuple.initialize(index, element(index)));
                 tuple
             }
@@ -241,7 +242,8 @@ impl Values {
     }
 }
 
-impl Trace for Values {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Values {
     fn trace(&self, tracer: &mut Tracer) {
         self.0.trace(tracer);
     }

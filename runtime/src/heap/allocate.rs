@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::mem::needs_drop;
 
 use perigord_graph::abi::{FIRST_REFERENCE_TAG, MAX_SMALL_OBJECT, UNREMEMBERED};
-use perigord_macros::{Fields, partial};
-use perigord_method::{Flat, Reflect, raw};
+use perigord_macros::{Fields, intrinsic, partial};
+use perigord_method::{Ceiling, Effects, Flat, Reflect, raw};
 
+use crate::heap::census::Census;
 use crate::heap::header::{Header, HeapType, REMEMBERED, YOUNG};
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
@@ -77,7 +78,7 @@ impl Thread {
         }
     }
 
-    /// Must follow each store of a reference into a `Cell` of a host object.
+    /// The write barrier, which [`HeapCell::set`](crate::HeapCell::set) runs.
     #[inline(always)]
     pub fn wrote<T: Reflect + 'static>(&self, object: Gc<T>) {
         self.barrier(object.address(), FIRST_REFERENCE_TAG);
@@ -114,6 +115,7 @@ impl Thread {
         let heap = &self.heap;
         if (MAX_BUMPED + 1..=MAX_SMALL).contains(&size)
             && size < heap.budget.get().saturating_sub(heap.spent.get())
+            && heap.census.borrow().is_none()
             && let Some(address) = heap.space.borrow_mut().bump_medium(size)
         {
             heap.spent.set(heap.spent.get() + size);
@@ -134,6 +136,11 @@ impl Thread {
             heap.young_bytes.set(heap.young_bytes.get() + size);
             self.spend(size);
             let address = if size > MAX_SMALL { space.allocate_large(size) } else { space.allocate_medium(size) };
+            if let Some(census) = heap.census.borrow_mut().as_mut().filter(|_| size <= MAX_SMALL) {
+                // SAFETY: it was just allocated.
+                unsafe { Census::clear(address..address + size) };
+                census.add_young(address..address + size);
+            }
             self.on_growth(space.take_growth());
             return address;
         }
@@ -142,6 +149,10 @@ impl Thread {
         self.on_growth(space.take_growth());
         if self.options.engine.stress_gc.is_some() {
             hole.end = hole.end.min(hole.start + heap.budget.get().max(MAX_HOLE_SEEKER));
+        }
+        if heap.census.borrow().is_some() {
+            // SAFETY: a hole is free.
+            unsafe { Census::clear(hole.clone()) };
         }
         heap.hole.set((hole.start, hole.end));
         self.allocator.limit.set(hole.end);
@@ -164,6 +175,9 @@ impl Thread {
     /// Accounts for what was allocated in the current hole, and gives it up.
     pub(super) fn close_hole(&self) {
         let (start, end) = self.heap.hole.replace((0, 0));
+        if let Some(census) = &mut *self.heap.census.borrow_mut() {
+            census.add_young(start..self.allocator.cursor.get());
+        }
         self.heap.young_bytes.set(self.heap.young_bytes.get() + self.allocator.cursor.replace(0) - start);
         self.allocator.limit.set(0);
         self.spend(end - start);
@@ -173,7 +187,8 @@ impl Thread {
     pub(crate) fn discard_buffer(&self, address: usize) {
         // SAFETY: the owner was the only holder.
         let header = unsafe { Header::at(address) };
-        if header.words == 0 {
+        // Compiled code may still hold the address across a call that it takes for harmless.
+        if header.words == 0 && Ceiling::allows(Effects::Writes) {
             // Its owner has grown, and may again.
             let replacement = 2 * Space::large_size(address);
             self.heap.largest_buffer.set(self.heap.largest_buffer.get().max(replacement));
@@ -204,9 +219,24 @@ impl Thread {
     /// Keeps what `value` refers to until the next full collection. This is the barrier for a holder, such as a node,
     /// that does not know its owner.
     pub fn tenure(&self, value: &(impl Trace + ?Sized)) {
+        self.tenure_finding_cells(value);
+    }
+
+    /// The same. Returns whether it has a bare cell, for which its holder must be remembered.
+    pub(crate) fn tenure_finding_cells(&self, value: &(impl Trace + ?Sized)) -> bool {
         let mut lists = self.heap.lists.borrow_mut();
         let mut tracer = Tracer::listing(self, Mode::ListYoung, std::mem::take(&mut lists.tenured));
         value.trace(&mut tracer);
+        let has_bare_cell = tracer.met_bare_cell;
         lists.tenured = tracer.into_list();
+        has_bare_cell
     }
+}
+
+/// The barrier for a store that fills in an object. The compiler drops it where it can see that the object is new.
+#[intrinsic(Barrier)]
+#[inline(always)]
+pub(crate) fn require_new(_unused: usize, object: usize, _tag: u64) {
+    // SAFETY: callers pass the object that they have just written.
+    assert!(!unsafe { Header::at(object) }.is_old(), "an object is initialized after a safepoint");
 }

@@ -5,6 +5,9 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::time::Instant;
 
+use perigord_method::{Ceiling, Effects};
+
+use crate::heap::census::Census;
 use crate::heap::ephemerons::mark_through_ephemerons;
 use crate::heap::header::{BUFFER, Header, HeapType, is_instance};
 use crate::heap::mutator::Mutator;
@@ -12,6 +15,7 @@ use crate::heap::pointer::Gc;
 use crate::heap::space::Space;
 use crate::heap::trace::{Mode, Tracer};
 use crate::heap::verify::{Debt, verify_when_due};
+use crate::system::processor::{exact_stack_pointer, preserved_registers};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
@@ -66,6 +70,9 @@ pub(super) struct Lists {
 pub(crate) struct Heap {
     pub(super) space: RefCell<Space>,
     pub(super) lists: RefCell<Lists>,
+    pub(super) census: RefCell<Option<Census>>,
+    /// Whether what Rust's locals refer to is kept.
+    keeps_locals: bool,
 
     /// What the last sweep left in use, holes included.
     pub(crate) footprint: Cell<usize>,
@@ -95,6 +102,13 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
+    pub(crate) fn new(keeps_locals: bool, is_stressed: bool) -> Heap {
+        let mut heap = Heap::default();
+        heap.keeps_locals = keeps_locals;
+        heap.census.replace((keeps_locals || is_stressed).then(Census::default));
+        heap
+    }
+
     /// All but what is in the current hole.
     pub(crate) fn bytes(&self) -> usize {
         self.old_bytes.get() + self.young_bytes.get()
@@ -149,8 +163,11 @@ impl Collector<'_> {
         self.0.heap.space.borrow_mut().release(kept);
     }
 
+    #[inline(never)]
     pub(crate) fn run(self, collection: Collection, is_explicit: bool) -> bool {
         let (thread, heap) = (self.0, &self.0.heap);
+        Ceiling::require(Effects::Guest, "collects");
+        let (registers, stack_pointer) = (preserved_registers(), exact_stack_pointer());
         verify_when_due(thread, heap.epoch.get(), |tracer| {
             let lists = heap.lists.borrow();
             let waiting = lists.due.iter().chain(&lists.doomed).copied();
@@ -162,6 +179,8 @@ impl Collector<'_> {
         let start = Instant::now();
         let full = collection == Collection::Full;
         heap.is_collecting.set(true);
+        // The panic has been reported, and a heap that is half marked is of no use.
+        let must_end = scopeguard::guard((), |()| std::process::abort());
         thread.before_collection(full);
         if full {
             heap.epoch.set(heap.epoch.get() ^ 1);
@@ -170,10 +189,16 @@ impl Collector<'_> {
         }
         let work = take(&mut heap.lists.borrow_mut().work);
         let mut tracer = Tracer::new(thread, if full { Mode::Full } else { Mode::Minor }, heap.epoch.get(), work);
-        tracer.is_explicit = is_explicit;
+        (tracer.is_explicit, tracer.stack_pointer) = (is_explicit, stack_pointer);
+        tracer.survivors = heap.census.borrow().is_some().then(Vec::new);
+        tracer.locals = heap.keeps_locals.then(Vec::new);
+        thread.close_hole();
         self.mark_roots(&mut tracer);
         let cleared = self.settle_weak_references(&mut tracer);
+        self.keep_locals(&mut tracer, &registers);
+        clear_weak_slots(&mut tracer);
         self.sweep(&tracer);
+        take(&mut tracer.unguarded).into_iter().for_each(|address| thread.remember(address));
         heap.old_bytes.set(heap.old_bytes.get() + tracer.marked_bytes);
         heap.young_bytes.set(0);
         heap.spent_since_full.set(if full { 0 } else { heap.spent_since_full.get() + heap.spent.get() });
@@ -189,6 +214,7 @@ impl Collector<'_> {
             heap.largest_buffer.set(heap.space.borrow().largest_buffer(is_buffer));
         }
         heap.footprint.set(heap.space.borrow().footprint());
+        scopeguard::ScopeGuard::into_inner(must_end);
         heap.is_collecting.set(false);
 
         self.set_budget(tracer.marked_bytes.saturating_sub(tracer.text_bytes), tracer.extra_work, full);
@@ -239,14 +265,7 @@ impl Collector<'_> {
         }
         tracer.drain();
         self.doom_dead_holders(tracer);
-        for slot in take(&mut tracer.weak_slots) {
-            // SAFETY: the slot is in a marked object, and holds an address or 0.
-            unsafe {
-                if *slot != 0 && !tracer.is_marked(*slot) {
-                    *slot = 0;
-                }
-            }
-        }
+        clear_weak_slots(tracer);
         cleared
     }
 
@@ -262,6 +281,23 @@ impl Collector<'_> {
             thread.destroying(&dead, &|| dead.iter().for_each(destroy));
         }
         thread.close_hole();
+        if let (Some(census), Some(survivors)) = (&mut *heap.census.borrow_mut(), &tracer.survivors) {
+            if thread.options.engine.stress_gc.is_some() {
+                census.poison(tracer);
+            }
+            census.age(survivors, tracer.is_full());
+        }
         heap.space.borrow_mut().sweep(|address| tracer.is_marked(address), thread.options.engine.stress_gc.is_some());
+    }
+}
+
+fn clear_weak_slots(tracer: &mut Tracer) {
+    for slot in take(&mut tracer.weak_slots) {
+        // SAFETY: the slot is in a marked object, and holds an address or 0.
+        unsafe {
+            if *slot != 0 && !tracer.is_marked(*slot) {
+                *slot = 0;
+            }
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use perigord_graph::abi::UNREMEMBERED;
 use perigord_macros::{Fields, partial};
-use perigord_method::{Reflect, raw};
+use perigord_method::{Ceiling, Effects, Reflect, raw};
 
+use crate::heap::space::POISON;
 use crate::heap::trace::{Trace, Tracer};
 
 pub(super) const YOUNG: u8 = 0;
@@ -47,6 +48,20 @@ impl Header {
 
     pub(crate) fn is_old(&self) -> bool {
         self.age.get() != YOUNG
+    }
+
+    /// Whether `StressGC` has overwritten it.
+    #[inline(always)]
+    pub(super) fn is_poisoned(&self) -> bool {
+        self.age.get() == POISON
+    }
+
+    /// Panics if the boundary that is running may not write the object. One that `allocates` may fill in new objects.
+    #[inline(always)]
+    pub(crate) fn require_write(&self) {
+        if !Ceiling::allows(Effects::Writes) && (self.is_old() || !Ceiling::allows(Effects::Allocates)) {
+            Ceiling::require(Effects::Writes, "writes an object");
+        }
     }
 
     #[inline(always)]
@@ -109,7 +124,10 @@ impl TypeInfo {
 }
 
 /// A Rust type whose values can live on the guest heap. Implement it with [`heap_type!`](crate::heap_type).
-pub trait HeapType: Trace + Reflect + Sized + 'static {
+///
+/// # Safety
+/// Only that macro may.
+pub unsafe trait HeapType: Trace + Reflect + Sized + 'static {
     #[doc(hidden)]
     const INFO: &'static TypeInfo;
 }
@@ -121,7 +139,8 @@ macro_rules! heap_type {
     ($type:ty) => {
         const _: () = {
             static INFO: $crate::TypeInfo = $crate::TypeInfo::of::<$type>(stringify!($type));
-            impl $crate::HeapType for $type {
+            // SAFETY: the description is of this type, and of no other.
+            unsafe impl $crate::HeapType for $type {
                 const INFO: &'static $crate::TypeInfo = &INFO;
             }
         };

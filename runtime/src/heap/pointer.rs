@@ -72,6 +72,7 @@ impl<T> Deref for Gc<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
+        debug_assert!(!self.header().is_poisoned(), "an object is used after it was collected: see `Language`");
         // SAFETY: a pointer refers to a live object, which follows its header.
         unsafe { &*((self.address.get() + 8) as *const T) }
     }
@@ -106,7 +107,8 @@ impl<T> fmt::Debug for Gc<T> {
     }
 }
 
-impl<T> Trace for Gc<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T> Trace for Gc<T> {
     #[inline(always)]
     fn trace(&self, tracer: &mut Tracer) {
         tracer.mark(self.address.get());
@@ -165,7 +167,8 @@ impl<T: Reflect + 'static> Weak<T> {
     }
 }
 
-impl<T: Reflect + 'static> Trace for Weak<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Reflect + 'static> Trace for Weak<T> {
     fn trace(&self, tracer: &mut Tracer) {
         if let Some(object) = self.target.get() {
             tracer.weak_slot(object.address.get(), self.target.as_ptr().cast());

@@ -11,7 +11,7 @@ use crate::system::huge_pages::{has_one_engine, prefer_huge_pages};
 use crate::system::pages::{HEADROOM, Pages, can_map, give_back};
 
 pub(super) const LINE: usize = 128;
-const BLOCK: usize = 32 * 1024;
+pub(super) const BLOCK: usize = 32 * 1024;
 const LINES: usize = BLOCK / LINE;
 /// A block begins with a mark byte for each of its lines.
 const FIRST_LINE: usize = LINES / LINE;
@@ -22,7 +22,7 @@ const CHUNK: usize = 2 * 1024 * 1024;
 /// A block with fewer free lines is not worth searching.
 const USEFUL_LINES: usize = 16;
 /// What freed memory is filled with under `StressGC`, so that a missed root shows.
-const POISON: u8 = 0xdb;
+pub(super) const POISON: u8 = 0xdb;
 
 /// What precedes a large object.
 #[repr(C)]
@@ -248,6 +248,8 @@ impl Space {
             let prefix = (address as *mut Large).sub(1);
             self.large[(*prefix).index] = 0;
             self.large_bytes -= (*prefix).size;
+            // The allocator leaves most of it as it is, and a use would go unnoticed.
+            (address as *mut u8).write_bytes(POISON, LINE);
             alloc::dealloc(prefix.cast(), large_layout((*prefix).size));
         }
     }

@@ -1,6 +1,8 @@
 //! Marking: how objects name what they refer to, and the work list that follows them.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use crate::heap::header::{Header, YOUNG};
 use crate::heap::mutator::{Mutator, WeakTable};
@@ -8,9 +10,43 @@ use crate::heap::space::Space;
 use crate::system::processor::prefetch;
 use crate::thread::Thread;
 
-/// Something that may refer to heap objects. Derive it: a reference that is left out will dangle.
-pub trait Trace {
+/// Something that may refer to heap objects. Derive it.
+///
+/// A field that the derive cannot see into does not compile:
+///
+/// ```compile_fail,E0277
+/// # use perigord_runtime::*;
+/// #[derive(Trace)]
+/// struct Hidden(std::sync::Mutex<Value>);
+/// ```
+///
+/// Nor does a destructor that could follow a reference:
+///
+/// ```compile_fail,E0119
+/// # use perigord_runtime::*;
+/// #[derive(Trace)]
+/// struct Name(Gc<Str>);
+///
+/// impl Drop for Name {
+///     fn drop(&mut self) {}
+/// }
+/// ```
+///
+/// # Safety
+/// `trace` shows every reference that the value holds, and does nothing else to the engine.
+#[diagnostic::on_unimplemented(message = "the collector cannot see into `{Self}`", note = "derive `Trace` for it")]
+pub unsafe trait Trace {
+    /// Traces each of its parts.
     fn trace(&self, tracer: &mut Tracer);
+
+    /// False if no value of the type holds a reference.
+    #[doc(hidden)]
+    fn may_refer() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +83,16 @@ pub struct Tracer {
     pub(crate) scratch: Vec<Vec<u64>>,
     /// The collecting thread, for tracing the stacks of coroutines.
     pub(crate) thread: *const Thread,
+    /// Whether the object that is being scanned can be written with no barrier, and all those that could.
+    pub(super) met_bare_cell: bool,
+    pub(super) unguarded: Vec<usize>,
+    /// The `Rc`s with several owners that have been traced, and whether each has a bare cell.
+    shared: FxHashMap<usize, bool>,
+    /// For the census, if one is taken: the objects that it marks.
+    pub(super) survivors: Option<Vec<usize>>,
+    /// If Rust's locals are to be kept: the memory that may hold them, and the stack pointer as the collection began.
+    pub(crate) locals: Option<Vec<Range<usize>>>,
+    pub(crate) stack_pointer: usize,
 }
 
 impl Tracer {
@@ -66,6 +112,12 @@ impl Tracer {
             is_explicit: false,
             scratch: Vec::new(),
             thread,
+            met_bare_cell: false,
+            unguarded: Vec::new(),
+            shared: FxHashMap::default(),
+            survivors: None,
+            locals: None,
+            stack_pointer: 0,
         }
     }
 
@@ -87,6 +139,35 @@ impl Tracer {
     #[inline]
     pub fn count(&mut self, bytes: usize) {
         self.outside_bytes += bytes;
+    }
+
+    /// Has the object that is being scanned stay on the remembered list, since a store into it may come with no barrier.
+    #[inline(always)]
+    pub(crate) fn meet_bare_cell(&mut self) {
+        self.met_bare_cell = true;
+    }
+
+    /// Traces cells whose stores are all followed by a barrier.
+    #[inline(always)]
+    pub(crate) fn trusting_barriers(&mut self, trace: impl FnOnce(&mut Tracer)) {
+        let before = self.met_bare_cell;
+        trace(self);
+        self.met_bare_cell = before;
+    }
+
+    pub(super) fn trace_shared(&mut self, address: usize, owners: usize, trace: &dyn Fn(&mut Tracer)) {
+        if owners == 1 {
+            return trace(self);
+        }
+        if !self.shared.contains_key(&address) {
+            self.shared.insert(address, true);
+            self.trusting_barriers(|tracer| {
+                tracer.met_bare_cell = false;
+                trace(tracer);
+                tracer.shared.insert(address, tracer.met_bare_cell);
+            });
+        }
+        self.met_bare_cell |= self.shared[&address];
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -146,6 +227,9 @@ impl Tracer {
         } else {
             self.marked_bytes += size;
             Space::mark_lines(address, size);
+            if let Some(survivors) = &mut self.survivors {
+                survivors.push(address);
+            }
         }
         if scan {
             self.pending.push(address);
@@ -166,7 +250,9 @@ impl Tracer {
     pub(crate) fn scan_copies(&mut self, objects: &[usize]) {
         // SAFETY: each copy starts with a header.
         objects.iter().for_each(|&address| unsafe { Header::at(address) }.mark(self.epoch & 1));
-        objects.iter().for_each(|&address| self.scan(address));
+        let unguarded = self.unguarded.len();
+        self.trusting_barriers(|tracer| objects.iter().for_each(|&address| tracer.scan(address)));
+        self.unguarded.truncate(unguarded);
     }
 
     /// Marks everything that the marked objects reach.
@@ -196,78 +282,12 @@ impl Tracer {
         unsafe {
             let header = Header::at(address);
             if !Thread::scan_built_in(header.kind(), address, self) {
+                self.met_bare_cell = false;
                 (header.type_info().trace)(address, self);
+                if self.met_bare_cell {
+                    self.unguarded.push(address);
+                }
             }
         }
-    }
-}
-
-macro_rules! holds_no_reference {
-    ($($type:ty),*) => {$(
-        impl Trace for $type {
-            fn trace(&self, _: &mut Tracer) {}
-        }
-    )*};
-}
-
-holds_no_reference!((), bool, u8, u16, u32, u64, usize, i32, i64, f64);
-
-impl<T: Trace + Copy> Trace for Cell<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.get().trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for RefCell<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        // SAFETY: a borrower is stopped in a call while the collector reads, as if it had lent the value on.
-        unsafe { &*self.as_ptr() }.trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for OnceCell<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.get().into_iter().for_each(|value| value.trace(tracer));
-    }
-}
-
-impl<T: Trace> Trace for Option<T> {
-    #[inline(always)]
-    fn trace(&self, tracer: &mut Tracer) {
-        if let Some(value) = self {
-            value.trace(tracer);
-        }
-    }
-}
-
-impl<T: Trace> Trace for [T] {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.iter().for_each(|value| value.trace(tracer));
-    }
-}
-
-impl<T: Trace, const N: usize> Trace for [T; N] {
-    fn trace(&self, tracer: &mut Tracer) {
-        self[..].trace(tracer);
-    }
-}
-
-impl<T: Trace> Trace for Vec<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.count(self.capacity() * size_of::<T>());
-        self[..].trace(tracer);
-    }
-}
-
-impl<T: Trace + ?Sized> Trace for Box<T> {
-    fn trace(&self, tracer: &mut Tracer) {
-        (**self).trace(tracer);
-    }
-}
-
-impl<A: Trace, B: Trace> Trace for (A, B) {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.0.trace(tracer);
-        self.1.trace(tracer);
     }
 }

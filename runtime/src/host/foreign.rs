@@ -87,7 +87,8 @@ pub struct ForeignClass {
 }
 heap_type!(ForeignClass);
 
-impl Trace for ForeignClass {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for ForeignClass {
     fn trace(&self, tracer: &mut Tracer) {
         self.name.trace(tracer);
         [self.methods, self.getters, self.setters].trace(tracer);
@@ -194,7 +195,8 @@ impl Foreign {
     }
 }
 
-impl Trace for Foreign {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Foreign {
     fn trace(&self, tracer: &mut Tracer) {
         self.class.trace(tracer);
         tracer.count(size_of_val(&**self.data));

@@ -54,7 +54,8 @@ pub enum Failure {
 struct HostFunction(ManuallyDrop<Rc<dyn Callback>>);
 heap_type!(HostFunction);
 
-impl Trace for HostFunction {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for HostFunction {
     fn trace(&self, tracer: &mut Tracer) {
         tracer.count(size_of_val(&**self.0));
     }

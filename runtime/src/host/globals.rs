@@ -23,7 +23,8 @@ type ByName = IndexMap<Box<[u8]>, (Gc<Str>, Gc<Variable>), foldhash::fast::Rando
 pub struct Globals(RefCell<ByName>);
 heap_type!(Globals);
 
-impl Trace for Globals {
+// SAFETY: it shows every name and variable that it holds.
+unsafe impl Trace for Globals {
     fn trace(&self, tracer: &mut Tracer) {
         for (key, (name, variable)) in &*self.0.borrow() {
             name.trace(tracer);

@@ -118,6 +118,7 @@ pub fn inlined_function<F: InlinedFunction + Default>(thread: &Thread, name: &st
 
 #[derive(Node)]
 pub struct InlinedCall {
+    #[untraced]
     function: &'static dyn InlinedFunction,
 }
 

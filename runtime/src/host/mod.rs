@@ -11,7 +11,6 @@ pub(crate) mod members;
 pub(crate) mod stack_trace;
 pub(crate) mod tasks;
 
-use crate::core::limits::Stop;
 use std::cell::{Cell, OnceCell};
 
 use perigord_macros::{Fields, Trace};
@@ -21,7 +20,9 @@ use crate::core::coroutine::Coroutine;
 use crate::core::function::closure::Closure;
 use crate::core::function::target::CallTarget;
 use crate::core::hooks::Hosted;
+use crate::core::limits::Stop;
 use crate::core::nodes::unit::Nodes;
+use crate::core::value::Value;
 use crate::core::values::Thrown;
 use crate::engine::Engine;
 use crate::heap::pointer::Gc;
@@ -30,6 +31,7 @@ use crate::host::handles::Handles;
 use crate::host::members::accessors;
 use crate::host::stack_trace::Traces;
 use crate::host::tasks::call_value;
+use crate::objects::object::rules::ObjectRules;
 use crate::options::Options;
 use crate::thread::Thread;
 use crate::tiers::CompilerFactory;
@@ -65,15 +67,19 @@ type Downcast = fn(&Thread) -> &dyn Embedded;
 
 #[derive(Default, Fields, Trace)]
 pub(crate) struct Host {
+    #[untraced]
     pub(crate) handles: Handles,
     has_integers: Cell<bool>,
+    #[untraced]
     language: Cell<Option<Downcast>>,
     shared: OnceCell<Shared>,
+    #[untraced]
     traces: Traces,
     /// The coroutine whose future is being polled.
     task: Cell<Option<Gc<Coroutine>>>,
     is_preempted: Cell<bool>,
     /// Between a callback's return and its raising, where nothing collects.
+    #[untraced]
     failure: Cell<Option<Failure>>,
 }
 
@@ -88,6 +94,10 @@ impl Engine {
         let (thread, embedding) = (engine.thread(), &engine.thread().host);
         embedding.language.set(Some(|thread| thread.language::<L>()));
         embedding.has_integers.set(thread.embedded().has_integers());
+        if !embedding.has_integers.get() {
+            // The host's integer keys arrive as floats.
+            thread.set_object_rules(ObjectRules { float_key: Value::integer_if_exact, ..thread.objects.rules.get() });
+        }
         engine
     }
 }

@@ -64,6 +64,7 @@ impl fmt::Debug for ExactClass {
 pub struct ClassProfile {
     knowledge: Cell<Knowledge>,
     /// Any class but a guest's.
+    #[untraced]
     lasting: Cell<Option<ExactClass>>,
     guest: Weak<Object>,
     name: RefCell<Box<str>>,

@@ -12,6 +12,7 @@ use crate::heap::trace::{Trace, Tracer};
 use crate::objects::object::class::ClassKeys;
 use crate::objects::object::elements::Elements;
 use crate::objects::object::property::PropertyCache;
+use crate::objects::object::rules::ObjectRules;
 use crate::objects::object::shape::Shape;
 use crate::objects::string::Str;
 use crate::objects::string::intern::Interner;
@@ -27,6 +28,7 @@ pub(crate) struct Objects {
     pub(crate) interner: Interner,
     pub(crate) properties: PropertyCache,
     pub(crate) class_keys: Cell<Option<ClassKeys>>,
+    pub(crate) rules: Cell<ObjectRules>,
     pub(crate) prototypes: Cell<usize>,
 }
 
@@ -40,6 +42,7 @@ impl Objects {
             interner: Interner::default(),
             properties: PropertyCache::new(),
             class_keys: Cell::new(None),
+            rules: Cell::default(),
             prototypes: Cell::new(0),
         }
     }

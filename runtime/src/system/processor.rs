@@ -32,3 +32,56 @@ pub(crate) fn refetch_instructions() {
         std::arch::asm!("isb", options(nostack, preserves_flags));
     }
 }
+
+/// The stack pointer itself, which is below all of the running function's locals.
+#[inline(always)]
+pub(crate) fn exact_stack_pointer() -> usize {
+    let pointer: usize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it only reads a register.
+    unsafe {
+        std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it only reads a register.
+    unsafe {
+        std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    {
+        #[inline(never)]
+        fn below() -> usize {
+            std::ptr::from_ref(std::hint::black_box(&{ std::hint::black_box(0_usize) })).addr()
+        }
+        pointer = below();
+    }
+    pointer
+}
+
+/// The registers in which the callers of the running function may still have their locals.
+#[inline(always)]
+pub(crate) fn preserved_registers() -> [usize; 24] {
+    let mut registers = [0; _];
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it only writes the array.
+    unsafe {
+        std::arch::asm!(
+            "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], r12",
+            "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
+            in("rax") registers.as_mut_ptr(),
+            options(nostack, preserves_flags),
+        );
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it only writes the array.
+    unsafe {
+        std::arch::asm!(
+            "stp x19, x20, [x0]", "stp x21, x22, [x0, 16]", "stp x23, x24, [x0, 32]", "stp x25, x26, [x0, 48]",
+            "stp x27, x28, [x0, 64]", "stp x29, x30, [x0, 80]", "stp d8, d9, [x0, 96]", "stp d10, d11, [x0, 112]",
+            "stp d12, d13, [x0, 128]", "stp d14, d15, [x0, 144]",
+            in("x0") registers.as_mut_ptr(),
+            options(nostack, preserves_flags),
+        );
+    }
+    registers
+}

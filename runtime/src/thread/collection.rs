@@ -71,6 +71,7 @@ impl Mutator for Thread {
     fn trace_roots(&self, tracer: &mut Tracer) {
         self.roots.trace(tracer);
         self.calls.error.trace(tracer);
+        self.calls.unset_variable.trace(tracer);
         self.objects.trace_roots(tracer);
         self.guest.state.trace(tracer);
         self.host.handles.trace_roots(tracer);

@@ -8,6 +8,7 @@ use perigord_macros::Fields;
 
 use crate::core::assumption::Assumption;
 use crate::core::calls::Calls;
+use crate::core::function::variable::Variable;
 use crate::core::limits::Limiter;
 use crate::core::root::Roots;
 use crate::core::stack::Stacks;
@@ -48,7 +49,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub(crate) fn new(options: Options, compiler: Option<CompilerFactory>) -> Box<Thread> {
+    pub(crate) fn new(options: Options, compiler: Option<CompilerFactory>, keeps_locals: bool) -> Box<Thread> {
         let mut thread = Box::new(Thread {
             allocator: Allocator::default(),
             requests: Requests::new(),
@@ -63,13 +64,14 @@ impl Thread {
             observers: Observers::default(),
             jit: Jit::new(compiler.filter(|_| options.engine.compilation)),
             guest: Guest::default(),
-            heap: Heap::default(),
+            heap: Heap::new(keeps_locals, options.engine.stress_gc.is_some()),
             options,
         });
         thread.requests.connect();
         thread.start_observers();
         thread.collector().set_budget(0, 0, true);
         thread.objects.start(&thread);
+        thread.calls.unset_variable.set(Some(Variable::unset(&thread)));
         thread
     }
 

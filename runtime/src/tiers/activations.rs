@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use perigord_method::{Ceiling, Effects};
+
 use crate::core::coroutine::Coroutine;
 use crate::core::frame::{Frame, Role, TAIL_CALLING};
 use crate::core::function::closure::Closure;
@@ -46,19 +48,25 @@ pub enum Execution {
     Inlined(Tier),
 }
 
-/// A call that has not returned. It is good until guest code runs again.
+/// A call that has not returned. One of a coroutine panics if it is used after that has run again.
 #[derive(Clone)]
 pub struct Activation<'a> {
     thread: &'a Thread,
     stack: &'a Stack,
     physical: Physical<'a>,
     tail_called: bool,
+    turn: u64,
 }
 
-impl Activation<'_> {
+impl<'a> Activation<'a> {
+    fn physical(&self) -> &Physical<'a> {
+        self.stack.require_turn(self.turn);
+        &self.physical
+    }
+
     /// The code that it runs.
     pub fn target(&self) -> Gc<CallTarget> {
-        match &self.physical {
+        match self.physical() {
             Physical::Interpreted(frame) => frame.function().target(),
             Physical::Compiled(frame, index) => frame.target(*index),
         }
@@ -71,12 +79,12 @@ impl Activation<'_> {
 
     /// See [`Frame::at`]. It is 0 until one is set.
     pub fn site(&self) -> u32 {
-        self.physical.site()
+        self.physical().site()
     }
 
     /// Whether it is interpreted or compiled.
     pub fn execution(&self) -> Execution {
-        match &self.physical {
+        match self.physical() {
             Physical::Interpreted(_) => Execution::Interpreted,
             Physical::Compiled(frame, 0) => Execution::Compiled(frame.code.tier),
             Physical::Compiled(frame, _) => Execution::Inlined(frame.code.tier),
@@ -90,7 +98,7 @@ impl Activation<'_> {
 
     /// The top of its frame.
     pub fn slot_count(&self) -> usize {
-        match &self.physical {
+        match self.physical() {
             Physical::Interpreted(frame) => frame.top(),
             Physical::Compiled(frame, index) => frame.point(*index).slots.len(),
         }
@@ -98,7 +106,7 @@ impl Activation<'_> {
 
     /// None beyond the top.
     pub fn slot(&self, slot: usize) -> Option<Value> {
-        (slot < self.slot_count()).then(|| match &self.physical {
+        (slot < self.slot_count()).then(|| match self.physical() {
             Physical::Interpreted(frame) => frame.get(slot),
             Physical::Compiled(frame, index) => {
                 let is_rebuilt =
@@ -111,7 +119,7 @@ impl Activation<'_> {
 
     /// Does nothing for slot 0, or beyond the top. A compiled activation goes on in the interpreter.
     pub fn set_slot(&self, slot: usize, value: Value) {
-        match &self.physical {
+        match self.physical() {
             _ if slot == 0 || slot >= self.slot_count() => {}
             Physical::Interpreted(frame) => frame.set(slot, value),
             Physical::Compiled(frame, index) => {
@@ -146,16 +154,15 @@ impl Thread {
     }
 
     pub(crate) fn activations_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Activation<'a>> {
+        Ceiling::require(Effects::Invalidates, "walks the stack");
+        let turn = stack.turns.get();
         let mut all =
             self.physical(stack).filter(|physical| physical.is_guest() || physical.is_tail_calling()).peekable();
         std::iter::from_fn(move || {
             let physical = all.find(|physical| !physical.is_tail_calling())?;
-            Some(Activation {
-                thread: self,
-                stack,
-                physical,
-                tail_called: all.peek().is_some_and(Physical::is_tail_calling),
-            })
+            let has_repeated = matches!(&physical, Physical::Compiled(frame, index) if frame.has_repeated(*index));
+            let tail_called = has_repeated || all.peek().is_some_and(Physical::is_tail_calling);
+            Some(Activation { thread: self, stack, physical, tail_called, turn })
         })
     }
 
@@ -172,21 +179,24 @@ impl Thread {
     fn physical<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Physical<'a>> {
         let innermost = |frame: CompiledFrame| (frame.activations() - 1, frame);
         let newest = move |frame: &Frame| self.compiled_frame_at(frame.exit.get()).map(innermost);
-        let mut frame = self.frames(stack).next();
+        let (mut frame, turn) = (self.frames(stack).next(), stack.turns.get());
         let mut compiled = frame.and_then(newest);
-        std::iter::from_fn(move || match compiled.take() {
-            Some((index, current)) => {
-                compiled = match index {
-                    0 => self.compiled_frame_at(current.callers_stack_pointer()).map(innermost),
-                    _ => Some((index - 1, current.clone())),
-                };
-                Some(Physical::Compiled(current, index))
-            }
-            None => {
-                let current = frame?;
-                frame = current.parent();
-                compiled = frame.and_then(newest);
-                Some(Physical::Interpreted(current))
+        std::iter::from_fn(move || {
+            stack.require_turn(turn);
+            match compiled.take() {
+                Some((index, current)) => {
+                    compiled = match index {
+                        0 => self.compiled_frame_at(current.callers_stack_pointer()).map(innermost),
+                        _ => Some((index - 1, current.clone())),
+                    };
+                    Some(Physical::Compiled(current, index))
+                }
+                None => {
+                    let current = frame?;
+                    frame = current.parent();
+                    compiled = frame.and_then(newest);
+                    Some(Physical::Interpreted(current))
+                }
             }
         })
     }

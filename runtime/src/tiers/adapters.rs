@@ -142,7 +142,8 @@ impl Statement for Adapter {
             frame.push(Value::host::<Record>(record));
             next += layout.leaves.len();
         }
-        move_down(frame, above, 0);
+        frame.set_function(frame.get(above));
+        move_down(frame, above + 1, 1);
         self.original.run_body(frame)
     }
 }

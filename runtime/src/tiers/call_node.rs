@@ -5,7 +5,7 @@ use std::cell::Cell;
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
-use crate::core::directives::{explode, in_interpreter, is_constant, unexpected, with_probability};
+use crate::core::directives::{explode, in_interpreter, is_constant, is_profiling, unexpected, with_probability};
 use crate::core::frame::{Frame, TAIL_CALLING};
 use crate::core::function::closure::Closure;
 use crate::core::function::target::CallTarget;
@@ -183,7 +183,8 @@ impl CallNode {
     /// [`Flow::Return`](crate::Flow::Return), with nothing run on the way out.
     ///
     /// Tail calls nest, and so inline, like any others while the stack is shallow. Once it is deep they are handed back
-    /// to the nearest caller that is not a tail call, so any number of them takes bounded space.
+    /// to the nearest caller that is not a tail call, so any number of them takes bounded space. In the last tier, a tail
+    /// call of the running function itself is a loop.
     #[inline(always)]
     pub fn tail_call(
         &self,
@@ -193,6 +194,8 @@ impl CallNode {
         rest: Values,
     ) -> Result<Values, Thrown> {
         let returned = self.dispatch(frame, window, function, rest, true);
+        // No collection has seen the slots meanwhile.
+        frame.truncate(1);
         // An error travels on in the same two words, but the nodes on the way out must know.
         if with_probability(returned.0.tag() != Tag::Thrown, 0.99) {
             Ok(returned)
@@ -216,6 +219,11 @@ impl CallNode {
     #[inline(always)]
     fn dispatch(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
         frame.at(self.site);
+        // Whatever the caller has put there, the callee's slot 0 holds its function.
+        frame.set(window, Value::function(function));
+        if in_interpreter() {
+            frame.require_newest();
+        }
         if in_interpreter() && !tail && rest.is_empty() {
             let first = &self.first;
             if first.matches(function) {
@@ -243,7 +251,7 @@ impl CallNode {
         }
         if !self.paths.has(INDIRECT) {
             unexpected();
-            self.learn(frame.thread(), frame.function().target(), function);
+            self.learn(frame.thread(), frame.function().target(), function, tail);
             if in_interpreter() {
                 return self.dispatch_again(frame, window, function, rest, tail);
             }
@@ -287,6 +295,7 @@ impl CallNode {
                 // An intrinsic that has popped its arguments has not declined, though the compiler cannot see that.
                 Ok(values) if frame.top() == window + 1 + count as usize && values.is_declined() => {
                     seen.declined.enter();
+                    frame.set(window, Value::function(seen.closure.get().unwrap_or(function)));
                 }
                 _ => {
                     frame.truncate(window);
@@ -300,11 +309,18 @@ impl CallNode {
         }
         if in_interpreter() && rest.is_empty() && !(tail && frame.thread().stacks.is_deep.get()) {
             if tail {
-                frame.at(self.site | TAIL_CALLING);
+                frame.set_site(self.site | TAIL_CALLING);
             }
             return frame.invoke(window, &target);
         }
+        if target.checks_arity && !target.accepts(frame.top() - window - 1 + rest.len()) {
+            return CallNode::call_generally(frame, window, rest);
+        }
         frame.fit_arguments(window, &target, rest);
+        let repeats = tail && !is_profiling() && stable(&target.calls_itself) && function == frame.function();
+        if repeats && frame.poll().is_err() {
+            return Values::THROWN;
+        }
         if !tail && let Some(adapter) = stable(&seen.adapter) {
             if let Some(returned) = adapter.call(frame, window, self.bonus) {
                 return returned;
@@ -312,6 +328,9 @@ impl CallNode {
             self.paths.enter(OTHER_LAYOUTS);
         }
         let window = if tail { self.replace_activation(frame, window) } else { window };
+        if repeats {
+            frame.repeat();
+        }
         if tail && self.is_deep(frame) {
             return CallNode::hand_back(frame, window);
         }
@@ -334,15 +353,11 @@ impl CallNode {
             if self.is_deep(frame) {
                 return CallNode::hand_back(frame, window);
             }
-            let entry = if plain && count >= target.direct_arity { target.tiers.entry() } else { general };
+            let entry = if plain && target.takes_directly(count) { target.tiers.entry() } else { general };
             return frame.call_entry(window, entry, 0, self.bonus);
         }
-        let direct = plain && with_probability(count >= target.direct_arity, 0.9);
-        let returned = frame.call_entry(window, if direct { target.tiers.entry() } else { general }, 0, self.bonus);
-        if tail {
-            frame.truncate(1);
-        }
-        returned
+        let direct = plain && target.takes_directly(count);
+        frame.call_entry(window, if direct { target.tiers.entry() } else { general }, 0, self.bonus)
     }
 
     #[inline(always)]
@@ -361,7 +376,7 @@ impl CallNode {
             frame.set(1 + index, frame.get(window + index));
         }
         frame.truncate(1 + count);
-        frame.at(self.site | TAIL_CALLING);
+        frame.set_site(self.site | TAIL_CALLING);
         1
     }
 
@@ -388,8 +403,11 @@ impl CallNode {
 
     #[boundary(allocates)]
     #[cold]
-    fn learn(&self, thread: &Thread, caller: Gc<CallTarget>, function: Gc<Closure>) {
+    fn learn(&self, thread: &Thread, caller: Gc<CallTarget>, function: Gc<Closure>, tail: bool) {
         let target = function.target();
+        if tail && target == caller {
+            target.calls_itself.set(true);
+        }
         if self.others.get().is_none() && self.first.target.get().is_some_and(|first| first != target) {
             self.others.set(Some(Nodes::of(thread, caller.unit()).add_part(Others::default())));
         }
@@ -412,7 +430,8 @@ impl CallNode {
     }
 }
 
-impl Part for CallNode {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for CallNode {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         self.seen().for_each(|seen| {
             visitor.references(&seen.closure);

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 
 use perigord_graph::Reason;
 use perigord_graph::abi::{MachineCode, SiteKind};
-use perigord_method::Points;
+use perigord_method::{Ceiling, Effects, Points};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -193,6 +193,7 @@ impl Thread {
 
     /// Stops its activations too.
     pub(crate) fn invalidate(&self, code: &Code, reason: &str) {
+        Ceiling::require(Effects::Invalidates, "invalidates compiled code");
         self.discard(code, reason);
         if code.status.replace(Status::Invalid) != Status::Invalid
             && let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get())

@@ -3,7 +3,7 @@
 
 use perigord_graph::abi::{Pair, SiteKind};
 
-use crate::core::frame::{Frame, Role};
+use crate::core::frame::{Frame, Role, TAIL_CALLING};
 use crate::core::stack::Rebuilt;
 use crate::core::value::{Tag, Value};
 use crate::core::values::Values;
@@ -37,10 +37,13 @@ pub(crate) unsafe extern "C" fn deoptimize(thread: usize, registers: *const u64)
 
     let takeover = Takeover { thread, frame: &frame, rebuilt: &rebuilt, results: results.as_deref() };
     let is_entry_poll = frame.site().kind == SiteKind::Poll && frame.point(0).methods().nth(1).is_none();
+    let stack = thread.stack();
+    stack.resuming.borrow_mut().push(&rebuilt);
+    let _resuming = scopeguard::guard((), |()| _ = stack.resuming.borrow_mut().pop());
     to_pair(thread.holding_memory(|| {
         if frame.code.is_loop {
             entrance.role.set(Role::Guest);
-            entrance.truncate(0);
+            entrance.top.set(0);
             // SAFETY: the loop is a node of the function that the frame is running.
             let left_by = &unsafe { &*frame.code.owner }.left_by;
             left_by.set(std::ptr::from_ref(entrance) as usize);
@@ -68,13 +71,17 @@ impl Takeover<'_> {
     fn finish(&self, index: usize) -> Values {
         let slots = &self.rebuilt.activations[index].slots;
         let room = slots[0].as_function().expect("slot 0 holds a function").target().room;
-        self.thread
-            .with_frame(slots.len() + room, |host| host.split(0, Role::Guest).activate(|frame| self.run(index, frame)))
+        self.thread.with_frame(slots.len() + room, |host| {
+            if self.frame.has_repeated(index) {
+                host.set_site(TAIL_CALLING);
+            }
+            host.split(0, Role::Guest).activate(|frame| self.run(index, frame))
+        })
     }
 
     fn run(&self, index: usize, frame: &Frame) -> Values {
         self.rebuilt.activations[index].slots.iter().for_each(|&slot| frame.push(slot));
-        frame.at(self.frame.point(index).site);
+        frame.set_site(self.frame.point(index).site);
         // Compiled code needs no stack for the nodes that it is made of, but those that run from here do.
         let native_room = frame.function().target().native_room.get();
         if native_room != 0 && self.thread.stack_is_low(native_room) {

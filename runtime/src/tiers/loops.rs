@@ -64,7 +64,8 @@ impl<B: Statement + Reflect> Loop<B> {
     }
 }
 
-impl<B: Statement + Reflect> Node for Loop<B> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<B: Statement + Reflect> Node for Loop<B> {
     fn name(&self) -> &'static str {
         "Loop"
     }
@@ -77,7 +78,8 @@ impl<B: Statement + Reflect> Node for Loop<B> {
     }
 }
 
-impl<B: Statement + Reflect> Part for Loop<B> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<B: Statement + Reflect> Part for Loop<B> {
     fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
         Node::visit(self, visitor);
     }
@@ -187,7 +189,7 @@ pub(crate) fn run_loop(target: &CallTarget, node: &dyn Statement, frame: &Frame)
         && target.closures.get() == 1
         && let Some(function) = target.only_closure.get()
     {
-        frame.set(0, Value::function(function));
+        frame.set_function(Value::function(function));
     }
     let jump = match node.execute(frame) {
         Ok(Flow::Return(values)) => return values,
@@ -199,7 +201,7 @@ pub(crate) fn run_loop(target: &CallTarget, node: &dyn Statement, frame: &Frame)
     Values(unsafe { Value::from_parts(Tag::Declined, jump) })
 }
 
-fn unpack(result: Values) -> Result<Flow, Thrown> {
+pub(super) fn unpack(result: Values) -> Result<Flow, Thrown> {
     match (result.0.tag(), result.0.payload()) {
         (Tag::Thrown, _) => Err(Thrown(())),
         (Tag::Declined, 0) => Ok(Flow::Normal),

@@ -5,6 +5,7 @@
 
 pub(crate) mod activations;
 pub(crate) mod adapters;
+pub(crate) mod bytecode;
 pub(crate) mod call_node;
 pub(crate) mod code;
 pub(crate) mod compilation;

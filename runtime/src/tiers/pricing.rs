@@ -81,6 +81,11 @@ impl Visitor for Appraiser {
         self.calls += u32::from(call.calls_functions());
     }
 
+    fn stands_for(&mut self, nodes: u32) {
+        self.nodes += nodes;
+        self.own_nodes += u64::from(nodes);
+    }
+
     fn enter_loop(&mut self) {
         self.outer_nodes.push(std::mem::take(&mut self.own_nodes));
     }

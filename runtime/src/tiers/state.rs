@@ -60,6 +60,14 @@ impl CompiledFrame {
         self.code.points().get(self.site().frames[activation].0)
     }
 
+    /// Whether the activation stands for a tail call of its own function.
+    pub(crate) fn has_repeated(&self, activation: usize) -> bool {
+        match self.point(activation).has_repeated {
+            PointWord::Open(index) => self.read(self.site().frames[activation].1[index as usize], &[]) != Some(0),
+            word => word != PointWord::Constant(0),
+        }
+    }
+
     /// None if the word is the address of a virtual object that is not in `objects`.
     pub(crate) fn read(&self, source: Source, objects: &[usize]) -> Option<u64> {
         Some(match source {

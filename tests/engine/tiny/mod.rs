@@ -4,7 +4,7 @@ pub mod nodes;
 
 use perigord::runtime::options::Options;
 use perigord::runtime::{Child, Closure, Engine, Gc, Language, Nodes, Object, Operand, Signature, Statement, Str};
-use perigord::runtime::{Root, Thread, Thrown, Trace, Tracer, Value};
+use perigord::runtime::{Root, Thread, Thrown, Trace, Value};
 
 use self::nodes::Return;
 
@@ -15,13 +15,11 @@ pub const IMMEDIATE: &str = "--engine.CompileImmediately --engine.MultiTier=fals
 pub const EAGER: &str = "--engine.FirstTierCompilationThreshold=3 --engine.LastTierCompilationThreshold=8";
 pub const WARM_CALLS: usize = 20;
 
+#[derive(Trace)]
 pub struct Tiny;
 
-impl Trace for Tiny {
-    fn trace(&self, _: &mut Tracer) {}
-}
-
-impl Language for Tiny {
+// SAFETY: it keeps no reference where the collector cannot see it.
+unsafe impl Language for Tiny {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         thread.throw(Value::str(Str::new(thread, "stack overflow")))
     }

@@ -47,7 +47,8 @@ impl Files {
     pub(super) fn wrap(&self, thread: &Thread, file: File) -> Value {
         let userdata = create_userdata(thread, file, None);
         // Unlike `set_metatable`, this registers no finalizer.
-        userdata.as_host::<Userdata>().expect("it was just made").metatable.set(self.metatable.get());
+        let made = userdata.as_host::<Userdata>().expect("it was just made");
+        made.metatable.set(thread, made, self.metatable.get());
         userdata
     }
 }

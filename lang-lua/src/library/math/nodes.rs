@@ -25,6 +25,7 @@ fn as_float(paths: &Paths, value: Value) -> Option<f64> {
 
 #[derive(Node, Part)]
 pub struct Real {
+    #[untraced]
     function: fn(f64) -> f64,
     paths: Paths,
 }

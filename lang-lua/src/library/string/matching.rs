@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace, Tracer};
+use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
 
 use super::start_offset;
@@ -205,7 +205,7 @@ pub(super) fn match_without_frame(thread: &Thread, subject: Gc<Str>, text: Gc<St
 }
 
 /// Where a `gmatch` has got to.
-#[derive(perigord_runtime::Fields)]
+#[derive(perigord_runtime::Fields, Trace)]
 struct Progress {
     subject: Gc<Str>,
     pattern: Rc<Pattern>,
@@ -213,13 +213,6 @@ struct Progress {
     previous_end: Cell<Option<usize>>,
 }
 heap_type!(Progress);
-
-impl Trace for Progress {
-    fn trace(&self, tracer: &mut Tracer) {
-        self.subject.trace(tracer);
-        tracer.count(self.pattern.bytes() / Rc::strong_count(&self.pattern));
-    }
-}
 
 pub const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
 

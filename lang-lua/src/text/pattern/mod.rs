@@ -71,7 +71,8 @@ pub struct Captures {
     spans: [(usize, usize); MAX_CAPTURES],
 }
 
-#[derive(Debug)]
+#[derive(Debug, perigord_runtime::Trace)]
+#[untraced(bytes = self.bytes())]
 pub struct Pattern {
     steps: Box<[Step]>,
     captures: Box<[CaptureKind]>,

@@ -1,21 +1,24 @@
-//! A function value: code, and the variables that it captured.
+//! A function value: code, and what it captured.
 
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
 use perigord_method::raw;
 
-use crate::core::directives::in_interpreter;
+use crate::core::directives::{explode, in_interpreter};
 use crate::core::function::target::CallTarget;
 use crate::core::function::variable::Variable;
 use crate::core::kind::Kind;
+use crate::core::value::{Tag, VALUE_SIZE, Value};
+use crate::heap::allocate::require_new;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::thread::Thread;
 
+/// Where the variables start. The values follow them.
 const CAPTURES: usize = 16;
 
-/// A function value: a [`CallTarget`], and the variables that it captured.
+/// A function value: a [`CallTarget`], the variables that it shares, and the values that it has copied.
 #[derive(Fields)]
 #[repr(C)]
 pub struct Closure {
@@ -26,17 +29,19 @@ pub struct Closure {
 
 #[partial]
 impl Closure {
-    /// Each capture must be set with [`Closure::initialize`] before it is read.
+    /// Set its captures with [`Closure::initialize`] and [`Closure::initialize_value`], before the next safepoint.
     #[inline(always)]
     pub fn new(thread: &Thread, target: Gc<CallTarget>) -> Gc<Closure> {
-        let address = thread.allocate(Kind::Closure, CAPTURES + 8 * target.captures(), 0);
-        // SAFETY: the memory is a closure's.
+        let (captures, values) = (target.captures(), target.captured_values());
+        let address = thread.allocate(Kind::Closure, CAPTURES + 8 * captures + VALUE_SIZE * values, 0);
+        // SAFETY: the memory is a closure's, and all of it is set.
         let closure = unsafe {
             raw::store_immutable::<Gc<CallTarget>>(address + 8, target);
-            if in_interpreter() {
-                for index in 0..target.captures() {
-                    raw::store_immutable::<usize>(address + CAPTURES + 8 * index, 0);
-                }
+            for index in explode(0..captures) {
+                raw::store_immutable::<Gc<Variable>>(address + CAPTURES + 8 * index, thread.unset_variable());
+            }
+            for index in explode(0..values) {
+                raw::store_immutable::<Value>(address + CAPTURES + 8 * captures + VALUE_SIZE * index, Value::NIL);
             }
             Gc::<Closure>::from_address(address)
         };
@@ -46,19 +51,30 @@ impl Closure {
 
     #[inline(always)]
     fn capture_address(&self, index: usize) -> usize {
-        if in_interpreter() {
-            assert!(index < self.target.captures());
-        } else {
-            debug_assert!(index < self.target.captures());
-        }
+        assert!(index < self.target.captures(), "a closure has no capture of this index");
         Gc::of(self).address() + CAPTURES + 8 * index
+    }
+
+    #[inline(always)]
+    fn value_address(&self, index: usize) -> usize {
+        assert!(index < self.target.captured_values(), "a closure has no captured value of this index");
+        Gc::of(self).address() + CAPTURES + 8 * self.target.captures() + VALUE_SIZE * index
     }
 
     /// Sets a capture of a closure that was made since the last safepoint.
     #[inline(always)]
     pub fn initialize(&self, index: usize, variable: Gc<Variable>) {
         // SAFETY: the index is one of the target's captures.
-        unsafe { raw::store_immutable::<Gc<Variable>>(self.capture_address(index), variable) }
+        unsafe { raw::store_immutable::<Gc<Variable>>(self.capture_address(index), variable) };
+        require_new(0, Gc::of(self).address(), Tag::Variable as u64);
+    }
+
+    /// The same for a captured value, which is nil until then.
+    #[inline(always)]
+    pub fn initialize_value(&self, index: usize, value: Value) {
+        // SAFETY: the index is one of the target's captured values.
+        unsafe { raw::store_immutable::<Value>(self.value_address(index), value) };
+        require_new(0, Gc::of(self).address(), value.tag() as u64);
     }
 
     /// Its code.
@@ -67,18 +83,30 @@ impl Closure {
         self.target
     }
 
-    /// The variable of this index, which is below the target's number of captures.
+    /// The variable of this index. Panics if there is none, or if it was never set.
     #[inline(always)]
     pub fn capture(&self, index: usize) -> Gc<Variable> {
         // SAFETY: the index is one of the target's captures.
-        unsafe { raw::load_immutable::<Gc<Variable>>(self.capture_address(index)) }
+        let variable = unsafe { raw::load_immutable::<Gc<Variable>>(self.capture_address(index)) };
+        if in_interpreter() {
+            variable.require_set();
+        }
+        variable
+    }
+
+    /// The captured value of this index. Panics if there is none.
+    #[inline(always)]
+    pub fn value(&self, index: usize) -> Value {
+        // SAFETY: the index is one of the target's captured values.
+        unsafe { raw::load_immutable::<Value>(self.value_address(index)) }
     }
 
     /// Makes the closure share another variable. Compiled code takes captures for immutable, so the target's goes.
     #[boundary(invalidates)]
     pub fn replace_capture(&self, thread: &Thread, index: usize, variable: Gc<Variable>) {
         self.target.invalidate(thread);
-        self.initialize(index, variable);
+        // SAFETY: the index is one of the target's captures.
+        unsafe { raw::store_immutable::<Gc<Variable>>(self.capture_address(index), variable) };
         thread.wrote(Gc::of(self));
     }
 }
@@ -88,8 +116,9 @@ impl Closure {
     pub(crate) fn trace_contents(&self, tracer: &mut Tracer) {
         self.target.trace(tracer);
         for index in 0..self.target.captures() {
-            // SAFETY: the index is one of the target's captures.
+            // SAFETY: the index is one of the target's captures. In a copy of a virtual closure it may be unset.
             unsafe { raw::load_immutable::<Option<Gc<Variable>>>(self.capture_address(index)) }.trace(tracer);
         }
+        (0..self.target.captured_values()).for_each(|index| self.value(index).trace(tracer));
     }
 }

@@ -20,6 +20,7 @@ pub(crate) struct Family {
     pub(crate) is_refused: Cell<bool>,
     /// How often its code has been discarded because a callee was split.
     pub(crate) upsets: Cell<u8>,
+    #[untraced]
     pub(crate) share: OnceCell<Share>,
 }
 

@@ -2,6 +2,7 @@
 //! is too tall for that gets a node on top that asks for more.
 
 use std::any::Any;
+use std::ops::Range;
 
 use perigord_macros::{Node, partial};
 use smallvec::SmallVec;
@@ -11,10 +12,11 @@ use crate::core::frame::Frame;
 use crate::core::function::target::CallTarget;
 use crate::core::nodes::child::Child;
 use crate::core::nodes::part::Visitor;
-use crate::core::nodes::unit::Nodes;
+use crate::core::nodes::unit::{Nodes, Unit};
 use crate::core::nodes::{Flow, Node, Statement};
 use crate::core::stack::{NODE_STACK, RED_ZONE};
 use crate::core::values::{Thrown, Values};
+use crate::heap::pointer::Gc;
 use crate::thread::Thread;
 
 /// The nodes have half of the red zone, and what they call has the rest.
@@ -42,12 +44,22 @@ struct Measure<'a> {
     thread: &'a Thread,
     path: Path,
     height: usize,
+    unit: Gc<Unit>,
+    /// The part of the unit's arena in which the last node was.
+    chunk: Range<usize>,
 }
 
 impl Visitor for Measure<'_> {
     fn child(&mut self, _: &'static str, node: &dyn Node, _: &dyn Any) {
         if !self.path.enter(node) {
             return;
+        }
+        let address = std::ptr::from_ref(node).addr();
+        if !self.chunk.contains(&address) && size_of_val(node) != 0 {
+            // The unit would neither keep such a node alive nor trace it.
+            let stray =
+                || panic!("a `{}` is not in the unit of its function: make it with the same `Nodes`", node.name());
+            self.chunk = self.unit.chunk_around(address).unwrap_or_else(stray);
         }
         let (thread, depth) = (self.thread, self.path.0.len());
         self.height = self.height.max(depth);
@@ -87,14 +99,21 @@ impl Statement for Tall {
 }
 
 impl Nodes<'_> {
+    /// The height of a tree. Panics unless all of it is in this unit.
+    pub(crate) fn measure(self, root: &dyn Node) -> usize {
+        let mut measure =
+            Measure { thread: self.thread(), path: Path::default(), height: 0, unit: self.unit(), chunk: 0..0 };
+        measure.child("body", root, &());
+        measure.height
+    }
+
     /// What to run for this body, and the native stack that its nodes need beside the red zone.
     pub(crate) fn with_stack_check(self, body: Child<dyn Statement>) -> (Child<dyn Statement>, usize) {
-        let mut measure = Measure { thread: self.thread(), path: Path::default(), height: 0 };
-        measure.child("body", body.as_node(), &());
-        if measure.height <= MAX_UNCHECKED_HEIGHT {
+        let height = self.measure(body.as_node());
+        if height <= MAX_UNCHECKED_HEIGHT {
             return (body, 0);
         }
-        let bytes = measure.height * NODE_STACK;
+        let bytes = height * NODE_STACK;
         (self.statement(Tall { bytes, body }), bytes)
     }
 }
@@ -103,7 +122,8 @@ impl CallTarget {
     /// Gives the function a whole new tree, as a language does that builds one when it first runs.
     pub fn replace_body(&self, thread: &Thread, body: Child<dyn Statement>) {
         let (body, bytes) = Nodes::of(thread, self.unit()).with_stack_check(body);
-        self.body().replace(thread, self, body.target());
+        self.invalidate(thread);
+        self.body().overwrite(body.target());
         self.declared().native_room.update(|known| known.max(bytes));
     }
 }

@@ -3,11 +3,13 @@
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use perigord_macros::{Fields, Node, Trace, partial};
+use perigord_method::raw::stable;
 
 use crate::core::assumption::Final;
-use crate::core::directives::{in_interpreter, is_profiling, unexpected};
+use crate::core::directives::{in_interpreter, is_profiling, unexpected, with_probability};
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
 use crate::core::function::counters::Compilable;
@@ -24,6 +26,9 @@ use crate::thread::Thread;
 
 /// The most parameters that a target can have: 255 and a receiver.
 pub const MAX_PARAMETERS: usize = 256;
+
+/// The most slots, captures or captured values that a target can have.
+pub const MAX_SLOTS: usize = 1 << 24;
 /// What every frame has room for beyond the slots that its target asks for: a callee's parameters, and operands.
 const SPARE_SLOTS: usize = MAX_PARAMETERS + 257;
 
@@ -54,7 +59,13 @@ pub struct Signature {
     pub parameters: usize,
     /// The extra arguments are kept instead, as [`Values`] in the slot after the parameters.
     pub variadic: bool,
+    /// The numbers of arguments that it accepts, which include that of its parameters. Any other number is an error: see
+    /// [`Language::wrong_arity`](crate::Language::wrong_arity). None accepts every number.
+    pub arity: Option<RangeInclusive<usize>>,
+    /// How many [`Variable`](crate::Variable)s each closure shares with others.
     pub captures: usize,
+    /// How many values each closure has copies of. A variable that is never assigned needs no more than that.
+    pub captured_values: usize,
     /// A bound on the slots that a frame holds at once. Anything up to 256 can be given as 0.
     pub slots: usize,
     pub inlining: Inlining,
@@ -65,6 +76,7 @@ pub struct Signature {
 #[repr(C)]
 pub struct CallTarget {
     // What an interpreted call reads comes first, up to the start of `tiers`.
+    #[untraced]
     body: Child<dyn Statement>,
     /// The top of a frame whose arguments need no adjusting; 0 if they always do.
     pub(crate) exact_top: usize,
@@ -72,10 +84,17 @@ pub struct CallTarget {
     captures: usize,
     variadic: bool,
     native: bool,
+    pub(crate) checks_arity: bool,
+    /// Whether it has made a tail call of itself.
+    pub(crate) calls_itself: Cell<bool>,
+    #[untraced]
     pub(crate) tiers: Compilable,
     parameters: usize,
     /// With at least this many arguments, the entry can be called directly.
-    pub(crate) direct_arity: usize,
+    direct_arity: usize,
+    least_arguments: usize,
+    most_arguments: usize,
+    captured_values: usize,
     /// The native stack that its nodes need beside the red zone.
     pub(crate) native_room: Cell<usize>,
     /// Every compilation that includes this target's nodes depends on it.
@@ -83,13 +102,17 @@ pub struct CallTarget {
     /// 0, 1, or 2 for more. The only closure is a constant in the target's code.
     pub(crate) closures: Final<u8>,
     pub(crate) only_closure: Weak<Closure>,
+    #[untraced]
     pub(crate) intrinsic: Cell<Option<IntrinsicFactory>>,
+    #[untraced]
     pub(crate) inlining: Cell<Inlining>,
     /// The functions that take its records as fields. They are in its unit.
+    #[untraced]
     pub(crate) adapters: std::cell::RefCell<Vec<&'static dyn Node>>,
     unit: Gc<Unit>,
     name: Box<str>,
     line: u32,
+    #[untraced]
     data: OnceCell<Box<dyn Any>>,
     /// What it is a copy of.
     original: Option<Gc<CallTarget>>,
@@ -99,6 +122,7 @@ heap_type!(CallTarget);
 
 #[derive(Node)]
 pub(crate) struct NativeBody {
+    #[untraced]
     pub(crate) function: Native,
 }
 
@@ -122,6 +146,25 @@ impl CallTarget {
     #[inline(always)]
     pub fn captures(&self) -> usize {
         self.captures
+    }
+
+    /// See [`Signature::captured_values`].
+    #[inline(always)]
+    pub fn captured_values(&self) -> usize {
+        self.captured_values
+    }
+
+    /// See [`Signature::arity`].
+    #[inline(always)]
+    pub fn accepts(&self, arguments: usize) -> bool {
+        !self.checks_arity || self.least_arguments <= arguments && arguments <= self.most_arguments
+    }
+
+    /// Whether its entry can be called with these arguments as they are.
+    #[inline(always)]
+    pub(crate) fn takes_directly(&self, arguments: usize) -> bool {
+        with_probability(arguments >= self.direct_arity, 0.9)
+            && with_probability(arguments <= self.most_arguments, 0.999)
     }
 
     /// See [`Signature::variadic`].
@@ -201,6 +244,9 @@ impl CallTarget {
             if frame.poll_at(true).is_err() {
                 return Values::THROWN;
             }
+            if stable(&self.calls_itself) && !is_profiling() {
+                frame.begin_repeats();
+            }
         }
         if frame.thread().counts_steps() && !self.native && frame.thread().step().is_err() {
             return Values::THROWN;
@@ -222,13 +268,25 @@ impl CallTarget {
         native: bool,
         original: Option<Gc<CallTarget>>,
     ) -> Gc<CallTarget> {
-        let Signature { name, line, parameters, variadic, captures, slots, inlining } = signature;
+        let Signature { name, line, parameters, variadic, arity, captures, captured_values, slots, inlining } =
+            signature;
+        let (checks_arity, accepted) = (arity.is_some(), arity.unwrap_or(0..=usize::MAX));
+        assert!(accepted.contains(&parameters), "a function's arity must include the number of its parameters");
+        assert!(
+            captures.max(captured_values).max(slots) <= MAX_SLOTS,
+            "a function has more than MAX_SLOTS slots or captures"
+        );
         assert!(parameters <= MAX_PARAMETERS, "a function has more than MAX_PARAMETERS parameters");
         thread.alloc_boxed(CallTarget {
             tiers: Compilable::function(thread, native),
             exact_top: if variadic { 0 } else { parameters + 1 },
             direct_arity: if variadic { usize::MAX } else { parameters },
             room: slots + SPARE_SLOTS,
+            checks_arity,
+            least_arguments: *accepted.start(),
+            most_arguments: *accepted.end(),
+            calls_itself: Cell::new(false),
+            captured_values,
             native_room: Cell::new(0),
             body,
             parameters,
@@ -251,9 +309,10 @@ impl CallTarget {
     }
 
     pub(crate) fn signature(&self) -> Signature {
-        let CallTarget { line, parameters, variadic, captures, .. } = *self;
+        let CallTarget { line, parameters, variadic, captures, captured_values, .. } = *self;
+        let arity = self.checks_arity.then_some(self.least_arguments..=self.most_arguments);
         let (name, slots, inlining) = (self.name.clone(), self.room - SPARE_SLOTS, self.inlining.get());
-        Signature { name, line, parameters, variadic, captures, slots, inlining }
+        Signature { name, line, parameters, variadic, arity, captures, captured_values, slots, inlining }
     }
 
     pub(crate) fn invalidate_for(&self, thread: &Thread, reason: &str) {

@@ -19,6 +19,9 @@ use crate::thread::Thread;
 
 const MUTABLE: u8 = 1;
 
+/// It stands for the captures that have not been set.
+const UNSET: u8 = 2;
+
 /// A variable on the heap. Until it is overwritten, compiled code takes its value for constant.
 #[derive(Fields)]
 #[repr(C)]
@@ -51,6 +54,20 @@ impl Variable {
     #[inline(always)]
     fn flags_address(&self) -> usize {
         Gc::of(self).address() + Header::FLAGS
+    }
+
+    #[native]
+    pub(crate) fn unset(thread: &Thread) -> Gc<Variable> {
+        Variable::allocate(thread, Value::NIL, UNSET)
+    }
+
+    #[boundary(reads)]
+    #[inline(always)]
+    pub(crate) fn require_set(&self) {
+        assert!(
+            Gc::of(self).header().flags.get() & UNSET == 0,
+            "a capture is used that `Closure::initialize` has not set"
+        );
     }
 
     /// Once true, it stays true.
@@ -87,6 +104,8 @@ impl Variable {
     #[cold]
     pub fn assign(&self, thread: &Thread, value: Value) {
         let this = Gc::of(self);
+        self.require_set();
+        this.header().require_write();
         let (flags, old) = (&this.header().flags, self.value.get());
         if flags.get() & WATCHED != 0 && !old.is_identical(value) {
             thread.notify(flags, "a variable that was constant changed");

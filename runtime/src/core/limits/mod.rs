@@ -13,6 +13,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use perigord_macros::{Fields, partial};
+use perigord_method::Ceiling;
 
 use crate::core::assumption::Final;
 use crate::core::hooks::{Hosted, Texts};
@@ -208,13 +209,15 @@ impl Thread {
             limiter.deadline.set(Instant::now().checked_add(time));
             self.set_alarm();
         }
-        let result = self.on_first_segment(body);
-        allowance.steps = counters.map(Cell::get);
-        if self.is_stopping() {
-            self.end_stop();
-        }
-        limiter.deadline.set(None);
-        result
+        let _ceiling = Ceiling::lift();
+        let _ending = scopeguard::guard(allowance, |allowance| {
+            allowance.steps = counters.map(Cell::get);
+            if self.is_stopping() {
+                self.end_stop();
+            }
+            limiter.deadline.set(None);
+        });
+        self.on_first_segment(body)
     }
 
     /// Takes from an allowance the time that the turn which is about to end has used.

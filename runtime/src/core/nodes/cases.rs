@@ -52,7 +52,8 @@ impl<T: Node + Reflect> CachedChild<T> {
     }
 }
 
-impl<T: Node + Reflect> Part for CachedChild<T> {
+// SAFETY: it shows the one node that it holds.
+unsafe impl<T: Node + Reflect> Part for CachedChild<T> {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         if let Some(node) = self.node.get() {
             Part::visit(&node, name, visitor);

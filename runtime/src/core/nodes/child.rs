@@ -5,10 +5,11 @@ use std::ops::Deref;
 
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::stable;
-use perigord_method::{Flat, Reflect};
+use perigord_method::{Flat, Plain, Reflect};
 
 use crate::core::function::target::CallTarget;
 use crate::core::nodes::part::{Part, Visitor};
+use crate::core::nodes::unit::Nodes;
 use crate::core::nodes::{Node, Statement};
 use crate::system::processor::prefetch;
 use crate::thread::Thread;
@@ -43,9 +44,18 @@ where
     /// Puts another node in this place, and returns the old one, which may go on running. All code that was compiled
     /// from `owner`, the function that the place is in, is invalidated.
     #[native]
-    pub fn replace(&self, thread: &Thread, owner: &CallTarget, node: &'static T) -> &'static T {
+    pub fn replace(&self, thread: &Thread, owner: &CallTarget, node: &'static T) -> &'static T
+    where
+        T: Node,
+    {
+        Nodes::of(thread, owner.unit()).measure(node.as_node());
         owner.invalidate(thread);
         self.node.replace(node)
+    }
+
+    #[native]
+    pub(crate) fn overwrite(&self, node: &'static T) {
+        self.node.set(node);
     }
 }
 
@@ -79,7 +89,8 @@ where
     }
 }
 
-impl<T: Node + Reflect + ?Sized> Part for Child<T>
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Node + Reflect + ?Sized> Part for Child<T>
 where
     &'static T: Flat,
 {
@@ -104,6 +115,9 @@ impl<T: Reflect + 'static> Slice<T> {
     }
 }
 
+// SAFETY: it holds only its items.
+unsafe impl<T: Reflect + Plain> Plain for Slice<T> {}
+
 impl<T: Reflect + 'static> Deref for Slice<T> {
     type Target = [T];
 
@@ -123,7 +137,8 @@ impl<'a, T: Reflect + 'static> IntoIterator for &'a Slice<T> {
     }
 }
 
-impl<T: Part + Reflect + 'static> Part for Slice<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Part + Reflect + 'static> Part for Slice<T> {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         self.items.iter().for_each(|item| item.visit(name, visitor));
     }

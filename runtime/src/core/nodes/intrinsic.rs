@@ -79,8 +79,7 @@ impl Arguments {
     /// The function that was called, for its captures.
     #[inline(always)]
     pub fn function(self, frame: &Frame) -> Gc<Closure> {
-        // SAFETY: the call node put the function there.
-        unsafe { Gc::<Closure>::from_address(frame.get(self.window as usize).payload() as usize) }
+        frame.get(self.window as usize).as_function().expect("the function's slot has been overwritten")
     }
 
     /// The slot of that function. The arguments that are not in [`Arguments::rest`] lie between it and the top.

@@ -27,7 +27,10 @@ perigord_method::opaque!(dyn Statement);
 perigord_method::opaque!(dyn Intrinsic);
 
 /// A part of a tree. Derive it. In compiled code a node is a constant, and so are its fields that are not `Cell`s.
-pub trait Node: Any + AsNode {
+///
+/// # Safety
+/// `visit` shows every reference and every child that the node holds.
+pub unsafe trait Node: Any + AsNode {
     fn name(&self) -> &'static str;
     /// Shows the visitor each field that is a [`Part`]. The collector finds a node's references this way.
     fn visit(&self, visitor: &mut dyn Visitor);
@@ -51,7 +54,7 @@ pub trait Expression: Node {
 
     /// Whether the value is true. A comparison overrides this, so that no value is made.
     fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
-        Ok(self.evaluate(frame)?.is_truthy())
+        Ok(frame.thread().is_true(self.evaluate(frame)?))
     }
 
     /// All the values. A call overrides this.

@@ -21,6 +21,7 @@ enum Form {
     Constant,
     Capture,
     VariableInSlot,
+    CapturedValue,
 }
 
 /// A child expression. A variable or a constant is read with no call.
@@ -52,6 +53,11 @@ impl Operand {
     /// The value of one of the running function's [captures](crate::Closure::capture).
     pub fn capture(index: usize) -> Operand {
         Operand::indexed(Form::Capture, index)
+    }
+
+    /// One of the running function's [captured values](crate::Closure::value).
+    pub fn captured_value(index: usize) -> Operand {
+        Operand::indexed(Form::CapturedValue, index)
     }
 
     /// Always this value.
@@ -109,6 +115,9 @@ impl Operand {
         if self.form == Form::Capture {
             return frame.function().capture(self.index as usize).get();
         }
+        if self.form == Form::CapturedValue {
+            return frame.function().value(self.index as usize);
+        }
         frame.get(self.index as usize).as_variable().expect("the operand's slot holds a variable").get()
     }
 
@@ -153,9 +162,9 @@ impl Operand {
         if self.form == Form::Node {
             self.child().target().test(frame)
         } else if self.form == Form::Local {
-            Ok(frame.get(self.index as usize).is_truthy())
+            Ok(frame.thread().is_true(frame.get(self.index as usize)))
         } else {
-            Ok(self.read_other(frame).is_truthy())
+            Ok(frame.thread().is_true(self.read_other(frame)))
         }
     }
 
@@ -170,13 +179,15 @@ impl Operand {
     }
 }
 
-impl Part for Operand {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for Operand {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         match self.form {
             Form::Local => visitor.state(name, &format_args!("slot {}", self.index)),
             Form::Node => self.child().visit(name, visitor),
             Form::Constant => visitor.references(&self.read_constant()),
             Form::Capture => visitor.state(name, &format_args!("capture {}", self.index)),
+            Form::CapturedValue => visitor.state(name, &format_args!("captured value {}", self.index)),
             Form::VariableInSlot => visitor.state(name, &format_args!("variable in slot {}", self.index)),
         }
     }

@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use perigord_method::{Flat, Reflect};
+use perigord_method::{Flat, Plain, Reflect};
 
 use crate::core::assumption::{Assumption, Final};
 use crate::core::nodes::Node;
 use crate::core::profiles::reading::Recorded;
 use crate::core::value::Value;
 use crate::heap::pointer::{Gc, Weak};
-use crate::heap::trace::Trace;
+use crate::heap::trace::{Trace, Tracer};
 
 /// Sees the parts of one node.
 pub trait Visitor {
@@ -35,19 +36,49 @@ pub trait Visitor {
     /// The parts that are shown from now until [`Visitor::leave_loop`] are the body of a loop.
     #[doc(hidden)]
     fn enter_loop(&mut self) {}
+    /// The node does the work of this many more.
+    #[doc(hidden)]
+    fn stands_for(&mut self, _nodes: u32) {}
+
     /// The interpreter has made this many passes of it.
     #[doc(hidden)]
     fn leave_loop(&mut self, _passes: u64) {}
 }
 
 /// A field of a node that a [`Visitor`] should see. Derive it for a struct or enum that holds such fields.
-pub trait Part {
+///
+/// # Safety
+/// `visit` shows every reference and every child that the part holds.
+pub unsafe trait Part {
+    /// Shows the visitor what it holds. `name` is that of the node's field.
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor);
+
+    /// False if it holds nothing but nodes, which their unit traces.
+    #[doc(hidden)]
+    fn may_refer() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+}
+
+/// What a cell shows the collector, if a store into it could hide a reference.
+struct BareCell(bool);
+
+// SAFETY: it holds nothing.
+unsafe impl Trace for BareCell {
+    fn trace(&self, tracer: &mut Tracer) {
+        if self.0 {
+            tracer.meet_bare_cell();
+        }
+    }
 }
 
 macro_rules! holds_references {
     ($([$($generics:tt)*] $type:ty),*) => {$(
-        impl<$($generics)*> Part for $type {
+        // SAFETY: it shows every reference and every child that it holds.
+        unsafe impl<$($generics)*> Part for $type {
             fn visit(&self, _: &'static str, visitor: &mut dyn Visitor) {
                 visitor.references(self);
             }
@@ -57,39 +88,76 @@ macro_rules! holds_references {
 
 holds_references!([] Value, [T] Gc<T>, [T: Reflect + 'static] Weak<T>, [T: Flat + Copy + Trace] Final<T>);
 
-impl Part for Assumption {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for Assumption {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.state(name, self);
     }
 }
 
-impl<T: Part + Copy> Part for Cell<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Part + Copy> Part for Cell<T> {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.references(&BareCell(T::may_refer()));
         self.get().visit(name, visitor);
     }
 }
 
-impl<T: Part> Part for OnceCell<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Part> Part for OnceCell<T> {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+        visitor.references(&BareCell(T::may_refer() && self.get().is_none()));
         self.get().into_iter().for_each(|part| part.visit(name, visitor));
     }
 }
 
-impl<T: Part> Part for Option<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Part> Part for Option<T> {
+    fn may_refer() -> bool {
+        T::may_refer()
+    }
+
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         self.iter().for_each(|part| part.visit(name, visitor));
     }
 }
 
-impl<T: Part, const N: usize> Part for [T; N] {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Part, const N: usize> Part for [T; N] {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         self.iter().for_each(|part| part.visit(name, visitor));
     }
 }
 
 /// A node that another refers to directly, such as one that it made while running.
-impl<T: Node + ?Sized> Part for &'static T {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Node + ?Sized> Part for &'static T {
+    fn may_refer() -> bool {
+        false
+    }
+
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.child(name, (**self).as_node(), self);
     }
+}
+
+macro_rules! containers {
+    ($([$($generics:tt)*] $type:ty, |$it:pat_param| $parts:expr;)*) => {$(
+        // SAFETY: each row gives all the parts that its type holds.
+        unsafe impl<$($generics)*> Part for $type {
+            fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
+                let $it = self;
+                $parts.into_iter().for_each(|part| part.visit(name, visitor));
+            }
+        }
+    )*};
+}
+
+containers! {
+    [T: Part] [T], |it| it;
+    [T: Part] Vec<T>, |it| it;
+    [T: Part + ?Sized] Box<T>, |it| [&**it];
+    [A: Part, B: Part] (A, B), |(a, b)| [a as &dyn Part, b];
+    [K: Plain, T: Part, S] HashMap<K, T, S>, |it| it.values();
+    [K: Plain, T: Part] BTreeMap<K, T>, |it| it.values();
 }

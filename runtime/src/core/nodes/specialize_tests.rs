@@ -7,7 +7,8 @@ use crate::{partial, specialize};
 #[derive(Trace)]
 struct Bare;
 
-impl Language for Bare {
+// SAFETY: it keeps no reference where the collector cannot see it.
+unsafe impl Language for Bare {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         thread.throw(Value::NIL)
     }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::needs_drop;
+use std::ops::Range;
 
 use bumpalo::Bump;
 use perigord_macros::Fields;
@@ -61,21 +62,39 @@ impl Unit {
     pub fn targets(&self) -> Vec<Gc<CallTarget>> {
         self.targets.borrow().to_vec()
     }
+
+    /// The addresses of the part of its arena that holds this one, if any does.
+    pub(crate) fn chunk_around(&self, address: usize) -> Option<Range<usize>> {
+        // SAFETY: nothing is allocated meanwhile, and only the bounds are looked at.
+        let chunks = unsafe { self.arena.iter_allocated_chunks_raw() };
+        chunks.map(|(start, length)| start.addr()..start.addr() + length).find(|chunk| chunk.contains(&address))
+    }
 }
 
-impl Trace for Unit {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Unit {
     fn trace(&self, tracer: &mut Tracer) {
-        struct References<'a>(&'a mut Tracer);
-        impl Visitor for References<'_> {
-            fn references(&mut self, holder: &dyn Trace) {
-                holder.trace(self.0);
-            }
-        }
         let (targets, kept) = (self.targets.borrow(), self.kept.borrow());
         tracer.count(self.bytes.get() + size_of_val(&targets[..]) + size_of_val(&kept[..]));
         targets[..].trace(tracer);
         kept[..].trace(tracer);
-        self.nodes.borrow().iter().for_each(|node| node.visit(&mut References(tracer)));
+        self.nodes.borrow().iter().for_each(|node| NodeReferences(*node).trace(tracer));
+    }
+}
+
+/// The references of one node, without those of its children.
+struct NodeReferences<'a>(&'a dyn Node);
+
+// SAFETY: a node shows its visitor every reference that it holds.
+unsafe impl Trace for NodeReferences<'_> {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.visit(tracer);
+    }
+}
+
+impl Visitor for Tracer {
+    fn references(&mut self, holder: &dyn Trace) {
+        holder.trace(self);
     }
 }
 
@@ -181,13 +200,9 @@ impl<'a> Nodes<'a> {
         }
         // A young unit will be traced whole. An old one need not be traced again for one node.
         if self.unit.header().is_old() {
-            struct Tenure<'a>(&'a Thread);
-            impl Visitor for Tenure<'_> {
-                fn references(&mut self, holder: &dyn Trace) {
-                    self.0.tenure(holder);
-                }
+            if self.thread.tenure_finding_cells(&NodeReferences(node)) {
+                self.thread.wrote(self.unit);
             }
-            node.visit(&mut Tenure(self.thread));
         }
     }
 

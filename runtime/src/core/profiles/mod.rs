@@ -62,7 +62,8 @@ pub(crate) use knowledge_queries;
 /// Like [`shown_in_nodes`], for a profile that the collector must see too.
 macro_rules! holds_objects {
     ($profile:ty) => {
-        impl $crate::Part for $profile {
+        // SAFETY: it shows every reference and every child that it holds.
+        unsafe impl $crate::Part for $profile {
             fn visit(&self, name: &'static str, visitor: &mut dyn $crate::Visitor) {
                 visitor.references(self);
                 visitor.recorded(name, self);
@@ -75,7 +76,8 @@ pub(crate) use holds_objects;
 /// Makes a profile a part of its node, shown by its `Display`.
 macro_rules! shown_in_nodes {
     ($($profile:ty),*) => {$(
-        impl $crate::Part for $profile {
+        // SAFETY: it shows every reference and every child that it holds.
+        unsafe impl $crate::Part for $profile {
             fn visit(&self, name: &'static str, visitor: &mut dyn $crate::Visitor) {
                 visitor.recorded(name, self);
             }

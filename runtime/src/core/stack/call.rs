@@ -4,6 +4,7 @@
 use std::ptr;
 
 use perigord_macros::partial;
+use perigord_method::{Ceiling, Effects};
 
 use crate::core::directives::explode;
 use crate::core::frame::{Frame, Role, TAIL_CALLING};
@@ -31,6 +32,10 @@ impl Frame {
         }
         self.pop();
         if !target.is_native() {
+            let count = self.top() - window - 1 + last.len();
+            if !target.accepts(count) {
+                return self.split(window, Role::Host).refuse_arguments(&target, count);
+            }
             self.fit_arguments(window, &target, last);
             return self.split(window, Role::Guest).enter(&target, true);
         }
@@ -82,8 +87,8 @@ impl Frame {
 
     #[inline(always)]
     fn enter_with_room(&self, target: &CallTarget, fitted: bool) -> Values {
-        if !fitted && self.top() != target.exact_top && !target.is_native() {
-            self.fit_own_arguments(target);
+        if !fitted && self.top() != target.exact_top && !target.is_native() && !self.fit_own_arguments(target) {
+            return self.refuse_arguments(target, self.top() - 1);
         }
         if target.tiers.count_interpreted() {
             return self.enter_hot(target);
@@ -91,9 +96,22 @@ impl Frame {
         self.activate(|frame| target.run(frame))
     }
 
+    /// False if the target does not take so many.
     #[inline(never)]
-    fn fit_own_arguments(&self, target: &CallTarget) {
-        self.fit_arguments(0, target, Values::NONE);
+    fn fit_own_arguments(&self, target: &CallTarget) -> bool {
+        let is_accepted = target.accepts(self.top() - 1);
+        if is_accepted {
+            self.fit_arguments(0, target, Values::NONE);
+        }
+        is_accepted
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refuse_arguments(&self, target: &CallTarget, count: usize) -> Values {
+        self.role.set(Role::Host);
+        self.activate(|_| self.thread().any_language().wrong_arity(self.thread(), target, count));
+        Values::THROWN
     }
 
     /// The target has code, or is due for some.
@@ -146,6 +164,7 @@ impl Thread {
     /// Passes `rest` after the other arguments.
     #[native]
     pub fn call_with(&self, function: Gc<Closure>, arguments: &[Value], rest: Values) -> Result<Values, Thrown> {
+        Ceiling::require(Effects::Guest, "calls a function");
         let returned = self.with_frame(arguments.len() + 2, |frame| {
             frame.push(Value::function(function));
             arguments.iter().for_each(|&argument| frame.push(argument));
@@ -165,7 +184,7 @@ impl Thread {
             // SAFETY: a tail call is a tuple of the function and its arguments, the last of which may be a list.
             let call = Values(unsafe { Value::from_parts(Tag::Tuple, returned.0.payload()) });
             returned = self.with_frame(call.len(), |frame| {
-                frame.at(TAIL_CALLING);
+                frame.set_site(TAIL_CALLING);
                 call.iter().for_each(|value| frame.push(value));
                 frame.call_entry(0, 0, 0, 1.0)
             });

@@ -93,6 +93,8 @@ pub(super) struct Segment {
     memory: Mapping,
     /// Otherwise a stop has begun, and the segment serves only for work that cannot be left undone.
     is_guarded: bool,
+    /// The stack pointer in the stack before it.
+    pub(super) entered_from: usize,
 }
 
 impl Segment {
@@ -212,7 +214,7 @@ impl StackPool {
     }
 
     pub(super) fn first_addresses(&self) -> Range<usize> {
-        self.first.get().map_or(0..0, |memory| memory.start()..memory.start() + SEGMENT)
+        self.first.get().map_or(0..0, |memory| memory.start() + GUARD..memory.start() + SEGMENT - 512)
     }
 
     #[inline]
@@ -232,7 +234,13 @@ impl StackPool {
 
     #[inline]
     fn try_segment(&self, thread: &Thread) -> Option<Segment> {
-        let map = || self.try_map(thread, SEGMENT).map(|memory| Segment { is_guarded: memory.guard(thread), memory });
+        let map = || {
+            self.try_map(thread, SEGMENT).map(|memory| Segment {
+                is_guarded: memory.guard(thread),
+                memory,
+                entered_from: 0,
+            })
+        };
         self.segments.borrow_mut().pop().or_else(map)
     }
 
@@ -279,6 +287,10 @@ impl SmallStack {
 
     pub(crate) fn limit(&self) -> usize {
         self.start + GUARD + RED_ZONE
+    }
+
+    pub(crate) fn ends(&self) -> (usize, usize) {
+        (self.start + GUARD, self.bounds().top)
     }
 
     pub(crate) fn slots(&self) -> (*mut Value, usize) {

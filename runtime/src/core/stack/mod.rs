@@ -9,6 +9,7 @@ pub(crate) mod roots;
 
 use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::rc::Rc;
 
 use perigord_macros::Fields;
@@ -21,6 +22,7 @@ use crate::core::stack::memory::{Chunk, Segment, StackPool};
 use crate::core::value::Value;
 use crate::core::values::Values;
 use crate::heap::pointer::Gc;
+use crate::system::processor::exact_stack_pointer;
 use crate::system::requests::NO_STACK;
 use crate::thread::Thread;
 
@@ -56,6 +58,14 @@ pub(crate) struct Stack {
     pub(crate) host_calls: Cell<u32>,
     /// Compiled activations that were inspected, and will be finished by the interpreter.
     pub(crate) rebuilt: RefCell<Vec<Rebuilt>>,
+    /// Those that it is finishing.
+    pub(crate) resuming: RefCell<Vec<*const Rebuilt>>,
+    /// The ends of a coroutine's first native stack.
+    pub(crate) first: Cell<(usize, usize)>,
+    /// The stack pointer, while another stack runs.
+    pub(crate) left_at: Cell<usize>,
+    /// How often its coroutine has been resumed or ended.
+    pub(crate) turns: Cell<u64>,
 }
 
 /// A compiled frame's activations as the interpreter will take them over, outermost first.
@@ -115,11 +125,8 @@ impl Thread {
             Some(parent) => parent.split(parent.top(), Role::Host),
             None => self.frame_in_new_chunk(parent, slots),
         };
-        let result = frame.activate(body);
-        if roomy.is_none() {
-            self.release_chunk();
-        }
-        result
+        let _chunk = roomy.is_none().then(|| scopeguard::guard((), |()| self.release_chunk()));
+        frame.activate(body)
     }
 
     /// [`Thread::with_frame`] for a few values, which are all that the frame will hold.
@@ -230,10 +237,8 @@ impl Thread {
     pub(crate) fn on_first_segment<R>(&self, body: impl FnOnce() -> R) -> R {
         let (bounds, top, slots) = self.stacks.pool.first(self, CHUNK_SLOTS);
         let old_limit = self.requests.set_stack_limit(top - SHALLOW_STACK);
-        let result =
-            corosensei::on_stack(bounds, || Frame::detached(self, None, slots, CHUNK_SLOTS).activate(|_| body()));
-        self.requests.set_stack_limit(old_limit);
-        result
+        let _limit = scopeguard::guard((), |()| _ = self.requests.set_stack_limit(old_limit));
+        corosensei::on_stack(bounds, || Frame::detached(self, None, slots, CHUNK_SLOTS).activate(|_| body()))
     }
 
     /// Makes sure of the stack that every call from the host starts on. It is false if the system refuses that.
@@ -249,18 +254,20 @@ impl Thread {
         self.stacks.pool.has_first()
     }
 
-    fn on_segment<R>(&self, segment: Segment, body: impl FnOnce() -> R) -> R {
+    fn on_segment<R>(&self, mut segment: Segment, body: impl FnOnce() -> R) -> R {
+        segment.entered_from = exact_stack_pointer();
         let limit = segment.bottom() + RED_ZONE;
         let (stack, bounds) = (self.stack(), segment.bounds());
         stack.segments.borrow_mut().push(segment);
         let (old_limit, was_deep) = (self.requests.set_stack_limit(limit), self.stacks.is_deep.replace(true));
-        let result = corosensei::on_stack(bounds, body);
-        self.requests.set_stack_limit(old_limit);
-        self.stacks.is_deep.set(was_deep);
-        let mut segments = stack.segments.borrow_mut();
-        stack.checked_segments.set(stack.checked_segments.get().min(segments.len()));
-        self.stacks.pool.release(segments.pop());
-        result
+        let _segment = scopeguard::guard((), |()| {
+            self.requests.set_stack_limit(old_limit);
+            self.stacks.is_deep.set(was_deep);
+            let mut segments = stack.segments.borrow_mut();
+            stack.checked_segments.set(stack.checked_segments.get().min(segments.len()));
+            self.stacks.pool.release(segments.pop());
+        });
+        corosensei::on_stack(bounds, body)
     }
 
     pub(crate) fn stack_is_low(&self, extra: usize) -> bool {
@@ -299,10 +306,34 @@ impl Stack {
         self.segments.borrow_mut().clear();
         self.chunks.borrow_mut().clear();
         self.rebuilt.borrow_mut().clear();
+        self.resuming.borrow_mut().clear();
+        self.first.take();
+        self.turns.update(|turns| turns + 1);
+    }
+
+    pub(crate) fn require_turn(&self, turn: u64) {
+        assert!(self.turns.get() == turn, "an activation is used after its coroutine has run");
     }
 
     /// Keeps its memory for ever.
     pub(crate) fn leak(&self) {
         std::mem::forget((self.segments.take(), self.chunks.take()));
+    }
+}
+
+impl Stack {
+    /// The parts of its native stacks that are in use, given the first of them and the newest stack pointer.
+    pub(super) fn native_ranges(&self, first: Range<usize>, pointer: usize) -> Vec<Range<usize>> {
+        /// A switch of stacks saves a few registers below the stack pointer.
+        const SAVED_BY_SWITCH: usize = 256;
+        let segments = self.segments.borrow();
+        let stacks = [first].into_iter().chain(segments.iter().map(|segment| segment.bottom()..segment.top()));
+        let pointers = segments.iter().map(|segment| segment.entered_from).chain([pointer]);
+        // A callback may have gone over to a stack of its own, from anywhere.
+        let used = |(stack, pointer): (Range<usize>, usize)| match stack.contains(&pointer) {
+            true => ((pointer - SAVED_BY_SWITCH) & !7).max(stack.start)..stack.end,
+            false => stack,
+        };
+        stacks.zip(pointers).map(used).collect()
     }
 }

@@ -31,6 +31,9 @@ impl Thread {
     }
 
     pub(crate) fn trace_stack(&self, stack: &Stack, tracer: &mut Tracer) {
+        if tracer.locals.is_some() && self.frames(stack).next().is_some() {
+            self.show_locals(stack, tracer);
+        }
         for frame in self.frames(stack) {
             self.trace_compiled_frames(stack, frame, tracer);
             let live = match frame.role.get() {
@@ -40,6 +43,24 @@ impl Thread {
             };
             tracer.extra_work += 32 + 16 * live;
             (0..live).for_each(|slot| frame.get(slot).trace(tracer));
+        }
+    }
+
+    /// Rust's locals are on the native stacks, or in the registers of methods that wait for a deoptimization to finish them.
+    fn show_locals(&self, stack: &Stack, tracer: &mut Tracer) {
+        let (start, end) = stack.first.get();
+        let first =
+            if std::ptr::eq(stack, &self.stacks.main) { self.stacks.pool.first_addresses() } else { start..end };
+        let pointer = if std::ptr::eq(stack, self.stack()) { tracer.stack_pointer } else { stack.left_at.get() };
+        let (rebuilt, resuming) = (stack.rebuilt.borrow(), stack.resuming.borrow());
+        // SAFETY: each is a local of a deoptimization on this stack, which takes it off the list as it ends.
+        let all = rebuilt.iter().chain(resuming.iter().map(|&rebuilt| unsafe { &*rebuilt }));
+        let registers = all.flat_map(|rebuilt| &rebuilt.activations).map(|activation| activation.values.as_ptr_range());
+        let ranges =
+            stack.native_ranges(first, pointer).into_iter().chain(registers.map(|it| it.start.addr()..it.end.addr()));
+        for range in ranges {
+            tracer.extra_work += range.len();
+            tracer.locals.get_or_insert_default().push(range);
         }
     }
 }

@@ -46,7 +46,7 @@ use crate::core::nodes::unit::Unit;
 use crate::core::root::Root;
 use crate::core::value::Value;
 use crate::core::values::Thrown;
-use crate::engine::Engine;
+use crate::engine::{Detached, Engine};
 use crate::heap::pointer::Gc;
 use crate::instruments::observe::{Event, Observer};
 use crate::language::Language;
@@ -80,10 +80,11 @@ impl Options {
 
 /// Runs `body` in an engine with [`Options::for_tests`], no compiler, and a language that has no state: enough to try a
 /// node.
-pub fn with_bare_engine<R>(body: impl FnOnce(&Thread) -> R) -> R {
+pub fn with_bare_engine<R: Detached>(body: impl FnOnce(&Thread) -> R) -> R {
     #[derive(Trace)]
     struct Bare;
-    impl Language for Bare {
+    // SAFETY: it keeps nothing, and `body` is a test's.
+    unsafe impl Language for Bare {
         fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
             thread.throw(Value::NIL)
         }

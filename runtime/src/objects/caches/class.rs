@@ -123,7 +123,8 @@ fn delegate_to_check(thread: &Thread, to: Gc<Shape>, class: Gc<Object>) -> Optio
     }
 }
 
-impl Part for ClassCache {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for ClassCache {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
         visitor.recorded(name, self);

@@ -138,7 +138,8 @@ impl FieldRead {
     }
 }
 
-impl Part for FieldRead {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for FieldRead {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
         self.shapes.show(name, visitor);

@@ -175,7 +175,8 @@ impl FieldWrite {
     }
 }
 
-impl Part for FieldWrite {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for FieldWrite {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
         self.shapes.show(name, visitor);

@@ -92,9 +92,7 @@ impl ObjectSite {
     #[inline(always)]
     pub fn initialize(&self, thread: &Thread, object: Gc<Object>, index: usize, value: Value) {
         assert!(index < self.fields);
-        if in_interpreter() {
-            assert!(index < object.capacity());
-        }
+        assert!(index < object.capacity(), "the object is not from this site");
         object.put_field(index, value);
         thread.wrote_value(object.address(), value);
     }
@@ -113,7 +111,8 @@ impl ObjectSite {
     }
 }
 
-impl Part for ObjectSite {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for ObjectSite {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         visitor.references(self);
         visitor.state(name, &format_args!("room for {} fields", self.capacity.get()));

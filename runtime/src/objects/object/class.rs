@@ -8,6 +8,7 @@ use perigord_macros::{Trace, partial};
 
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
+use crate::objects::object::rules::Weakness;
 use crate::objects::object::shape::{Classing, Layout, Link};
 use crate::objects::object::{Object, USED_AS_CLASS, WEAK_KEYS, WEAK_VALUES};
 use crate::objects::string::{CLASS_KEY, NAME, Str};
@@ -23,13 +24,13 @@ const ONE_DELEGATION: u8 = 0x10;
 /// fields of its class itself.
 #[derive(Clone, Copy, Trace)]
 pub struct ClassKeys {
-    /// If its value is an object, that is the prototype: Lua's `__index`.
+    /// If its value is an object, that is the prototype.
     pub delegate: Gc<Str>,
-    /// If present, the language handles writes of missing keys: Lua's `__newindex`.
+    /// If present, the language handles writes of missing keys.
     pub intercept: Gc<Str>,
-    /// If present when the class is set, the object is registered for finalization: Lua's `__gc`.
+    /// If present when the class is set, the object is registered for finalization.
     pub finalizer: Gc<Str>,
-    /// A short string in which `k` makes keys weak and `v` values, up to any zero byte: Lua's `__mode`.
+    /// Its value says what the objects hold weakly: see [`ObjectRules::weakness`](crate::ObjectRules::weakness).
     pub weakness: Gc<Str>,
 }
 
@@ -93,11 +94,8 @@ impl Object {
     }
 
     fn set_weakness(&self, thread: &Thread, mode: Value) {
-        // Reading a long string would be work that no limit counts. PUC Lua ignores one too.
-        let mode = mode.as_str().filter(|mode| mode.is_short());
-        let letters = mode.as_ref().map_or(&[][..], |mode| mode.bytes());
-        let has = |letter| letters.iter().take_while(|&&byte| byte != 0).any(|&byte| byte == letter);
-        let weakness = if has(b'k') { WEAK_KEYS } else { 0 } | if has(b'v') { WEAK_VALUES } else { 0 };
+        let Weakness { keys, values } = (thread.objects.rules.get().weakness)(mode);
+        let weakness = if keys { WEAK_KEYS } else { 0 } | if values { WEAK_VALUES } else { 0 };
         self.set_flags(self.flags() & !(WEAK_KEYS | WEAK_VALUES) | weakness);
         if weakness != 0 {
             thread.garbage_is_unobserved.invalidate(thread);

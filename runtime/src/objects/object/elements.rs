@@ -19,8 +19,8 @@ use crate::objects::object::hash::HashPart;
 use crate::thread::Thread;
 
 pub(crate) const MIXED: u8 = 0xff;
-/// Larger keys stay in the hash part.
-pub(crate) const MAX_ELEMENTS: usize = 1 << 31;
+/// The most elements of an array or an object. An object's larger keys are in its hash part.
+pub const MAX_ELEMENTS: usize = 1 << 31;
 
 const LENGTH: usize = 8;
 const CAPACITY: usize = 12;
@@ -139,6 +139,22 @@ impl Elements {
 impl Elements {
     pub(crate) const UNSET: Elements = Elements(0);
 
+    /// A larger buffer with the same elements. This one must not be used again.
+    pub(crate) fn grown(self, thread: &Thread, capacity: usize) -> Elements {
+        let (new, length) = (Elements::new(thread, capacity.min(MAX_ELEMENTS)), self.len());
+        let copy = |to: usize, from: usize, bytes| {
+            // SAFETY: both buffers hold `length` payloads and tags.
+            unsafe { ((to + PAYLOADS) as *mut u8).copy_from_nonoverlapping((from + PAYLOADS) as *const u8, bytes) }
+        };
+        copy(new.0, self.0, length * 8);
+        copy(new.tags(), self.tags(), length);
+        new.set_len(length);
+        new.set_kind(self.kind());
+        new.set_declared(self.declared());
+        thread.discard_buffer(self.0);
+        new
+    }
+
     /// How many items a constructor listed, if some were still to be set; else 0. Only native code looks.
     pub(super) fn declared(self) -> usize {
         // SAFETY: every buffer has a header, whose byte for the room for fields it does not need.
@@ -192,7 +208,8 @@ impl Elements {
     }
 }
 
-impl Trace for Elements {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Elements {
     fn trace(&self, tracer: &mut Tracer) {
         tracer.extra_work += self.len() * 8;
         (0..self.len()).for_each(|index| self.get(index).trace(tracer));
@@ -205,6 +222,7 @@ impl Object {
     /// Gives an object with no integer keys room for `count` elements.
     #[inline]
     pub fn begin_elements(&self, thread: &Thread, count: usize) {
+        assert!(count <= MAX_ELEMENTS, "an object has more than MAX_ELEMENTS elements");
         self.elements.set(Elements::new(thread, count));
         thread.wrote(Gc::of(self));
     }
@@ -246,6 +264,7 @@ impl Object {
     #[boundary(writes)]
     #[inline]
     pub fn set_int(&self, thread: &Thread, key: i64, value: Value) {
+        Gc::of(self).header().require_write();
         let (elements, index) = (self.elements.get(), (key as usize).wrapping_sub(1));
         if index < elements.len() {
             elements.replace(index, value);
@@ -257,7 +276,7 @@ impl Object {
             self.set_hashed(thread, Value::int(key), value);
             // Only a new key may move others, since a traversal may assign to any old one.
             if self.hash.get() != hash || hash.used() != used {
-                self.span_holes(thread, key as usize);
+                (thread.objects.rules.get().added_sparse_key)(thread, self, key as usize);
             }
         }
     }
@@ -267,21 +286,10 @@ impl Object {
     /// Makes room for elements up to the key `capacity`, which changes nothing that a program can see.
     pub fn reserve_elements(&self, thread: &Thread, capacity: usize) {
         let old = self.elements.get();
-        if capacity <= old.capacity() {
+        if capacity.min(MAX_ELEMENTS) <= old.capacity() {
             return;
         }
-        let (new, length) = (Elements::new(thread, capacity.min(MAX_ELEMENTS)), old.len());
-        let copy = |to: usize, from: usize, bytes| {
-            // SAFETY: both buffers hold `length` payloads and tags.
-            unsafe { ((to + PAYLOADS) as *mut u8).copy_from_nonoverlapping((from + PAYLOADS) as *const u8, bytes) }
-        };
-        copy(new.0, old.0, length * 8);
-        copy(new.tags(), old.tags(), length);
-        new.set_len(length);
-        new.set_kind(old.kind());
-        new.set_declared(old.declared());
-        self.elements.set(new);
-        thread.discard_buffer(old.0);
+        self.elements.set(old.grown(thread, capacity));
         thread.wrote(Gc::of(self));
     }
 

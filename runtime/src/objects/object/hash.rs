@@ -251,7 +251,7 @@ impl HashPart {
     }
 
     #[inline]
-    pub(super) fn find(self, key: Value) -> Option<usize> {
+    pub(crate) fn find(self, key: Value) -> Option<usize> {
         let Some(string) = key.as_str().filter(|string| !string.is_short() && self != HashPart::NONE) else {
             return Some(self.find_identical(key)).filter(|&index| index != HashPart::ABSENT);
         };
@@ -308,6 +308,25 @@ impl HashPart {
         }
     }
 
+    /// Sets a key of a table that has no other part. Returns the buffer to use from then on, or none at the limit.
+    pub(crate) fn with_entry(self, thread: &Thread, key: Value, value: Value) -> Option<HashPart> {
+        if let Some(index) = self.find(key).filter(|&index| !self.value(index).is_nil()) {
+            self.put_value(index, value);
+        } else if self != HashPart::NONE && self.used() < self.capacity() {
+            self.insert(key, value);
+        } else {
+            let count = Some(self.present().count() + 1).filter(|&count| count <= MAX_HASH_ENTRIES)?;
+            let new = self.successor(thread, (count + count / 2).clamp(4, MAX_HASH_ENTRIES));
+            let entries = self.present().map(|index| (self.key(index), self.value(index))).chain([(key, value)]);
+            new.spread(entries.filter(|&(key, value)| new.insert(key, value)).count());
+            if self != HashPart::NONE {
+                thread.discard_buffer(self.0);
+            }
+            return Some(new);
+        }
+        Some(self)
+    }
+
     /// Needs no buffer.
     pub(super) fn fence(self) -> usize {
         if self == HashPart::NONE { 0 } else { self.read(self.0 + FENCE) }
@@ -327,7 +346,7 @@ impl HashPart {
 
     /// The first entry at or after `from` that is present. Needs no buffer.
     #[inline]
-    pub(super) fn next_present(self, from: usize) -> Option<usize> {
+    pub(crate) fn next_present(self, from: usize) -> Option<usize> {
         let first = if self == HashPart::NONE { return None } else { self.read(self.0 + FIRST_PRESENT) };
         let found = (from.max(first)..self.used()).find(|&index| !self.value(index).is_nil());
         if from <= first {
@@ -337,7 +356,7 @@ impl HashPart {
     }
 
     /// The positions of the entries that are present.
-    pub(super) fn present(self) -> impl Iterator<Item = usize> {
+    pub(crate) fn present(self) -> impl Iterator<Item = usize> {
         (0..self.used()).filter(move |&index| !self.value(index).is_nil())
     }
 }
@@ -347,7 +366,8 @@ pub(super) fn element_index(key: Value) -> Option<usize> {
     key.as_int().map(|key| (key as usize).wrapping_sub(1)).filter(|&index| index < MAX_ELEMENTS)
 }
 
-impl Trace for HashPart {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for HashPart {
     fn trace(&self, tracer: &mut Tracer) {
         tracer.extra_work += self.used() * ENTRY_SIZE;
         for index in self.present() {
@@ -439,7 +459,8 @@ mod tests {
     #[derive(crate::Trace)]
     struct Guest;
 
-    impl Language for Guest {
+    // SAFETY: it keeps no reference where the collector cannot see it.
+    unsafe impl Language for Guest {
         fn stack_overflow(&self, thread: &Thread, _: bool) -> Thrown {
             thread.throw(Value::NIL)
         }

@@ -10,9 +10,9 @@ use crate::core::directives::with_probability;
 use crate::core::frame::Frame;
 use crate::core::value::Value;
 use crate::core::values::Thrown;
+use crate::objects::object::Object;
 use crate::objects::object::hash::HashPart;
 use crate::objects::object::shape::{Layout, Shape};
-use crate::objects::object::{Object, normalize};
 use crate::thread::Thread;
 
 /// Where the positions of each part start.
@@ -164,7 +164,7 @@ impl Object {
     /// The position after a key, or the start for nil. None if a traversal cannot have given that key.
     #[boundary(reads)]
     pub fn cursor_after(&self, key: Value) -> Option<Cursor> {
-        let (key, elements, shape) = (normalize(key), self.elements.get(), self.shape.get());
+        let (key, elements, shape) = (self.own_key(key), self.elements.get(), self.shape.get());
         let index = key.as_int().map_or(usize::MAX, |key| (key as usize).wrapping_sub(1));
         let (position, fence) = match key.as_str() {
             _ if key.is_nil() => return Some(Cursor::START),

@@ -4,13 +4,13 @@
 //! The integers from 1 up are *elements*. Everything else is in the *hash part*, where the strings go too once the
 //! object is seen to be used as a map. Nil is never a key, and a key whose value is nil is absent.
 
-pub(crate) mod border;
 pub(crate) mod class;
 pub(crate) mod elements;
 pub(crate) mod fields;
 pub(crate) mod hash;
 pub(crate) mod iterate;
 pub(crate) mod property;
+pub(crate) mod rules;
 pub(crate) mod shape;
 pub(crate) mod weak;
 
@@ -84,7 +84,7 @@ impl Object {
         Gc::of(self).address()
     }
 
-    /// The object's class, which Lua calls its metatable.
+    /// The object's class.
     #[inline(always)]
     pub fn class(&self) -> Option<Gc<Object>> {
         self.class.get()
@@ -147,16 +147,16 @@ impl Object {
         unsafe { raw::store::<Flags, u8>(self.address() + Header::FLAGS, flags) }
     }
 
-    /// A border: 0 if the key 1 is absent, else a present integer key whose successor is absent.
+    /// The last key of its elements: 0 if the key 1 is absent, or else a present key whose successor is absent.
     #[inline(always)]
     pub fn length(&self) -> usize {
         self.elements.get().len()
     }
 
-    /// The object's own value for a key, or nil. A float with an integer's value is that integer.
+    /// The object's own value for a key, or nil. A float is [the key that it stands for](crate::ObjectRules::float_key).
     #[boundary(reads)]
     pub fn get(&self, key: Value) -> Value {
-        let key = normalize(key);
+        let key = self.own_key(key);
         match (key.as_int(), key.as_str()) {
             (Some(index), _) => self.get_int(index),
             (_, Some(name)) => self.get_str(name),
@@ -175,6 +175,7 @@ impl Object {
     /// language refuses those first.
     #[boundary(invalidates)]
     pub fn set(&self, thread: &Thread, key: Value, value: Value) {
+        Gc::of(self).header().require_write();
         match key.as_str() {
             Some(name) if name.is_short() => self.set_field(thread, name, value, false),
             _ => self.set_unnamed(thread, key, value),
@@ -184,20 +185,12 @@ impl Object {
     /// [`Object::set`] for a key that is not a field's.
     #[boundary(writes)]
     pub(crate) fn set_unnamed(&self, thread: &Thread, key: Value, value: Value) {
-        let key = normalize(key);
+        let key = self.own_key(key);
         match key.as_int() {
             Some(index) => self.set_int(thread, index, value),
             None if key.is_nil() || key.as_float().is_some_and(f64::is_nan) => {}
             None => self.set_hashed(thread, key, value),
         }
-    }
-}
-
-#[inline(always)]
-pub(super) fn normalize(key: Value) -> Value {
-    match key.as_float() {
-        Some(float) if float as i64 as f64 == float && float < i64::MAX as f64 => Value::int(float as i64),
-        _ => key,
     }
 }
 

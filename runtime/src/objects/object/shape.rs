@@ -16,6 +16,7 @@ use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
 use crate::objects::object::Object;
 use crate::objects::object::property::Property;
+use crate::objects::object::rules::ObjectRules;
 use crate::objects::string::{NAME, Str};
 use crate::thread::Thread;
 
@@ -87,7 +88,8 @@ impl<T: Reflect + 'static> WeakMap<T> {
     }
 }
 
-impl<T: Reflect + 'static> Trace for WeakMap<T> {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl<T: Reflect + 'static> Trace for WeakMap<T> {
     fn trace(&self, tracer: &mut Tracer) {
         let mut map = self.0.borrow_mut();
         map.retain(|_, value| value.get().is_some());
@@ -122,6 +124,9 @@ pub(crate) struct Shape {
     keys: RefCell<Vec<Gc<Str>>>,
     positions: RefCell<HashMap<Gc<Str>, u32>>,
     parent: Option<Gc<Shape>>,
+    /// The engine's, for a lookup that is not given the thread.
+    #[untraced]
+    pub(super) rules: *const Cell<ObjectRules>,
     pub(super) transitions: WeakMap<Shape>,
     pub(super) properties: WeakMap<Property>,
 }
@@ -202,6 +207,7 @@ impl Shape {
             keys: RefCell::new(keys),
             positions: RefCell::default(),
             parent,
+            rules: &raw const thread.objects.rules,
             transitions: WeakMap::new(),
             properties: WeakMap::new(),
         })

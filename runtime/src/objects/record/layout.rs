@@ -34,6 +34,7 @@ heap_type!(RecordClass);
 pub(crate) struct Layout {
     pub class: Gc<RecordClass>,
     pub fields: Box<[Field]>,
+    #[untraced]
     pub leaves: Box<[Leaf]>,
     pub words: usize,
     depth: usize,

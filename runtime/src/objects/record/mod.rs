@@ -132,7 +132,8 @@ impl Record {
     }
 }
 
-impl Trace for Record {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Trace for Record {
     fn trace(&self, tracer: &mut Tracer) {
         self.layout.trace(tracer);
         (0..self.layout.leaves.len()).for_each(|index| self.leaf(self.layout, index).trace(tracer));

@@ -52,7 +52,8 @@ impl SeenLayouts {
     }
 }
 
-impl Part for SeenLayouts {
+// SAFETY: it shows every reference and every child that it holds.
+unsafe impl Part for SeenLayouts {
     fn visit(&self, name: &'static str, visitor: &mut dyn Visitor) {
         if self.misses.get() > 0 {
             self.layouts.visit(name, visitor);

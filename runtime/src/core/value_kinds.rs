@@ -1,0 +1,71 @@
+//! Kinds of value that a language declares for itself. Each has a tag of its own and 64 bits, and is not on the heap.
+
+use perigord_macros::partial;
+
+use crate::core::value::{Tag, Value};
+
+/// The most kinds that [`value_kinds!`](crate::value_kinds) takes.
+pub const MAX_VALUE_KINDS: usize = (Tag::Str as u64 - Tag::Own0 as u64) as usize;
+
+#[partial]
+impl Value {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn of_kind<const KIND: usize>(bits: u64) -> Value {
+        let tag = const {
+            assert!(KIND < MAX_VALUE_KINDS, "a language has more than MAX_VALUE_KINDS kinds of value");
+            Tag::Own0 as u64 + KIND as u64
+        };
+        // SAFETY: the tag is one of those that take any payload.
+        unsafe { Value::from_parts(Tag::from_word(tag), bits) }
+    }
+}
+
+/// Declares all of a language's own kinds of value, in one place. Each is a struct around a `u64`, with
+/// [`FromValue`](crate::FromValue) and [`IntoValue`](crate::IntoValue), so a case can take and return it.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// value_kinds! {
+///     pub struct Character;
+///     /// An index into the table of names.
+///     pub struct Symbol;
+/// }
+///
+/// let value = Character::into_value(Character('x'.into()));
+/// assert_eq!(Character::from_value(value), Some(Character(120)));
+/// assert!(Symbol::from_value(value).is_none() && value.as_int().is_none());
+/// ```
+#[macro_export]
+macro_rules! value_kinds {
+    ($($(#[$attribute:meta])* $visibility:vis struct $name:ident;)*) => {
+        $(
+            $(#[$attribute])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, $crate::Flat)]
+            #[perigord(crate = $crate)]
+            $visibility struct $name(pub u64);
+        )*
+
+        const _: () = {
+            enum Number { $($name),* }
+            $(
+                #[$crate::partial(crate = $crate)]
+                impl $crate::FromValue for $name {
+                    #[inline(always)]
+                    fn from_value(value: $crate::Value) -> Option<Self> {
+                        let model = $crate::Value::of_kind::<{ Number::$name as usize }>(0);
+                        if value.tag() == model.tag() { Some($name(value.payload())) } else { None }
+                    }
+                }
+
+                #[$crate::partial(crate = $crate)]
+                impl $crate::IntoValue for $name {
+                    #[inline(always)]
+                    fn into_value(value: Self) -> $crate::Value {
+                        $crate::Value::of_kind::<{ Number::$name as usize }>(value.0)
+                    }
+                }
+            )*
+        };
+    };
+}
