@@ -11,6 +11,8 @@ use crate::signature::{static_generics, static_type};
 pub struct Settings {
     pub runtime: syn::Path,
     control: bool,
+    eq: bool,
+    derived_eq: bool,
     /// The word `unsafe` of `unsafe(payload)`.
     payload: Option<Span>,
     deref: Option<Ident>,
@@ -18,7 +20,14 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(attributes: &[Attribute]) -> Result<Settings> {
-        let mut settings = Settings { runtime: crate::default_runtime(), control: false, payload: None, deref: None };
+        let mut settings = Settings {
+            runtime: crate::default_runtime(),
+            control: false,
+            eq: false,
+            derived_eq: false,
+            payload: None,
+            deref: None,
+        };
         let ours =
             |attribute: &&Attribute| ["flat", "fields", "perigord"].iter().any(|name| attribute.path().is_ident(name));
         for attribute in attributes.iter().filter(ours) {
@@ -27,16 +36,16 @@ impl Settings {
                     "crate" => settings.runtime = meta.value()?.parse()?,
                     "deref" => settings.deref = Some(meta.value()?.parse()?),
                     "control" => settings.control = true,
+                    "eq" => settings.eq = true,
+                    "derived_eq" => (settings.eq, settings.derived_eq) = (true, true),
                     "payload" => return Err(meta.error("the collector trusts this: write `unsafe(payload)`")),
                     "unsafe" => meta.parse_nested_meta(|inner| {
                         settings.payload = Some(meta.path.require_ident()?.span());
                         if inner.path.is_ident("payload") { Ok(()) } else { Err(inner.error("expected `payload`")) }
                     })?,
-                    _ => {
-                        return Err(
-                            meta.error("expected `control`, `unsafe(payload)`, `deref = method` or `crate = path`")
-                        );
-                    }
+                    _ => return Err(meta.error(
+                        "expected `control`, `eq`, `derived_eq`, `unsafe(payload)`, `deref = method` or `crate = path`",
+                    )),
                 }
                 Ok(())
             })?;
@@ -57,16 +66,33 @@ fn static_self(input: &DeriveInput) -> TokenStream {
     quote!(#name<#(#arguments),*>)
 }
 
-fn reflect(input: &DeriveInput, settings: &Settings, generics: &Generics, description: TokenStream) -> TokenStream {
+/// The impl of `Reflect`, with any further members.
+fn reflect(
+    input: &DeriveInput,
+    settings: &Settings,
+    generics: &Generics,
+    description: TokenStream,
+    members: TokenStream,
+) -> TokenStream {
     let (runtime, ty, clause, quiet) = (&settings.runtime, static_self(input), &generics.where_clause, quiet(&[]));
-    let control = settings.control.then(|| quote!(.control()));
-    let deref = settings.deref.as_ref().map(|name| quote!(.deref(|| #runtime::__method::info_of!(Self, #name))));
+    let (control, structural) =
+        (settings.control.then(|| quote!(.control())), settings.eq.then(|| quote!(.structural())));
+    let deref = match &settings.deref {
+        Some(name) => quote!({
+            let _: fn(&'static Self) -> &'static <Self as ::core::ops::Deref>::Target = Self::#name;
+            ::core::option::Option::Some(|| __m::info_of!(Self, #name))
+        }),
+        None => quote!(__m::Probe::<Self>::DEREF),
+    };
     quote! {
-        #quiet unsafe impl #generics #runtime::__method::Reflect for #ty #clause {
+        #quiet
+        unsafe impl #generics #runtime::__method::Reflect for #ty #clause {
             fn describe() -> #runtime::__method::Type {
-                use #runtime::__method as __m;
-                #description #control #deref
+                use #runtime::__method::{self as __m, Unprobed as _};
+                #description #control #structural .deref(#deref)
             }
+
+            #members
         }
     }
 }
@@ -74,17 +100,28 @@ fn reflect(input: &DeriveInput, settings: &Settings, generics: &Generics, descri
 /// `#[derive(Fields)]`. A reference to a node also coerces to `&dyn Node`.
 pub fn fields(input: &DeriveInput, node: bool) -> Result<TokenStream> {
     let (settings, mut generics) = (Settings::read(&input.attrs)?, static_generics(&input.generics));
-    let fields = if let Data::Struct(structure) = &input.data { &structure.fields } else { &Fields::Unit };
-    let members = fields.members().zip(fields).map(|(member, field)| {
-        let (name, ty) = (member.to_token_stream().to_string(), static_type(&field.ty));
-        quote!(__m::Member(#name, ::core::mem::offset_of!(Self, #member), ::core::any::TypeId::of::<#ty>()))
-    });
     let runtime = &settings.runtime;
+    if settings.eq {
+        return Err(Error::new_spanned(&input.ident, "`eq` is for a type that derives `Flat`"));
+    }
+    let (description, members) = match &input.data {
+        Data::Struct(structure) => {
+            let descriptions = Parts::of(&structure.fields, true, false)?.descriptions;
+            (quote!(__m::Type::record::<Self>(::std::vec![#(#descriptions),*])), TokenStream::new())
+        }
+        Data::Enum(enumeration) => {
+            let variants = Variants::of(enumeration, false)?;
+            (variants.description(), variants.locate(runtime))
+        }
+        Data::Union(_) => {
+            return Err(Error::new_spanned(&input.ident, "partial code cannot see into a union: use an enum"));
+        }
+    };
     let upcast = node.then(|| {
         generics.make_where_clause().predicates.push(parse_quote!(Self: #runtime::Node));
         quote!(.upcast(__m::conversion(|node: &'static Self| node as &'static dyn #runtime::Node)))
     });
-    Ok(reflect(input, &settings, &generics, quote!(__m::Type::record::<Self>(::std::vec![#(#members),*]) #upcast)))
+    Ok(reflect(input, &settings, &generics, quote!(#description #upcast), members))
 }
 
 /// The fields of a struct or of one variant.
@@ -96,7 +133,8 @@ struct Parts {
 }
 
 impl Parts {
-    fn of(fields: &Fields, in_struct: bool) -> Result<Parts> {
+    /// The fields of a type that is not `flat` may be of types that partial code cannot mention.
+    fn of(fields: &Fields, in_struct: bool, flat: bool) -> Result<Parts> {
         let (members, types): (Vec<_>, Vec<_>) =
             (fields.members().collect(), fields.iter().map(|f| static_type(&f.ty)).collect());
         let mut descriptions = Vec::new();
@@ -105,7 +143,8 @@ impl Parts {
             let offset = if in_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
             // The block has the span of the author's own word, so `forbid(unsafe_code)` sees it.
             let payload = payload.map_or_else(|| quote!(false), |span| quote_spanned!(span=> unsafe { true }));
-            descriptions.push(quote!(__m::Field::new::<#ty>(#name, #offset, #payload)));
+            let ty = if flat { quote!(<#ty as __m::Reflect>::describe) } else { quote!(__m::Probe::<#ty>::TYPE) };
+            descriptions.push(quote!(__m::Field::new(#name, #offset, #ty, #payload)));
         }
         Ok(Parts {
             names: (0..members.len()).map(|index| format_ident!("__f{index}")).collect(),
@@ -119,19 +158,37 @@ impl Parts {
 pub fn flat(input: &DeriveInput) -> Result<TokenStream> {
     let (settings, mut generics) = (Settings::read(&input.attrs)?, static_generics(&input.generics));
     let runtime = &settings.runtime;
-    let flat = quote!(#runtime::__method::Flat);
+    let (flat, words) = (quote!(#runtime::__method::Flat), quote!(#runtime::__method::Reflect));
+    let (mut locate, mut equality) = (None, None);
     let (types, description, flatten, rebuild) = match &input.data {
         Data::Struct(structure) => {
-            let Parts { members, types, descriptions, .. } = Parts::of(&structure.fields, true)?;
+            let Parts { members, types, descriptions, .. } = Parts::of(&structure.fields, true, true)?;
             let description = quote!(__m::Type::structure::<Self>(::std::vec![#(#descriptions),*]));
+            equality = settings.eq.then(|| match settings.derived_eq {
+                true => equality_is_derived(&input.ident),
+                false => structural_equality(input, &structure.fields),
+            });
             (
                 types,
                 description,
-                quote!(#(#flat::flatten(&self.#members, __w);)*),
+                quote!(#(#words::flatten(&self.#members, __w);)*),
                 quote!(Self { #(#members: __w.read()),* }),
             )
         }
-        Data::Enum(enumeration) => variants(enumeration, &flat)?,
+        Data::Enum(_) if settings.eq => {
+            return Err(Error::new_spanned(&input.ident, "`eq` is for a struct: derive `PartialEq` for an enum"));
+        }
+        Data::Enum(enumeration) => {
+            let variants = Variants::of(enumeration, true)?;
+            let (flatten, rebuild) = variants.words(&words);
+            locate = (!variants.castable).then(|| variants.locate(runtime));
+            (
+                variants.all.iter().flat_map(|variant| variant.2.types.clone()).collect(),
+                variants.description(),
+                flatten,
+                rebuild,
+            )
+        }
         Data::Union(_) => {
             return Err(Error::new_spanned(&input.ident, "a union cannot be `Flat`: use a struct of words"));
         }
@@ -142,58 +199,128 @@ pub fn flat(input: &DeriveInput) -> Result<TokenStream> {
             .predicates
             .extend(types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: #flat) }));
     }
-    let (reflect, ty, clause) =
-        (reflect(input, &settings, &generics, description), static_self(input), &generics.where_clause);
     let (quiet, tag) = (quiet(&[]), usize::from(matches!(input.data, Data::Enum(_))));
+    let members = quote! {
+        const WORDS: usize = #tag #(+ <#types as #words>::WORDS)*;
+
+        #[inline]
+        fn flatten(&self, __w: &mut #runtime::__method::Words) { #flatten }
+
+        #[inline(always)]
+        fn rebuild(__w: &mut #runtime::__method::Words) -> Self { #rebuild }
+
+        #locate
+    };
+    let (reflect, ty, clause) =
+        (reflect(input, &settings, &generics, description, members), static_self(input), &generics.where_clause);
+    // Compiled code would not run a `Drop`, so one makes two impls conflict, in an error that names their trait.
     Ok(quote! {
         #reflect
-        #quiet unsafe impl #generics #flat for #ty #clause {
-            const WORDS: usize = #tag #(+ <#types as #flat>::WORDS)*;
-            #[inline]
-            fn flatten(&self, __w: &mut #runtime::__method::Words) { #flatten }
-            #[inline(always)]
-            fn rebuild(__w: &mut #runtime::__method::Words) -> Self { #rebuild }
-        }
+        #equality
+        #quiet
+        unsafe impl #generics #flat for #ty #clause {}
+        const _: () = {
+            #quiet
+            trait AFlatTypeCannotImplementDrop {}
+            #[allow(drop_bounds)]
+            impl<T: ::core::ops::Drop> AFlatTypeCannotImplementDrop for T {}
+            impl #generics AFlatTypeCannotImplementDrop for #ty #clause {}
+        };
     })
 }
 
-/// An enum's field types, its description, and the bodies of `flatten` and `rebuild`.
-fn variants(
-    enumeration: &syn::DataEnum,
-    flat: &TokenStream,
-) -> Result<(Vec<syn::Type>, TokenStream, TokenStream, TokenStream)> {
-    let castable = enumeration.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit));
-    let parts =
-        enumeration.variants.iter().map(|variant| Parts::of(&variant.fields, false)).collect::<Result<Vec<_>>>()?;
-    let words = |parts: &[Parts]| {
-        let types = parts.iter().flat_map(|part| &part.types);
-        quote!(0 #(+ <#types as #flat>::WORDS)*)
-    };
-    let (mut described, mut flatten, mut rebuild) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (variant, Parts { members, names, descriptions, .. })) in
-        enumeration.variants.iter().zip(&parts).enumerate()
-    {
-        let (name, text) = (&variant.ident, variant.ident.to_string());
-        let discriminant = if castable { quote!(Self::#name as i64 as u64) } else { quote!(#index as u64) };
-        let (before, after) = (words(&parts[..index]), words(&parts[index + 1..]));
-        described.push(
-            quote!(__m::Variant { name: #text, discriminant: #discriminant, fields: ::std::vec![#(#descriptions),*] }),
-        );
-        flatten.push(match castable {
-            true => quote!(Self::#name => __w.put(#discriminant),),
-            false => quote!(Self::#name { #(#members: #names),* } => {
-                __w.put(#discriminant); __w.pad(#before); #(#flat::flatten(#names, __w);)* __w.pad(#after);
-            }),
-        });
-        let guard = (index + 1 < parts.len()).then(|| quote!(if __tag == #discriminant));
-        rebuild.push(match castable {
-            true => quote!(__tag #guard => Self::#name,),
-            false => quote!(__tag #guard => {
-                __w.skip(#before); let __value = Self::#name { #(#members: __w.read()),* }; __w.skip(#after); __value
-            }),
-        });
+/// Compiles only if `PartialEq` is derived, since no other constant may be a pattern. rustc rejects invalid zeros.
+fn equality_is_derived(name: &Ident) -> TokenStream {
+    quote! {
+        const _: fn(#name) -> bool = |value| {
+            const ZEROS: #name = unsafe { ::core::mem::zeroed() };
+            ::core::matches!(value, ZEROS)
+        };
     }
-    let description = quote!(__m::Type::enumeration::<Self>(::std::vec![#(#described),*]));
-    let types = parts.into_iter().flat_map(|part| part.types).collect();
-    Ok((types, description, quote!(match self { #(#flatten)* }), quote!(match __w.take() { #(#rebuild)* })))
+}
+
+/// `PartialEq` by fields, and `Eq` if they all have it. The `for` lets a bound be false.
+fn structural_equality(input: &DeriveInput, fields: &Fields) -> TokenStream {
+    let (name, (generics, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
+    let predicates: Vec<_> = clause.iter().flat_map(|clause| &clause.predicates).collect();
+    let (members, types): (_, Vec<_>) = (fields.members(), fields.iter().map(|field| &field.ty).collect());
+    quote! {
+        #[automatically_derived]
+        impl #generics ::core::cmp::PartialEq for #name #arguments where #(#predicates,)* #(#types: ::core::cmp::PartialEq,)* {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool { true #(&& self.#members == other.#members)* }
+        }
+        #[automatically_derived]
+        impl #generics ::core::cmp::Eq for #name #arguments where #(#predicates,)* #(for<'__any> #types: ::core::cmp::Eq,)* {}
+    }
+}
+
+struct Variants<'a> {
+    /// Each variant's name, discriminant and fields.
+    all: Vec<(&'a Ident, TokenStream, Parts)>,
+    flat: bool,
+    /// Whether the enum is one word, which is its own discriminant.
+    castable: bool,
+}
+
+impl Variants<'_> {
+    fn of(enumeration: &syn::DataEnum, flat: bool) -> Result<Variants<'_>> {
+        let castable = flat && enumeration.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit));
+        let mut all = Vec::new();
+        for (index, syn::Variant { ident, fields, .. }) in (0u64..).zip(&enumeration.variants) {
+            let discriminant = if castable { quote!(Self::#ident as i64 as u64) } else { quote!(#index) };
+            all.push((ident, discriminant, Parts::of(fields, false, flat)?));
+        }
+        Ok(Variants { all, flat, castable })
+    }
+
+    fn description(&self) -> TokenStream {
+        let described = self.all.iter().map(|(name, discriminant, Parts { descriptions, .. })| {
+            let name = name.to_string();
+            quote!(__m::Variant { name: #name, discriminant: #discriminant, fields: ::std::vec![#(#descriptions),*] })
+        });
+        let by_reference = !self.flat;
+        quote!(__m::Type::enumeration::<Self>(::std::vec![#(#described),*], #by_reference))
+    }
+
+    fn locate(&self, runtime: &syn::Path) -> TokenStream {
+        let arms = self.all.iter().map(|(name, discriminant, Parts { members, names, .. })| {
+            quote!(Self::#name { #(#members: ref #names),* } => {
+                #runtime::__method::locate(__index, #discriminant, &[#(::core::ptr::from_ref(#names).cast()),*])
+            })
+        });
+        quote!(fn locate_field(&self, __index: usize) -> u64 { match *self { #(#arms)* } })
+    }
+
+    /// The bodies of `flatten` and `rebuild`.
+    fn words(&self, reflect: &TokenStream) -> (TokenStream, TokenStream) {
+        let count = |variants: &[(&Ident, TokenStream, Parts)]| {
+            let types = variants.iter().flat_map(|variant| &variant.2.types);
+            quote!(0 #(+ <#types as #reflect>::WORDS)*)
+        };
+        let (mut flatten, mut rebuild) = (Vec::new(), Vec::new());
+        for (index, (name, discriminant, Parts { members, names, .. })) in self.all.iter().enumerate() {
+            let (before, after) = (count(&self.all[..index]), count(&self.all[index + 1..]));
+            flatten.push(match self.castable {
+                true => quote!(Self::#name => __w.put(#discriminant),),
+                false => quote!(Self::#name { #(#members: #names),* } => {
+                    __w.put(#discriminant);
+                    __w.pad(#before);
+                    #(#reflect::flatten(#names, __w);)*
+                    __w.pad(#after);
+                }),
+            });
+            let guard = (index + 1 < self.all.len()).then(|| quote!(if __tag == #discriminant));
+            rebuild.push(match self.castable {
+                true => quote!(__tag #guard => Self::#name,),
+                false => quote!(__tag #guard => {
+                    __w.skip(#before);
+                    let __value = Self::#name { #(#members: __w.read()),* };
+                    __w.skip(#after);
+                    __value
+                }),
+            });
+        }
+        (quote!(match self { #(#flatten)* }), quote!(match __w.take() { #(#rebuild)* }))
+    }
 }

@@ -131,14 +131,19 @@ pub fn specialize(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// `#[flat(control)]` on the type keeps apart the paths on which its first word differs. `#[flat(unsafe(payload))]` on a
 /// field marks a word that is a heap reference when the word before it is a reference's tag.
+///
+/// `#[flat(eq)]` on a struct implements `PartialEq` and `Eq` by its fields, so that compiled code compares it with no call.
+/// For a struct of numbers whose constants are to be patterns, derive `PartialEq` and write `#[flat(derived_eq)]`.
 #[proc_macro_derive(Flat, attributes(flat, fields, perigord))]
 pub fn flat(input: TokenStream) -> TokenStream {
     derive(input, |input| Ok([describe::flat(input)?, walk::plain(input)?].into_iter().collect()))
 }
 
-/// Lets partial code reach a struct's fields through a reference. A field that is not a `Cell` is taken never to change.
+/// Lets partial code reach the fields of a struct or an enum through a reference. One that is not a `Cell` is taken
+/// never to change.
 ///
 /// With `#[fields(deref = method)]`, auto-deref calls that partial method, which must agree with the type's `Deref`.
+/// Without it, compiled code calls the `Deref`.
 #[proc_macro_derive(Fields, attributes(fields, perigord))]
 pub fn fields(input: TokenStream) -> TokenStream {
     derive(input, |input| describe::fields(input, false))

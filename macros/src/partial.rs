@@ -246,7 +246,7 @@ impl Expander {
             visibility,
             owner,
             outer,
-            twin: format_ident!("__pg"),
+            twin: format_ident!("in_partial_code"),
             hash: quote!(0),
         };
         let (quiet, hidden) = (quiet(&item.attrs), self.direct(&function, direct));
@@ -281,7 +281,7 @@ impl Expander {
                     inside.push(quote!(#quiet fn #marker() {}));
                 }
                 (Mode::Native, None) => {
-                    let (twin, receiver, clause) = (signature.hidden("pg"), &signature.receiver, &outer.where_clause);
+                    let (twin, receiver, clause) = (signature.twin(), &signature.receiver, &outer.where_clause);
                     let refusal = quote!(#method::twin::PartialCodeCannotCallANativeMethod);
                     let receiver = receiver.iter();
                     let others =
@@ -305,7 +305,7 @@ impl Expander {
                     outside.extend(self.register(&item.attrs, &mode, &joined(&outer, generics), info));
                 }
                 (_, None) => {
-                    let (twin, hash) = (signature.hidden("pg"), self.hash(name));
+                    let (twin, hash) = (signature.twin(), self.hash(name));
                     let direct =
                         DirectItem { attributes: &item.attrs, visibility, owner: &owner, outer: &outer, twin, hash };
                     outside.extend(self.direct(&function, direct));
@@ -383,7 +383,7 @@ impl Expander {
         let TraitMethod { quiet, implemented, outer, key, default } = item;
         let (method, signature) = (&self.method, function.signature);
         let Signature { generics, result, .. } = signature;
-        let (twin, direct, dispatched) = (signature.hidden("pg"), signature.hidden("info"), signature.hidden("find"));
+        let (twin, direct, dispatched) = (signature.twin(), signature.hidden("info"), signature.hidden("find"));
         let (parameters, names, all) = (signature.twin_parameters(), arguments(generics), joined(outer, generics));
         let (clause, all_clause, all_parameters) = (&generics.where_clause, &all.where_clause, &all.params);
         let predicates = clause.iter().flat_map(|clause| &clause.predicates);

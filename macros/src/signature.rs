@@ -165,7 +165,11 @@ impl Signature {
     }
 
     pub fn hidden(&self, prefix: &str) -> Ident {
-        hidden(prefix, &self.name)
+        format_ident!("__{}_{}", prefix, self.name, span = self.name.span())
+    }
+
+    pub fn twin(&self) -> Ident {
+        twin(&self.name)
     }
 
     /// The parameters of the twin.
@@ -176,8 +180,9 @@ impl Signature {
     }
 }
 
-pub fn hidden(prefix: &str, name: &Ident) -> Ident {
-    format_ident!("__{}_{}", prefix, name, span = name.span())
+/// The name of a method's twin, which completes rustc's "no method named".
+pub fn twin(name: &Ident) -> Ident {
+    format_ident!("{}_that_partial_code_can_call", name, span = name.span())
 }
 
 pub fn line(span: Span) -> u32 {

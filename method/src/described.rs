@@ -10,7 +10,7 @@ use crate::{Body, MethodInfo, Shim};
 const CHAINS: usize = 1024;
 
 struct Link {
-    describe: usize,
+    key: [usize; 2],
     info: MethodInfo,
     next: AtomicPtr<Link>,
 }
@@ -22,21 +22,25 @@ static DESCRIBED: [AtomicPtr<Link>; CHAINS] = [const { AtomicPtr::new(std::ptr::
 #[doc(hidden)]
 #[inline(never)]
 pub fn described(describe: fn() -> MethodInfo) -> &'static MethodInfo {
-    let mut slot = &DESCRIBED[describe as usize / 16 % CHAINS];
+    interned([describe as usize, 0], &describe)
+}
+
+/// The same, for a description that follows from an address and a number.
+pub(crate) fn interned(key: [usize; 2], describe: &dyn Fn() -> MethodInfo) -> &'static MethodInfo {
+    let mut slot = &DESCRIBED[key[0] / 16 % CHAINS];
     loop {
         // SAFETY: a link is complete before it is published, and is never freed.
         match unsafe { slot.load(Ordering::Acquire).as_ref() } {
-            Some(link) if link.describe == describe as usize => return &link.info,
+            Some(link) if link.key == key => return &link.info,
             Some(link) => slot = &link.next,
-            None => append(slot, describe),
+            None => append(slot, key, describe()),
         }
     }
 }
 
 #[cold]
-fn append(slot: &AtomicPtr<Link>, describe: fn() -> MethodInfo) {
-    let link =
-        Box::into_raw(Box::new(Link { describe: describe as usize, info: describe(), next: AtomicPtr::default() }));
+fn append(slot: &AtomicPtr<Link>, key: [usize; 2], info: MethodInfo) {
+    let link = Box::into_raw(Box::new(Link { key, info, next: AtomicPtr::default() }));
     if slot.compare_exchange(std::ptr::null_mut(), link, Ordering::Release, Ordering::Relaxed).is_err() {
         // SAFETY: another thread came first, so nothing else has seen this link.
         drop(unsafe { Box::from_raw(link) });

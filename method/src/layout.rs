@@ -22,6 +22,10 @@ pub(crate) struct Layout {
     pub non_null: bool,
     /// Whether it is an `Option` that memory holds as one word, with 0 for `None`.
     pub nullable: bool,
+    /// Whether its words include a `Cell`'s, and so can change while it is borrowed.
+    pub has_cell: bool,
+    /// Whether its words include a Rust reference's.
+    pub borrows: bool,
 }
 
 impl Deref for Layout {
@@ -38,7 +42,9 @@ impl Layout {
         match &self.shape {
             Shape::Bool => Some(Width::U8),
             Shape::Number(width) => Some(*width),
-            Shape::Enum { variants, .. } if variants.iter().all(|variant| variant.fields.is_empty()) => {
+            Shape::Enum { variants, by_reference: false, .. }
+                if variants.iter().all(|variant| variant.fields.is_empty()) =>
+            {
                 match (self.size, self.is_signed()) {
                     (1, false) => Some(Width::U8),
                     (1, true) => Some(Width::I8),
@@ -63,7 +69,19 @@ impl Layout {
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self.shape, Shape::Number(Width::Float))
+        matches!(self.shape, Shape::Number(Width::Float) | Shape::Single(_))
+    }
+
+    pub fn is_single(&self) -> bool {
+        matches!(self.shape, Shape::Single(_))
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.shape, Shape::Bool | Shape::Number(_) | Shape::Single(_))
+    }
+
+    pub fn is_reference(&self) -> bool {
+        matches!(self.shape, Shape::Pointer { kind: PointerKind::Reference, .. })
     }
 
     pub fn is_option(&self) -> bool {
@@ -72,71 +90,85 @@ impl Layout {
 }
 
 #[derive(Default)]
-pub(crate) struct Layouts(FxHashMap<usize, Rc<Layout>>);
+pub(crate) struct Layouts {
+    known: FxHashMap<usize, Rc<Layout>>,
+    /// Whether a type's own comparison, named by its operator, was found to be that of its words.
+    pub probed: FxHashMap<(TypeId, u64), bool>,
+}
 
 impl Layouts {
     pub fn get(&mut self, describe: TypeFn) -> Rc<Layout> {
-        if let Some(layout) = self.0.get(&(describe as usize)) {
+        if let Some(layout) = self.known.get(&(describe as usize)) {
             return layout.clone();
         }
         let layout = Rc::new(self.lay_out(describe()));
-        self.0.insert(describe as usize, layout.clone());
+        self.known.insert(describe as usize, layout.clone());
         layout
     }
 
     fn lay_out(&mut self, ty: Type) -> Layout {
-        let (mut words, mut flat, mut non_null) = (Vec::new(), true, false);
+        let mut whole = Whole { words: Vec::new(), flat: true, has_cell: false, borrows: false };
+        let mut non_null = false;
         match &ty.shape {
-            Shape::Opaque | Shape::Slice(_) | Shape::Array(..) | Shape::Record(_) => flat = false,
-            Shape::Bool => words.push(CONTROL),
-            Shape::Number(width) => words.push(Word { kind: width.kind(), ..INTEGER }),
+            Shape::Opaque | Shape::Slice(_) | Shape::Record(_) | Shape::Enum { by_reference: true, .. } => {
+                whole.flat = false
+            }
+            Shape::Bool => whole.words.push(CONTROL),
+            Shape::Number(width) => whole.words.push(Word { kind: width.kind(), ..INTEGER }),
+            Shape::Single(_) => whole.words.push(Word { kind: Kind::Float, ..INTEGER }),
             Shape::Pointer { kind, fat, .. } => {
-                words.push(Word {
-                    role: if *kind == PointerKind::Heap { Role::Reference } else { Role::Plain },
-                    ..INTEGER
-                });
-                words.extend(fat.then_some(INTEGER));
-                non_null = *kind != PointerKind::Raw;
+                let role = if *kind == PointerKind::Heap { Role::Reference } else { Role::Plain };
+                whole.words.push(Word { role, ..INTEGER });
+                whole.words.extend(fat.then_some(INTEGER));
+                (non_null, whole.borrows) = (*kind != PointerKind::Raw, *kind == PointerKind::Reference);
             }
             Shape::Cell(inner) => {
-                let inner = self.get(*inner);
-                (words, flat) = (inner.words.clone(), inner.flat);
+                whole.append(&self.get(*inner), false);
+                whole.has_cell = true;
+            }
+            Shape::Array(element, length) => {
+                whole.append(&self.get(*element), false);
+                whole.words = whole.words.repeat(*length);
             }
             Shape::Struct(fields) => {
-                flat = self.append(fields, &mut words);
+                fields.iter().for_each(|field| whole.append(&self.get(field.ty), field.payload));
                 non_null = fields.iter().any(|field| self.get(field.ty).non_null);
             }
             Shape::Enum { variants, .. } => {
-                words.push(Word { failure: ty.name.starts_with("core::result::Result<"), ..INTEGER });
-                variants.iter().for_each(|variant| flat &= self.append(&variant.fields, &mut words));
+                whole.words.push(Word { failure: ty.name.starts_with("core::result::Result<"), ..INTEGER });
+                let fields = variants.iter().flat_map(|variant| &variant.fields);
+                fields.for_each(|field| whole.append(&self.get(field.ty), field.payload));
             }
         }
+        let Whole { mut words, flat, has_cell, borrows } = whole;
         if let (true, Some(first)) = (ty.control, words.first_mut()) {
             first.control = true;
         }
         non_null &= words.len() == 1 && ty.size == 8;
-        let mut layout = Layout { ty, words, flat, non_null, nullable: false };
+        let mut layout = Layout { ty, words, flat, non_null, nullable: false, has_cell, borrows };
         if let (true, Shape::Enum { variants, .. }) = (layout.is_option() && layout.size == 8, &layout.shape) {
             layout.nullable = self.get(variants[1].fields[0].ty).non_null;
         }
         layout
     }
 
-    fn append(&mut self, fields: &[Field], words: &mut Vec<Word>) -> bool {
-        let mut flat = true;
-        for field in fields {
-            let layout = self.get(field.ty);
-            flat &= layout.flat;
-            let mark = |word: &Word| if field.payload { Word { role: Role::Payload, ..*word } } else { *word };
-            words.extend(layout.words.iter().map(mark));
+    /// What a struct, an array or a cell consists of, each with its offset.
+    pub fn members(&mut self, ty: &Layout) -> Vec<(Rc<Layout>, usize)> {
+        match &ty.shape {
+            Shape::Struct(fields) => fields.iter().map(|field| (self.get(field.ty), field.offset)).collect(),
+            Shape::Cell(inner) => vec![(self.get(*inner), 0)],
+            Shape::Array(element, length) => {
+                let element = self.get(*element);
+                (0..*length).map(|index| (element.clone(), index * element.size)).collect()
+            }
+            _ => Vec::new(),
         }
-        flat
     }
 
     /// The fields of a struct or of the named variant, each with its type and the index of its first word.
     pub fn parts<'a>(&mut self, layout: &'a Layout, name: &str) -> Result<Parts<'a>, String> {
         let (fields, variant, mut start) = match &layout.shape {
-            Shape::Struct(fields) => (fields, None, 0),
+            Shape::Struct(fields) | Shape::Record(fields) => (fields, None, 0),
             Shape::Enum { variants, .. } => {
                 let index = variants.iter().position(|variant| variant.name == name);
                 let index = index.ok_or_else(|| format!("`{}` has no variant `{name}`", layout.name))?;
@@ -144,8 +176,8 @@ impl Layouts {
                 let start = 1 + earlier.map(|field| self.get(field.ty).words.len()).sum::<usize>();
                 (&variants[index].fields, Some(&variants[index]), start)
             }
-            Shape::Pointer { .. } => return Err("a pattern cannot look through a reference: match on `*value`".into()),
-            _ => return Err(format!("`{}` must derive `Flat` to be built or matched", layout.name)),
+
+            _ => return Err(format!("`{}` must derive `Flat` or `Fields` to be matched", layout.name)),
         };
         let place = |field: &Field| {
             let ty = self.get(field.ty);
@@ -154,6 +186,24 @@ impl Layouts {
             (field.name, ty, first)
         };
         Ok(Parts { variant, fields: fields.iter().map(place).collect() })
+    }
+}
+
+/// What a type has from its parts.
+struct Whole {
+    words: Vec<Word>,
+    flat: bool,
+    has_cell: bool,
+    borrows: bool,
+}
+
+impl Whole {
+    fn append(&mut self, part: &Layout, payload: bool) {
+        self.words
+            .extend(part.words.iter().map(|&word| if payload { Word { role: Role::Payload, ..word } } else { word }));
+        self.flat &= part.flat;
+        self.has_cell |= part.has_cell;
+        self.borrows |= part.borrows;
     }
 }
 

@@ -17,6 +17,7 @@ mod info;
 mod layout;
 mod library;
 mod plain;
+mod loan;
 mod point;
 #[doc(hidden)]
 pub mod prelude;
@@ -25,6 +26,7 @@ mod reflect;
 mod resume;
 #[doc(hidden)]
 pub mod shadow;
+mod standard;
 #[doc(hidden)]
 pub mod twin;
 
@@ -41,7 +43,7 @@ pub use library::Library;
 pub use perigord_graph::Effects;
 pub use plain::Plain;
 pub use point::{InFlight, MethodPoint, PointWord, Points, ResumePoint};
-pub use reflect::{Field, Member, Reflect, Type, TypeFn, Variant};
+pub use reflect::{Field, Probe, Reflect, Type, TypeFn, Unprobed, Variant, locate};
 pub use resume::{Buffer, call_shim, interpret, read_word, resume, write_word};
 #[doc(hidden)]
 pub use shadow::Shadow;

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use crate::builder::Builtin;
-use crate::prelude::builtin;
+
 use crate::twin::{Answer, Callee, Has, Of};
 use crate::{Flat, MethodInfo, Mutability, Reflect};
 
@@ -102,11 +102,11 @@ pub unsafe fn reinterpret<A: Flat, B: Flat>(value: A) -> B {
     /// The most words that can be reinterpreted.
     const MAX_WORDS: usize = 8;
     const { assert!(A::WORDS <= MAX_WORDS && B::WORDS <= MAX_WORDS) };
+    const { assert!(A::WORDS == B::WORDS || size_of::<A>() == 8 && size_of::<B>() == 8, "the types differ in words") };
     let value = std::mem::ManuallyDrop::new(value);
     // SAFETY: the caller vouches for the words. The buffer has room, and a nullable word is all that its type holds.
     unsafe {
         if A::WORDS != B::WORDS {
-            assert!(size_of::<A>() == 8 && size_of::<B>() == 8);
             return std::mem::transmute_copy(&value);
         }
         let mut buffer = [0; MAX_WORDS];
@@ -129,7 +129,7 @@ macro_rules! twins {
         pub struct $name {}
 
         impl $name {
-            pub fn __pg<$($generic: $($bound)*),*>(
+            pub fn in_partial_code<$($generic: $($bound)*),*>(
                 $(_: $parameter),*
             ) -> Callee<$result, Of<Self, 0, ($(PhantomData<$generic>,)*)>> {
                 Callee::NEW
@@ -138,7 +138,7 @@ macro_rules! twins {
 
         impl<$($generic: $($bound)*),*> Has<0, ($(PhantomData<$generic>,)*)> for $name {
             fn info() -> &'static MethodInfo {
-                crate::described(|| builtin(stringify!($name), $builtin, [$(<$parameter>::describe),*], <$result>::describe))
+                crate::described(|| $builtin.info(stringify!($name), [$(<$parameter>::describe),*], <$result>::describe))
             }
         }
     )*};

@@ -1,29 +1,64 @@
 //! A macro sees no types, so the builder learns them at run time, from descriptions that the derives write.
 
 use std::any::{TypeId, type_name};
-use std::cell::{Cell, OnceCell, RefCell};
 use std::marker::PhantomData;
-use std::ptr::NonNull;
+use std::ops::Deref;
 
-use perigord_graph::Width;
+use perigord_graph::{Effects, Width};
 
-use crate::host::NativeAccess;
-use crate::{Flat, MethodInfo};
+use crate::host::{NativeAccess, native_deref};
+use crate::{MethodInfo, Words, described};
 
 /// Types refer to each other through functions, because they may be recursive.
 pub type TypeFn = fn() -> Type;
 
+type MethodFn = fn() -> &'static MethodInfo;
+
 /// A type that partial code can mention. Derive `Flat`, `Fields` or `Node`, or use [`opaque!`](crate::opaque).
 ///
 /// # Safety
-/// Compiled code reads and writes memory as the description says.
+/// Compiled code reads and writes memory as the description says. If that gives the type words, `flatten` and `rebuild`
+/// must write and read exactly those. They are here, not in `Flat`, so that one impl serves every `Option`.
 #[diagnostic::on_unimplemented(
     message = "partial code cannot see into `{Self}`",
     note = "derive `Flat` for a type used by value, or `Fields` for one used by reference"
 )]
 pub unsafe trait Reflect: 'static {
     #[doc(hidden)]
+    const WORDS: usize = 0;
+
+    #[doc(hidden)]
     fn describe() -> Type;
+
+    #[doc(hidden)]
+    fn flatten(&self, _: &mut Words) {
+        undescribed()
+    }
+
+    #[doc(hidden)]
+    fn rebuild(_: &mut Words) -> Self
+    where
+        Self: Sized,
+    {
+        undescribed()
+    }
+
+    /// For an enum with fields: what [`locate`] answers for its variant.
+    #[doc(hidden)]
+    fn locate_field(&self, _: usize) -> u64 {
+        undescribed()
+    }
+}
+
+#[cold]
+fn undescribed() -> ! {
+    unreachable!("the builder asks a type only for what its description offers")
+}
+
+/// The address of a variant's field, or the discriminant if it has no such field.
+#[doc(hidden)]
+pub fn locate(index: usize, discriminant: u64, fields: &[*const ()]) -> u64 {
+    fields.get(index).map_or(discriminant, |&field| field as u64)
 }
 
 /// What the builder knows of a type.
@@ -32,9 +67,12 @@ pub struct Type {
     pub(crate) name: &'static str,
     /// Zero when it is not known.
     pub(crate) size: usize,
+    pub(crate) alignment: usize,
     pub(crate) shape: Shape,
     pub(crate) control: bool,
-    pub(crate) deref: Option<fn() -> &'static MethodInfo>,
+    /// Whether its `==` is known to be that of its parts.
+    pub(crate) structural: bool,
+    pub(crate) deref: Option<MethodFn>,
     pub(crate) upcast: Option<&'static MethodInfo>,
 }
 
@@ -42,21 +80,26 @@ pub(crate) enum Shape {
     Opaque,
     Bool,
     Number(Width),
+    /// An `f32`, which no instruction loads or stores.
+    Single(NativeAccess),
     Pointer {
         target: TypeFn,
         offset: i32,
         kind: PointerKind,
         fat: bool,
     },
-    Slice(TypeFn),
+    /// With the size of an element.
+    Slice(usize),
+    /// With the number of elements.
     Array(TypeFn, usize),
     Cell(TypeFn),
     /// A struct that is used only by reference.
-    Record(Vec<Member>),
+    Record(Vec<Field>),
     Struct(Vec<Field>),
     Enum {
         variants: Vec<Variant>,
         native: NativeAccess,
+        by_reference: bool,
     },
 }
 
@@ -64,13 +107,10 @@ pub(crate) enum Shape {
 pub(crate) enum PointerKind {
     Reference,
     Heap,
+    Box,
     NonNull,
     Raw,
 }
-
-/// A field's name, offset and type, in a struct that is used only by reference.
-#[doc(hidden)]
-pub struct Member(pub &'static str, pub usize, pub TypeId);
 
 #[doc(hidden)]
 pub struct Field {
@@ -82,8 +122,8 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new<T: Reflect>(name: &'static str, offset: usize, payload: bool) -> Field {
-        Field { name, offset, ty: T::describe, payload }
+    pub fn new(name: &'static str, offset: usize, ty: TypeFn, payload: bool) -> Field {
+        Field { name, offset, ty, payload }
     }
 }
 
@@ -94,22 +134,51 @@ pub struct Variant {
     pub fields: Vec<Field>,
 }
 
+/// Lets a derive ask what a type implements: an inherent constant whose bounds hold hides that of [`Unprobed`].
+#[doc(hidden)]
+pub struct Probe<T>(PhantomData<T>);
+
+impl<T: Reflect> Probe<T> {
+    pub const TYPE: TypeFn = T::describe;
+}
+
+impl<T: Reflect + Deref<Target: Reflect>> Probe<T> {
+    pub const DEREF: Option<MethodFn> =
+        Some(|| described(|| native_deref::<T>(Effects::Reads, <&T::Target>::describe)));
+}
+
+#[doc(hidden)]
+pub trait Unprobed {
+    const TYPE: TypeFn;
+    const DEREF: Option<MethodFn> = None;
+}
+
+impl<T: 'static> Unprobed for Probe<T> {
+    const TYPE: TypeFn = Type::opaque::<T>;
+}
+
 #[doc(hidden)]
 impl Type {
-    fn new<T: ?Sized + 'static>(size: usize, shape: Shape) -> Type {
-        Type { id: TypeId::of::<T>(), name: type_name::<T>(), size, shape, control: false, deref: None, upcast: None }
+    #[inline(never)]
+    fn plain(id: TypeId, name: &'static str, size: usize, alignment: usize, shape: Shape) -> Type {
+        Type { id, name, size, alignment, shape, control: false, structural: false, deref: None, upcast: None }
     }
 
-    fn sized<T: 'static>(shape: Shape) -> Type {
-        Type::new::<T>(size_of::<T>(), shape)
+    pub(crate) fn sized<T: 'static>(shape: Shape) -> Type {
+        Type::plain(TypeId::of::<T>(), type_name::<T>(), size_of::<T>(), align_of::<T>(), shape)
     }
 
-    fn pointer<P: 'static>(target: TypeFn, offset: i32, kind: PointerKind) -> Type {
+    pub(crate) fn pointer<P: 'static>(target: TypeFn, offset: i32, kind: PointerKind) -> Type {
         Type::sized::<P>(Shape::Pointer { target, offset, kind, fat: size_of::<P>() > size_of::<usize>() })
     }
 
+    /// Its elements are described where they are used.
+    pub(crate) fn slice<T: 'static>() -> Type {
+        Type { shape: Shape::Slice(size_of::<T>()), ..Type::opaque::<[T]>() }
+    }
+
     pub fn opaque<T: ?Sized + 'static>() -> Type {
-        Type::new::<T>(0, Shape::Opaque)
+        Type::plain(TypeId::of::<T>(), type_name::<T>(), 0, 1, Shape::Opaque)
     }
 
     /// `&T`, for the receiver of a trait's method, of which nothing more is known.
@@ -117,88 +186,40 @@ impl Type {
         Type::pointer::<&T>(Type::opaque::<T>, 0, PointerKind::Reference)
     }
 
+    /// One non-null word, which is compared by address: that of a heap object with a `T` at the offset.
     pub fn heap_pointer<P: 'static, T: Reflect>(offset: i32) -> Type {
         Type::pointer::<P>(T::describe, offset, PointerKind::Heap)
     }
 
-    pub fn record<T: 'static>(members: Vec<Member>) -> Type {
-        Type::sized::<T>(Shape::Record(members))
+    pub fn record<T: 'static>(fields: Vec<Field>) -> Type {
+        Type::sized::<T>(Shape::Record(fields))
     }
 
     pub fn structure<T: 'static>(fields: Vec<Field>) -> Type {
         Type::sized::<T>(Shape::Struct(fields))
     }
 
-    pub fn enumeration<T: Flat>(variants: Vec<Variant>) -> Type {
-        Type::sized::<T>(Shape::Enum { variants, native: NativeAccess::of::<T>() })
+    pub fn enumeration<T: Reflect>(variants: Vec<Variant>, by_reference: bool) -> Type {
+        Type::sized::<T>(Shape::Enum { variants, native: NativeAccess::of::<T>(), by_reference })
     }
 
     pub fn control(self) -> Type {
         Type { control: true, ..self }
     }
 
+    pub fn structural(self) -> Type {
+        Type { structural: true, ..self }
+    }
+
     /// Auto-deref goes through this method, which takes only the receiver and returns a reference.
-    pub fn deref(self, method: fn() -> &'static MethodInfo) -> Type {
-        Type { deref: Some(method), ..self }
+    pub fn deref(self, deref: Option<MethodFn>) -> Type {
+        Type { deref, ..self }
     }
 
     /// A reference to this type coerces to a trait object through this function.
     pub fn upcast(self, method: &'static MethodInfo) -> Type {
         Type { upcast: Some(method), ..self }
     }
-}
-
-macro_rules! describe {
-    ($([$($generics:tt)*] $ty:ty => $description:expr;)*) => {$(
-        unsafe impl<$($generics)*> Reflect for $ty {
-            fn describe() -> Type {
-                $description
-            }
-        }
-    )*};
-}
-
-describe! {
-    [] bool => Type::sized::<Self>(Shape::Bool);
-    [] u8 => Type::sized::<Self>(Shape::Number(Width::U8));
-    [] i8 => Type::sized::<Self>(Shape::Number(Width::I8));
-    [] u16 => Type::sized::<Self>(Shape::Number(Width::U16));
-    [] i16 => Type::sized::<Self>(Shape::Number(Width::I16));
-    [] u32 => Type::sized::<Self>(Shape::Number(Width::U32));
-    [] i32 => Type::sized::<Self>(Shape::Number(Width::I32));
-    [] char => Type::sized::<Self>(Shape::Number(Width::U32));
-    [] u64 => Type::sized::<Self>(Shape::Number(Width::Word));
-    [] i64 => Type::sized::<Self>(Shape::Number(Width::Word));
-    [] usize => Type::sized::<Self>(Shape::Number(Width::Word));
-    [] isize => Type::sized::<Self>(Shape::Number(Width::Word));
-    [] f64 => Type::sized::<Self>(Shape::Number(Width::Float));
-    [] str => Type::opaque::<Self>();
-    [] String => Type::record::<Self>(Vec::new());
-    [] dyn std::any::Any => Type::opaque::<Self>();
-    [T: 'static] Vec<T> => Type::record::<Self>(Vec::new());
-    [T: 'static] RefCell<T> => Type::record::<Self>(Vec::new());
-    [T: 'static] OnceCell<T> => Type::record::<Self>(Vec::new());
-    [T: ?Sized + 'static] std::rc::Rc<T> => Type::record::<Self>(Vec::new());
-    [T: ?Sized + 'static] PhantomData<T> => Type::structure::<Self>(Vec::new());
-    [T: ?Sized + Reflect] &'static T => Type::pointer::<Self>(T::describe, 0, PointerKind::Reference);
-    [T: ?Sized + Reflect] Box<T> => Type::pointer::<Self>(T::describe, 0, PointerKind::NonNull);
-    [T: ?Sized + 'static] *const T => Type::pointer::<Self>(Type::opaque::<T>, 0, PointerKind::Raw);
-    [T: ?Sized + 'static] *mut T => Type::pointer::<Self>(Type::opaque::<T>, 0, PointerKind::Raw);
-    [T: ?Sized + 'static] NonNull<T> => Type::pointer::<Self>(Type::opaque::<T>, 0, PointerKind::NonNull);
-    [T: Reflect] [T] => Type::new::<Self>(0, Shape::Slice(T::describe));
-    [T: Reflect, const N: usize] [T; N] => Type::sized::<Self>(Shape::Array(T::describe, N));
-    [T: Reflect] Cell<T> => Type::sized::<Self>(Shape::Cell(T::describe));
-    [T: Flat] Option<T> => two_variants::<Self>(("None", None), ("Some", Some(T::describe)));
-    [T: Flat, E: Flat] Result<T, E> => two_variants::<Self>(("Ok", Some(T::describe)), ("Err", Some(E::describe)));
-}
-
-fn two_variants<T: Flat>(zero: (&'static str, Option<TypeFn>), one: (&'static str, Option<TypeFn>)) -> Type {
-    Type::enumeration::<T>(vec![variant(0, zero), variant(1, one)]).control()
-}
-
-fn variant(discriminant: u64, (name, field): (&'static str, Option<TypeFn>)) -> Variant {
-    let fields = field.map(|ty| Field { name: "0", offset: 0, ty, payload: false }).into_iter().collect();
-    Variant { name, discriminant, fields }
 }
 
 /// Lets references to a type or a trait object pass through partial code: `opaque!(dyn Visitor)`.

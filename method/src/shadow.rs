@@ -8,8 +8,9 @@ use crate::builder::{Builder, Built, Term};
 pub use crate::builder::{Id, Label, Loop, Operator, Pattern, Range};
 use crate::layout::Layouts;
 use crate::reflect::TypeFn;
-use crate::twin::Resolved;
-use crate::{Flat, MethodGraph, MethodInfo, Reflect, to_words};
+use crate::standard::conversions::Converts;
+use crate::twin::{Direct, Resolved};
+use crate::{Flat, MethodGraph, MethodInfo, Reflect, Shim, host, shim, to_words};
 
 /// Stands for a value or a place of type `T`.
 pub struct Sym<T: ?Sized>(pub Id, PhantomData<*const T>);
@@ -62,26 +63,34 @@ pub trait Primitive {}
 macro_rules! primitives {
     ($($ty:ty)*) => {$(impl Primitive for $ty {})*};
 }
-primitives!(bool u8 i8 u16 i16 u32 i32 u64 i64 usize isize f64);
+primitives!(bool u8 i8 u16 i16 u32 i32 u64 i64 usize isize f32 f64);
 
-/// A type to which `?` applies. The error is passed on as it is, with no conversion.
-pub trait Try {
+/// A type to which `?` applies in a function that returns a `Returned`.
+#[diagnostic::on_unimplemented(
+    message = "partial code cannot apply `?` to `{Self}` in a function that returns `{Returned}`"
+)]
+pub trait Try<Returned> {
     type Output;
-    type Error;
+    const CONVERSION: Option<fn() -> &'static MethodInfo>;
 }
 
-impl<T> Try for Option<T> {
+impl<T, U> Try<Option<U>> for Option<T> {
     type Output = T;
-    type Error = Option<()>;
+    const CONVERSION: Option<fn() -> &'static MethodInfo> = None;
 }
 
-impl<T, E> Try for Result<T, E> {
+impl<T, U, E: Flat, F: Flat + From<E>> Try<Result<U, F>> for Result<T, E> {
     type Output = T;
-    type Error = Result<(), E>;
+    const CONVERSION: Option<fn() -> &'static MethodInfo> = Some(Converts::<E, F>::info);
+}
+
+/// The type of what a `for` loop takes from this.
+pub fn item_of<I: IntoIterator>(_: I) -> Sym<I::Item> {
+    Sym::NONE
 }
 
 /// The recorder of one method's graph.
-pub struct Shadow(RefCell<Builder>, bool);
+pub struct Shadow(RefCell<Builder>);
 
 impl Shadow {
     pub(crate) fn record(
@@ -90,16 +99,20 @@ impl Shadow {
         layouts: &mut Layouts,
         assertions: bool,
     ) -> Built<MethodGraph> {
-        let shadow = Shadow(RefCell::new(Builder::new(info, std::mem::take(layouts))), assertions);
-        run(&shadow);
-        let mut builder = shadow.0.into_inner();
+        let mut builder = Shadow::run(Builder::new(info, std::mem::take(layouts), assertions), run);
         *layouts = std::mem::take(&mut builder.layouts);
         builder.finish()
     }
 
+    pub(crate) fn run(builder: Builder, run: fn(&Shadow)) -> Builder {
+        let shadow = Shadow(RefCell::new(builder));
+        run(&shadow);
+        shadow.0.into_inner()
+    }
+
     /// Whether `debug_assert!` is recorded.
     pub fn keeps_assertions(&self) -> bool {
-        self.1
+        self.0.borrow().keeps_assertions
     }
 
     /// Does nothing in code that cannot be reached, or after an error.
@@ -162,10 +175,53 @@ impl Shadow {
     }
 
     #[inline(never)]
-    fn index_id(&self, slice: Id, index: Id, checked: bool) -> Id {
+    fn index_id(&self, slice: Id, index: Id, checked: bool, ty: TypeFn) -> Id {
         self.make(|builder| {
-            let (slice, index) = (builder.term(slice)?, builder.term(index)?);
-            if checked { builder.index(slice, index) } else { builder.element(&slice, &index) }
+            let (slice, index, ty) =
+                (builder.term(slice)?, builder.single(&builder.term(index)?)?, builder.layouts.get(ty));
+            if checked { builder.index(slice, index, ty) } else { builder.element(&slice, index, ty) }
+        })
+    }
+
+    #[inline(never)]
+    fn compare_ids(&self, operator: Operator, left: Id, right: Id, own: Shim) -> Id {
+        self.make(|builder| builder.compare(operator, builder.term(left)?, builder.term(right)?, own))
+    }
+
+    #[inline(never)]
+    fn array_ids(&self, ty: TypeFn, elements: &[Id]) -> Id {
+        self.make(|builder| {
+            let (ty, elements) =
+                (builder.layouts.get(ty), elements.iter().map(|&id| builder.term(id)).collect::<Built<_>>()?);
+            builder.array(ty, elements)
+        })
+    }
+
+    #[inline(never)]
+    fn attempt_id(&self, id: Id, conversion: Option<fn() -> &'static MethodInfo>) -> Id {
+        self.make(|builder| builder.attempt(builder.term(id)?, conversion))
+    }
+
+    #[inline(never)]
+    fn parameter_id(&self, index: u32) -> Id {
+        self.0.borrow_mut().parameter(index)
+    }
+
+    #[inline(never)]
+    fn snapshot_id(&self, id: Id, may_borrow: bool) -> Id {
+        self.make(|builder| builder.snapshot(builder.term(id)?, may_borrow))
+    }
+
+    #[inline(never)]
+    fn subject_id(&self, id: Id, borrowed: bool) -> Id {
+        self.make(|builder| builder.subject(builder.term(id)?, borrowed))
+    }
+
+    #[inline(never)]
+    fn unsize_id(&self, id: Id, conversion: &'static MethodInfo) -> Id {
+        self.make(|builder| {
+            let term = builder.term(id)?;
+            coerce(builder, term.clone(), conversion.result).or_else(|_| builder.call(conversion, vec![term]))
         })
     }
 
@@ -180,16 +236,16 @@ impl Shadow {
     }
 
     #[inline(never)]
-    fn binding_id(&self, index: usize) -> Id {
-        self.0.borrow().bindings.get(index).copied().unwrap_or(NOTHING)
+    fn binding_id(&self, index: usize, ty: TypeFn) -> Id {
+        self.make(|builder| {
+            let ty = builder.layouts.get(ty);
+            builder.binding(index, ty)
+        })
     }
 
     #[inline(never)]
     pub fn line(&self, line: u32) {
-        let mut builder = self.0.borrow_mut();
-        if builder.error.is_none() {
-            builder.line = line;
-        }
+        self.0.borrow_mut().set_line(line);
     }
 
     #[inline(never)]
@@ -225,7 +281,7 @@ impl Shadow {
     #[inline(never)]
     pub fn test(&self, id: Id, pattern: &Pattern, otherwise: Label) {
         self.0.borrow_mut().bindings.clear();
-        self.act(|builder| builder.test(builder.term(id)?, pattern, otherwise));
+        self.act(|builder| builder.test(builder.term(id)?, pattern, false, otherwise));
     }
 
     #[inline(never)]
@@ -257,31 +313,40 @@ impl Shadow {
     #[inline(never)]
     pub fn slice(&self, id: Id) -> (Id, Sym<usize>) {
         let slice = self.map(id, Builder::slice);
-        (slice, typed(self.map(slice, |builder, slice| builder.length(&slice))))
+        (
+            slice,
+            typed(self.map(slice, |builder, slice| {
+                builder.length(&slice).map(|length| builder.scalar(usize::describe, length))
+            })),
+        )
     }
 
     pub fn parameter<T>(&self, index: u32) -> Sym<T> {
-        typed(Id(index))
+        typed(self.parameter_id(index))
     }
 
     pub fn constant<T: Flat>(&self, value: T) -> Sym<T> {
         typed(self.constant_words(T::describe, to_words(&value)))
     }
 
-    pub fn read<T>(&self, sym: Sym<T>) -> Sym<T> {
+    pub fn read<T: Flat>(&self, sym: Sym<T>) -> Sym<T> {
         typed(self.map(sym.0, Builder::read))
     }
 
-    pub fn snapshot<T: ?Sized>(&self, sym: Sym<T>) -> Sym<T> {
-        typed(self.map(sym.0, Builder::snapshot))
+    pub fn snapshot<T: ?Sized>(&self, sym: Sym<T>, may_borrow: bool) -> Sym<T> {
+        typed(self.snapshot_id(sym.0, may_borrow))
     }
 
-    pub fn variable<T>(&self, sym: Sym<T>) -> Sym<T> {
+    pub fn subject<T: ?Sized>(&self, sym: Sym<T>, borrowed: bool) -> Sym<T> {
+        typed(self.subject_id(sym.0, borrowed))
+    }
+
+    pub fn variable<T: Flat>(&self, sym: Sym<T>) -> Sym<T> {
         typed(self.map(sym.0, Builder::variable))
     }
 
     /// A variable, or the result of a conditional, that gets its registers when it is first set.
-    pub fn unset<T>(&self) -> Sym<T> {
+    pub fn unset<T: Flat>(&self) -> Sym<T> {
         typed(self.unset_id())
     }
 
@@ -293,8 +358,8 @@ impl Shadow {
         self.assign_id(result.0, value.0, true);
     }
 
-    pub fn binding<T>(&self, index: usize) -> Sym<T> {
-        typed(self.binding_id(index))
+    pub fn binding<T: Flat>(&self, index: usize) -> Sym<T> {
+        typed(self.binding_id(index, T::describe))
     }
 
     pub fn call<T>(&self, line: u32, callee: Resolved<T>, arguments: &[Id]) -> Sym<T> {
@@ -318,8 +383,17 @@ impl Shadow {
         typed(self.construct_ids(T::describe, name, fields))
     }
 
-    pub fn index<T>(&self, slice: Id, index: Sym<usize>, checked: bool, _: Sym<T>) -> Sym<T> {
-        typed(self.index_id(slice, index.0, checked))
+    pub fn index<T: Reflect>(&self, slice: Id, index: Sym<usize>, checked: bool, _: Sym<T>) -> Sym<T> {
+        typed(self.index_id(slice, index.0, checked, T::describe))
+    }
+
+    pub fn array<T: Flat>(&self, _: Sym<T>, elements: &[Id]) -> Sym<T> {
+        typed(self.array_ids(T::describe, elements))
+    }
+
+    /// The implicit coercion to a trait object.
+    pub fn unsize<From: Flat, To: Flat>(&self, sym: Sym<From>, with: impl Fn(From) -> To + Copy) -> Sym<To> {
+        typed(self.unsize_id(sym.0, crate::conversion(with)))
     }
 
     pub fn borrow<T: ?Sized + Reflect>(&self, sym: Sym<T>) -> Sym<&'static T> {
@@ -346,8 +420,12 @@ impl Shadow {
         typed(self.operate_ids(operator, left.0, right.0))
     }
 
-    pub fn compare<T>(&self, operator: Operator, left: Sym<T>, right: Sym<T>) -> Sym<bool> {
-        typed(self.operate_ids(operator, left.0, right.0))
+    pub fn equality<T: Flat + PartialEq>(&self, operator: Operator, left: Sym<T>, right: Sym<T>) -> Sym<bool> {
+        typed(self.compare_ids(operator, left.0, right.0, shim(host::equality::<T>)))
+    }
+
+    pub fn order<T: Flat + PartialOrd>(&self, operator: Operator, left: Sym<T>, right: Sym<T>) -> Sym<bool> {
+        typed(self.compare_ids(operator, left.0, right.0, shim(host::order::<T>)))
     }
 
     pub fn negate<T: Primitive>(&self, sym: Sym<T>) -> Sym<T> {
@@ -358,8 +436,8 @@ impl Shadow {
         typed(self.map(sym.0, not))
     }
 
-    pub fn attempt<T: Try, Returned: Try<Error = T::Error>>(&self, sym: Sym<T>, _: Sym<Returned>) -> Sym<T::Output> {
-        typed(self.map(sym.0, Builder::attempt))
+    pub fn attempt<T: Flat + Try<Returned>, Returned>(&self, sym: Sym<T>, _: Sym<Returned>) -> Sym<T::Output> {
+        typed(self.attempt_id(sym.0, T::CONVERSION))
     }
 
     pub fn count<T: Primitive>(&self, labels: Loop, low: Sym<T>, high: Sym<T>, range: Range) -> Sym<T> {

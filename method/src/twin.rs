@@ -1,7 +1,8 @@
 //! How a shadow learns which function a call means.
 //!
 //! Each function has a hidden *twin* with the same parameters. A shadow calls the twin in code that never runs, so rustc
-//! resolves it just as it resolves the real call, and the answer is a *key* in the type that the twin returns.
+//! resolves it just as it resolves the real call, and the answer is a *key* in the type that the twin returns. A
+//! method's twin is named so that rustc's error for a missing one reads as a sentence.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -113,6 +114,9 @@ impl<Output, Key: Dispatched<Receiver>, Receiver: ?Sized> ResolveDispatched<Outp
 
 /// What the twin of a `#[native]` method returns, so that a call fails to compile and cannot find another method.
 pub struct PartialCodeCannotCallANativeMethod;
+
+/// Stands in for the twin of a free function that has none, so that rustc's error names this type.
+pub struct ThisFunctionNeedsThePartialOrBoundaryAttribute {}
 
 /// Constant generic arguments, as types.
 pub mod constant {

@@ -4,9 +4,11 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{BinOp, Expr, Pat, Result, Token, UnOp};
 
-use super::pattern::last_name;
+use super::expression::element_type;
+use super::pattern::{has_ref, last_name};
 use super::{Code, Destination, Translator, dead, refuse, unwrap_parentheses};
 
 /// A loop or a labelled block.
@@ -25,11 +27,13 @@ struct Iteration<'a> {
     explode: bool,
     reversed: bool,
     enumerated: bool,
+    /// Whether `iter` was called, so that the items are references whatever the source is.
+    borrowed: bool,
     copied: bool,
 }
 
 const ITERATION: &str =
-    "partial code loops over a range or a slice, with at most `iter`, `copied`, `enumerate` and then `rev`";
+    "partial code loops over a range, a slice or an array, with at most `iter`, `copied`, `enumerate` and then `rev`";
 
 impl Iteration<'_> {
     fn of(source: &Expr) -> Result<Iteration<'_>> {
@@ -41,7 +45,8 @@ impl Iteration<'_> {
                 return Ok(Iteration { explode: true, ..Iteration::of(&call.args[0])? });
             }
             Expr::MethodCall(call) => match (call.method.to_string().as_str(), Iteration::of(&call.receiver)) {
-                ("iter", inner) => return inner,
+                ("into_iter", inner) => return inner,
+                ("iter", inner) => return inner.map(|inner| Iteration { borrowed: true, ..inner }),
                 ("copied", inner) => return inner.map(|inner| Iteration { copied: true, ..inner }),
                 ("rev", inner) => return inner.map(|inner| Iteration { reversed: !inner.reversed, ..inner }),
                 ("enumerate", Ok(inner)) if !inner.reversed && !matches!(inner.source, Expr::Range(_)) => {
@@ -54,7 +59,7 @@ impl Iteration<'_> {
             },
             _ => {}
         }
-        Ok(Iteration { source, explode: false, reversed: false, enumerated: false, copied: false })
+        Ok(Iteration { source, explode: false, reversed: false, enumerated: false, borrowed: false, copied: false })
     }
 }
 
@@ -177,18 +182,8 @@ impl Translator<'_> {
         }
     }
 
-    fn subject(&mut self, subject: &Expr) -> Result<TokenStream> {
-        if let Expr::Reference(reference) = unwrap_parentheses(subject) {
-            return refuse(
-                reference,
-                "partial code matches by value: remove the `&`, or keep the parts in separate fields",
-            );
-        }
-        self.value(subject)
-    }
-
     fn test(&mut self, subject: &Expr, pattern: &Pat, otherwise: &TokenStream) -> Result<TokenStream> {
-        let (value, name) = (self.subject(subject)?, self.temporary());
+        let (value, name) = (self.snapshot(subject, true)?, self.temporary());
         let (test, _) = self.pattern(pattern, &name, otherwise)?;
         Ok(quote!(let #name = #value; #test))
     }
@@ -213,7 +208,8 @@ impl Translator<'_> {
     }
 
     fn choice(&mut self, choice: &syn::ExprMatch, destination: &Destination) -> Result<Code> {
-        let (value, subject, end) = (self.subject(&choice.expr)?, self.temporary(), self.temporary());
+        let (value, subject, end) = (self.snapshot(&choice.expr, true)?, self.temporary(), self.temporary());
+        let borrowed = choice.arms.iter().any(|arm| has_ref(&arm.pat));
         let (mut arms, mut diverges) = (TokenStream::new(), true);
         for (index, arm) in choice.arms.iter().enumerate() {
             let next = self.temporary();
@@ -229,7 +225,7 @@ impl Translator<'_> {
             })?;
         }
         Ok(Code {
-            tokens: quote!(let (#subject, #end) = (__b.read(#value), __b.label()); #arms __b.bind(#end);),
+            tokens: quote!(let (#subject, #end) = (__b.subject(#value, #borrowed), __b.label()); #arms __b.bind(#end);),
             diverges,
         })
     }
@@ -293,7 +289,7 @@ impl Translator<'_> {
         labels: &syn::Ident,
         open: &TokenStream,
     ) -> Result<(TokenStream, TokenStream)> {
-        let Iteration { source, explode, reversed, enumerated, copied } = Iteration::of(source)?;
+        let Iteration { source, explode, reversed, enumerated, borrowed, copied } = Iteration::of(source)?;
         let count = |inclusive: bool| {
             let range = quote!(__s::Range { inclusive: #inclusive, reversed: #reversed, explode: #explode });
             quote!(#open let __count = __b.count(#labels, __low, __high, #range);)
@@ -306,12 +302,15 @@ impl Translator<'_> {
                 (self.value(low)?, self.value(high)?, count(matches!(range.limits, syn::RangeLimits::Closed(_))));
             return Ok((quote!(let (__low, __high) = (#low, #high); #count), quote!(__count)));
         }
-        let (source, count, ty) =
-            (self.base(source)?, count(false), dead(quote!(__s::type_at(&__s::peek(__source)[0usize]))));
+        let (count, ty, closed) = (count(false), element_type(quote!(__source), source.span()), self.is_closed(source));
+        let native = if closed { quote!(#source) } else { quote!(__source.fake()) };
+        let source = if closed { self.base(source)? } else { self.snapshot(source, borrowed)? };
         let start = quote!(let __source = #source; let ((__slice, __high), __low) = (__b.slice(__source.0), __b.constant(0usize)); #count);
         let mut item = quote!(__b.index(__slice, __count, false, #ty));
-        if !copied {
+        if borrowed && !copied {
             item = quote!(__b.borrow(#item));
+        } else if !copied {
+            item = quote!(if false { __s::item_of(#native) } else { __b.coerce(#item.0) });
         }
         if enumerated {
             let ty = dead(quote!(__s::type_of((0usize, __item.fake()))));

@@ -7,10 +7,10 @@ use syn::{BinOp, Expr, Result, Type, UnOp};
 use super::control::steers;
 use super::pattern::{is_capitalized, last_name};
 use super::{Destination, Translator, dead, refuse, unwrap_parentheses};
-use crate::signature::{hidden, line, static_type};
+use crate::signature::{line, static_type, twin};
 
-const PRIMITIVES: [&str; 13] =
-    ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "usize", "isize", "f64", "char", "str"];
+const PRIMITIVES: [&str; 15] =
+    ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "usize", "isize", "f32", "f64", "bool", "char", "str"];
 
 /// The builder's method and operator for a binary operator, and whether it assigns.
 fn operator(op: BinOp) -> (Ident, Ident, bool) {
@@ -27,12 +27,12 @@ fn operator(op: BinOp) -> (Ident, Ident, bool) {
         "^" => ("arithmetic", "Xor"),
         "<<" => ("shift", "Shl"),
         ">>" => ("shift", "Shr"),
-        "==" => ("compare", "Eq"),
-        "!=" => ("compare", "Ne"),
-        "<" => ("compare", "Lt"),
-        "<=" => ("compare", "Le"),
-        ">" => ("compare", "Gt"),
-        _ => ("compare", "Ge"),
+        "==" => ("equality", "Eq"),
+        "!=" => ("equality", "Ne"),
+        "<" => ("order", "Lt"),
+        "<=" => ("order", "Le"),
+        ">" => ("order", "Gt"),
+        _ => ("order", "Ge"),
     };
     (Ident::new(method, syn::spanned::Spanned::span(&op)), format_ident!("{name}"), assigns)
 }
@@ -41,12 +41,20 @@ fn is_constructor(function: &Expr) -> bool {
     matches!(unwrap_parentheses(function), Expr::Path(path) if last_name(&path.path).starts_with(char::is_uppercase))
 }
 
-fn is_trait_object(ty: &Type) -> bool {
+pub(super) fn is_trait_object(ty: &Type) -> bool {
     match ty {
-        Type::Reference(syn::TypeReference { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {
-            is_trait_object(elem)
-        }
+        Type::Reference(syn::TypeReference { elem, .. })
+        | Type::Ptr(syn::TypePtr { elem, .. })
+        | Type::Paren(syn::TypeParen { elem, .. }) => is_trait_object(elem),
         other => matches!(other, Type::TraitObject(_)),
+    }
+}
+
+/// What a chain of fields and elements starts from.
+fn root(expression: &Expr) -> &Expr {
+    match unwrap_parentheses(expression) {
+        Expr::Field(syn::ExprField { base, .. }) | Expr::Index(syn::ExprIndex { expr: base, .. }) => root(base),
+        other => other,
     }
 }
 
@@ -63,9 +71,9 @@ impl Translator<'_> {
                     matches!(binary.op, BinOp::Div(_) | BinOp::Rem(_)) && !matches!(*binary.right, Expr::Lit(_));
                 !risky && !operator(binary.op).2 && self.is_closed(&binary.left) && self.is_closed(&binary.right)
             }
-            Expr::Cast(syn::ExprCast { expr, .. }) | Expr::Field(syn::ExprField { base: expr, .. }) => {
-                self.is_closed(expr)
-            }
+            Expr::Cast(syn::ExprCast { expr, .. })
+            | Expr::Repeat(syn::ExprRepeat { expr, .. })
+            | Expr::Field(syn::ExprField { base: expr, .. }) => self.is_closed(expr),
             Expr::Reference(reference) => reference.mutability.is_none() && self.is_closed(&reference.expr),
             Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
                 elems.iter().all(|element| self.is_closed(element))
@@ -83,20 +91,22 @@ impl Translator<'_> {
 
     /// A symbol that later assignments do not change.
     pub(super) fn value(&mut self, expression: &Expr) -> Result<TokenStream> {
-        let (tokens, mut root) = (self.place(expression)?, unwrap_parentheses(expression));
-        while let Expr::Field(field) = root {
-            root = unwrap_parentheses(&field.base);
-        }
-        Ok(if matches!(root, Expr::Path(path) if self.local(path) == Some(true)) {
-            quote!(__b.snapshot(#tokens))
-        } else {
-            tokens
-        })
+        self.snapshot(expression, false)
+    }
+
+    /// The same, for an expression that Rust may borrow without a `&`.
+    pub(super) fn snapshot(&mut self, expression: &Expr, may_borrow: bool) -> Result<TokenStream> {
+        let tokens = self.place(expression)?;
+        Ok(if self.is_assignable(expression) { quote!(__b.snapshot(#tokens, #may_borrow)) } else { tokens })
+    }
+
+    fn is_assignable(&self, expression: &Expr) -> bool {
+        matches!(root(expression), Expr::Path(path) if self.local(path) == Some(true))
     }
 
     /// What is indexed. A constant table is used by reference.
     pub(super) fn base(&mut self, expression: &Expr) -> Result<TokenStream> {
-        if self.is_closed(expression) { Ok(quote!(__b.constant(&#expression))) } else { self.value(expression) }
+        if self.is_closed(expression) { Ok(quote!(__b.constant(&#expression))) } else { self.place(expression) }
     }
 
     /// Evaluates expressions in order, into temporaries.
@@ -133,7 +143,7 @@ impl Translator<'_> {
             }
             Expr::Index(index) => {
                 let (base, position) = (self.base(&index.expr)?, self.value(&index.index)?);
-                let ty = dead(quote!(__s::type_at(&__s::peek(__v)[0usize])));
+                let ty = element_type(quote!(__v), index.bracket_token.span.join());
                 quote!({ let (__v, __i) = (#base, #position); __b.index(__v.0, __i, true, #ty) })
             }
             Expr::Unary(unary) => {
@@ -173,9 +183,11 @@ impl Translator<'_> {
             Expr::Struct(literal) => self.structure(literal)?,
             Expr::Call(call) => self.call(call)?,
             Expr::MethodCall(call) => {
-                let (operands, names) = self.operands([&*call.receiver].into_iter().chain(&call.args))?;
-                let (twin, generics, receiver, others) =
-                    (hidden("pg", &call.method), &call.turbofish, &names[0], &names[1..]);
+                let (first, name) = (self.snapshot(&call.receiver, true)?, self.temporary());
+                let (operands, mut names) = self.operands(&call.args)?;
+                let operands = quote!(let #name = #first; #operands);
+                names.insert(0, name);
+                let (twin, generics, receiver, others) = (twin(&call.method), &call.turbofish, &names[0], &names[1..]);
                 // A place without a size cannot be faked by value.
                 let explicit = matches!(
                     unwrap_parentheses(&call.receiver),
@@ -187,8 +199,14 @@ impl Translator<'_> {
             Expr::Closure(_) => {
                 return refuse(expression, "partial code has no closures: write a `#[partial]` function");
             }
-            Expr::Array(_) | Expr::Repeat(_) => {
-                return refuse(expression, "partial code has no arrays by value: use a tuple");
+            Expr::Array(array) => {
+                let (operands, names) = self.operands(&array.elems)?;
+                let ty = dead(quote!(__s::type_of([#(#names.fake()),*])));
+                quote!({ #operands __b.array(#ty, &[#(#names.0),*]) })
+            }
+            Expr::Repeat(syn::ExprRepeat { expr, len, .. }) => {
+                let (value, ty) = (self.value(expr)?, dead(quote!(__s::type_of([__v.fake(); #len]))));
+                quote!({ let __v = #value; __b.array(#ty, &[__v.0]) })
             }
             Expr::Range(_) => {
                 return refuse(expression, "in partial code a range can only head a `for` loop: compare with its ends");
@@ -203,17 +221,10 @@ impl Translator<'_> {
     }
 
     fn target_of(&mut self, target: &Expr) -> Result<TokenStream> {
-        let mut root = unwrap_parentheses(target);
-        while let Expr::Field(field) = root {
-            root = unwrap_parentheses(&field.base);
+        if self.is_assignable(target) {
+            return self.place(target);
         }
-        match root {
-            Expr::Path(path) if self.local(path) == Some(true) => self.place(target),
-            _ => refuse(
-                target,
-                "partial code assigns only to one `mut` local or its fields: keep other state in a `Cell`",
-            ),
-        }
+        refuse(target, "partial code assigns only to one `mut` local or a part of it: keep other state in a `Cell`")
     }
 
     fn binary(&mut self, binary: &syn::ExprBinary) -> Result<TokenStream> {
@@ -250,29 +261,27 @@ impl Translator<'_> {
             }
         };
         let (operands, names) = self.operands(&call.args)?;
-        let (arguments, mut twin) = (quote!((#(#names.fake()),*)), function.clone());
+        let (arguments, mut path) = (quote!((#(#names.fake()),*)), function.clone());
         if is_constructor(&call.func) {
             let fields = (0..).map(|index| index.to_string());
             return Ok(construct(operands, quote!(#function #arguments), &last_name(&function.path), fields, &names));
         }
         let owner = function.path.segments.iter().rev().nth(1).map(|segment| &segment.ident);
-        let primitive = owner.filter(|owner| PRIMITIVES.iter().any(|name| owner == name));
-        let Some(last) = twin.path.segments.last_mut() else { return refuse(function, "expected a function") };
+        let is_type = |owner: &Ident| is_capitalized(owner) || PRIMITIVES.iter().any(|name| owner == name);
+        let Some(last) = path.path.segments.last_mut() else { return refuse(function, "expected a function") };
         let name = last.ident.clone();
-        if let (Some(ty), true, [operand]) = (primitive, name == "from", &names[..]) {
-            return Ok(quote!({ #operands if false { #function #arguments; } __b.cast::<#ty>(#operand.0) }));
-        }
-        let twin = if name == "eq" && owner.is_some_and(|owner| owner == "ptr") {
+        let call = if name == "eq" && owner.is_some_and(|owner| owner == "ptr") {
             let method = self.method;
-            quote!(#method::raw::same_address::__pg)
-        } else if function.qself.is_some() || primitive.is_some() || owner.is_some_and(is_capitalized) {
-            last.ident = hidden("pg", &name);
-            twin.into_token_stream()
+            quote!(#method::raw::same_address::in_partial_code #arguments)
+        } else if function.qself.is_some() || owner.is_some_and(is_type) {
+            last.ident = twin(&name);
+            quote!(#path #arguments)
         } else {
-            let generics = std::mem::take(&mut last.arguments);
-            quote_spanned!(name.span()=> #twin::__pg #generics)
+            // A function with no twin brings in no type, which leaves the prelude's `__callee` to explain that.
+            let (generics, member) = (std::mem::take(&mut last.arguments), Ident::new("in_partial_code", name.span()));
+            quote!(use #path as __callee; __callee::#member #generics #arguments)
         };
-        Ok(self.resolve(operands, quote!(#twin #arguments), &name, &names))
+        Ok(self.resolve(operands, call, &name, &names))
     }
 
     fn resolve(&self, operands: TokenStream, twin: TokenStream, name: &Ident, arguments: &[Ident]) -> TokenStream {
@@ -281,8 +290,8 @@ impl Translator<'_> {
         let resolve = Ident::new("__resolve", name.span());
         quote!({
             #operands
-            let __callee = if false { #twin } else { #method::twin::Answer::NEW };
-            __b.call(#line, __callee #on.#resolve(), &[#(#arguments.0),*])
+            let __answer = if false { #twin } else { #method::twin::Answer::NEW };
+            __b.call(#line, __answer #on.#resolve(), &[#(#arguments.0),*])
         })
     }
 }
@@ -296,4 +305,10 @@ fn construct(
 ) -> TokenStream {
     let ty = dead(quote!(__s::type_of(#native)));
     quote!({ #operands __b.construct(#ty, #name, &[#((#fields, #values.0)),*]) })
+}
+
+/// The type of the elements of the slice that a symbol derefs to.
+pub(super) fn element_type(symbol: TokenStream, span: proc_macro2::Span) -> TokenStream {
+    let method = Ident::new("indexing_that_partial_code_can_do", span);
+    dead(quote!(__s::peek(#symbol).#method()))
 }

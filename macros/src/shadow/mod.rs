@@ -12,6 +12,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Block, Error, Expr, FnArg, Local, Pat, Result, Stmt};
 
+use self::expression::is_trait_object;
 use crate::signature::{Signature, line, static_type};
 
 /// Where the value of an expression goes.
@@ -118,6 +119,9 @@ impl Translator<'_> {
         match destination {
             Destination::Discard => quote!(let _ = #value;),
             Destination::Give(target) => quote!(__b.give(#target, #value);),
+            Destination::Return if is_trait_object(result) => {
+                quote!(__b.ret(__b.unsize(#value, |__p| -> #result { __p }).0);)
+            }
             Destination::Return => {
                 quote!({ let __v = #value; if false { let _: #result = __v.fake(); } __b.ret(__v.0); })
             }
@@ -174,8 +178,10 @@ impl Translator<'_> {
             let ty = ty.map_or_else(|| quote!(_), ToTokens::into_token_stream);
             return Ok(quote!(let #ident = __b.unset::<#ty>();));
         };
-        let mut value = self.value(&initializer.expr)?;
-        if let Some(ty) = ty {
+        let mut value = self.snapshot(&initializer.expr, true)?;
+        if let Some(ty) = ty.as_ref().filter(|ty| is_trait_object(ty)) {
+            value = quote!(__b.unsize(#value, |__p| -> #ty { __p }));
+        } else if let Some(ty) = ty {
             value = quote!({
                 let __v = #value;
                 if false { let __c: #ty = __v.fake(); __s::type_of(__c) } else { __b.coerce(__v.0) }

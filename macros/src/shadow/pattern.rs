@@ -1,6 +1,6 @@
 //! A pattern goes to the builder as data. The original, in a `match` that never runs, gives its bindings their types.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::{Expr, Lit, Pat, Result, Token};
@@ -16,6 +16,17 @@ pub fn is_capitalized(name: &Ident) -> bool {
 
 pub fn last_name(path: &syn::Path) -> String {
     path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
+}
+
+/// Whether a pattern says `ref` anywhere.
+pub fn has_ref(pattern: &Pat) -> bool {
+    fn search(tokens: TokenStream) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Group(group) => search(group.stream()),
+            token => matches!(token, TokenTree::Ident(word) if word == "ref"),
+        })
+    }
+    search(pattern.to_token_stream())
 }
 
 impl Translator<'_> {
@@ -49,9 +60,11 @@ impl Translator<'_> {
         let names: Vec<_> = bindings.iter().map(|binding| binding.0.clone()).collect();
         if !names.is_empty() {
             let indices = 0..names.len();
+            // Every reference in a shadow is `'static`.
+            let fake = if has_ref(pattern) { quote!(*__s::peek(#subject)) } else { quote!(#subject.fake()) };
             tokens.extend(quote! {
                 let (#(#names,)*) = if false {
-                    match #subject.fake() { #pattern => (#(__s::type_of(#names),)*), _ => loop {} }
+                    match #fake { #pattern => (#(__s::type_of(#names),)*), _ => loop {} }
                 } else {
                     (#(__b.binding(#indices),)*)
                 };
@@ -69,8 +82,8 @@ fn describe(pattern: &Pat, bindings: &mut Bindings) -> Result<TokenStream> {
     Ok(match pattern {
         Pat::Wild(_) => quote!(__s::Pattern::Any),
         Pat::Paren(inner) => describe(&inner.pat, bindings)?,
-        Pat::Ident(binding) if binding.by_ref.is_some() => {
-            return refuse(binding, "partial code has no `ref`: bind the value");
+        Pat::Ident(binding) if binding.by_ref.is_some() && binding.mutability.is_some() => {
+            return refuse(binding, "partial code has no `ref mut`: assign the whole local, or use a `Cell`");
         }
         Pat::Ident(binding) if is_capitalized(&binding.ident) => named(&binding.ident.to_string(), &binding.ident),
         Pat::Ident(binding) => {
@@ -79,7 +92,8 @@ fn describe(pattern: &Pat, bindings: &mut Bindings) -> Result<TokenStream> {
                 Some((_, inner)) => describe(inner, bindings)?,
                 None => quote!(__s::Pattern::Any),
             };
-            quote!(__s::Pattern::Bind(&#inner))
+            let kind = if binding.by_ref.is_some() { quote!(Reference) } else { quote!(Bind) };
+            quote!(__s::Pattern::#kind(&#inner))
         }
         Pat::Path(path) => named(&last_name(&path.path), path),
         Pat::Lit(literal) => bound(Some(&Expr::Lit(literal.clone())))?,
@@ -134,8 +148,13 @@ fn bound(expression: Option<&Expr>) -> Result<TokenStream> {
                 quote!(__s::Pattern::Literal(#word))
             }
             Lit::Bool(_) | Lit::Byte(_) | Lit::Char(_) => quote!(__s::Pattern::Literal(#lit as u64)),
-            Lit::Float(_) => quote!(__s::Pattern::Constant(__b.constant::<f64>(#lit).0)),
-            _ => return refuse(lit, "partial code cannot match strings: use a `#[boundary]` function"),
+            Lit::Float(float) => {
+                let (double, single) =
+                    (float.base10_parse::<f64>()?.to_bits(), f64::from(float.base10_parse::<f32>()?).to_bits());
+                quote!(__s::Pattern::Float(#double, #single))
+            }
+            Lit::Str(_) => quote!(__s::Pattern::Constant(__b.constant(#lit).0)),
+            _ => return refuse(lit, "partial code cannot match this literal: use a `#[boundary]` function"),
         },
         Some(other) => quote!(__s::Pattern::Constant(__b.constant(#other).0)),
     })

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use perigord_graph::{BinaryOp, Kind, UnaryOp, Width};
 
 use super::{Builder, Built, Term};
-use crate::host::{FLOAT_REMAINDER, FLOAT_TO_UNSIGNED};
+use crate::Operand;
+use crate::host::native;
 use crate::layout::Layout;
 use crate::reflect::{PointerKind, Shape};
-use crate::{Operand, Reflect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -34,6 +34,8 @@ impl Builder {
     pub(super) fn normalize(&mut self, ty: &Layout, word: Operand) -> Operand {
         match ty.shape {
             Shape::Number(width) if width.bytes() < 8 => self.unary(UnaryOp::Extend(width), word),
+            // An `f64` has over twice the precision, so rounding its sum, product or quotient again gives that of an `f32`.
+            Shape::Single(_) => self.call_pure("f64 as f32", native(|double: f64| double as f32), &[word], Kind::Float),
             _ => word,
         }
     }
@@ -45,17 +47,17 @@ impl Builder {
     pub fn operate(&mut self, operator: Operator, left: &Term, right: &Term) -> Built {
         use Operator::*;
         let ty = left.ty.clone();
-        if matches!(operator, Eq | Ne | Lt | Le | Gt | Ge) {
-            let result = self.compare(operator, left, right)?;
-            return Ok(self.scalar(bool::describe, result));
-        }
+
         let (a, mut b) = (self.single(left)?, self.single(right)?);
         let op = match (operator, ty.is_float(), ty.is_signed()) {
             (Add, true, _) => BinaryOp::FloatAdd,
             (Sub, true, _) => BinaryOp::FloatSub,
             (Mul, true, _) => BinaryOp::FloatMul,
             (Div, true, _) => BinaryOp::FloatDiv,
-            (_, true, _) => return Ok(self.call_words(&FLOAT_REMAINDER, &[a, b], ty)),
+            (_, true, _) => {
+                let remainder = native(|(a, b): (f64, f64)| a % b);
+                return Ok(Term::word(ty, self.call_pure("f64::rem", remainder, &[a, b], Kind::Float)));
+            }
             (Add, ..) => BinaryOp::Add,
             (Sub, ..) => BinaryOp::Sub,
             (Mul, ..) => BinaryOp::Mul,
@@ -84,64 +86,12 @@ impl Builder {
         Ok(Term::word(ty, result))
     }
 
-    /// The number, pointer or fieldless enum that a type of one word wraps.
-    fn unwrapped(&mut self, ty: &Rc<Layout>) -> Built<Rc<Layout>> {
-        let inner = match &ty.shape {
-            Shape::Struct(fields) => fields.iter().map(|f| self.layouts.get(f.ty)).find(|ty| ty.words.len() == 1),
-            Shape::Pointer { kind: PointerKind::Reference, .. } => {
-                return Err("`==` on references compares their targets: dereference them, or use `ptr::eq`".into());
-            }
-            _ => None,
-        };
-        inner.map_or_else(|| Ok(ty.clone()), |inner| self.unwrapped(&inner))
-    }
-
-    pub(super) fn compare(&mut self, operator: Operator, left: &Term, right: &Term) -> Built<Operand> {
-        let equality = matches!(operator, Operator::Eq | Operator::Ne);
-        if let (true, Shape::Enum { variants, .. }) = (equality && left.ty.is_option(), &left.ty.shape) {
-            let inner = self.layouts.get(variants[1].fields[0].ty);
-            if inner.words.len() == 1 && !self.unwrapped(&inner)?.is_float() {
-                let (a, b) = (self.words(left)?, self.words(right)?);
-                let mut same = self.binary(BinaryOp::Eq, a[1], b[1]);
-                if !inner.non_null {
-                    let both = self.binary(BinaryOp::Eq, a[0], b[0]);
-                    same = self.binary(BinaryOp::And, both, same);
-                }
-                return Ok(if operator == Operator::Eq { same } else { self.invert(same) });
-            }
-        }
-        let (a, b) = (self.single(left)?, self.single(right)?);
-        let ty = self.unwrapped(&left.ty)?;
-        Ok(self.compare_words(operator, &ty, a, b))
-    }
-
-    pub(super) fn compare_words(&mut self, operator: Operator, ty: &Layout, a: Operand, b: Operand) -> Operand {
-        let [equal, less, at_most] = match (ty.is_float(), ty.is_signed()) {
-            (true, _) => [BinaryOp::FloatEq, BinaryOp::FloatLt, BinaryOp::FloatLe],
-            (_, true) => [BinaryOp::Eq, BinaryOp::Lt, BinaryOp::Le],
-            _ => [BinaryOp::Eq, BinaryOp::UnsignedLt, BinaryOp::UnsignedLe],
-        };
-        match operator {
-            Operator::Lt => self.binary(less, a, b),
-            Operator::Le => self.binary(at_most, a, b),
-            Operator::Gt => self.binary(less, b, a),
-            Operator::Ge => self.binary(at_most, b, a),
-            Operator::Ne if ty.is_float() => {
-                let same = self.binary(equal, a, b);
-                self.invert(same)
-            }
-            Operator::Ne => self.binary(BinaryOp::Ne, a, b),
-            _ => self.binary(equal, a, b),
-        }
-    }
-
     pub fn negate(&mut self, term: &Term) -> Built {
         let (word, zero) = (self.single(term)?, self.integer(0));
-        let negated = if term.ty.is_float() {
-            self.unary(UnaryOp::FloatNeg, word)
-        } else {
-            self.binary(BinaryOp::Sub, zero, word)
-        };
+        if term.ty.is_float() {
+            return Ok(Term::word(term.ty.clone(), self.unary(UnaryOp::FloatNeg, word)));
+        }
+        let negated = self.binary(BinaryOp::Sub, zero, word);
         Ok(Term::word(term.ty.clone(), self.normalize(&term.ty, negated)))
     }
 
@@ -155,8 +105,14 @@ impl Builder {
         match to.shape {
             Shape::Pointer { kind: PointerKind::Reference, .. } => return self.coerce(term, &to),
             Shape::Pointer { .. } => {
-                let words = self.words(&term)?;
-                let kept = words.get(..to.words.len()).ok_or("cannot cast to a fat pointer")?;
+                let mut words = self.words(&term)?;
+                if let (Shape::Pointer { target, .. }, true) = (&term.ty.shape, words.len() < to.words.len())
+                    && let Shape::Array(_, length) = self.layouts.get(*target).shape
+                {
+                    words.push(self.integer(length as u64));
+                }
+                let kept =
+                    words.get(..to.words.len()).ok_or("cast a reference to get a fat pointer, not a raw pointer")?;
                 return Ok(Term::value(to.clone(), kept.into()));
             }
             _ => {}
@@ -164,10 +120,17 @@ impl Builder {
         let (from, word) = (&term.ty, self.single(&term)?);
         let is_u64 = |ty: &Layout| matches!(ty.shape, Shape::Number(Width::Word)) && !ty.is_signed();
         let result = match (from.is_float(), to.is_float()) {
-            (true, true) => word,
+            (true, true) if from.is_single() => word,
+            (true, true) => self.normalize(&to, word),
+            (false, true) if to.is_single() => {
+                let shim = if is_u64(from) { native(|word: u64| word as f32) } else { native(|word: i64| word as f32) };
+                self.call_pure("integer as f32", shim, &[word], Kind::Float)
+            }
             (false, true) if is_u64(from) => self.unsigned_to_float(word),
             (false, true) => self.unary(UnaryOp::IntToFloat, word),
-            (true, false) if is_u64(&to) => return Ok(self.call_words(&FLOAT_TO_UNSIGNED, &[word], to)),
+            (true, false) if is_u64(&to) => {
+                self.call_pure("f64 as u64", native(|float: f64| float as u64), &[word], Kind::Word)
+            }
             (true, false) => self.float_to_integer(word, &to),
             _ if from.size < to.size && (to.is_signed() || !from.is_signed()) => word,
             _ => self.normalize(&to, word),

@@ -2,32 +2,43 @@
 
 use std::rc::Rc;
 
-use perigord_graph::{BinaryOp, Kind, UnaryOp};
+use perigord_graph::{BinaryOp, Effects, Kind, UnaryOp};
 
 use super::memory::Access;
-use super::{Builder, Built, Form, Operands, Operator, Place, Term};
+use super::{Builder, Built, Form, Integer, Operands, Operator, Outcome, Place, Term};
+use crate::host::host;
 use crate::layout::Layout;
-use crate::{Mutability, Operand, name_hash};
+use crate::{Body, MethodInfo, Mutability, Shim, TypeFn, name_hash, shim};
 
 #[derive(Clone, Copy)]
 pub enum Builtin {
     Wrapping(Operator),
-    /// The operation, and its test for signed overflow.
-    Checked(BinaryOp, BinaryOp),
+    Negate,
+    Integer(Integer),
     /// The first argument if the comparison holds, else the second.
     Choose(Operator),
-    SaturatingSub,
-    Negate,
-    Abs,
+    Clamp,
+    Order,
     Unary(UnaryOp),
+    Truncate,
     IsNan,
-    IsFinite,
-    /// Whether the first word of the receiver's target, a boolean, is this.
+    /// Compares a float's magnitude with infinity.
+    Magnitude(BinaryOp),
+    /// A pure function for which there is no instruction.
+    Native(Shim),
+    /// Each holds the conversion's own code.
+    Convert(Shim),
+    TryConvert(Shim),
+    /// Whether the discriminant of the receiver's target is this.
     Is(bool),
-    UnwrapOr,
-    Unwrap,
+    AsRef,
+    Outcome(Outcome),
     Length,
     IsEmpty,
+    /// A slice's element, if it has it. The index is 0 unless it is given.
+    Element {
+        from_end: bool,
+    },
     IsNull,
     SameAddress,
     Get(Mutability),
@@ -41,49 +52,86 @@ pub enum Builtin {
     Reinterpret,
 }
 
+impl Builtin {
+    #[inline(never)]
+    pub(crate) fn info<const N: usize>(
+        self,
+        name: &'static str,
+        parameters: [TypeFn; N],
+        result: TypeFn,
+    ) -> MethodInfo {
+        let shim = shim(|_| unreachable!("a built-in is expanded in its caller's graph"));
+        MethodInfo::new(name, file!(), 0, shim, Body::Builtin(self), parameters, result)
+    }
+}
+
 fn class_access(mutability: Mutability, class: Option<fn() -> &'static str>) -> Access {
     class.map_or(Access::IMMUTABLE, |name| Access { mutability, class: Some(name_hash(name())) })
 }
 
 impl Builder {
-    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Term], result: Rc<Layout>) -> Built {
+    pub(super) fn builtin(
+        &mut self,
+        name: &'static str,
+        builtin: Builtin,
+        arguments: &[Term],
+        result: Rc<Layout>,
+    ) -> Built {
         let first = &arguments[0];
         let word = match builtin {
             Builtin::Wrapping(operator) => return self.operate(operator, first, &arguments[1]),
             Builtin::Negate => return self.negate(first),
-            Builtin::Checked(op, overflows) => return self.checked(op, overflows, first, &arguments[1], result),
+            Builtin::Integer(method) => return self.integer_method(name, method, arguments, result),
+            Builtin::Outcome(method) => return self.outcome(method, arguments, result),
+            Builtin::AsRef => return self.option_as_ref(first.clone(), result),
+            Builtin::Native(shim) => return self.call_terms(host(name, shim, Effects::Pure), arguments, result),
+            Builtin::Convert(own) => return self.convert(first, result, own),
+            Builtin::TryConvert(own) => return self.try_convert(first, result, own),
+            Builtin::Element { from_end } => return self.optional_element(arguments, from_end, result),
             Builtin::Choose(operator) => {
                 let (a, b) = (self.single(first)?, self.single(&arguments[1])?);
                 let holds = self.compare_words(operator, &first.ty, a, b);
                 self.select(Kind::Word, holds, a, b)
             }
-            Builtin::SaturatingSub if first.ty.is_signed() => return Err("only unsigned integers saturate".into()),
-            Builtin::SaturatingSub => {
-                let (a, b, zero) = (self.single(first)?, self.single(&arguments[1])?, self.integer(0));
-                let (below, difference) = (self.binary(BinaryOp::UnsignedLt, a, b), self.binary(BinaryOp::Sub, a, b));
-                self.select(Kind::Word, below, zero, difference)
+            Builtin::Clamp => {
+                let (word, least, most) =
+                    (self.single(first)?, self.single(&arguments[1])?, self.single(&arguments[2])?);
+                let (ty, kind) = (&first.ty, first.ty.words[0].kind);
+                let ordered = self.compare_words(Operator::Le, ty, least, most);
+                self.require(ordered, "the bounds of `clamp` are out of order");
+                let (below, above) = (
+                    self.compare_words(Operator::Lt, ty, word, least),
+                    self.compare_words(Operator::Gt, ty, word, most),
+                );
+                let raised = self.select(kind, below, least, word);
+                self.select(kind, above, most, raised)
             }
-            Builtin::Abs => {
-                let (word, zero) = (self.single(first)?, self.integer(0));
-                let (negative, negated) =
-                    (self.binary(BinaryOp::Lt, word, zero), self.binary(BinaryOp::Sub, zero, word));
-                let magnitude = self.select(Kind::Word, negative, negated, word);
-                self.normalize(&result, magnitude)
+            Builtin::Order => {
+                let (left, right) = (self.deref(first.clone())?, self.deref(arguments[1].clone())?);
+                let (a, b) = (self.single(&left)?, self.single(&right)?);
+                self.order(&left.ty, a, b)
             }
             Builtin::Unary(op) => self.single(first).map(|word| self.unary(op, word))?,
-            Builtin::IsNan => self.compare(Operator::Ne, first, first)?,
-            Builtin::IsFinite => {
+            Builtin::Truncate => {
+                let word = self.single(first)?;
+                let negative = self.binary_with(BinaryOp::FloatLt, word, 0);
+                let (up, down) = (self.unary(UnaryOp::FloatCeil, word), self.unary(UnaryOp::FloatFloor, word));
+                self.select(Kind::Float, negative, up, down)
+            }
+            Builtin::IsNan => self.single(first).map(|word| self.compare_words(Operator::Ne, &first.ty, word, word))?,
+            Builtin::Magnitude(op) => {
                 let magnitude = self.single(first).map(|word| self.unary(UnaryOp::FloatAbs, word))?;
-                self.binary_with(BinaryOp::FloatLt, magnitude, f64::INFINITY.to_bits())
+                self.binary_with(op, magnitude, f64::INFINITY.to_bits())
             }
             Builtin::Is(expected) => {
-                let target = self.deref(first.clone())?;
-                let flag = self.words(&target)?[0];
+                let flag = self.deref(first.clone()).and_then(|target| self.discriminant(&target))?;
                 if expected { flag } else { self.invert(flag) }
             }
-            Builtin::UnwrapOr => return self.unwrap_or(first, &arguments[1]),
-            Builtin::Length => self.words(first)?[1],
-            Builtin::IsEmpty => self.words(first).map(|words| self.binary_with(BinaryOp::Eq, words[1], 0))?,
+            Builtin::Length => self.deref(first.clone()).and_then(|target| self.length(&target))?,
+            Builtin::IsEmpty => {
+                let length = self.deref(first.clone()).and_then(|target| self.length(&target))?;
+                self.binary_with(BinaryOp::Eq, length, 0)
+            }
             Builtin::IsNull => self.words(first).map(|words| self.binary_with(BinaryOp::Eq, words[0], 0))?,
             Builtin::SameAddress => {
                 let (a, b) = (self.single(first)?, self.single(&arguments[1])?);
@@ -112,11 +160,7 @@ impl Builder {
                 self.store(&arguments[1].ty, place, class_access(Mutability::Mutable, class), &words)?;
                 Ok(Operands::new())
             }
-            Builtin::Unwrap => {
-                let words = self.words(first)?;
-                self.require(words[0], "unwrapped a `None`");
-                Ok(words[1..].into())
-            }
+
             Builtin::Reinterpret => self.reinterpret(first, result),
             _ => Ok(self.words(first)?[..result.words.len()].into()),
         }
@@ -135,11 +179,13 @@ impl Builder {
     }
 
     fn set(&mut self, cell: &Term, value: &Term) -> Built<()> {
-        let Form::Place(place) = self.deref(cell.clone())?.form else {
-            return Err("a local `Cell` cannot be set: use a `let mut` variable".into());
-        };
-        let words = self.words(value)?;
-        self.store(&value.ty, place, Access { mutability: Mutability::Mutable, class: place.class }, &words)
+        let (cell, words) = (self.deref(cell.clone())?, self.words(value)?);
+        match cell.form {
+            Form::Place(place) => {
+                self.store(&value.ty, place, Access { mutability: Mutability::Mutable, class: place.class }, &words)
+            }
+            _ => self.write(&cell, &words),
+        }
     }
 
     fn reinterpret(&mut self, term: &Term, to: &Layout) -> Built<Operands> {
@@ -160,44 +206,5 @@ impl Builder {
             });
         }
         Ok(result)
-    }
-
-    /// A branch, not a selection, so that the result's discriminant is a constant on each path.
-    fn either(&mut self, ty: Rc<Layout>, condition: Operand, then: &[Operand], otherwise: &[Operand]) -> Term {
-        let registers: Operands = self.registers(&ty.words).map(Operand::Register).collect();
-        let (other, end) = (self.label(), self.label());
-        self.branch_word(condition, true, other);
-        self.overwrite(&registers, then);
-        self.jump(end);
-        self.bind(other);
-        self.overwrite(&registers, otherwise);
-        self.bind(end);
-        Term::value(ty, registers)
-    }
-
-    fn unwrap_or(&mut self, option: &Term, default: &Term) -> Built {
-        let (words, fallback) = (self.words(option)?, self.words(default)?);
-        Ok(self.either(default.ty.clone(), words[0], &words[1..], &fallback))
-    }
-
-    fn checked(&mut self, op: BinaryOp, overflows: BinaryOp, left: &Term, right: &Term, result: Rc<Layout>) -> Built {
-        let (a, b) = (self.single(left)?, self.single(right)?);
-        let exact = self.binary(op, a, b);
-        let failed = match op {
-            _ if left.ty.size < 8 => {
-                let narrowed = self.normalize(&left.ty, exact);
-                self.binary(BinaryOp::Ne, narrowed, exact)
-            }
-            _ if left.ty.is_signed() => self.binary(overflows, a, b),
-            BinaryOp::Add => self.binary(BinaryOp::UnsignedLt, exact, a),
-            BinaryOp::Sub => self.binary(BinaryOp::UnsignedLt, a, b),
-            _ => {
-                let quotient = self.binary(BinaryOp::UnsignedDiv, exact, b);
-                let (differs, nonzero) = (self.binary(BinaryOp::Ne, quotient, a), self.binary_with(BinaryOp::Ne, b, 0));
-                self.binary(BinaryOp::And, differs, nonzero)
-            }
-        };
-        let (zero, one) = (self.integer(0), self.integer(1));
-        Ok(self.either(result, failed, &[zero, zero], &[one, exact]))
     }
 }

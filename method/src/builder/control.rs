@@ -2,7 +2,7 @@
 
 use perigord_graph::BinaryOp;
 
-use super::{Builder, Built, Form, Operator, Term};
+use super::{Builder, Built, Operator, Term};
 use crate::{Instruction, Operand};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Builder {
         }
     }
 
-    fn leave(&mut self, instruction: Instruction) {
+    pub(super) fn leave(&mut self, instruction: Instruction) {
         self.emit(instruction);
         self.reachable = false;
     }
@@ -102,30 +102,6 @@ impl Builder {
         }
     }
 
-    pub fn ret(&mut self, term: Term) -> Built<()> {
-        let ty = self.layouts.get(self.graph.info.result);
-        let term = self.coerce(term, &ty)?;
-        let words = self.words(&term)?;
-        let list = self.list(&words);
-        self.leave(Instruction::Return(list));
-        Ok(())
-    }
-
-    /// The `?` operator.
-    pub fn attempt(&mut self, term: Term) -> Built {
-        let words = self.words(&term)?;
-        let option = term.ty.is_option();
-        let (good, bad) = if option { ("Some", "None") } else { ("Ok", "Err") };
-        let succeeded = self.label();
-        self.branch_word(words[0], !option, succeeded);
-        let error = self.split(&term.ty, bad, &words)?;
-        let result = self.layouts.get(self.graph.info.result);
-        let failure = self.construct(result, bad, error)?;
-        self.ret(failure)?;
-        self.bind(succeeded);
-        Ok(self.split(&term.ty, good, &words)?.swap_remove(0).1)
-    }
-
     pub fn loop_labels(&mut self) -> Loop {
         self.loops.push(LoopData { header: None, step: None });
         Loop { next: self.label(), exit: self.label() }
@@ -148,10 +124,7 @@ impl Builder {
             let some = self.compare_words(Operator::Le, &ty, low, high);
             self.branch_word(some, true, labels.exit);
         }
-        let Form::Variable(registers) = self.variable(Term::word(ty.clone(), first))?.form else {
-            return Err("a loop's counter must be a variable".into());
-        };
-        let counter = registers[0];
+        let counter = self.copy(&ty.words, &[first])[0];
         self.header(range.explode.then_some([counter, bound]));
         if !range.inclusive {
             let more =

@@ -3,10 +3,10 @@
 //! A word outside every `Cell` is immutable. A word in a cell belongs to the class of the field that is that cell, so
 //! all ways of reaching it agree.
 
-use perigord_graph::{Alias, BinaryOp, Width};
+use perigord_graph::{Alias, BinaryOp, Effects, Width};
 
-use super::places::field_class;
 use super::{Builder, Built, Operands, Place};
+use crate::host::host;
 use crate::layout::Layout;
 use crate::reflect::Shape;
 use crate::{Address, Instruction, Mutability, Operand};
@@ -75,10 +75,16 @@ impl Builder {
                 let mut start = 0;
                 for field in fields {
                     let inner = self.layouts.get(field.ty);
-                    let class = Some(field_class(ty, field.name));
-                    let place = Place { offset: place.offset + field.offset as i32, class, ..place };
+                    let place = place.field(ty, field);
                     self.transfer(&inner, place, access.skip(start), &words[start..][..inner.words.len()], store)?;
                     start += inner.words.len();
+                }
+            }
+            Shape::Array(..) => {
+                for (index, (inner, offset)) in self.layouts.members(ty).into_iter().enumerate() {
+                    let (place, start) =
+                        (Place { offset: place.offset + offset as i32, ..place }, index * inner.words.len());
+                    self.transfer(&inner, place, access.skip(start), &words[start..][..inner.words.len()], store)?;
                 }
             }
             Shape::Enum { .. } if ty.nullable => {
@@ -88,20 +94,15 @@ impl Builder {
                     self.emit(Instruction::Binary(present, BinaryOp::Ne, words[1], null));
                 }
             }
-            Shape::Enum { native, .. } => {
+            Shape::Enum { native, .. } | Shape::Single(native) => {
                 let mut arguments = Operands::from_slice(&[self.address(place)]);
                 let (method, results) = match (words[0], access.mutability) {
                     (Operand::Register(first), mutability) if !store => {
-                        let method = match mutability {
-                            Mutability::Immutable => native.read_immutable,
-                            Mutability::Stable => native.read_stable,
-                            Mutability::Mutable => native.read,
-                        };
-                        (method, first..first + words.len() as u32)
+                        (native.read(mutability), first..first + words.len() as u32)
                     }
                     _ => {
                         arguments.extend_from_slice(words);
-                        (native.write, 0..0)
+                        (host("write", native.write, Effects::Writes), 0..0)
                     }
                 };
                 self.emit_call(method, &arguments, results);

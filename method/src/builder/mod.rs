@@ -5,8 +5,13 @@
 
 mod arithmetic;
 mod builtins;
+mod calls;
+mod comparison;
 mod control;
+mod elements;
+mod integers;
 mod memory;
+mod outcomes;
 mod patterns;
 mod places;
 
@@ -15,6 +20,8 @@ use std::rc::Rc;
 pub use arithmetic::Operator;
 pub use builtins::Builtin;
 pub use control::{Label, Loop, Range};
+pub use integers::{Division, Integer};
+pub use outcomes::Outcome;
 pub use patterns::Pattern;
 use perigord_graph::{BinaryOp, Kind, UnaryOp};
 use smallvec::SmallVec;
@@ -22,7 +29,7 @@ use smallvec::SmallVec;
 use crate::graph::List;
 use crate::layout::{INTEGER, Layout, Layouts};
 use crate::reflect::TypeFn;
-use crate::{Body, Instruction, MethodGraph, MethodInfo, Operand, Word};
+use crate::{Instruction, MethodGraph, MethodInfo, Operand, Word};
 
 /// An index into the builder's terms.
 #[derive(Clone, Copy)]
@@ -42,10 +49,14 @@ pub(crate) struct Term {
 enum Form {
     Value(Operands),
     Variable(Operands),
+    /// An element of a local array: the registers of each candidate, after the condition under which it is the one.
+    Chosen(Rc<[(Operand, Operands)]>),
     Place(Place),
     /// A reference whose address has not been needed yet, so that a place keeps its alias class and a local can be a
     /// built-in's receiver.
     Borrow(Rc<Term>),
+    /// A value that holds references to locals, each with the index of the word that it would be. It can be taken apart.
+    Holding(Operands, Rc<[(usize, Term)]>),
 }
 
 #[derive(Clone, Copy)]
@@ -65,26 +76,37 @@ pub(crate) struct Builder {
     terms: Vec<Option<Term>>,
     labels: Vec<control::LabelData>,
     loops: Vec<control::LoopData>,
-    pub bindings: Vec<Id>,
+    /// The calls whose shadows are running in this builder, innermost last.
+    inlined: Vec<calls::Inlined>,
+    /// What the last pattern bound, and whether by reference.
+    pub bindings: Vec<(Term, bool)>,
+    /// Whether `debug_assert!` is recorded.
+    pub keeps_assertions: bool,
     pub reachable: bool,
-    pub line: u32,
+    line: u32,
     pub error: Option<String>,
 }
 
 impl Builder {
-    /// The parameters are the first terms.
-    pub fn new(info: &'static MethodInfo, layouts: Layouts) -> Builder {
-        let mut builder = Builder {
+    fn empty(info: &'static MethodInfo, layouts: Layouts, keeps_assertions: bool) -> Builder {
+        Builder {
             layouts,
             graph: MethodGraph::new(info),
             terms: Vec::new(),
             labels: Vec::new(),
             loops: Vec::new(),
+            inlined: Vec::new(),
             bindings: Vec::new(),
+            keeps_assertions,
             reachable: true,
             line: info.line,
             error: None,
-        };
+        }
+    }
+
+    /// The parameters are the first terms.
+    pub fn new(info: &'static MethodInfo, layouts: Layouts, keeps_assertions: bool) -> Builder {
+        let mut builder = Builder::empty(info, layouts, keeps_assertions);
         for &parameter in info.parameters {
             let ty = builder.layouts.get(parameter);
             let words = builder.registers(&ty.words).map(Operand::Register).collect();
@@ -105,6 +127,13 @@ impl Builder {
         self.resolve_labels();
         self.graph.compute_liveness();
         Ok(self.graph)
+    }
+
+    /// An inlined callee may be in another file, so its code has the line of the call.
+    pub fn set_line(&mut self, line: u32) {
+        if self.error.is_none() && self.inlined.is_empty() {
+            self.line = line;
+        }
     }
 
     pub fn add(&mut self, term: Option<Term>) -> Id {
@@ -171,6 +200,10 @@ impl Builder {
         self.pooled(Kind::Word, bits)
     }
 
+    fn zeros(&mut self, ty: &Layout) -> Operands {
+        ty.words.iter().map(|word| self.pooled(word.kind, 0)).collect()
+    }
+
     fn known(&self, operand: Operand) -> Option<u64> {
         match operand {
             Operand::Constant(index) => Some(self.graph.constants[index as usize].1),
@@ -184,7 +217,7 @@ impl Builder {
         List { start, end: self.graph.lists.len() as u32 }
     }
 
-    fn scalar(&mut self, ty: TypeFn, word: Operand) -> Term {
+    pub fn scalar(&mut self, ty: TypeFn, word: Operand) -> Term {
         Term::word(self.layouts.get(ty), word)
     }
 
@@ -193,39 +226,15 @@ impl Builder {
         let words = ty.words.iter().zip(bits).map(|(word, &bits)| self.pooled(word.kind, bits)).collect();
         Ok(Term::value(ty, words))
     }
-
-    fn emit_call(&mut self, method: &'static MethodInfo, arguments: &[Operand], results: std::ops::Range<u32>) {
-        let arguments = self.list(arguments);
-        self.emit(Instruction::Call { method, arguments, results: results.start, count: results.len() as u32 });
-    }
-
-    fn call_words(&mut self, method: &'static MethodInfo, arguments: &[Operand], result: Rc<Layout>) -> Term {
-        let results = self.registers(&result.words);
-        self.emit_call(method, arguments, results.clone());
-        Term::value(result, results.map(Operand::Register).collect())
-    }
-
-    pub fn call(&mut self, method: &'static MethodInfo, arguments: Vec<Term>) -> Built {
-        let mut coerced = Vec::with_capacity(arguments.len());
-        for (argument, &parameter) in arguments.into_iter().zip(method.parameters) {
-            let parameter = self.layouts.get(parameter);
-            coerced.push(self.coerce(argument, &parameter)?);
-        }
-        let result = self.layouts.get(method.result);
-        if let Body::Builtin(builtin) = method.body {
-            return self.builtin(builtin, &coerced, result);
-        }
-        let mut words = Operands::new();
-        for argument in &coerced {
-            words.extend(self.words(argument).map_err(|error| format!("calling {}: {error}", method.name))?);
-        }
-        Ok(self.call_words(method, &words, result))
-    }
 }
 
 impl Term {
     fn value(ty: Rc<Layout>, words: Operands) -> Term {
         Term { ty, form: Form::Value(words) }
+    }
+
+    fn holding(ty: Rc<Layout>, words: Operands, held: Vec<(usize, Term)>) -> Term {
+        Term { ty, form: if held.is_empty() { Form::Value(words) } else { Form::Holding(words, held.into()) } }
     }
 
     fn word(ty: Rc<Layout>, word: Operand) -> Term {

@@ -2,19 +2,23 @@
 
 use std::rc::Rc;
 
-use perigord_graph::{BinaryOp, Kind};
+use perigord_graph::BinaryOp;
 
 use super::memory::Access;
 use super::{Builder, Built, Form, Id, Operands, Place, Term};
 use crate::layout::Layout;
-use crate::reflect::{PointerKind, Shape, TypeFn};
-use crate::{Instruction, Operand, Reflect, Word, name_hash};
+use crate::loan::Image;
+use crate::reflect::{Field, PointerKind, Shape, TypeFn};
+use crate::{Instruction, Operand, Word, name_hash};
 
 /// The longest chain of auto-deref steps, which stops a type that derefs to itself.
 const MAX_DEREFS: usize = 16;
 
-pub(super) fn field_class(owner: &Layout, field: &str) -> u64 {
-    name_hash(owner.name).rotate_left(17) ^ name_hash(field)
+impl Place {
+    pub(super) fn field(self, owner: &Layout, field: &Field) -> Place {
+        let class = Some(name_hash(owner.name).rotate_left(17) ^ name_hash(field.name));
+        Place { offset: self.offset + field.offset as i32, metadata: None, class, ..self }
+    }
 }
 
 impl Builder {
@@ -23,17 +27,56 @@ impl Builder {
         match &term.form {
             Form::Value(words) => Ok(words.clone()),
             Form::Variable(words) => Ok(self.copy(&term.ty.words, words)),
+            Form::Chosen(candidates) => Ok(self.choose(&term.ty, candidates)),
+            Form::Holding(_, held) => self.words(&held[0].1),
             Form::Place(place) => self.load(&term.ty, *place, Access::IMMUTABLE),
-            Form::Borrow(target) => match target.form {
-                Form::Place(place) => Ok([self.address(place)].into_iter().chain(place.metadata).collect()),
-                // Nothing can be read through it, so any aligned address will do.
-                _ if target.ty.flat && target.ty.size == 0 => Ok(Operands::from_slice(&[self.integer(4096)])),
-                _ => Err(format!("a local `{}` has no address: take it by value, as `self`", target.ty.name)),
-            },
+            Form::Borrow(target) => {
+                let place = self.place_of(target).ok_or_else(|| {
+                    format!(
+                        "a local `{}` has no address, so a reference to it cannot be kept: use its value",
+                        target.ty.name
+                    )
+                })?;
+                let words = [self.address(place)].into_iter().chain(place.metadata);
+                Ok(words.take(term.ty.words.len()).collect())
+            }
         }
     }
 
-    pub(super) fn single(&mut self, term: &Term) -> Built<Operand> {
+    /// A term's words, with zeros for its references to locals, and those references.
+    pub(super) fn pieces(&mut self, term: &Term) -> Built<(Operands, Vec<(usize, Term)>)> {
+        match &term.form {
+            Form::Holding(words, held) => Ok((words.clone(), held.to_vec())),
+            _ if self.borrowed_local(term).is_some() => Ok((self.zeros(&term.ty), vec![(0, term.clone())])),
+            _ => Ok((self.words(term)?, Vec::new())),
+        }
+    }
+
+    /// The words of a value that is the same in every call.
+    pub(super) fn constant_words(&self, term: &Term) -> Option<Vec<u64>> {
+        match &term.form {
+            _ if term.ty.flat && term.ty.words.is_empty() => Some(Vec::new()),
+            Form::Value(words) if !term.ty.has_cell => words.iter().map(|&word| self.known(word)).collect(),
+            _ => None,
+        }
+    }
+
+    /// Where a term is in memory. A constant is put there.
+    pub(super) fn place_of(&mut self, term: &Term) -> Option<Place> {
+        if let Form::Place(place) = term.form {
+            return Some(place);
+        }
+        let mut words = self.constant_words(term)?;
+        // A payload is zeros where its variant is not the one, and code that cannot be reached may still borrow it.
+        let address = match self.reachable {
+            // SAFETY: these are the words that the native code has here.
+            true => unsafe { Image::of(&mut self.layouts, &term.ty).leak(&mut words) },
+            false => 0,
+        };
+        Some(Place { base: self.integer(address), offset: 0, metadata: None, class: None })
+    }
+
+    pub fn single(&mut self, term: &Term) -> Built<Operand> {
         match self.words(term)?[..] {
             [word] => Ok(word),
             _ => Err(format!("this operation needs a type of one word, not `{}`", term.ty.name)),
@@ -44,23 +87,27 @@ impl Builder {
         if place.offset == 0 { place.base } else { self.binary_with(BinaryOp::Add, place.base, place.offset as u64) }
     }
 
-    fn copy(&mut self, marks: &[Word], words: &[Operand]) -> Operands {
+    pub(super) fn copy(&mut self, marks: &[Word], words: &[Operand]) -> Operands {
         let registers = self.registers(marks);
         registers.clone().zip(words).for_each(|(to, &from)| self.emit(Instruction::Move(to, from)));
         registers.map(Operand::Register).collect()
     }
 
     pub fn read(&mut self, term: Term) -> Built {
-        if let Form::Borrow(_) = term.form {
+        if let Form::Borrow(_) | Form::Holding(..) = term.form {
             return Ok(term);
+        }
+        if term.ty.has_cell {
+            return self.variable(term);
         }
         let words = self.words(&term)?;
         Ok(Term::value(term.ty, words))
     }
 
-    /// A term that later assignments do not change.
-    pub fn snapshot(&mut self, term: Term) -> Built {
-        if let Form::Variable(_) = term.form { self.read(term) } else { Ok(term) }
+    /// A term that later assignments do not change. One that may be borrowed keeps its cells.
+    pub fn snapshot(&mut self, term: Term, may_borrow: bool) -> Built {
+        let changes = matches!(term.form, Form::Variable(_) | Form::Chosen(_)) && !(may_borrow && term.ty.has_cell);
+        if changes { self.read(term) } else { Ok(term) }
     }
 
     pub fn variable(&mut self, term: Term) -> Built {
@@ -73,20 +120,63 @@ impl Builder {
 
     /// Sets a variable. With `join` it is the result of a conditional, which is set once on each path.
     pub fn assign(&mut self, target: Id, value: Term, join: bool) -> Built<()> {
-        let words = self.words(&value)?;
-        let registers = match self.term(target).map(|term| term.form) {
-            Ok(Form::Variable(registers)) => registers,
-            Ok(Form::Value(registers)) if join => registers,
-            Ok(_) => return Err("only a local can be assigned: keep mutable state in a `Cell`".into()),
-            Err(_) => {
-                let registers = self.copy(&value.ty.words, &words);
-                let form = if join { Form::Value(registers) } else { Form::Variable(registers) };
-                self.terms[target.0 as usize] = Some(Term { ty: value.ty, form });
-                return Ok(());
-            }
+        let Ok(old) = self.term(target) else {
+            let term = match self.borrowed_local(&value) {
+                // Only one path can give this reference, which keeps the cell's identity.
+                Some(local) if join && local.ty.has_cell => value,
+                Some(local) if join => {
+                    let copy = self.fresh(local, true)?;
+                    Term { ty: value.ty, form: Form::Borrow(Rc::new(copy)) }
+                }
+                _ => self.fresh(value, join)?,
+            };
+            self.terms[target.0 as usize] = Some(term);
+            return Ok(());
         };
-        self.overwrite(&registers, &words);
+        if let (true, Form::Borrow(local)) = (join, &old.form) {
+            let value = self.deref(value)?;
+            if local.ty.has_cell || local.ty.id != value.ty.id {
+                return Err(format!(
+                    "a local `{}` has no address, so branches cannot choose it: use its value",
+                    local.ty.name
+                ));
+            }
+            return self.words(&value).and_then(|words| self.write(local, &words));
+        }
+        self.words(&value).and_then(|words| self.write(&old, &words))
+    }
+
+    fn fresh(&mut self, value: Term, join: bool) -> Built {
+        let registers = self.words(&value).map(|words| self.copy(&value.ty.words, &words))?;
+        Ok(Term { ty: value.ty, form: if join { Form::Value(registers) } else { Form::Variable(registers) } })
+    }
+
+    pub(super) fn write(&mut self, local: &Term, words: &[Operand]) -> Built<()> {
+        match &local.form {
+            Form::Variable(registers) | Form::Value(registers) => self.overwrite(registers, words),
+            Form::Chosen(candidates) => self.overwrite_chosen(&local.ty, candidates, words),
+            _ => return Err("only a local can be assigned: keep mutable state in a `Cell`".into()),
+        }
         Ok(())
+    }
+
+    /// The part of a local that starts at one of its words.
+    pub(super) fn part(&mut self, local: &Term, start: usize, ty: Rc<Layout>) -> Built {
+        let part = |words: &Operands| Operands::from_slice(&words[start..][..ty.words.len()]);
+        let form = match &local.form {
+            Form::Variable(words) => Form::Variable(part(words)),
+            Form::Chosen(all) => Form::Chosen(all.iter().map(|(condition, words)| (*condition, part(words))).collect()),
+            Form::Holding(words, held) => {
+                let inside = held.iter().filter(|held| (start..start + ty.words.len()).contains(&held.0));
+                let mut held: Vec<_> = inside.map(|(index, reference)| (index - start, reference.clone())).collect();
+                if ty.is_reference() && !held.is_empty() {
+                    return Ok(held.swap_remove(0).1);
+                }
+                return Ok(Term::holding(ty.clone(), part(words), held));
+            }
+            _ => Form::Value(part(&self.words(local)?)),
+        };
+        Ok(Term { ty, form })
     }
 
     pub(super) fn overwrite(&mut self, registers: &[Operand], words: &[Operand]) {
@@ -98,7 +188,21 @@ impl Builder {
     }
 
     pub fn borrow(&mut self, term: Term, reference: TypeFn) -> Built {
-        Ok(Term { ty: self.layouts.get(reference), form: Form::Borrow(Rc::new(term)) })
+        let reference = self.layouts.get(reference);
+        self.borrow_as(term, reference)
+    }
+
+    pub(super) fn borrow_as(&mut self, term: Term, reference: Rc<Layout>) -> Built {
+        let settable = term.ty.has_cell && matches!(term.form, Form::Value(_));
+        let term = if settable { self.variable(term)? } else { term };
+        Ok(Term { ty: reference, form: Form::Borrow(Rc::new(term)) })
+    }
+
+    pub(super) fn target_type(&mut self, pointer: &Layout) -> Built<Rc<Layout>> {
+        match pointer.shape {
+            Shape::Pointer { target, .. } => Ok(self.layouts.get(target)),
+            _ => Err(format!("cannot dereference `{}`: give it `#[fields(deref = method)]`", pointer.name)),
+        }
     }
 
     /// One step of dereferencing.
@@ -110,21 +214,21 @@ impl Builder {
             let reference = self.call(method(), vec![term])?;
             return self.deref(reference);
         }
-        let Shape::Pointer { target, offset, .. } = term.ty.shape else {
-            return Err(format!("cannot dereference `{}`: give it `#[fields(deref = method)]`", term.ty.name));
-        };
+        let ty = self.target_type(&term.ty)?;
+        let offset = if let Shape::Pointer { offset, .. } = term.ty.shape { offset } else { 0 };
         let words = self.words(&term)?;
         let place = Place { base: words[0], offset, metadata: words.get(1).copied(), class: None };
-        Ok(Term { ty: self.layouts.get(target), form: Form::Place(place) })
+        Ok(Term { ty, form: Form::Place(place) })
     }
 
     /// `*term`. The target of a raw pointer is described only here.
     pub fn deref_to(&mut self, term: Term, ty: TypeFn) -> Built {
-        Ok(Term { ty: self.layouts.get(ty), ..self.deref(term)? })
+        let target = self.deref(term)?;
+        Ok(if let Form::Place(_) = target.form { Term { ty: self.layouts.get(ty), ..target } } else { target })
     }
 
     /// Dereferences until `accept` gives an answer.
-    fn search<T>(
+    pub(super) fn search<T>(
         &mut self,
         mut term: Term,
         missing: impl FnOnce(&str) -> String,
@@ -158,11 +262,16 @@ impl Builder {
                 return Ok(Some(term.clone()));
             }
             let Some(target) = &target else { return Ok(None) };
-            let borrow = |term: Term| Ok(Some(Term { ty: to.clone(), form: Form::Borrow(Rc::new(term)) }));
+
             match (&term.ty.shape, &target.shape, term.ty.upcast) {
-                _ if term.ty.id == target.id => borrow(term.clone()),
+                _ if term.ty.id == target.id => builder.borrow_as(term.clone(), to.clone()).map(Some),
                 (Shape::Array(..), Shape::Slice(_), _) => {
-                    borrow(Term { ty: target.clone(), ..builder.slice(term.clone())? })
+                    let mut slice = builder.slice(term.clone())?;
+                    // A local array keeps its type, which has its length.
+                    if let Form::Place(_) = slice.form {
+                        slice.ty = target.clone();
+                    }
+                    builder.borrow_as(slice, to.clone()).map(Some)
                 }
                 (.., Some(upcast)) if builder.layouts.get(upcast.result).id == to.id => {
                     builder.call(upcast, vec![term.clone()]).map(Some)
@@ -176,77 +285,16 @@ impl Builder {
         let ty = self.layouts.get(ty);
         let missing = |owner: &str| format!("no field `{name}` is known in `{owner}`: derive `Fields` or `Flat`");
         self.search(term, missing, |builder, term| {
-            let offset = match &term.ty.shape {
-                Shape::Record(members) => members.iter().find(|m| m.0 == name && m.2 == ty.id).map(|member| member.1),
-                Shape::Struct(fields) => {
-                    let field = fields.iter().find(|f| f.name == name && builder.layouts.get(f.ty).id == ty.id);
-                    field.map(|field| field.offset)
-                }
-                _ => None,
+            let (Shape::Record(fields) | Shape::Struct(fields)) = &term.ty.shape else { return Ok(None) };
+            let Some(index) = fields.iter().position(|f| f.name == name && builder.layouts.get(f.ty).id == ty.id)
+            else {
+                return Ok(None);
             };
-            let Some(offset) = offset else { return Ok(None) };
-            let mut part = |words: &Operands| -> Built<Operands> {
-                let fields = builder.layouts.parts(&term.ty, "")?.fields;
-                let start = fields.iter().find(|field| field.0 == name).map_or(0, |field| field.2);
-                Ok(Operands::from_slice(&words[start..][..ty.words.len()]))
-            };
-            let form = match &term.form {
-                Form::Value(words) => Form::Value(part(words)?),
-                Form::Variable(words) => Form::Variable(part(words)?),
-                Form::Place(place) => {
-                    let class = Some(field_class(&term.ty, name));
-                    Form::Place(Place { offset: place.offset + offset as i32, metadata: None, class, ..*place })
-                }
-                Form::Borrow(_) => return Ok(None),
-            };
-            Ok(Some(Term { ty: ty.clone(), form }))
+            if let Form::Place(place) = term.form {
+                return Ok(Some(Term { ty: ty.clone(), form: Form::Place(place.field(&term.ty, &fields[index])) }));
+            }
+            let start = fields[..index].iter().map(|field| builder.layouts.get(field.ty).words.len()).sum();
+            builder.part(term, start, ty.clone()).map(Some)
         })
-    }
-
-    /// The slice or array that a term derefs to, as a place whose metadata is its length.
-    pub fn slice(&mut self, term: Term) -> Built {
-        let missing = |name: &str| format!("`{name}` does not deref to a slice: use a `#[boundary]` function");
-        self.search(term, missing, |builder, term| {
-            Ok(match (&term.ty.shape, &term.form) {
-                (Shape::Slice(_), Form::Place(_)) => Some(term.clone()),
-                (Shape::Array(_, length), Form::Place(place)) => {
-                    let place = Place { metadata: Some(builder.integer(*length as u64)), ..*place };
-                    Some(Term { ty: term.ty.clone(), form: Form::Place(place) })
-                }
-                _ => None,
-            })
-        })
-    }
-
-    pub fn length(&mut self, slice: &Term) -> Built {
-        match slice.form {
-            Form::Place(Place { metadata: Some(length), .. }) => Ok(self.scalar(usize::describe, length)),
-            _ => Err(format!("`{}` has no length", slice.ty.name)),
-        }
-    }
-
-    /// An element of what [`Builder::slice`] returned. The index must be in range.
-    pub fn element(&mut self, slice: &Term, index: &Term) -> Built {
-        let (Shape::Slice(element) | Shape::Array(element, _), Form::Place(place)) = (&slice.ty.shape, &slice.form)
-        else {
-            return Err(format!("`{}` has no elements", slice.ty.name));
-        };
-        let ty = self.layouts.get(*element);
-        if let Shape::Opaque = ty.shape {
-            return Err(format!("the size of `{}` is not known: derive `Fields` for it", ty.name));
-        }
-        let index = self.single(index)?;
-        let distance = self.binary_with(BinaryOp::Mul, index, ty.size as u64);
-        let base = self.temporary(Kind::Word, |to| Instruction::Binary(to, BinaryOp::Add, place.base, distance));
-        Ok(Term { ty, form: Form::Place(Place { base, metadata: None, ..*place }) })
-    }
-
-    pub fn index(&mut self, term: Term, index: Term) -> Built {
-        let (slice, index) = (self.slice(term)?, self.read(index)?);
-        let length = self.length(&slice)?;
-        let (position, length) = (self.single(&index)?, self.single(&length)?);
-        let inside = self.binary(BinaryOp::UnsignedLt, position, length);
-        self.require(inside, "index out of bounds");
-        self.element(&slice, &index)
     }
 }

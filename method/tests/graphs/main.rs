@@ -2,6 +2,9 @@
 
 extern crate self as perigord_runtime;
 
+mod comparisons;
+mod library;
+mod references;
 mod refusals;
 mod scalars;
 mod trees;

@@ -6,8 +6,8 @@ use perigord_macros::{Flat, boundary, partial};
 
 use crate::agree;
 
-const INTEGERS: [i64; 12] = [0, 1, -1, 2, 7, 127, 128, -129, 65_536, (1 << 53) + 1, i64::MAX, i64::MIN];
-const FLOATS: [f64; 9] = [0.0, -0.0, 1.5, -300.7, 70_000.0, 1e19, -1e300, f64::INFINITY, f64::NAN];
+pub const INTEGERS: [i64; 12] = [0, 1, -1, 2, 7, 127, 128, -129, 65_536, (1 << 53) + 1, i64::MAX, i64::MIN];
+pub const FLOATS: [f64; 9] = [0.0, -0.0, 1.5, -300.7, 70_000.0, 1e19, -1e300, f64::INFINITY, f64::NAN];
 
 #[partial]
 fn narrow(a: i64, b: i64) -> (u8, i8, u32, i16, bool, u64) {

@@ -15,15 +15,15 @@ struct Gc<T>(NonNull<(u64, T)>);
 
 // SAFETY: it is the address of an object whose `T` follows one word.
 unsafe impl<T: Reflect> Reflect for Gc<T> {
+    perigord_method::pointer_words!();
+
     fn describe() -> perigord_method::Type {
         perigord_method::Type::heap_pointer::<Self, T>(8)
     }
 }
 
 // SAFETY: it is one word.
-unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {
-    perigord_method::pointer_words!();
-}
+unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {}
 
 impl<T> Clone for Gc<T> {
     fn clone(&self) -> Self {

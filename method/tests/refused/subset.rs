@@ -17,15 +17,8 @@ fn adapter(items: &[i64]) {
 }
 
 #[partial]
-fn match_by_reference(n: Option<i64>) {
-    match &n {
-        _ => {}
-    }
-}
-
-#[partial]
-fn bind_by_reference(n: Option<i64>) {
-    if let Some(ref n) = n {}
+fn bind_mutably(mut n: Option<i64>) {
+    if let Some(ref mut n) = n {}
 }
 
 #[partial]

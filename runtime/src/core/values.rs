@@ -20,7 +20,8 @@ const LENGTH: usize = 8;
 const FIRST: usize = 16;
 
 /// The sign that an error is in flight. The error itself waits in the [`Thread`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
+#[derive(Clone, Copy, Debug, Flat)]
+#[flat(eq)]
 pub struct Thrown(pub(crate) ());
 
 /// A list of values.

@@ -24,15 +24,15 @@ pub struct Gc<T> {
 
 // SAFETY: it is the address of a heap object, whose `T` follows the header, and `==` compares addresses.
 unsafe impl<T: Reflect> Reflect for Gc<T> {
+    perigord_method::pointer_words!();
+
     fn describe() -> perigord_method::Type {
         perigord_method::Type::heap_pointer::<Self, T>(8)
     }
 }
 
 // SAFETY: it is one word.
-unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {
-    perigord_method::pointer_words!();
-}
+unsafe impl<T: Reflect> perigord_method::Flat for Gc<T> {}
 
 #[partial]
 impl<T: Reflect + 'static> Gc<T> {

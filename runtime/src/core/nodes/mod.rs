@@ -83,5 +83,5 @@ pub enum Flow {
 
 /// A place that [`Flow::Jump`] leads to. The largest two numbers are the runtime's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
-#[flat(control)]
+#[flat(control, derived_eq)]
 pub struct Label(pub u64);

@@ -31,7 +31,8 @@ struct ElementKind;
 struct ElementPayload;
 struct ElementTag;
 
-#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[derive(Clone, Copy, Flat)]
+#[flat(eq)]
 #[repr(transparent)]
 pub(crate) struct Elements(usize);
 

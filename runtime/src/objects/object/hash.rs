@@ -55,7 +55,8 @@ struct HashKeys;
 struct HashPayload;
 struct HashTag;
 
-#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[derive(Clone, Copy, Flat)]
+#[flat(eq)]
 #[repr(transparent)]
 pub(crate) struct HashPart(usize);
 

@@ -24,7 +24,8 @@ const LAST_MASK: usize = (1 << 31) - 1;
 const ELEMENTS_PER_UNIT: usize = 64;
 
 /// A position in a traversal. Any integer is a safe one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Flat)]
+#[derive(Clone, Copy, Debug, Flat)]
+#[flat(eq)]
 pub struct Cursor(pub i64);
 
 impl Cursor {
