@@ -17,6 +17,7 @@ mod panics;
 mod policies;
 mod profiles;
 mod specialization;
+mod subset;
 mod tiny;
 mod value_types;
 mod warnings;
