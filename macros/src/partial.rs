@@ -161,20 +161,20 @@ impl Expander {
         let ceiling = ceiling(method, function.mode).filter(|_| function.abstract_self);
         let safety = signature.is_unsafe.then(|| quote!(unsafe));
         quote! {
-                    #method::described(|| #method::MethodInfo::new(
-                        #full_name,
-                        ::core::file!(),
-                        #line,
-                        #method::shim(|__w| {
-                            #ceiling
-        let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
-                            __w.answer::<#result>(__result);
-                        }),
-                        #body,
-                        [#(#types),*],
-                        <#result as #method::Reflect>::describe,
-                    ))
-                }
+            #method::described(|| #method::MethodInfo::new(
+                #full_name,
+                ::core::file!(),
+                #line,
+                #method::shim(|__w| {
+                    #ceiling
+                    let __result = #safety { #path::<#(#generics),*>(#(#reads),*) };
+                    __w.answer::<#result>(__result);
+                }),
+                #body,
+                [#(#types),*],
+                <#result as #method::Reflect>::describe,
+            ))
+        }
     }
 
     fn register(

@@ -29,7 +29,7 @@ macro_rules! plain {
 }
 
 plain!((), bool, char, u8, i8, u16, i16, u32, i32, u64, i64, u128, i128, usize, isize, f32, f64);
-plain!(str, String, PathBuf, Duration, Instant);
+plain!(str, String, PathBuf, Duration, Instant, std::cmp::Ordering);
 
 macro_rules! containers {
     ($([$($parameter:tt)*] $ty:ty;)*) => {$(

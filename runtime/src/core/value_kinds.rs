@@ -42,6 +42,7 @@ macro_rules! value_kinds {
         $(
             $(#[$attribute])*
             #[derive(Clone, Copy, Debug, PartialEq, Eq, $crate::Flat)]
+            #[flat(derived_eq)]
             #[perigord(crate = $crate)]
             $visibility struct $name(pub u64);
         )*
