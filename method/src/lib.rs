@@ -16,8 +16,8 @@ mod host;
 mod info;
 mod layout;
 mod library;
-mod plain;
 mod loan;
+mod plain;
 mod point;
 #[doc(hidden)]
 pub mod prelude;
