@@ -233,10 +233,10 @@ impl Thread {
     }
 }
 
-/// The barrier for a store that fills in an object. The compiler drops it where it can see that the object is new.
+/// The barrier before a store that fills in an object. The compiler drops it where it can see that the object is new.
 #[intrinsic(Barrier)]
 #[inline(always)]
 pub(crate) fn require_new(_unused: usize, object: usize, _tag: u64) {
-    // SAFETY: callers pass the object that they have just written.
+    // SAFETY: callers pass the object that they are about to write.
     assert!(!unsafe { Header::at(object) }.is_old(), "an object is initialized after a safepoint");
 }

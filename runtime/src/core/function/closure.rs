@@ -64,17 +64,17 @@ impl Closure {
     /// Sets a capture of a closure that was made since the last safepoint.
     #[inline(always)]
     pub fn initialize(&self, index: usize, variable: Gc<Variable>) {
+        require_new(0, Gc::of(self).address(), Tag::Variable as u64);
         // SAFETY: the index is one of the target's captures.
         unsafe { raw::store_immutable::<Gc<Variable>>(self.capture_address(index), variable) };
-        require_new(0, Gc::of(self).address(), Tag::Variable as u64);
     }
 
     /// The same for a captured value, which is nil until then.
     #[inline(always)]
     pub fn initialize_value(&self, index: usize, value: Value) {
+        require_new(0, Gc::of(self).address(), value.tag() as u64);
         // SAFETY: the index is one of the target's captured values.
         unsafe { raw::store_immutable::<Value>(self.value_address(index), value) };
-        require_new(0, Gc::of(self).address(), value.tag() as u64);
     }
 
     /// Its code.
