@@ -23,6 +23,8 @@ use crate::thread::Thread;
 /// The language keeps no reference to the heap or to a node where its engine's collector cannot see it: in a field that is
 /// `#[untraced]`, a static, a Rust collection that no traced value owns, or another engine. It may do so between two
 /// safepoints. A borrow of what an object owns outside the heap, such as the items of its `Vec`, is such a reference too.
+///
+/// If it is embedded with `perigord`'s feature `send`, its state and objects also share nothing with the thread that made them.
 pub unsafe trait Language: Trace + Any {
     /// True promises more: that no reference is kept across a safepoint in a Rust local alone. The collector then ignores
     /// native stacks, so that no stale word on one keeps an object alive, and what is freed is the same in every run.

@@ -102,6 +102,7 @@ pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, MA
 pub use crate::core::function::variable::{Variable, VariableSite};
 pub use crate::core::heap_cell::HeapCell;
 pub use crate::core::limits::Stop;
+pub use crate::core::limits::outside::OutsideBytes;
 pub use crate::core::limits::steps::Meter;
 #[doc(hidden)]
 pub use crate::core::nodes::cases as __cases;

@@ -94,12 +94,14 @@ fn each_limit_stops_a_script_and_leaves_the_engine_usable() {
 #[test]
 fn memory_outside_the_heap_counts_while_it_is_alive() {
     let engine = pebble().memory_limit(16 << 20).build().unwrap();
-    engine.load("let i = 0 while i < 100 { set kept = buffer(250000) set i = i + 1 }").exec().unwrap();
-    engine.gc_collect().unwrap();
-    let with_buffer = engine.used_memory();
-    engine.globals().set("kept", Value::Nil).unwrap();
-    engine.gc_collect().unwrap();
-    assert!(with_buffer - engine.used_memory() > 1_900_000);
+    engine.load("let i = 0 while i < 100 { buffer(250000) set i = i + 1 }").exec().unwrap();
+    let buffer: Function = engine.globals().get("buffer").unwrap();
+    let kept: Vec<Value> = (0..8).map(|_| buffer.call(1 << 17).unwrap()).collect();
+    let mebibytes = || engine.gc_collect().map(|()| engine.used_memory() >> 20).unwrap();
+    assert!(mebibytes() >= 8);
+    drop(kept);
+    // A stale word on a native stack may keep one or two.
+    assert!(mebibytes() < 5);
 }
 
 #[test]
@@ -126,4 +128,89 @@ fn a_script_waits_for_a_future() {
         }
     };
     assert!(result.unwrap() == 3 && waits >= 2);
+}
+
+/// A language in which zero is false, and whose scripts do nothing.
+mod strict {
+    use perigord::runtime::host::{Embedded, Script, Streams, Unloaded};
+    use perigord::runtime::*;
+
+    #[derive(Fields)]
+    struct NonZero;
+
+    #[partial]
+    impl Truth for NonZero {
+        fn is_true(&self, value: Value) -> bool {
+            !value.is_identical(Value::int(0))
+        }
+    }
+
+    #[derive(Fields, Trace)]
+    pub struct Strict {
+        globals: Gc<Object>,
+        outside: OutsideBytes,
+    }
+
+    // SAFETY: it keeps no reference where the collector cannot see it.
+    unsafe impl Language for Strict {
+        fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
+            thread.throw(Value::NIL)
+        }
+    }
+
+    impl Embedded for Strict {
+        fn start(thread: &Thread, _: Streams) -> Strict {
+            thread.set_truth(&NonZero);
+            Strict { globals: Object::new(thread), outside: OutsideBytes::new(thread, 8 << 20) }
+        }
+
+        /// It takes a mebibyte outside the heap for each byte of the script.
+        fn load(&self, thread: &Thread, script: Script<'_>) -> Result<Gc<Closure>, Unloaded> {
+            self.outside.set(thread, script.text.len() << 20);
+            Ok(Nodes::new(thread, script.name).native("script", |_| Ok(Values::NONE)))
+        }
+
+        fn globals(&self) -> Value {
+            Value::object(self.globals)
+        }
+
+        fn display(&self, _: &Thread, value: Value) -> Result<Value, Thrown> {
+            Ok(value)
+        }
+
+        fn flush(&self, _: &Thread) {}
+    }
+}
+
+#[perigord::partial]
+fn inlined(condition: bool) -> bool {
+    condition
+}
+
+#[test]
+fn a_host_takes_for_true_what_the_language_does() {
+    let engine = Engine::builder().language(Language::of::<strict::Strict>()).build().unwrap();
+    let takes = engine.create_function(|_, condition: bool| Ok(condition)).unwrap();
+    let gives = engine.create_function(|_, value: Value| Ok(value)).unwrap();
+    let functions = [takes, gives, engine.create_partial_function::<inlined>().unwrap()];
+    for (value, truth) in
+        [(Value::Integer(0), false), (Value::Integer(2), true), (Value::Nil, true), (Value::Boolean(false), false)]
+    {
+        assert_eq!(engine.convert::<bool>(value.clone()).unwrap(), truth, "{value:?}");
+        for function in &functions {
+            assert_eq!(function.call::<bool>(value.clone()).unwrap(), truth, "{value:?}");
+        }
+    }
+    assert_eq!(engine.create_globals().unwrap_err().to_string(), "this language has only one set of globals");
+}
+
+#[test]
+fn outside_bytes_count_as_they_change() {
+    let engine = Engine::builder().language(Language::of::<strict::Strict>()).build().unwrap();
+    let mebibytes = || engine.gc_collect().map(|()| engine.used_memory() >> 20).unwrap();
+    assert_eq!(mebibytes(), 8);
+    for length in [20, 3] {
+        engine.load("x".repeat(length)).exec().unwrap();
+        assert_eq!(mebibytes(), length);
+    }
 }

@@ -108,7 +108,7 @@ pub struct NewObject {
 impl Expression for NewObject {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
         let object = self.allocation.allocate(frame.thread());
-        // A field's value may call a function, and so collect. Only the frame keeps the object alive.
+        // A field's value may call a function, and so collect. The frame keeps the object alive.
         frame.push(Value::object(object));
         for field in explode(&self.fields) {
             field.write.set(frame.thread(), object, field.value.evaluate(frame)?);

@@ -43,15 +43,15 @@ fn glue(signature: &syn::Signature, partial: &TokenStream) -> Option<TokenStream
             #[allow(unused_variables)]
             impl __Inlined for #function {
                 fn apply(&self, __thread: &__Thread, __arguments: __Values) -> __Values {
-                    #(let Some(#names) = <#types as __Scalar>::from_guest(__arguments.get(#indices)) else {
+                    #(let Some(#names) = <#types as __Scalar>::from_guest(__arguments.get(#indices), __thread) else {
                         return __Values::DECLINED;
                     };)*
                     <#result as __Scalar>::into_guest(#function(#(#names),*), __thread)
                 }
 
                 #[native]
-                fn complain(&self, __arguments: __Values) -> (usize, &'static str) {
-                    #(if <#types as __Scalar>::from_guest(__arguments.get(#indices)).is_none() {
+                fn complain(&self, __thread: &__Thread, __arguments: __Values) -> (usize, &'static str) {
+                    #(if <#types as __Scalar>::from_guest(__arguments.get(#indices), __thread).is_none() {
                         return (#indices + 1, <#types as __Scalar>::NAME);
                     })*
                     (1, "another value")

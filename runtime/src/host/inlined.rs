@@ -28,7 +28,7 @@ pub trait Scalar: Flat + Sized {
     /// What a message calls it.
     const NAME: &'static str;
 
-    fn from_guest(value: Value) -> Option<Self>;
+    fn from_guest(value: Value, thread: &Thread) -> Option<Self>;
     fn into_guest(value: Self, thread: &Thread) -> Values;
 }
 
@@ -37,7 +37,7 @@ impl Scalar for f64 {
     const NAME: &'static str = "number";
 
     #[inline(always)]
-    fn from_guest(value: Value) -> Option<Self> {
+    fn from_guest(value: Value, _thread: &Thread) -> Option<Self> {
         match value.as_int() {
             Some(int) => Some(int as f64),
             None => value.as_float(),
@@ -55,7 +55,7 @@ impl Scalar for i64 {
     const NAME: &'static str = "integer";
 
     #[inline(always)]
-    fn from_guest(value: Value) -> Option<Self> {
+    fn from_guest(value: Value, _thread: &Thread) -> Option<Self> {
         match value.as_float() {
             Some(float) if float as i64 as f64 == float && float < i64::MAX as f64 => Some(float as i64),
             _ => value.as_int(),
@@ -73,8 +73,8 @@ impl Scalar for bool {
     const NAME: &'static str = "boolean";
 
     #[inline(always)]
-    fn from_guest(value: Value) -> Option<Self> {
-        Some(value.is_truthy())
+    fn from_guest(value: Value, thread: &Thread) -> Option<Self> {
+        Some(thread.is_true(value))
     }
 
     #[inline(always)]
@@ -93,7 +93,7 @@ pub trait InlinedFunction {
 
     /// The first such argument, from 1, and what it should have been.
     #[native]
-    fn complain(&self, arguments: Values) -> (usize, &'static str);
+    fn complain(&self, thread: &Thread, arguments: Values) -> (usize, &'static str);
 }
 
 /// The function of a type, whose call sites each get a node that inlines it.
@@ -102,7 +102,7 @@ pub fn inlined_function<F: InlinedFunction + Default>(thread: &Thread, name: &st
         let (thread, function, arguments) = (frame.thread(), F::default(), Values::pop(frame, 1));
         let results = natively(thread, &function, arguments);
         if results.is_declined() && !thread.is_stopping() {
-            let (number, expected) = function.complain(arguments);
+            let (number, expected) = function.complain(thread, arguments);
             let problem = format!("{expected} expected");
             return Err(thread.holding_memory(|| thread.embedded().bad_argument(thread, number, &problem)));
         }

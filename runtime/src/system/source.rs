@@ -155,7 +155,7 @@ mod tests {
     #[test]
     fn a_missing_file_and_a_directory_are_told_apart() {
         let message = |path| Source::read(path).unwrap_err().to_string();
-        assert_eq!(message("no/such.lox"), "cannot read 'no/such.lox': no such file");
+        assert_eq!(message("no/such.txt"), "cannot read 'no/such.txt': no such file");
         assert_eq!(message("."), "cannot read '.': it is a directory");
     }
 }

@@ -19,16 +19,25 @@ impl IntoValue for bool {
     }
 }
 
-/// Only nil and false are false.
+/// Whether the language takes the value for true. In Lua and Lox only nil and false are false.
 impl FromValue for bool {
     #[inline]
-    fn from_value(value: Value, _: &Engine) -> Result<bool> {
-        Ok(!matches!(value, Value::Nil | Value::Boolean(false)))
+    fn from_value(value: Value, engine: &Engine) -> Result<bool> {
+        if let Value::Boolean(truth) = value {
+            return Ok(truth);
+        }
+        let thread = engine.state().open()?;
+        let raw = match value {
+            // Rounding keeps a number's sign, and keeps it from zero.
+            Value::Integer(integer) if !engine.state().has_integers.get() => Raw::float(integer as f64),
+            _ => engine.raw(&thread, &value)?,
+        };
+        Ok(thread.is_true(raw))
     }
 
     #[inline(always)]
     fn from_scalar(raw: Raw, _: Sealed) -> Option<Self> {
-        Some(raw.is_truthy())
+        raw.as_bool()
     }
 }
 

@@ -4,6 +4,7 @@
 //! forgets it in one of its handlers still gets no further than the next call or loop. It ends with the host's call.
 
 pub(crate) mod memory;
+pub(crate) mod outside;
 pub(crate) mod steps;
 pub(crate) mod system;
 
