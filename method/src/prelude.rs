@@ -6,4 +6,8 @@ pub use crate::standard::methods::{
     FlatOptionTwins as _, FlatResultTwins as _, IntegerTwins as _, LengthTwins as _, NonNullTwins as _,
     OptionTwins as _, PointerTwins as _, ResultTwins as _, SingleTwins as _, SliceTwins as _, TextTwins as _,
 };
-pub use crate::twin::{ResolveDispatched as _, ThisFunctionNeedsThePartialOrBoundaryAttribute as __callee};
+pub use crate::twin::ResolveDispatched as _;
+
+/// An alias, since rustc would print the name of a re-export.
+#[allow(non_camel_case_types)]
+pub type __callee = crate::twin::ThisFunctionNeedsThePartialOrBoundaryAttribute;

@@ -74,3 +74,26 @@ fn compiled_code_gives_the_native_results() {
         }
     });
 }
+
+/// Such a call is easy to write and hard to see. `#[flat(eq)]` or a partial method avoids it.
+#[cfg(debug_assertions)]
+#[test]
+fn the_runtime_and_its_languages_call_no_operator() {
+    use perigord_method::{Instruction, MethodCache, Registered, inventory};
+
+    let mut pending: Vec<_> = inventory::iter::<Registered>.into_iter().map(|registered| registered.0()).collect();
+    let (mut cache, mut seen, mut found) = (MethodCache::default(), std::collections::HashSet::new(), Vec::new());
+    while let Some(caller) = pending.pop() {
+        if caller.file == file!() || !seen.insert(std::ptr::from_ref(caller)) {
+            continue;
+        }
+        for instruction in cache.graph(caller).iter().flat_map(|graph| &graph.code) {
+            let Instruction::Call { method, .. } = instruction else { continue };
+            if ["PartialEq", "PartialOrd", "From", "TryFrom"].contains(&method.name) {
+                found.push(format!("{caller:?} calls {}", method.name));
+            }
+            pending.push(method);
+        }
+    }
+    assert!(seen.len() > 300 && found.is_empty(), "{found:#?}");
+}

@@ -36,11 +36,8 @@ impl Translator<'_> {
             && !is_capitalized(ident)
         {
             self.locals.push((ident.to_string(), mutability.is_some()));
-            return Ok(if mutability.is_some() {
-                quote!(let #ident = __b.variable(#value);)
-            } else {
-                quote!(let #ident = __b.read(#value);)
-            });
+            let hold = Ident::new(if mutability.is_some() { "variable" } else { "read" }, ident.span());
+return Ok(quote!(let #ident = __b.#hold(#value);));
         }
         let subject = self.temporary();
         let (test, _) = self.pattern(pattern, &subject, &quote!(__s::Label::NEVER))?;

@@ -46,6 +46,7 @@ macro_rules! twins {
     }) => {paste! {
         pub struct [<$family Key>];
 
+        #[allow(clippy::wrong_self_convention, reason = "a twin takes `self` as its original does")]
         pub trait $family<$($parameter: 'static),*>: 'static {
             $(twins!(@twin [<$name _that_partial_code_can_call>] [$($own)?] ($($signature)*) $result, [<$family Key>] $name);)*
         }

@@ -130,10 +130,12 @@ cases! { outcomes, INTEGERS, |a, b: i64|
     };
 }
 
+type Grid = [[(u8, f64); 2]; 2];
+
 const PRIMES: [u8; 4] = [2, 3, 5, 7];
 
 cases! { arrays, INTEGERS, |a, b: i64|
-    elements: ([i64; 3], [[(u8, f64); 2]; 2], usize) = {
+    elements: ([i64; 3], Grid, usize) = {
         let (mut row, mut grid) = ([a, b, 7], [[(a as u8, 0.5); 2]; 2]);
         let (i, j) = (a as usize % 3, b as usize % 2);
         let before = row[i];

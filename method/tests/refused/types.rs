@@ -35,9 +35,14 @@ fn own_index(table: &Table) -> i64 {
     table[0]
 }
 
+#[allow(non_snake_case)]
+fn Double(n: i64) -> i64 {
+    n * 2
+}
+
 #[partial]
-fn copied(table: &Table) {
-    let copy = *table;
+fn capitalized(n: i64) -> i64 {
+    Double(n)
 }
 
 fn main() {}
