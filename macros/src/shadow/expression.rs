@@ -265,11 +265,11 @@ impl Translator<'_> {
         if is_constructor(&call.func) {
             let fields = (0..).map(|index| index.to_string());
             let (name, mut native) = (last_name(&function.path), quote!(#function #arguments));
-if !["Some", "Ok", "Err"].contains(&&*name) {
-    // A function with such a name is no pattern.
-    native = quote!(match #native { __v @ #function(..) => __v, __v => __v });
-}
-return Ok(construct(operands, native, &name, fields, &names));
+            if !["Some", "Ok", "Err"].contains(&&*name) {
+                // A function with such a name is no pattern.
+                native = quote!(match #native { __v @ #function(..) => __v, __v => __v });
+            }
+            return Ok(construct(operands, native, &name, fields, &names));
         }
         let owner = function.path.segments.iter().rev().nth(1).map(|segment| &segment.ident);
         let is_type = |owner: &Ident| is_capitalized(owner) || PRIMITIVES.iter().any(|name| owner == name);

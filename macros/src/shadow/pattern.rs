@@ -37,7 +37,7 @@ impl Translator<'_> {
         {
             self.locals.push((ident.to_string(), mutability.is_some()));
             let hold = Ident::new(if mutability.is_some() { "variable" } else { "read" }, ident.span());
-return Ok(quote!(let #ident = __b.#hold(#value);));
+            return Ok(quote!(let #ident = __b.#hold(#value);));
         }
         let subject = self.temporary();
         let (test, _) = self.pattern(pattern, &subject, &quote!(__s::Label::NEVER))?;
