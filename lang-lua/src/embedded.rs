@@ -4,6 +4,7 @@ use perigord_runtime::host::{Embedded, Ended, ForeignClass, Kind, Operator, Scri
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Gc, Object, Thread, Thrown, Value, Values};
 
 use crate::event::Event;
+use crate::nodes::strings::Length;
 use crate::semantics;
 use crate::state::{self, Lua, Status, Type, builtin};
 use crate::system::stream::Stream;
@@ -77,7 +78,7 @@ impl Embedded for Lua {
     }
 
     fn length(&self, thread: &Thread, table: Value) -> Result<Value, Thrown> {
-        semantics::length(thread, table)
+        Length::of(thread, table)
     }
 
     fn has_open_classes(&self) -> bool {

@@ -13,10 +13,10 @@ const EXACT_FLOATS: u64 = 1 << 53;
 /// An arithmetic or bitwise operator. A unary one ignores its right operand.
 #[partial]
 pub(crate) trait Operator: 'static {
+    const NAME: &'static str;
     const EVENT: Event;
     /// Whether it converts floats to integers, where the others convert integers to floats.
     const IS_BITWISE: bool;
-
     /// None is an error.
     fn on_integers(left: i64, right: i64) -> Option<Value>;
     fn on_floats(left: f64, right: f64) -> Option<Value>;
@@ -28,7 +28,8 @@ macro_rules! operators {
 
         #[partial]
         impl Operator for $name {
-            const EVENT: Event = Event::$name;
+            const NAME: &'static str = stringify!($name);
+const EVENT: Event = Event::$name;
             const IS_BITWISE: bool = $bitwise;
 
             #[inline(always)]
@@ -196,6 +197,7 @@ pub(crate) fn int_equals_float(int: i64, float: f64) -> bool {
 /// `<` or `<=`.
 #[partial]
 pub(crate) trait Order: 'static {
+    const NAME: &'static str;
     const EVENT: Event;
 
     fn of_integers(left: i64, right: i64) -> bool;
@@ -208,7 +210,8 @@ macro_rules! orders {
 
         #[partial]
         impl Order for $name {
-            const EVENT: Event = Event::$name;
+            const NAME: &'static str = stringify!($name);
+const EVENT: Event = Event::$name;
 
             #[inline(always)]
             fn of_integers(left: i64, right: i64) -> bool {

@@ -106,7 +106,7 @@ pub fn intrinsic(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// A `#[case]` takes `&self`, the frame and the thread if it likes, each operand as a type that implements `FromValue`,
 /// and anything that it has cached. It may return a `Result`. If it returns an `Option`, `None` *declines*: the case has
 /// had no effect, and the next one is tried. A result is converted through `IntoValue`, and `()` is no values, or
-/// `Flow::Normal`. The attribute takes:
+/// `Flow::Normal`. The attribute may be repeated, and takes:
 ///
 /// | | |
 /// |---|---|

@@ -9,14 +9,13 @@ use super::logic::Destination;
 use super::sites::MAX_SMALL_INDEX;
 use crate::event::Event;
 use crate::inspect::{Operation, SiteName};
-use crate::nodes::arithmetic::{Binary, Unary};
+use crate::nodes::arithmetic::{Arithmetic, ArithmeticCases};
 use crate::nodes::calls::{self, Callee, Invocation, Method};
-use crate::nodes::comparison::{Compare, Equal, Is};
+use crate::nodes::comparison::{Compare, CompareCases, Equal, EqualCases, Is};
 use crate::nodes::functions::{NewClosure, Origin};
 use crate::nodes::indexing::{GetElement, GetField, GetUpvalueField, Lookup};
-use crate::nodes::metamethod::Cases;
-use crate::nodes::operands::{Chain, List, Pair, Previous};
-use crate::nodes::strings::{Concat, ConcatTwo, Length};
+use crate::nodes::operands::{Chain, List, Operands, Pair, Previous};
+use crate::nodes::strings::{Concat, ConcatCases, ConcatTwo, Length, LengthCases};
 use crate::nodes::variables::Vararg;
 use crate::numeric::{self, Operator, Order};
 use crate::syntax::tree::{BinaryOp, Call, Constant, Expr, ExprKind, FunctionId, StringId, UnaryOp, Variable};
@@ -186,6 +185,7 @@ impl Builder<'_> {
             fixed,
             is_open: open.is_some(),
             varies: Default::default(),
+            is_long: Default::default(),
             last: open.map_or_else(nil, |last| self.item(last)),
         }
     }
@@ -243,8 +243,8 @@ impl Builder<'_> {
         calls::Call { is_tail: false, callee, arguments, invocation }
     }
 
-    fn cases(&mut self, event: Event, operands: &[&Expr], line: u32) -> Cases {
-        Cases::new(event, self.operation_site(line, Operation::Event(event), operands))
+    fn event_site(&mut self, event: Event, operands: &[&Expr], line: u32) -> u32 {
+        self.operation_site(line, Operation::Event(event), operands)
     }
 
     fn unary(&mut self, op: UnaryOp, inner: &Expr, line: u32) -> Operand {
@@ -252,34 +252,28 @@ impl Builder<'_> {
         match op {
             UnaryOp::Not => unreachable!("`not` is built as logic"),
             UnaryOp::Length => {
-                let cases = self.cases(Event::Length, &[inner], line);
-                self.node(Length { operand, paths: Default::default(), cases })
+                let cases = LengthCases::new(self.event_site(Event::Length, &[inner], line));
+                self.node(Length { operand, cases })
             }
-            UnaryOp::Negate => {
-                let cases = self.cases(Event::Negate, &[inner], line);
-                self.node(Unary::<numeric::Negate> { operand, cases, operator: PhantomData })
-            }
-            UnaryOp::BitNot => {
-                let cases = self.cases(Event::BitNot, &[inner], line);
-                self.node(Unary::<numeric::BitNot> { operand, cases, operator: PhantomData })
-            }
+            UnaryOp::Negate => self.arithmetic::<numeric::Negate, _>(operand, &[inner], line),
+            UnaryOp::BitNot => self.arithmetic::<numeric::BitNot, _>(operand, &[inner], line),
         }
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, [left, right]: &[Expr; 2], line: u32) -> Operand {
         let build = match op {
-            BinaryOp::Add => Self::arithmetic::<numeric::Add>,
-            BinaryOp::Subtract => Self::arithmetic::<numeric::Subtract>,
-            BinaryOp::Multiply => Self::arithmetic::<numeric::Multiply>,
-            BinaryOp::Modulo => Self::arithmetic::<numeric::Modulo>,
-            BinaryOp::Power => Self::arithmetic::<numeric::Power>,
-            BinaryOp::Divide => Self::arithmetic::<numeric::Divide>,
-            BinaryOp::FloorDivide => Self::arithmetic::<numeric::FloorDivide>,
-            BinaryOp::BitAnd => Self::arithmetic::<numeric::BitAnd>,
-            BinaryOp::BitOr => Self::arithmetic::<numeric::BitOr>,
-            BinaryOp::BitXor => Self::arithmetic::<numeric::BitXor>,
-            BinaryOp::ShiftLeft => Self::arithmetic::<numeric::ShiftLeft>,
-            BinaryOp::ShiftRight => Self::arithmetic::<numeric::ShiftRight>,
+            BinaryOp::Add => Self::arithmetic::<numeric::Add, Pair>,
+            BinaryOp::Subtract => Self::arithmetic::<numeric::Subtract, Pair>,
+            BinaryOp::Multiply => Self::arithmetic::<numeric::Multiply, Pair>,
+            BinaryOp::Modulo => Self::arithmetic::<numeric::Modulo, Pair>,
+            BinaryOp::Power => Self::arithmetic::<numeric::Power, Pair>,
+            BinaryOp::Divide => Self::arithmetic::<numeric::Divide, Pair>,
+            BinaryOp::FloorDivide => Self::arithmetic::<numeric::FloorDivide, Pair>,
+            BinaryOp::BitAnd => Self::arithmetic::<numeric::BitAnd, Pair>,
+            BinaryOp::BitOr => Self::arithmetic::<numeric::BitOr, Pair>,
+            BinaryOp::BitXor => Self::arithmetic::<numeric::BitXor, Pair>,
+            BinaryOp::ShiftLeft => Self::arithmetic::<numeric::ShiftLeft, Pair>,
+            BinaryOp::ShiftRight => Self::arithmetic::<numeric::ShiftRight, Pair>,
             BinaryOp::Less => Self::order::<numeric::Less, false>,
             BinaryOp::LessEqual => Self::order::<numeric::LessEqual, false>,
             BinaryOp::Greater => Self::order::<numeric::Less, true>,
@@ -288,17 +282,17 @@ impl Builder<'_> {
             BinaryOp::And | BinaryOp::Or => unreachable!("`and` and `or` are built as logic"),
         };
         let operands = self.pair(op, left, right);
-        build(self, operands, [left, right], line)
+        build(self, operands, &[left, right], line)
     }
 
-    fn arithmetic<O: Operator>(&mut self, operands: Pair, syntax: [&Expr; 2], line: u32) -> Operand {
-        let cases = self.cases(O::EVENT, &syntax, line);
-        self.node(Binary::<O> { operands, cases, operator: PhantomData })
+    fn arithmetic<O: Operator, P: Operands>(&mut self, operands: P, syntax: &[&Expr], line: u32) -> Operand {
+        let cases = ArithmeticCases::new(self.event_site(O::EVENT, syntax, line));
+        self.node(Arithmetic::<O, P> { operands, cases, operator: PhantomData })
     }
 
-    fn order<O: Order, const SWAPPED: bool>(&mut self, operands: Pair, _syntax: [&Expr; 2], line: u32) -> Operand {
-        let cases = self.cases(O::EVENT, &[], line);
-        self.node(Compare::<O> { operands, swapped: SWAPPED, cases, order: PhantomData })
+    fn order<O: Order, const SWAPPED: bool>(&mut self, operands: Pair, _syntax: &[&Expr], line: u32) -> Operand {
+        let cases = CompareCases::new(self.event_site(O::EVENT, &[], line), SWAPPED);
+        self.node(Compare::<O> { operands, cases, order: PhantomData })
     }
 
     fn equality(&mut self, left: &Expr, right: &Expr, negated: bool, line: u32) -> Operand {
@@ -313,8 +307,9 @@ impl Builder<'_> {
                 return self.node(Is { operand, constant, negated });
             }
         }
-        let (operands, cases) = (self.pair(BinaryOp::Equal, left, right), self.cases(Event::Equal, &[], line));
-        self.node(Equal { operands, negated, paths: Default::default(), cases })
+        let operands = self.pair(BinaryOp::Equal, left, right);
+        let cases = EqualCases::new(self.event_site(Event::Equal, &[], line), negated);
+        self.node(Equal { operands, cases })
     }
 
     fn concatenation(&mut self, parts: &[Expr], line: u32) -> Operand {
@@ -322,8 +317,8 @@ impl Builder<'_> {
         if let [left, right] = parts {
             let left_waits = left.constant().is_some() && first.is_simple();
             let operands = Pair { left_waits, left: first, right: self.item(right) };
-            let cases = self.cases(Event::Concat, &[left, right], line);
-            return self.node(ConcatTwo { operands, joins: Default::default(), cases });
+            let cases = ConcatCases::new(self.event_site(Event::Concat, &[left, right], line));
+            return self.node(ConcatTwo { operands, cases });
         }
         let others = self.nodes.slice(parts[1..].iter().map(|part| self.item(part)));
         let site = self.operation_site(line, Operation::Event(Event::Concat), &parts.iter().collect::<Vec<_>>());

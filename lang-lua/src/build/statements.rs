@@ -201,9 +201,15 @@ impl Builder<'_> {
                 let operands = Pair { right: value, ..place };
                 self.add(SetField { operands, write: FieldWrite::new(name), interception })
             }
-            None => {
-                self.add(SetElement { object_waits, key_waits, place, value, write: Default::default(), interception })
-            }
+            None => self.add(SetElement {
+                refused: Default::default(),
+                object_waits,
+                key_waits,
+                place,
+                value,
+                write: Default::default(),
+                interception,
+            }),
         }
     }
 
@@ -418,9 +424,10 @@ impl Builder<'_> {
         let (body, between) = self.for_body(parts, NUMERIC_FOR_STATE, line);
         self.innermost_local = outer_local;
         self.trail.closing = self.close_loop(parts.end_line);
-        let (paths, goes_on) = Default::default();
-        let passes = Loop::new(self.thread(), between, NumericPass { slot, known_step, paths, goes_on, body });
-        self.add(NumericFor { start, limit, step, site, passes })
+        let ([counts, steps_by_float, skipped, converts, parses, refused], goes_on) = Default::default();
+        let passes =
+            Loop::new(self.thread(), between, NumericPass { slot, known_step, counts, steps_by_float, goes_on, body });
+        self.add(NumericFor { start, limit, step, site, skipped, converts, parses, refused, passes })
     }
 
     fn generic_for(&mut self, parts: &For, line: u32) -> Built {
@@ -441,8 +448,18 @@ impl Builder<'_> {
         self.blocks.pop();
         self.innermost_local = outer_local;
         self.trail.closing = self.close_loop(parts.end_line);
-        let (paths, goes_on, elements) = Default::default();
-        let pass = GenericPass { slot, variables: parts.variables.into(), paths, goes_on, body, elements, invocation };
+        let ([traverses, indexes, calls], goes_on, elements) = Default::default();
+        let pass = GenericPass {
+            slot,
+            variables: parts.variables.into(),
+            traverses,
+            indexes,
+            calls,
+            goes_on,
+            body,
+            elements,
+            invocation,
+        };
         self.add(GenericFor { state: self.nodes.add(state), closer, passes: Loop::new(self.thread(), between, pass) })
     }
 }

@@ -2,7 +2,7 @@
 
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, IntrinsicFactory, Native, Node};
-use perigord_runtime::{Object, Part, Paths, Thread, Thrown, Value, Values, Variable, explode, partial};
+use perigord_runtime::{BranchProfile, Object, Part, Thread, Thrown, Value, Values, Variable, explode, partial};
 use smallvec::SmallVec;
 
 use super::call::{Call, Function};
@@ -89,21 +89,19 @@ pub fn table_of(thread: &Thread, builtins: &[Builtin]) -> Gc<Object> {
     table
 }
 
-const FEW: u16 = 1;
-const MANY: u16 = 2;
-
 /// Calls a built-in that runs no guest code, as one boundary with weak effects.
 #[derive(Node, Part)]
 pub struct Leaf {
     #[untraced]
     function: Function,
     writes: bool,
-    paths: Paths,
+    few: BranchProfile,
+    many: BranchProfile,
 }
 
 impl Leaf {
     pub fn new(function: Function, writes: bool) -> Leaf {
-        Leaf { function, writes, paths: Paths::default() }
+        Leaf { function, writes, few: BranchProfile::default(), many: BranchProfile::default() }
     }
 
     fn run_many(&self, thread: &Thread, list: Values) -> Values {
@@ -139,7 +137,7 @@ impl Leaf {
     pub fn run(&self, frame: &Frame, arguments: Arguments) -> Values {
         let (thread, count) = (frame.thread(), arguments.len());
         if count <= 4 {
-            self.paths.enter(FEW);
+            self.few.enter();
             let (a, b) = (arguments.get(frame, 0), arguments.get(frame, 1));
             let (c, d) = (arguments.get(frame, 2), arguments.get(frame, 3));
             if self.writes {
@@ -147,7 +145,7 @@ impl Leaf {
             }
             return self.few_allocating(thread, count, a, b, c, d);
         }
-        self.paths.enter(MANY);
+        self.many.enter();
         // The arguments must stay where they are, in case the built-in declines.
         let top = frame.top();
         for slot in explode(arguments.window() + 1..top) {

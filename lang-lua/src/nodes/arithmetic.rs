@@ -1,103 +1,58 @@
-//! Arithmetic and bitwise operators.
+//! Arithmetic and bitwise operators. Strings take part through their metatable.
 
 use std::marker::PhantomData;
 
-use perigord_runtime::{Expression, Frame, Node, Operand, Thrown, Value, partial};
+use perigord_runtime::{Frame, Node, Thread, Thrown, Value, specialize};
 
-use super::metamethod::{Cases, FLOAT_AND_INTEGER, FLOATS, INTEGER_AND_FLOAT, INTEGERS};
-use super::operands::Pair;
-use crate::event::Event;
+use super::metamethod::Metamethod;
+use super::operands::Operands;
 use crate::numeric::Operator;
-use crate::semantics::{arithmetic, exact_integer, is_number};
+use crate::semantics::{Whole, arithmetic_by_metamethod, is_number};
 
 #[derive(Node)]
-pub(crate) struct Binary<O> {
-    pub(crate) operands: Pair,
-    pub(crate) cases: Cases,
+#[node(name = O::NAME)]
+pub(crate) struct Arithmetic<O: Operator, P: Operands> {
+    pub(crate) operands: P,
+    pub(crate) cases: ArithmeticCases,
     pub(crate) operator: PhantomData<O>,
 }
 
-#[partial]
-impl<O: Operator> Expression for Binary<O> {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        let (left, right) = self.operands.evaluate(frame)?;
-        compute::<O>(&self.cases, frame, left, right)
+#[specialize(cases = ArithmeticCases, operands = P::pair(&self.operands, frame)?, holds(site: u32), uncached = compute)]
+impl<O: Operator, P: Operands> Arithmetic<O, P> {
+    /// It declines to divide by zero.
+    #[case]
+    fn integers(left: i64, right: i64) -> Option<Value> {
+        O::on_integers(left, right)
     }
-}
 
-#[derive(Node)]
-pub(crate) struct Unary<O> {
-    pub(crate) operand: Operand,
-    pub(crate) cases: Cases,
-    pub(crate) operator: PhantomData<O>,
-}
+    #[case(guard = !O::IS_BITWISE)]
+    fn floats(left: f64, right: f64) -> Option<Value> {
+        O::on_floats(left, right)
+    }
 
-#[partial]
-impl<O: Operator> Expression for Unary<O> {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        let value = self.operand.evaluate(frame)?;
-        compute::<O>(&self.cases, frame, value, value)
+    #[case(guard = !O::IS_BITWISE)]
+    fn float_and_integer(left: f64, right: i64) -> Option<Value> {
+        O::on_floats(left, right as f64)
     }
-}
 
-#[partial]
-#[inline(always)]
-fn compute<O: Operator>(cases: &Cases, frame: &Frame, left: Value, right: Value) -> Result<Value, Thrown> {
-    if cases.seen.has(INTEGERS)
-        && let Some(left) = left.as_int()
-        && let Some(right) = right.as_int()
-        && let Some(result) = O::on_integers(left, right)
-    {
-        return Ok(result);
+    #[case(guard = !O::IS_BITWISE)]
+    fn integer_and_float(left: i64, right: f64) -> Option<Value> {
+        O::on_floats(left as f64, right)
     }
-    if O::IS_BITWISE {
-        if cases.seen.has(FLOATS | INTEGER_AND_FLOAT | FLOAT_AND_INTEGER)
-            && let Some(left) = exact_integer(left)
-            && let Some(right) = exact_integer(right)
-            && let Some(result) = O::on_integers(left, right)
-        {
-            return Ok(result);
-        }
-    } else if let Some((left, right)) = as_floats(cases, left, right)
-        && let Some(result) = O::on_floats(left, right)
-    {
-        return Ok(result);
-    }
-    delegate(cases, frame, O::EVENT, left, right)
-}
 
-#[partial]
-#[inline(always)]
-fn as_floats(cases: &Cases, left: Value, right: Value) -> Option<(f64, f64)> {
-    if cases.seen.has(FLOATS)
-        && let Some(left) = left.as_float()
-        && let Some(right) = right.as_float()
-    {
-        Some((left, right))
-    } else if cases.seen.has(FLOAT_AND_INTEGER)
-        && let Some(left) = left.as_float()
-        && let Some(right) = right.as_int()
-    {
-        Some((left, right as f64))
-    } else if cases.seen.has(INTEGER_AND_FLOAT)
-        && let Some(left) = left.as_int()
-        && let Some(right) = right.as_float()
-    {
-        Some((left as f64, right))
-    } else {
-        None
+    #[case(independent, guard = O::IS_BITWISE)]
+    fn whole_numbers(left: Whole, right: Whole) -> Option<Value> {
+        O::on_integers(left.0, right.0)
     }
-}
 
-#[partial]
-#[inline(never)]
-fn delegate(cases: &Cases, frame: &Frame, event: Event, left: Value, right: Value) -> Result<Value, Thrown> {
-    if let Some(metamethod) = cases.metamethod.get()
-        && !(is_number(left) && is_number(right))
-        && let Some(handler) = metamethod.of_either(frame.thread(), left, right).as_function()
-    {
-        return metamethod.apply(frame, handler, left, right);
+    #[case(rare, independent, guard = !(is_number(left) && is_number(right)))]
+    #[case(child(handler: Metamethod = Metamethod::new(thread, O::EVENT, self.cases.site)))]
+    fn metamethod(frame: &Frame, left: Value, right: Value, handler: &Metamethod) -> Result<Option<Value>, Thrown> {
+        handler.try_either(frame, left, right)
     }
-    cases.miss(frame, left, right);
-    arithmetic(frame.thread(), event, left, right)
+
+    #[fallback]
+    fn others(thread: &Thread, left: Value, right: Value) -> Result<Value, Thrown> {
+        arithmetic_by_metamethod(thread, O::EVENT, left, right)
+    }
 }

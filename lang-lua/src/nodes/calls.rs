@@ -1,8 +1,8 @@
 //! Calls of functions, of methods, and of values that have `__call`.
 
 use perigord_runtime::{
-    BranchProfile, CallNode, Closure, Expression, FieldRead, Fields, Flow, Frame, Gc, Node, Operand, Part, Reflect,
-    Statement, Thread, Thrown, Value, Values, explode, partial, transfer_to_interpreter,
+    BranchProfile, CallNode, Expression, FieldRead, Fields, Flow, Frame, Node, Operand, Part, Reflect, Statement,
+    Thrown, Value, Values, explode, partial, specialize,
 };
 
 use super::indexing::Lookup;
@@ -10,30 +10,34 @@ use super::metamethod::Metamethod;
 use super::operands::List;
 use crate::event::Event;
 use crate::semantics::callable;
-use crate::state::Lazy;
 
 /// Calls whatever is in a slot, with the slots above it and then `rest`, and pops them.
 #[derive(Fields, Part)]
 #[repr(C)]
 pub(crate) struct Invocation {
     call: CallNode,
-    pub(super) site: u32,
-    is_chain: BranchProfile,
-    metamethod: Lazy<Metamethod>,
+    pub(super) cases: InvocationCases,
 }
 
-#[partial]
+#[derive(Node)]
+struct Callable {
+    metamethod: Metamethod,
+    is_chain: BranchProfile,
+}
+
+/// The case is for a value that is no function.
+#[specialize(cases = InvocationCases, holds(site: u32), given(window: usize, rest: Values, is_tail: bool), result = Values)]
 impl Invocation {
     #[native]
     pub(crate) fn new(site: u32) -> Self {
-        Invocation { call: CallNode::new(site), site, is_chain: BranchProfile::default(), metamethod: Lazy::default() }
+        Invocation { call: CallNode::new(site), cases: InvocationCases::new(site) }
     }
 
     #[inline(always)]
     fn first(&self, frame: &Frame, window: usize, rest: Values) -> Result<Value, Thrown> {
         match frame.get(window).as_function() {
             Some(function) => self.call.call(frame, window, function, rest),
-            None => Ok(self.call_value(frame, window, rest, false)?.first()),
+            None => Ok(self.execute(frame, window, rest, false)?.first()),
         }
     }
 
@@ -41,7 +45,7 @@ impl Invocation {
     pub(super) fn all(&self, frame: &Frame, window: usize, rest: Values) -> Result<Values, Thrown> {
         match frame.get(window).as_function() {
             Some(function) => self.call.call_all(frame, window, function, rest),
-            None => self.call_value(frame, window, rest, false),
+            None => self.execute(frame, window, rest, false),
         }
     }
 
@@ -49,20 +53,23 @@ impl Invocation {
     fn tail(&self, frame: &Frame, window: usize, rest: Values) -> Result<Values, Thrown> {
         match frame.get(window).as_function() {
             Some(function) => self.call.tail_call(frame, window, function, rest),
-            None => self.call_value(frame, window, rest, true),
+            None => self.execute(frame, window, rest, true),
         }
     }
 
-    #[inline(never)]
-    fn call_value(&self, frame: &Frame, window: usize, rest: Values, is_tail: bool) -> Result<Values, Thrown> {
-        let thread = frame.thread();
-        let metamethod = match self.metamethod.get() {
-            Some(metamethod) => metamethod,
-            None => {
-                transfer_to_interpreter();
-                self.prepare(thread, frame.function())
-            }
-        };
+    #[case(rare, child(by: Callable = Callable {
+        metamethod: Metamethod::new(thread, Event::Call, self.cases.site),
+        is_chain: BranchProfile::default(),
+    }))]
+    fn metamethod(
+        &self,
+        frame: &Frame,
+        window: usize,
+        rest: Values,
+        is_tail: bool,
+        by: &Callable,
+    ) -> Result<Values, Thrown> {
+        let (thread, metamethod) = (frame.thread(), &by.metamethod);
         let (function, arguments) = match metamethod.of(thread, frame.get(window)).as_function() {
             Some(handler) => {
                 let mut carried = Value::function(handler);
@@ -75,8 +82,8 @@ impl Invocation {
                 (handler, rest)
             }
             None => {
-                self.is_chain.enter();
-                frame.at(self.site);
+                by.is_chain.enter();
+                frame.at(self.cases.site);
                 let (function, arguments) = callable(thread, Values::pop_with(frame, window, rest))?;
                 frame.push(Value::function(function));
                 (function, arguments)
@@ -87,12 +94,6 @@ impl Invocation {
         } else {
             metamethod.call.call_all(frame, window, function, arguments)
         }
-    }
-
-    #[boundary(allocates)]
-    #[cold]
-    fn prepare(&self, thread: &Thread, owner: Gc<Closure>) -> &'static Metamethod {
-        self.metamethod.fill(thread, owner, || Metamethod::new(thread, Event::Call, self.site))
     }
 }
 

@@ -2,84 +2,72 @@
 
 use std::marker::PhantomData;
 
-use perigord_runtime::{Expression, Frame, Node, Operand, Paths, Tag, Thrown, Value, partial};
+use perigord_runtime::{
+    Expression, Frame, Gc, Node, Object, Operand, Str, Tag, Thread, Thrown, Value, partial, specialize,
+};
 
-use super::metamethod::{Cases, FLOAT_AND_INTEGER, FLOATS, INTEGER_AND_FLOAT, INTEGERS, STRINGS};
+use super::metamethod::Metamethod;
 use super::operands::Pair;
 use crate::event::Event;
-use crate::numeric::{Order, order_float_int, order_int_float};
-use crate::semantics::work::{equality_work, text_length};
-use crate::semantics::{equals, is_number, less_equal, less_than, raw_equals};
+use crate::numeric::{Less, Order, order_float_int, order_int_float};
+use crate::semantics::work::count_comparison;
+use crate::semantics::{equal_by_metamethod, is_number, order_by_metamethod, raw_equals};
 
 #[derive(Node)]
-pub(crate) struct Compare<O> {
+#[node(name = O::NAME)]
+pub(crate) struct Compare<O: Order> {
     pub(crate) operands: Pair,
-    /// `a > b` is `b < a`.
-    pub(crate) swapped: bool,
-    pub(crate) cases: Cases,
+    pub(crate) cases: CompareCases,
     pub(crate) order: PhantomData<O>,
 }
 
-#[partial]
-impl<O: Order> Expression for Compare<O> {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        Ok(Value::bool(self.test(frame)?))
+/// `a > b` is `b < a`, with its operands `swapped` once they have been evaluated.
+#[specialize(cases = CompareCases, result = bool, holds(site: u32, swapped: bool), uncached = holds, operands = {
+    let (first, second) = self.operands.evaluate(frame)?;
+    if self.cases.swapped { (second, first) } else { (first, second) }
+})]
+impl<O: Order> Compare<O> {
+    #[case]
+    fn integers(left: i64, right: i64) -> bool {
+        O::of_integers(left, right)
     }
 
-    fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
-        let (first, second) = self.operands.evaluate(frame)?;
-        let (left, right) = if self.swapped { (second, first) } else { (first, second) };
-        if self.cases.seen.has(INTEGERS)
-            && let Some(left) = left.as_int()
-            && let Some(right) = right.as_int()
-        {
-            return Ok(O::of_integers(left, right));
-        }
-        if self.cases.seen.has(FLOATS)
-            && let Some(left) = left.as_float()
-            && let Some(right) = right.as_float()
-        {
-            return Ok(O::of_floats(left, right));
-        }
-        self.compare_others(frame, left, right)
+    #[case]
+    fn floats(left: f64, right: f64) -> bool {
+        O::of_floats(left, right)
+    }
+
+    #[case(rare)]
+    fn float_and_integer(left: f64, right: i64) -> bool {
+        order_float_int::<O>(left, right)
+    }
+
+    #[case]
+    fn integer_and_float(left: i64, right: f64) -> bool {
+        order_int_float::<O>(left, right)
+    }
+
+    #[case]
+    fn strings(thread: &Thread, left: Gc<Str>, right: Gc<Str>) -> Result<bool, Thrown> {
+        count_comparison(thread, left, right, false)?;
+        Ok(O::of_integers(left.compare(right), 0))
+    }
+
+    #[case(independent, guard = left.tag() > Tag::Str || right.tag() > Tag::Str)]
+    #[case(child(handler: Metamethod = Metamethod::new(thread, O::EVENT, self.cases.site)))]
+    fn metamethod(frame: &Frame, left: Value, right: Value, handler: &Metamethod) -> Result<Option<bool>, Thrown> {
+        let Some(answer) = handler.try_either(frame, left, right)? else { return Ok(None) };
+        Ok(Some(answer.is_truthy()))
+    }
+
+    #[fallback]
+    fn others(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
+        order_by_metamethod(thread, O::EVENT, left, right)
     }
 }
 
-#[partial]
-impl<O: Order> Compare<O> {
-    #[inline(never)]
-    fn compare_others(&self, frame: &Frame, left: Value, right: Value) -> Result<bool, Thrown> {
-        let (thread, seen) = (frame.thread(), &self.cases.seen);
-        if seen.has(FLOAT_AND_INTEGER)
-            && let Some(left) = left.as_float()
-            && let Some(right) = right.as_int()
-        {
-            return Ok(order_float_int::<O>(left, right));
-        }
-        if seen.has(INTEGER_AND_FLOAT)
-            && let Some(left) = left.as_int()
-            && let Some(right) = right.as_float()
-        {
-            return Ok(order_int_float::<O>(left, right));
-        }
-        if thread.counts_work() {
-            frame.work(self.cases.site, text_length(left).min(text_length(right)))?;
-        }
-        if seen.has(STRINGS)
-            && let Some(left) = left.as_str()
-            && let Some(right) = right.as_str()
-        {
-            return Ok(O::of_integers(left.compare(right), 0));
-        }
-        if let Some(metamethod) = self.cases.metamethod.get()
-            && (left.tag() > Tag::Str || right.tag() > Tag::Str)
-            && let Some(handler) = metamethod.of_either(thread, left, right).as_function()
-        {
-            return Ok(metamethod.apply(frame, handler, left, right)?.is_truthy());
-        }
-        self.cases.miss(frame, left, right);
-        if O::EVENT == Event::Less { less_than(thread, left, right) } else { less_equal(thread, left, right) }
-    }
+pub(crate) fn less_than(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
+    Compare::<Less>::holds(thread, left, right)
 }
 
 /// `==` or `~=` with a constant that equals only itself: nil, a boolean or a short string.
@@ -104,20 +92,10 @@ impl Expression for Is {
     }
 }
 
-const TWO_INTEGERS: u16 = 1;
-const TWO_STRINGS: u16 = 2;
-const TWO_TABLES: u16 = 4;
-const TWO_HOSTS: u16 = 8;
-const NUMBERS: u16 = 16;
-const IDENTITIES: u16 = 32;
-const WITH_METATABLE: u16 = 64;
-
 #[derive(Node)]
 pub(crate) struct Equal {
     pub(crate) operands: Pair,
-    pub(crate) negated: bool,
-    pub(crate) paths: Paths,
-    pub(crate) cases: Cases,
+    pub(crate) cases: EqualCases,
 }
 
 #[partial]
@@ -128,66 +106,53 @@ impl Expression for Equal {
 
     fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
         let (left, right) = self.operands.evaluate(frame)?;
-        if let Some(left) = left.as_int()
-            && let Some(right) = right.as_int()
-        {
-            self.paths.enter(TWO_INTEGERS);
-            return Ok((left == right) != self.negated);
-        }
-        Ok(self.equal_others(frame, left, right)? != self.negated)
+        Ok(self.execute(frame, left, right)? != self.cases.negated)
     }
 }
 
-#[partial]
+#[specialize(cases = EqualCases, result = bool, holds(site: u32, negated: bool), uncached = holds)]
 impl Equal {
-    #[inline(never)]
-    fn equal_others(&self, frame: &Frame, left: Value, right: Value) -> Result<bool, Thrown> {
-        if let Some(left) = left.as_str()
-            && let Some(right) = right.as_str()
-        {
-            self.paths.enter(TWO_STRINGS);
-            if frame.thread().counts_work() {
-                frame.work(self.cases.site, equality_work(Value::str(left), Value::str(right)))?;
-            }
-            return Ok(left.equals(right));
-        }
-        if let Some(first) = left.as_object()
-            && let Some(second) = right.as_object()
-        {
-            self.paths.enter(TWO_TABLES);
-            if first == second {
-                return Ok(true);
-            }
-            if first.class().is_none() && second.class().is_none() {
-                return Ok(false);
-            }
-            self.paths.enter(WITH_METATABLE);
-            return self.ask(frame, Value::object(first), Value::object(second));
-        }
-        if is_number(left) && is_number(right) {
-            self.paths.enter(NUMBERS);
-            return Ok(raw_equals(left, right));
-        }
-        if left.tag() == Tag::Host && right.tag() == Tag::Host && !left.is_identical(right) {
-            self.paths.enter(TWO_HOSTS);
-            self.cases.miss(frame, left, right);
-            return equals(frame.thread(), left, right);
-        }
-        self.paths.enter(IDENTITIES);
-        Ok(left.is_identical(right))
+    #[case]
+    fn integers(left: i64, right: i64) -> bool {
+        left == right
     }
 
-    fn ask(&self, frame: &Frame, left: Value, right: Value) -> Result<bool, Thrown> {
-        if let Some(metamethod) = self.cases.metamethod.get() {
-            let handler = metamethod.of_either(frame.thread(), left, right);
-            if handler.is_nil() {
-                return Ok(false);
-            }
-            if let Some(handler) = handler.as_function() {
-                return Ok(metamethod.apply(frame, handler, left, right)?.is_truthy());
-            }
+    #[case(rare)]
+    fn strings(thread: &Thread, left: Gc<Str>, right: Gc<Str>) -> Result<bool, Thrown> {
+        count_comparison(thread, left, right, true)?;
+        Ok(left.equals(right))
+    }
+
+    #[case]
+    fn tables(left: Gc<Object>, right: Gc<Object>) -> Option<bool> {
+        if left == right {
+            return Some(true);
         }
-        self.cases.miss(frame, left, right);
-        equals(frame.thread(), left, right)
+        if left.class().is_none() && right.class().is_none() { Some(false) } else { None }
+    }
+
+    #[case(child(eq: Metamethod = Metamethod::new(thread, Event::Equal, self.cases.site)))]
+    fn metamethod(frame: &Frame, left: Gc<Object>, right: Gc<Object>, eq: &Metamethod) -> Result<Option<bool>, Thrown> {
+        let (left, right) = (Value::object(left), Value::object(right));
+        let handler = eq.of_either(frame.thread(), left, right);
+        match handler.as_function() {
+            Some(handler) => Ok(Some(eq.apply(frame, handler, left, right)?.is_truthy())),
+            None => Ok(if handler.is_nil() { Some(false) } else { None }),
+        }
+    }
+
+    #[case(guard = is_number(left) && is_number(right))]
+    fn numbers(left: Value, right: Value) -> bool {
+        raw_equals(left, right)
+    }
+
+    #[case(guard = left.tag() != right.tag() || !matches!(left.tag(), Tag::Object | Tag::Host) || left.is_identical(right))]
+    fn identities(left: Value, right: Value) -> bool {
+        left.is_identical(right)
+    }
+
+    #[fallback]
+    fn others(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
+        equal_by_metamethod(thread, left, right)
     }
 }

@@ -4,19 +4,15 @@
 //! leave open goes to a node that is made on first need, with caches of its own for the metamethod.
 
 use perigord_runtime::{
-    BranchProfile, Closure, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flow, Frame, Gc,
-    Node, Object, Operand, Part, Paths, Reflect, Statement, Tag, Thread, Thrown, Value, Values, partial, unexpected,
+    BranchProfile, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flat, Flow, Frame, Gc, Node,
+    Object, Operand, Part, Reflect, Statement, Thread, Thrown, Value, Values, partial, specialize,
 };
 
 use super::metamethod::Metamethod;
 use super::operands::Pair;
 use crate::event::Event;
 use crate::semantics::work::count_key;
-use crate::semantics::{MAX_CACHED_DELEGATIONS, index_after, set_index};
-use crate::state::Lazy;
-
-const TO_TABLE: u16 = 1;
-const TO_NOTHING: u16 = 2;
+use crate::semantics::{Delegate, MAX_CACHED_DELEGATIONS, index_after, raw_set, set_index};
 
 #[partial]
 pub(crate) trait ReadCache: Part + Reflect + Sized + 'static {
@@ -60,24 +56,23 @@ impl ReadCache for ElementRead {
 #[repr(C)]
 pub(crate) struct Lookup<C: ReadCache> {
     pub(super) cache: C,
-    site: u32,
-    depth: u8,
-    general: BranchProfile,
-    delegation: Lazy<Delegation<C>>,
+    cases: LookupCases<C>,
 }
 
 #[derive(Node)]
 struct Delegation<C: ReadCache> {
-    paths: Paths,
+    to_table: BranchProfile,
+    to_nothing: BranchProfile,
     metamethod: Metamethod,
     next: Lookup<C>,
 }
 
-#[partial]
+/// The cases are for what the cache leaves open. `depth` is how many `__index` tables lie before this lookup.
+#[specialize(cases = LookupCases, holds(site: u32, depth: u8))]
 impl<C: ReadCache> Lookup<C> {
     #[native]
     pub(crate) fn new(cache: C, site: u32) -> Self {
-        Lookup { cache, site, depth: 0, general: BranchProfile::default(), delegation: Lazy::default() }
+        Lookup { cache, cases: LookupCases::new(site, 0) }
     }
 
     #[inline(always)]
@@ -92,38 +87,35 @@ impl<C: ReadCache> Lookup<C> {
 
     #[inline(never)]
     fn delegate(&self, frame: &Frame, object: Value, key: Value) -> Result<Value, Thrown> {
-        if let Some(delegation) = self.delegation.get() {
-            let handler = delegation.metamethod.of(frame.thread(), object);
-            if let Some(table) = handler.as_object() {
-                delegation.paths.enter(TO_TABLE);
-                return delegation.next.get(frame, Value::object(table), key);
-            }
-            if let Some(handler) = handler.as_function() {
-                return delegation.metamethod.apply(frame, handler, object, key);
-            }
-            if handler.is_nil() && object.tag() == Tag::Object {
-                delegation.paths.enter(TO_NOTHING);
-                return Ok(Value::NIL);
-            }
-            self.general.enter();
-        } else if self.depth < MAX_CACHED_DELEGATIONS {
-            unexpected();
-            self.prepare(frame.thread(), frame.function());
-        } else {
-            self.general.enter();
-        }
-        frame.at(self.site);
-        index_after(frame.thread(), usize::from(self.depth), object, key)
+        self.execute(frame, object, key)
     }
 
-    #[boundary(allocates)]
-    #[cold]
-    fn prepare(&self, thread: &Thread, owner: Gc<Closure>) {
-        self.delegation.fill(thread, owner, || Delegation {
-            paths: Paths::default(),
-            metamethod: Metamethod::new(thread, Event::Index, self.site),
-            next: Lookup { depth: self.depth + 1, ..Lookup::new(self.cache.fresh(), self.site) },
-        });
+    #[case(guard = self.cases.depth < MAX_CACHED_DELEGATIONS, child(index: Delegation<C> = self.delegation(thread)))]
+    fn metamethod(frame: &Frame, object: Value, key: Value, index: &Delegation<C>) -> Result<Option<Value>, Thrown> {
+        Ok(Some(match Delegate::of(object, index.metamethod.of(frame.thread(), object)) {
+            Delegate::Table(table) => {
+                index.to_table.enter();
+                index.next.get(frame, Value::object(table), key)?
+            }
+            Delegate::Function(handler) => index.metamethod.apply(frame, handler, object, key)?,
+            Delegate::Raw(_) => {
+                index.to_nothing.enter();
+                Value::NIL
+            }
+            Delegate::Other => return Ok(None),
+        }))
+    }
+
+    #[fallback]
+    fn others(&self, thread: &Thread, object: Value, key: Value) -> Result<Value, Thrown> {
+        index_after(thread, usize::from(self.cases.depth), object, key)
+    }
+
+    #[native]
+    fn delegation(&self, thread: &Thread) -> Delegation<C> {
+        let ([to_table, to_nothing], site) = (Default::default(), self.cases.site);
+        let next = Lookup { cache: self.cache.fresh(), cases: LookupCases::new(site, self.cases.depth + 1) };
+        Delegation { to_table, to_nothing, metamethod: Metamethod::new(thread, Event::Index, site), next }
     }
 }
 
@@ -176,7 +168,7 @@ pub(crate) struct GetElement {
 impl Expression for GetElement {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
         let (object, key) = self.place.evaluate(frame)?;
-        count_key(frame, self.lookup.site, key)?;
+        count_key(frame, self.lookup.cases.site, key)?;
         self.lookup.get(frame, object, key)
     }
 }
@@ -184,49 +176,51 @@ impl Expression for GetElement {
 /// What a store does when its cache declines.
 #[derive(Fields, Part)]
 pub(crate) struct Interception {
-    site: u32,
-    general: BranchProfile,
-    metamethod: Lazy<Metamethod>,
+    cases: InterceptionCases,
 }
 
-#[partial]
+#[derive(Clone, Copy, Flat)]
+#[flat(control)]
+pub(crate) enum Store {
+    Done,
+    /// The table has no `__newindex`, so the node should store the value itself.
+    Raw(Gc<Object>),
+}
+
+#[specialize(cases = InterceptionCases, holds(site: u32), result = Store)]
 impl Interception {
     #[native]
     pub(crate) fn new(site: u32) -> Self {
-        Interception { site, general: BranchProfile::default(), metamethod: Lazy::default() }
+        Interception { cases: InterceptionCases::new(site) }
     }
 
-    /// The table, if its metatable is found to have no `__newindex`.
-    #[inline(always)]
-    fn unguarded(&self, thread: &Thread, object: Value) -> Option<Gc<Object>> {
-        if self.metamethod.get()?.of(thread, object).is_nil() { object.as_object() } else { None }
-    }
-
-    fn store(&self, frame: &Frame, object: Value, key: Value, value: Value) -> Result<Flow, Thrown> {
-        if let Some(metamethod) = self.metamethod.get() {
-            if let Some(handler) = metamethod.of(frame.thread(), object).as_function() {
+    #[case(child(guard: Metamethod = Metamethod::new(thread, Event::NewIndex, self.cases.site)))]
+    fn metamethod(
+        frame: &Frame,
+        object: Value,
+        key: Value,
+        value: Value,
+        guard: &Metamethod,
+    ) -> Result<Option<Store>, Thrown> {
+        match Delegate::of(object, guard.of(frame.thread(), object)) {
+            Delegate::Raw(table) => Ok(Some(Store::Raw(table))),
+            Delegate::Function(handler) => {
                 let window = frame.top();
                 frame.push(Value::function(handler));
                 frame.push(object);
                 frame.push(key);
                 frame.push(value);
-                metamethod.call.call_all(frame, window, handler, Values::NONE)?;
-                return Ok(Flow::Normal);
+                guard.call.call_all(frame, window, handler, Values::NONE)?;
+                Ok(Some(Store::Done))
             }
-            self.general.enter();
-        } else {
-            unexpected();
-            self.prepare(frame.thread(), frame.function());
+            _ => Ok(None),
         }
-        frame.at(self.site);
-        set_index(frame.thread(), object, key, value)?;
-        Ok(Flow::Normal)
     }
 
-    #[boundary(allocates)]
-    #[cold]
-    fn prepare(&self, thread: &Thread, owner: Gc<Closure>) {
-        self.metamethod.fill(thread, owner, || Metamethod::new(thread, Event::NewIndex, self.site));
+    #[fallback]
+    fn others(thread: &Thread, object: Value, key: Value, value: Value) -> Result<Store, Thrown> {
+        set_index(thread, object, key, value)?;
+        Ok(Store::Done)
     }
 }
 
@@ -256,11 +250,10 @@ impl Statement for SetField {
 impl SetField {
     #[inline(never)]
     fn intercept(&self, frame: &Frame, object: Value, value: Value) -> Result<Flow, Thrown> {
-        if let Some(table) = self.interception.unguarded(frame.thread(), object) {
+        if let Store::Raw(table) = self.interception.execute(frame, object, Value::str(self.write.key()), value)? {
             self.write.set(frame.thread(), table, value);
-            return Ok(Flow::Normal);
         }
-        self.interception.store(frame, object, Value::str(self.write.key()), value)
+        Ok(Flow::Normal)
     }
 }
 
@@ -269,6 +262,7 @@ pub(crate) struct SetElement {
     /// Whether the object, and the key, are a local or a constant, which is read after the value.
     pub(crate) object_waits: bool,
     pub(crate) key_waits: bool,
+    pub(crate) refused: BranchProfile,
     pub(crate) place: Pair,
     pub(crate) value: Operand,
     pub(crate) write: ElementWrite,
@@ -291,7 +285,7 @@ impl Statement for SetElement {
             let (key, value) = self.value.evaluate_after(frame, key)?;
             (frame.pop(), key, value)
         };
-        count_key(frame, self.interception.site, key)?;
+        count_key(frame, self.interception.cases.site, key)?;
         if let Some(table) = object.as_object()
             && self.write.try_set(frame.thread(), table, key, value)
         {
@@ -305,11 +299,13 @@ impl Statement for SetElement {
 impl SetElement {
     #[inline(never)]
     fn intercept(&self, frame: &Frame, object: Value, key: Value, value: Value) -> Result<Flow, Thrown> {
-        if let Some(table) = self.interception.unguarded(frame.thread(), object)
-            && self.write.set(frame.thread(), table, key, value)
+        if let Store::Raw(table) = self.interception.execute(frame, object, key, value)?
+            && !self.write.set(frame.thread(), table, key, value)
         {
-            return Ok(Flow::Normal);
+            self.refused.enter();
+            frame.at(self.interception.cases.site);
+            raw_set(frame.thread(), table, key, value)?;
         }
-        self.interception.store(frame, object, key, value)
+        Ok(Flow::Normal)
     }
 }

@@ -2,8 +2,8 @@
 //! loop over between any two passes.
 
 use perigord_runtime::{
-    Child, Cursor, ElementRead, Flow, Frame, Loop, LoopConditionProfile, Node, Operand, Paths, Statement, Tag, Thread,
-    Thrown, Value, Values, boundary, explode, partial,
+    BranchProfile, Child, Cursor, ElementRead, Flow, Frame, Loop, LoopConditionProfile, Node, Operand, Statement, Tag,
+    Thread, Thrown, Value, Values, boundary, explode, partial,
 };
 
 use super::calls::Invocation;
@@ -42,20 +42,14 @@ impl Statement for Until {
     }
 }
 
-const COUNTS: u16 = 1;
-const CONVERTS: u16 = 2;
-const STEPS_BY_FLOAT: u16 = 4;
-const SKIPPED: u16 = 8;
-const PARSES: u16 = 16;
-const REFUSED: u16 = 32;
-
 /// Its slots are the next value, the limit, the step and the variable. The first three are all integers or all floats.
 #[derive(Node)]
 pub(crate) struct NumericPass {
     pub(crate) slot: usize,
     /// The step if it is an integer constant, else 0.
     pub(crate) known_step: i64,
-    pub(crate) paths: Paths,
+    pub(crate) counts: BranchProfile,
+    pub(crate) steps_by_float: BranchProfile,
     pub(crate) goes_on: LoopConditionProfile,
     pub(crate) body: Child<dyn Statement>,
 }
@@ -67,10 +61,10 @@ impl Statement for NumericPass {
         let current = frame.get(self.slot);
         // The slots say which kind of loop this is. They may have been filled by code that knew more than this does.
         let is_float = if current.tag() == Tag::Float {
-            self.paths.enter(STEPS_BY_FLOAT);
+            self.steps_by_float.enter();
             true
         } else {
-            self.paths.enter(COUNTS);
+            self.counts.enter();
             false
         };
         let index = current.payload() as i64;
@@ -122,6 +116,10 @@ pub(crate) struct NumericFor {
     pub(crate) limit: Operand,
     pub(crate) step: Operand,
     pub(crate) site: u32,
+    pub(crate) skipped: BranchProfile,
+    pub(crate) converts: BranchProfile,
+    pub(crate) parses: BranchProfile,
+    pub(crate) refused: BranchProfile,
     pub(crate) passes: Loop<NumericPass>,
 }
 
@@ -138,7 +136,7 @@ impl Statement for NumericFor {
                 other => return Ok(other),
             }
         } else {
-            self.passes.body().paths.enter(SKIPPED);
+            self.skipped.enter();
         }
         frame.truncate(slot);
         Ok(Flow::Normal)
@@ -162,9 +160,8 @@ impl NumericFor {
 
     #[inline(never)]
     fn convert(&self, frame: &Frame, slot: usize) -> Result<Flow, Thrown> {
-        let paths = &self.passes.body().paths;
         let (start, limit, step) = (frame.get(slot), frame.get(slot + 1), frame.get(slot + 2));
-        paths.enter(CONVERTS);
+        self.converts.enter();
         if frame.thread().counts_work() {
             frame.work(self.site, text_length(start) + text_length(limit) + text_length(step))?;
         }
@@ -186,14 +183,14 @@ impl NumericFor {
             && let Some(step) = self.float(step)
             && step != 0.0
         {
-            paths.enter(STEPS_BY_FLOAT);
+            self.passes.body().steps_by_float.enter();
             frame.set(slot, Value::float(start));
             frame.set(slot + 1, Value::float(limit));
             frame.set(slot + 2, Value::float(step));
             let is_empty = if step > 0.0 { limit < start } else { start < limit };
             return Ok(if is_empty { Flow::Break } else { Flow::Normal });
         }
-        paths.enter(REFUSED);
+        self.refused.enter();
         frame.at(self.site);
         Err(refuse_bounds(frame.thread(), start, limit, step))
     }
@@ -202,7 +199,7 @@ impl NumericFor {
         if is_number(value) {
             return Some(value);
         }
-        self.passes.body().paths.enter(PARSES);
+        self.parses.enter();
         to_number(value)
     }
 
@@ -253,10 +250,6 @@ fn refuse_bounds(thread: &Thread, start: Value, limit: Value, step: Value) -> Th
     }
 }
 
-const TRAVERSES: u16 = 1;
-const INDEXES: u16 = 2;
-const CALLS: u16 = 4;
-
 /// In the slot of the closing value: the iterator is `next`, and the control slot holds a cursor instead of a key.
 const BY_CURSOR: Value = Value::NULL;
 
@@ -265,7 +258,9 @@ const BY_CURSOR: Value = Value::NULL;
 pub(crate) struct GenericPass {
     pub(crate) slot: usize,
     pub(crate) variables: usize,
-    pub(crate) paths: Paths,
+    pub(crate) traverses: BranchProfile,
+    pub(crate) indexes: BranchProfile,
+    pub(crate) calls: BranchProfile,
     pub(crate) goes_on: LoopConditionProfile,
     pub(crate) body: Child<dyn Statement>,
     pub(crate) elements: ElementRead,
@@ -293,13 +288,14 @@ impl GenericPass {
         let (state, control) = (frame.get(self.slot + 1), frame.get(self.slot + 2));
         // No other path can take a cursor, so no profile may skip this test.
         if frame.get(self.slot + 3).tag() == Tag::Null {
-            self.paths.enter(TRAVERSES);
+            self.traverses.enter();
             if let Some(table) = state.as_object() {
-                let entry = table.counted_entry_from(frame, self.invocation.site, Cursor(control.payload() as i64))?;
+                let entry =
+                    table.counted_entry_from(frame, self.invocation.cases.site, Cursor(control.payload() as i64))?;
                 return Ok(self.bind(frame, !entry.key.is_nil(), Value::int(entry.next.0), entry.key, entry.value));
             }
         }
-        if self.paths.has(INDEXES)
+        if self.indexes.is_entered()
             && frame.get(self.slot).is_identical(Value::function(lua(frame.thread()).ipairs_step))
             && let Some(table) = state.as_object()
             && let Some(previous) = control.as_int()
@@ -329,7 +325,7 @@ impl GenericPass {
 
     #[inline(never)]
     fn call_iterator(&self, frame: &Frame, state: Value, control: Value) -> Result<Flow, Thrown> {
-        self.paths.enter(CALLS);
+        self.calls.enter();
         frame.push(frame.get(self.slot));
         frame.push(state);
         frame.push(control);
@@ -357,19 +353,19 @@ pub(crate) struct GenericFor {
 #[partial]
 impl Statement for GenericFor {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        let (slot, lua, paths) = (frame.top(), lua(frame.thread()), &self.passes.body().paths);
+        let (slot, lua, pass) = (frame.top(), lua(frame.thread()), self.passes.body());
         self.state.push(frame)?;
         self.closer.open(frame)?;
         let iterator = frame.get(slot);
         if iterator.is_identical(Value::function(lua.ipairs_step)) {
-            paths.enter(INDEXES);
+            pass.indexes.enter();
         } else if iterator.is_identical(Value::function(lua.next))
             && frame.get(slot + 1).tag() == Tag::Object
             && frame.get(slot + 2).is_nil()
             && frame.get(slot + 3).is_nil()
             && !lua.hooks.are_active()
         {
-            paths.enter(TRAVERSES);
+            pass.traverses.enter();
             frame.set(slot + 2, Value::int(Cursor::START.0));
             frame.set(slot + 3, BY_CURSOR);
         }

@@ -1,23 +1,22 @@
 //! Finding and calling a metamethod through caches, so that it is inlined like any other function.
 
 use perigord_runtime::{
-    CallNode, Closure, FieldRead, Fields, Frame, Gc, Node, Part, Paths, Tag, Thread, Thrown, Value, Values,
-    in_interpreter, partial, unexpected,
+    BranchProfile, CallNode, ClassProfile, Closure, FieldRead, Frame, Gc, Node, Part, Thread, Thrown, Value, Values,
+    partial,
 };
 
 use crate::event::Event;
 use crate::semantics::{is_number, metatable};
-use crate::state::Lazy;
-
-const OF_TABLE: u16 = 1;
-const OF_STRING: u16 = 2;
-const OF_OTHER: u16 = 4;
-const OF_NUMBER: u16 = 8;
-const ON_THE_RIGHT: u16 = 16;
 
 #[derive(Node, Part)]
 pub(crate) struct Metamethod {
-    paths: Paths,
+    of_table: BranchProfile,
+    of_string: BranchProfile,
+    of_number: BranchProfile,
+    of_other: BranchProfile,
+    /// Each of those others keeps its metatable in another place, and a site seldom sees two of them.
+    other_class: ClassProfile,
+    on_the_right: BranchProfile,
     read: FieldRead,
     pub(super) call: CallNode,
 }
@@ -26,25 +25,23 @@ pub(crate) struct Metamethod {
 impl Metamethod {
     #[native]
     pub(super) fn new(thread: &Thread, event: Event, site: u32) -> Self {
-        Metamethod {
-            paths: Paths::default(),
-            read: FieldRead::new(event.key_string(thread)),
-            call: CallNode::new(site),
-        }
+        let ([of_table, of_string, of_number, of_other, on_the_right], other_class) = Default::default();
+        let (read, call) = (FieldRead::new(event.key_string(thread)), CallNode::new(site));
+        Metamethod { of_table, of_string, of_number, of_other, other_class, on_the_right, read, call }
     }
 
     /// The value's handler, or nil.
     #[inline]
     pub(super) fn of(&self, thread: &Thread, value: Value) -> Value {
         let found = if let Some(table) = value.as_object() {
-            self.paths.enter(OF_TABLE);
+            self.of_table.enter();
             table.class()
         } else if let Some(text) = value.as_str() {
-            self.paths.enter(OF_STRING);
+            self.of_string.enter();
             metatable(thread, Value::str(text))
         } else {
-            self.paths.enter(OF_OTHER);
-            metatable(thread, value)
+            self.of_other.enter();
+            metatable(thread, self.other_class.profile(thread, value))
         };
         match found {
             Some(found) => self.read.get_own(thread, found),
@@ -56,7 +53,7 @@ impl Metamethod {
     #[inline]
     pub(super) fn of_either(&self, thread: &Thread, left: Value, right: Value) -> Value {
         let handler = if is_number(left) {
-            self.paths.enter(OF_NUMBER);
+            self.of_number.enter();
             match metatable(thread, Value::int(0)) {
                 Some(numbers) => self.read.get_own(thread, numbers),
                 None => Value::NIL,
@@ -67,8 +64,15 @@ impl Metamethod {
         if !handler.is_nil() {
             return handler;
         }
-        self.paths.enter(ON_THE_RIGHT);
+        self.on_the_right.enter();
         self.of(thread, right)
+    }
+
+    /// Calls that handler, if it is a function.
+    #[inline(always)]
+    pub(super) fn try_either(&self, frame: &Frame, left: Value, right: Value) -> Result<Option<Value>, Thrown> {
+        let Some(handler) = self.of_either(frame.thread(), left, right).as_function() else { return Ok(None) };
+        Ok(Some(self.apply(frame, handler, left, right)?))
     }
 
     #[inline]
@@ -84,62 +88,5 @@ impl Metamethod {
         frame.push(left);
         frame.push(right);
         self.call.call(frame, window, handler, Values::NONE)
-    }
-}
-
-pub(super) const INTEGERS: u16 = 1;
-pub(super) const FLOATS: u16 = 2;
-pub(super) const INTEGER_AND_FLOAT: u16 = 4;
-pub(super) const FLOAT_AND_INTEGER: u16 = 8;
-pub(super) const STRINGS: u16 = 16;
-/// A case that no path of the node computes, which is mostly an error.
-const GENERAL: u16 = 32;
-
-/// The kinds of operand that an operator has seen.
-#[derive(Fields, Part)]
-pub(crate) struct Cases {
-    pub(super) seen: Paths,
-    event: Event,
-    pub(super) site: u32,
-    pub(super) metamethod: Lazy<Metamethod>,
-}
-
-#[partial]
-impl Cases {
-    #[native]
-    pub(crate) fn new(event: Event, site: u32) -> Self {
-        Cases { seen: Paths::default(), event, site, metamethod: Lazy::default() }
-    }
-
-    /// Comes before the general operation, when no known case applies.
-    #[inline(always)]
-    pub(super) fn miss(&self, frame: &Frame, left: Value, right: Value) {
-        if in_interpreter() || !self.seen.has(GENERAL) {
-            unexpected();
-            self.learn(frame.thread(), frame.function(), left, right);
-        }
-        frame.at(self.site);
-    }
-
-    #[boundary(allocates)]
-    #[cold]
-    fn learn(&self, thread: &Thread, owner: Gc<Closure>, left: Value, right: Value) {
-        let is_order = matches!(self.event, Event::Less | Event::LessEqual);
-        let case = match (left.tag(), right.tag()) {
-            _ if matches!(self.event, Event::Concat | Event::Length | Event::Equal) => None,
-            (Tag::Int, Tag::Int) => Some(INTEGERS),
-            (Tag::Float, Tag::Float) => Some(FLOATS),
-            (Tag::Int, Tag::Float) => Some(INTEGER_AND_FLOAT),
-            (Tag::Float, Tag::Int) => Some(FLOAT_AND_INTEGER),
-            (Tag::Str, Tag::Str) if is_order => Some(STRINGS),
-            _ => None,
-        };
-        match case {
-            Some(case) if !self.seen.has(case) => self.seen.enter(case),
-            None if self.metamethod.get().is_none() => {
-                self.metamethod.fill(thread, owner, || Metamethod::new(thread, self.event, self.site));
-            }
-            _ => self.seen.enter(GENERAL),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! The nodes that run Lua, one family in each file.
 //!
-//! A node computes the cases that it has seen by itself, and leaves all others to [`crate::semantics`]. Each records
-//! what it has seen in profiles, so that compiled code holds nothing else.
+//! An operator is a list of cases, from which `#[specialize]` makes both its node and the general form that the library
+//! calls. A node records the cases and the branches that it has needed, so that compiled code holds nothing else.
 //!
 //! A frame holds the function, the parameters, the extra arguments if the function takes any, a slot for the target of
 //! a backward `goto` if it has one, the locals in scope, and then operands. A captured local's slot holds its variable.

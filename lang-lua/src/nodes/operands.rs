@@ -1,8 +1,8 @@
 //! Evaluating several operands in order, while the earlier ones stay alive.
 
 use perigord_runtime::{
-    Expression, Fields, Frame, Node, Operand, Part, Paths, Slice, Thrown, Value, Values, explode, in_interpreter,
-    partial, transfer_to_interpreter,
+    BranchProfile, Expression, Fields, Frame, Node, Operand, Part, Reflect, Slice, Thrown, Value, Values, explode,
+    in_interpreter, partial, transfer_to_interpreter,
 };
 
 use crate::semantics::work::{SHORT_LIST, before_copying};
@@ -35,8 +35,28 @@ impl Pair {
     }
 }
 
-const VARIES: u16 = 1;
-const IS_LONG: u16 = 2;
+/// The operands of an operator. A unary one takes its operand twice, as its metamethod does.
+#[partial]
+pub(crate) trait Operands: Part + Reflect + 'static {
+    fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown>;
+}
+
+#[partial]
+impl Operands for Pair {
+    #[inline(always)]
+    fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown> {
+        self.evaluate_with(frame, &self.right)
+    }
+}
+
+#[partial]
+impl Operands for Operand {
+    #[inline(always)]
+    fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown> {
+        let value = self.evaluate(frame)?;
+        Ok((value, value))
+    }
+}
 
 /// A list of expressions, of which the last may give any number of values.
 #[derive(Fields, Part)]
@@ -44,7 +64,8 @@ pub(crate) struct List {
     pub(crate) fixed: Slice<Operand>,
     pub(crate) is_open: bool,
     /// Whether `last` has given other than one value, and whether very many.
-    pub(crate) varies: Paths,
+    pub(crate) varies: BranchProfile,
+    pub(crate) is_long: BranchProfile,
     pub(crate) last: Operand,
 }
 
@@ -60,16 +81,16 @@ impl List {
             return Ok(Values::NONE);
         }
         let rest = self.last.evaluate_all(frame)?;
-        if in_interpreter() || !self.varies.has(VARIES) {
+        if in_interpreter() || !self.varies.is_entered() {
             if rest.is_single() {
                 frame.push(rest.first());
                 return Ok(Values::NONE);
             }
             transfer_to_interpreter();
-            self.varies.enter(VARIES);
+            self.varies.enter();
         }
         if rest.len() > SHORT_LIST {
-            self.varies.enter(IS_LONG);
+            self.is_long.enter();
             before_copying(frame.thread(), rest)?;
         }
         Ok(rest)

@@ -1,36 +1,37 @@
 //! Concatenation and length.
 
 use perigord_runtime::{
-    BranchProfile, Expression, Frame, Node, Operand, Paths, Slice, Tag, Thrown, Value, Values, explode, partial,
+    BranchProfile, Expression, Frame, Gc, Node, Object, Operand, Slice, Str, Tag, Thread, Thrown, Value, Values,
+    explode, partial, specialize,
 };
 
-use super::metamethod::Cases;
+use super::metamethod::Metamethod;
 use super::operands::Pair;
-use crate::semantics::{concatenate, join, join_two, length};
+use crate::event::Event;
+use crate::inspect::Operation;
+use crate::semantics::{call_handler, concatenate, join, join_two, metamethod, operand_error};
 
 #[derive(Node)]
 pub(crate) struct ConcatTwo {
     pub(crate) operands: Pair,
-    pub(crate) joins: BranchProfile,
-    pub(crate) cases: Cases,
+    pub(crate) cases: ConcatCases,
 }
 
-#[partial]
-impl Expression for ConcatTwo {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        let (left, right) = self.operands.evaluate(frame)?;
-        let thread = frame.thread();
-        if left.tag() <= Tag::Str && right.tag() <= Tag::Str {
-            self.joins.enter();
-            if let Some(joined) = join_two(thread, left, right) {
-                return Ok(Value::str(joined));
-            }
-        } else if let Some(metamethod) = self.cases.metamethod.get()
-            && let Some(handler) = metamethod.of_either(thread, left, right).as_function()
-        {
-            return metamethod.apply(frame, handler, left, right);
-        }
-        self.cases.miss(frame, left, right);
+#[specialize(cases = ConcatCases, operands = self.operands.evaluate(frame)?, holds(site: u32), uncached = join)]
+impl ConcatTwo {
+    #[case(guard = left.tag() <= Tag::Str && right.tag() <= Tag::Str)]
+    fn texts(thread: &Thread, left: Value, right: Value) -> Option<Gc<Str>> {
+        join_two(thread, left, right)
+    }
+
+    #[case(rare, independent, guard = left.tag() > Tag::Str || right.tag() > Tag::Str)]
+    #[case(child(handler: Metamethod = Metamethod::new(thread, Event::Concat, self.cases.site)))]
+    fn metamethod(frame: &Frame, left: Value, right: Value, handler: &Metamethod) -> Result<Option<Value>, Thrown> {
+        handler.try_either(frame, left, right)
+    }
+
+    #[fallback]
+    fn others(thread: &Thread, left: Value, right: Value) -> Result<Value, Thrown> {
         concatenate(thread, Values::two(thread, left, right))
     }
 }
@@ -63,49 +64,42 @@ impl Expression for Concat {
     }
 }
 
-const OF_TABLE: u16 = 1;
-const OF_STRING: u16 = 2;
-
 #[derive(Node)]
 pub(crate) struct Length {
     pub(crate) operand: Operand,
-    pub(crate) paths: Paths,
-    pub(crate) cases: Cases,
+    pub(crate) cases: LengthCases,
 }
 
-#[partial]
-impl Expression for Length {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        let value = self.operand.evaluate(frame)?;
-        if let Some(table) = value.as_object() {
-            self.paths.enter(OF_TABLE);
-            if table.class().is_none() {
-                return Ok(Value::int(table.length() as i64));
-            }
-        } else if let Some(text) = value.as_str() {
-            self.paths.enter(OF_STRING);
-            return Ok(Value::int(text.len() as i64));
-        }
-        self.ask(frame, value)
-    }
-}
-
-#[partial]
+#[specialize(cases = LengthCases, children(operand), holds(site: u32), uncached = of)]
 impl Length {
-    #[inline(never)]
-    fn ask(&self, frame: &Frame, value: Value) -> Result<Value, Thrown> {
-        if let Some(metamethod) = self.cases.metamethod.get() {
-            let handler = metamethod.of(frame.thread(), value);
-            if let Some(handler) = handler.as_function() {
-                return metamethod.apply(frame, handler, value, value);
-            }
-            if handler.is_nil()
-                && let Some(table) = value.as_object()
-            {
-                return Ok(Value::int(table.length() as i64));
-            }
+    #[case]
+    fn table(table: Gc<Object>) -> Option<i64> {
+        if table.class().is_none() { Some(table.length() as i64) } else { None }
+    }
+
+    #[case]
+    fn string(text: Gc<Str>) -> i64 {
+        text.len() as i64
+    }
+
+    #[case(rare, child(len: Metamethod = Metamethod::new(thread, Event::Length, self.cases.site)))]
+    fn metamethod(frame: &Frame, value: Value, len: &Metamethod) -> Result<Option<Value>, Thrown> {
+        let handler = len.of(frame.thread(), value);
+        match (handler.as_function(), value.as_object()) {
+            (Some(handler), _) => Ok(Some(len.apply(frame, handler, value, value)?)),
+            (None, Some(table)) if handler.is_nil() => Ok(Some(Value::int(table.length() as i64))),
+            _ => Ok(None),
         }
-        self.cases.miss(frame, value, value);
-        length(frame.thread(), value)
+    }
+
+    #[fallback]
+    #[boundary]
+    fn others(thread: &Thread, value: Value) -> Result<Value, Thrown> {
+        let handler = metamethod(thread, value, Event::Length);
+        match value.as_object() {
+            _ if !handler.is_nil() => call_handler(thread, handler, &[value, value]),
+            Some(table) => Ok(Value::int(table.length() as i64)),
+            None => Err(operand_error(thread, "get length of", value, Operation::Event(Event::Length), Some(0))),
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! Equality and order of any values.
+//! Raw equality, and the comparisons that ask a metamethod.
 
-use perigord_runtime::{Tag, Thread, Thrown, Value, boundary, partial};
+use perigord_runtime::{Thread, Thrown, Value, boundary, partial};
 
 use super::operators::binary_handler;
 use super::{call_handler, runtime_error, type_name};
 use crate::event::Event;
-use crate::numeric::{self, Less, LessEqual, Order};
+use crate::numeric;
 use crate::state::Type;
 
 /// Equality without metamethods.
@@ -30,42 +30,21 @@ pub fn raw_equals(left: Value, right: Value) -> bool {
     false
 }
 
-/// `left == right`.
+/// `left == right`, for two tables or two host values that are not the same.
 #[boundary]
-pub fn equals(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
-    let same = raw_equals(left, right);
-    let kind = Type::of(left);
-    if same || kind != Type::of(right) || !matches!(kind, Type::Table | Type::Userdata) {
-        return Ok(same);
+pub(crate) fn equal_by_metamethod(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
+    if Type::of(left) == Type::Thread || Type::of(right) == Type::Thread {
+        return Ok(false);
     }
     ask(thread, Event::Equal, left, right).unwrap_or(Ok(false))
 }
 
-/// `left < right`.
+/// `<` or `<=`, unless of two numbers or two strings. Without `__le` the latter is `not (right < left)`, as in Lua 5.3.
 #[boundary]
-pub fn less_than(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
-    let answer = primitive::<Less>(left, right).map(Ok).or_else(|| ask(thread, Event::Less, left, right));
+pub(crate) fn order_by_metamethod(thread: &Thread, event: Event, left: Value, right: Value) -> Result<bool, Thrown> {
+    let converse = || Some(ask(thread, Event::Less, right, left)?.map(|greater| !greater));
+    let answer = ask(thread, event, left, right).or_else(|| (event == Event::LessEqual).then(converse)?);
     answer.unwrap_or_else(|| Err(order_error(thread, left, right)))
-}
-
-/// `left <= right`. Without `__le` it is `not (right < left)`, as in Lua 5.3.
-#[boundary]
-pub fn less_equal(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
-    (primitive::<LessEqual>(left, right).map(Ok))
-        .or_else(|| ask(thread, Event::LessEqual, left, right))
-        .or_else(|| Some(ask(thread, Event::Less, right, left)?.map(|greater| !greater)))
-        .unwrap_or_else(|| Err(order_error(thread, left, right)))
-}
-
-#[inline]
-fn primitive<O: Order>(left: Value, right: Value) -> Option<bool> {
-    Some(match (left.tag(), right.tag()) {
-        (Tag::Int, Tag::Int) => O::of_integers(left.as_int()?, right.as_int()?),
-        (Tag::Float, Tag::Float) => O::of_floats(left.as_float()?, right.as_float()?),
-        (Tag::Int, Tag::Float) => numeric::order_int_float::<O>(left.as_int()?, right.as_float()?),
-        (Tag::Float, Tag::Int) => numeric::order_float_int::<O>(left.as_float()?, right.as_int()?),
-        _ => O::of_integers(left.as_str()?.compare(right.as_str()?), 0),
-    })
 }
 
 fn ask(thread: &Thread, event: Event, left: Value, right: Value) -> Option<Result<bool, Thrown>> {

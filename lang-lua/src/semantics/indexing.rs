@@ -1,9 +1,9 @@
-//! Reading and writing by key, and length.
+//! Reading and writing by key.
 
-use perigord_runtime::{Gc, Object, Thread, Thrown, Value, boundary};
+use perigord_runtime::{Closure, Flat, Gc, Object, Thread, Thrown, Value, boundary, partial};
 
 use super::work::{count_work, text_length};
-use super::{call_handler, metamethod, operand_error, runtime_error};
+use super::{metamethod, operand_error, runtime_error};
 use crate::event::Event;
 use crate::inspect::Operation;
 
@@ -13,10 +13,35 @@ const MAX_DELEGATIONS: usize = 2000;
 /// How many `__index` tables one site follows through caches.
 pub(crate) const MAX_CACHED_DELEGATIONS: u8 = 4;
 
-/// Counts the lookup of a long key in a long chain. The first few tables are free, since a site's caches may pass them.
-#[inline]
-fn count_step(thread: &Thread, step: usize, key: Value) -> Result<(), Thrown> {
-    if step > MAX_CACHED_DELEGATIONS.into() { count_work(thread, text_length(key)) } else { Ok(()) }
+/// What an access does with a value that lacks the key, given its `__index` or its `__newindex`.
+#[derive(Clone, Copy, Flat)]
+#[flat(control)]
+pub(crate) enum Delegate {
+    /// It starts again with this table.
+    Table(Gc<Object>),
+    Function(Gc<Closure>),
+    /// The value is a table with no handler, so the access is raw.
+    Raw(Gc<Object>),
+    /// It starts again with the handler, or fails if that is nil.
+    Other,
+}
+
+#[partial]
+impl Delegate {
+    #[inline(always)]
+    pub(crate) fn of(object: Value, handler: Value) -> Delegate {
+        if let Some(table) = handler.as_object() {
+            Delegate::Table(table)
+        } else if let Some(function) = handler.as_function() {
+            Delegate::Function(function)
+        } else if handler.is_nil()
+            && let Some(table) = object.as_object()
+        {
+            Delegate::Raw(table)
+        } else {
+            Delegate::Other
+        }
+    }
 }
 
 /// `object[key]`.
@@ -25,47 +50,55 @@ pub fn index(thread: &Thread, object: Value, key: Value) -> Result<Value, Thrown
     index_after(thread, 0, object, key)
 }
 
-/// The rest of an access that has passed through `steps` tables.
+/// The rest of a read that has passed through `steps` tables.
 #[boundary]
-pub fn index_after(thread: &Thread, steps: usize, mut object: Value, key: Value) -> Result<Value, Thrown> {
-    for step in steps..MAX_DELEGATIONS {
-        count_step(thread, step, key)?;
-        let own = object.as_object().map(|table| table.get(key));
-        if let Some(value) = own.filter(|value| !value.is_nil()) {
-            return Ok(value);
-        }
-        let handler = metamethod(thread, object, Event::Index);
-        if handler.is_nil() {
-            let operand = (step == 0).then_some(0);
-            return own.ok_or_else(|| operand_error(thread, "index", object, Operation::Event(Event::Index), operand));
-        }
-        if handler.as_function().is_some() {
-            return call_handler(thread, handler, &[object, key]);
-        }
-        object = handler;
-    }
-    Err(runtime_error(thread, "'__index' chain too long; possible loop"))
+pub fn index_after(thread: &Thread, steps: usize, object: Value, key: Value) -> Result<Value, Thrown> {
+    Ok(match search(thread, Event::Index, steps, object, key)? {
+        (_, Err(own)) => own,
+        (object, Ok(handler)) => thread.call(handler, &[object, key])?.first(),
+    })
 }
 
 /// `object[key] = value`.
 #[boundary]
-pub fn set_index(thread: &Thread, mut object: Value, key: Value, value: Value) -> Result<(), Thrown> {
-    for step in 0..MAX_DELEGATIONS {
-        count_step(thread, step, key)?;
-        let handler = metamethod(thread, object, Event::NewIndex);
-        match object.as_object() {
-            Some(table) if handler.is_nil() || !table.get(key).is_nil() => return raw_set(thread, table, key, value),
-            None if handler.is_nil() => {
-                let operand = (step == 0).then_some(0);
-                return Err(operand_error(thread, "index", object, Operation::Event(Event::NewIndex), operand));
+pub fn set_index(thread: &Thread, object: Value, key: Value, value: Value) -> Result<(), Thrown> {
+    match search(thread, Event::NewIndex, 0, object, key)? {
+        (object, Err(_)) => raw_set(thread, object.as_object().expect("only a table has values"), key, value),
+        (object, Ok(handler)) => thread.call(handler, &[object, key, value]).map(drop),
+    }
+}
+
+/// Follows the handlers of `event` to where the access ends, and gives the function to call there, or else the
+/// table's own value.
+#[inline(always)]
+fn search(
+    thread: &Thread,
+    event: Event,
+    steps: usize,
+    mut object: Value,
+    key: Value,
+) -> Result<(Value, Result<Gc<Closure>, Value>), Thrown> {
+    for step in steps..MAX_DELEGATIONS {
+        // The first few tables are free, since a site's caches may pass them.
+        if step > MAX_CACHED_DELEGATIONS.into() {
+            count_work(thread, text_length(key))?;
+        }
+        // A write to a table with no metatable ends there, whatever the table holds.
+        let table = object.as_object().filter(|table| event == Event::Index || table.class().is_some());
+        if let Some(own) = table.map(|table| table.get(key)).filter(|own| !own.is_nil()) {
+            return Ok((object, Err(own)));
+        }
+        let handler = metamethod(thread, object, event);
+        match Delegate::of(object, handler) {
+            Delegate::Function(handler) => return Ok((object, Ok(handler))),
+            Delegate::Raw(_) => return Ok((object, Err(Value::NIL))),
+            Delegate::Other if handler.is_nil() => {
+                return Err(operand_error(thread, "index", object, Operation::Event(event), (step == 0).then_some(0)));
             }
-            _ if handler.as_function().is_some() => {
-                return call_handler(thread, handler, &[object, key, value]).map(drop);
-            }
-            _ => object = handler,
+            Delegate::Table(_) | Delegate::Other => object = handler,
         }
     }
-    Err(runtime_error(thread, "'__newindex' chain too long; possible loop"))
+    Err(runtime_error(thread, format!("'{}' chain too long; possible loop", event.key())))
 }
 
 /// Writes without metamethods, and refuses a key that is nil or NaN.
@@ -79,18 +112,4 @@ pub fn raw_set(thread: &Thread, table: Gc<Object>, key: Value, value: Value) -> 
     }
     table.set(thread, key, value);
     Ok(())
-}
-
-/// `#value`.
-#[boundary]
-pub fn length(thread: &Thread, value: Value) -> Result<Value, Thrown> {
-    if let Some(text) = value.as_str() {
-        return Ok(Value::int(text.len() as i64));
-    }
-    let handler = metamethod(thread, value, Event::Length);
-    match value.as_object() {
-        _ if !handler.is_nil() => call_handler(thread, handler, &[value, value]),
-        Some(table) => Ok(Value::int(table.length() as i64)),
-        None => Err(operand_error(thread, "get length of", value, Operation::Event(Event::Length), Some(0))),
-    }
 }

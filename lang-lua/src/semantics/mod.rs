@@ -1,4 +1,4 @@
-//! The meaning of Lua's operations in their most general form, for the library and for the rare paths of nodes.
+//! The rules that nodes and the library share: calls, errors, metamethods and coroutines.
 //!
 //! A function here that can fail can also run guest code and collect. It holds the values that it is given for as long
 //! as it needs them; what the caller needs afterwards, the caller holds.
@@ -18,20 +18,21 @@ pub(crate) mod work;
 
 pub use calls::{MAX_HOST_DEPTH, call, call_with, call_yieldable};
 pub(crate) use calls::{call_handler, callable, in_host};
-pub use comparison::{equals, less_equal, less_than, raw_equals};
+pub use comparison::raw_equals;
+pub(crate) use comparison::{equal_by_metamethod, order_by_metamethod};
 pub use coroutines::{close_coroutine, create_coroutine, is_yieldable, resume};
 pub(crate) use coroutines::{resume_for_host, unwind, wait_for_host, yield_, yield_node};
 pub use errors::{argument_type_name, bad_argument, error, position, raise, runtime_error, wrong_argument_type};
 pub(crate) use errors::{error_in_handler, operand_error};
-pub(crate) use indexing::MAX_CACHED_DELEGATIONS;
-pub use indexing::{index, index_after, length, raw_set, set_index};
+pub(crate) use indexing::{Delegate, MAX_CACHED_DELEGATIONS};
+pub use indexing::{index, index_after, raw_set, set_index};
 pub(crate) use iteration::{ipairs_step, ipairs_step_node, next, next_node};
 pub(crate) use lifecycle::{close_value, defer_close, finalize};
 pub use lifecycle::{set_warnings, warn};
 
 pub use metatables::{create_userdata, metamethod, metatable, set_metatable, type_name};
-pub use operators::{arithmetic, arithmetic_on_numbers, to_integer, to_number};
-pub(crate) use operators::{exact_integer, is_number};
+pub(crate) use operators::{Whole, arithmetic_by_metamethod, is_number};
+pub use operators::{to_integer, to_number};
 #[cfg(feature = "standalone")]
 pub(crate) use protection::finish_unwinding;
 pub use protection::protect;

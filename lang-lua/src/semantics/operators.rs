@@ -1,13 +1,13 @@
-//! Arithmetic and bitwise operations on any values. Strings take part through their metatable.
+//! What counts as a number, and what an operator does with other values.
 
-use perigord_runtime::{Tag, Thread, Thrown, Value, boundary, partial};
+use perigord_runtime::{Flat, FromValue, Tag, Thread, Thrown, Value, boundary, partial};
 
 use super::errors::operand_description;
 use super::{call_handler, metamethod, operand_error, runtime_error};
 use crate::event::Event;
 use crate::inspect::Operation;
 use crate::number::{self, Number};
-use crate::numeric::{self, Operator};
+use crate::numeric;
 
 /// The number that a value is, or that a string spells.
 #[boundary(pure)]
@@ -23,7 +23,7 @@ pub fn to_number(value: Value) -> Option<Value> {
 
 /// The integer that has the value of [`to_number`].
 pub fn to_integer(value: Value) -> Option<i64> {
-    exact_integer(to_number(value)?)
+    Some(Whole::from_value(to_number(value)?)?.0)
 }
 
 #[partial]
@@ -32,53 +32,29 @@ pub(crate) fn is_number(value: Value) -> bool {
     value.tag() == Tag::Int || value.tag() == Tag::Float
 }
 
+/// An integer, or a float that has an integer's value.
+#[derive(Clone, Copy, Flat)]
+pub(crate) struct Whole(pub(crate) i64);
+
 #[partial]
-#[inline]
-pub(crate) fn exact_integer(number: Value) -> Option<i64> {
-    match number.as_float() {
-        Some(float) => numeric::float_to_integer(float),
-        None => number.as_int(),
+impl FromValue for Whole {
+    #[inline]
+    fn from_value(number: Value) -> Option<Self> {
+        Some(Whole(match number.as_float() {
+            Some(float) => numeric::float_to_integer(float)?,
+            None => number.as_int()?,
+        }))
     }
 }
 
-fn apply<O: Operator>(left: Value, right: Value) -> Option<Value> {
-    let widen = |value: Value| value.as_float().or_else(|| Some(value.as_int()? as f64));
-    match (left.as_int(), right.as_int()) {
-        (Some(left), Some(right)) => O::on_integers(left, right),
-        _ if O::IS_BITWISE => O::on_integers(exact_integer(left)?, exact_integer(right)?),
-        _ => O::on_floats(widen(left)?, widen(right)?),
-    }
-}
-
-/// The result, unless an operand is no number or the operation is an error. A unary one takes its operand twice.
-#[boundary(pure)]
-pub fn arithmetic_on_numbers(event: Event, left: Value, right: Value) -> Option<Value> {
-    let operation = match event {
-        Event::Add => apply::<numeric::Add>,
-        Event::Subtract => apply::<numeric::Subtract>,
-        Event::Multiply => apply::<numeric::Multiply>,
-        Event::Modulo => apply::<numeric::Modulo>,
-        Event::Power => apply::<numeric::Power>,
-        Event::Divide => apply::<numeric::Divide>,
-        Event::FloorDivide => apply::<numeric::FloorDivide>,
-        Event::Negate => apply::<numeric::Negate>,
-        Event::BitAnd => apply::<numeric::BitAnd>,
-        Event::BitOr => apply::<numeric::BitOr>,
-        Event::BitXor => apply::<numeric::BitXor>,
-        Event::ShiftLeft => apply::<numeric::ShiftLeft>,
-        Event::ShiftRight => apply::<numeric::ShiftRight>,
-        Event::BitNot => apply::<numeric::BitNot>,
-        _ => return None,
-    };
-    operation(left, right)
-}
-
-/// The operator of an arithmetic or bitwise event. A unary one takes its operand twice.
+/// An arithmetic or bitwise operation that has no result on numbers. A unary one takes its operand twice.
 #[boundary]
-pub fn arithmetic(thread: &Thread, event: Event, left: Value, right: Value) -> Result<Value, Thrown> {
-    if let Some(result) = arithmetic_on_numbers(event, left, right) {
-        return Ok(result);
-    }
+pub(crate) fn arithmetic_by_metamethod(
+    thread: &Thread,
+    event: Event,
+    left: Value,
+    right: Value,
+) -> Result<Value, Thrown> {
     let both_numbers = is_number(left) && is_number(right);
     if both_numbers && !event.is_bitwise() {
         let message = if event == Event::Modulo { "attempt to perform 'n%0'" } else { "attempt to divide by zero" };
@@ -89,7 +65,7 @@ pub fn arithmetic(thread: &Thread, event: Event, left: Value, right: Value) -> R
     }
     let operation = Operation::Event(event);
     if both_numbers {
-        let name = operand_description(thread, operation, Some(usize::from(exact_integer(left).is_some())));
+        let name = operand_description(thread, operation, Some(usize::from(Whole::from_value(left).is_some())));
         return Err(runtime_error(thread, [b"number", &name[..], b" has no integer representation"].concat()));
     }
     let verb = if event.is_bitwise() { "perform bitwise operation on" } else { "perform arithmetic on" };

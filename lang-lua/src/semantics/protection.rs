@@ -5,13 +5,12 @@
 
 use perigord_runtime::host::Ended;
 use perigord_runtime::{
-    Arguments, BranchProfile, CallNode, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Value, Values,
-    boundary, partial, transfer_to_interpreter,
+    Arguments, BranchProfile, CallNode, Closure, Frame, Gc, Intrinsic, Node, Nodes, Tag, Thread, Thrown, Value, Values,
+    boundary, partial, specialize,
 };
 
 use super::{MAX_HOST_DEPTH, bad_argument, call_yieldable, close_value, runtime_error, wrong_argument_type};
 use crate::inspect::{IN_PCALL, IN_XPCALL};
-use crate::state::Lazy;
 use crate::state::lua;
 
 /// Closes what the error passed, and gives the last error that this raised in turn. Fails if the coroutine is itself
@@ -150,19 +149,40 @@ fn catch_for_host(thread: &Thread, thrown: Option<Thrown>, depth: u32) -> Ended 
     caught.map_or(Ended::Unwinding, Ended::Failed)
 }
 
+/// Starts a protected call, whose outer handler waits in `slot`. Gives the number of those that it is inside.
+#[partial]
+#[inline(always)]
+fn begin(frame: &Frame, slot: usize, handler: Value) -> u32 {
+    let control = &lua(frame.thread()).control;
+    frame.set(slot, control.handler.replace(handler));
+    control.protected_depth.replace(control.protected_depth.get() + 1)
+}
+
+/// Ends that call with its `results`, pops the slots from `slot` up, and gives what `pcall` returns.
+#[partial]
+#[inline(always)]
+fn end(frame: &Frame, slot: usize, depth: u32, succeeded: bool, results: Values) -> Values {
+    let control = &lua(frame.thread()).control;
+    control.handler.set(frame.get(slot));
+    control.protected_depth.set(depth);
+    frame.truncate(slot);
+    frame.push(Value::bool(succeeded));
+    Values::pop_with(frame, slot, results)
+}
+
 /// Calls the value in slot 1 with the slots from `first` up.
 fn protected_call(frame: &Frame, handler: Value, first: usize) -> Result<Values, Thrown> {
     let (thread, arguments) = (frame.thread(), Values::pop(frame, first));
-    let depth = &lua(thread).control.protected_depth;
-    let outer = depth.replace(depth.get() + 1);
-    let result = protect(thread, handler, || match outer {
-        ..MAX_HOST_DEPTH => call_yieldable(thread, frame.get(1), &[], arguments),
-        _ => Err(runtime_error(thread, "C stack overflow")),
-    })?;
-    depth.set(outer);
-    frame.truncate(1);
-    frame.push(Value::bool(result.is_ok()));
-    Ok(Values::pop_with(frame, 1, result.unwrap_or_else(Values::one)))
+    thread.with_frame(1, |held| {
+        held.push(Value::NIL);
+        let depth = begin(held, 0, handler);
+        let ending = match depth {
+            ..MAX_HOST_DEPTH => call_yieldable(thread, frame.get(1), &[], arguments),
+            _ => Err(runtime_error(thread, "C stack overflow")),
+        };
+        let results = ending.or_else(|thrown| catch_with_cleanup(thread, thrown).map(Values::one))?;
+        Ok(end(held, 0, depth, ending.is_ok(), results))
+    })
 }
 
 pub(crate) fn pcall(frame: &Frame) -> Result<Values, Thrown> {
@@ -180,11 +200,11 @@ pub(crate) fn xpcall(frame: &Frame) -> Result<Values, Thrown> {
 }
 
 pub(crate) fn pcall_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
-    nodes.add(ProtectedCall { mark: IN_PCALL, inner: Lazy::default() })
+    nodes.add(ProtectedCall { mark: IN_PCALL, cases: Default::default() })
 }
 
 pub(crate) fn xpcall_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
-    nodes.add(ProtectedCall { mark: IN_XPCALL, inner: Lazy::default() })
+    nodes.add(ProtectedCall { mark: IN_XPCALL, cases: Default::default() })
 }
 
 /// `pcall` or `xpcall` in its caller's frame, so that the callee can be inlined. A mark on the site makes a stack walk
@@ -192,7 +212,7 @@ pub(crate) fn xpcall_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {
 #[derive(Node)]
 struct ProtectedCall {
     mark: u32,
-    inner: Lazy<InnerCall>,
+    cases: ProtectedCases,
 }
 
 #[derive(Node)]
@@ -202,51 +222,36 @@ struct InnerCall {
     cleans_up: BranchProfile,
 }
 
-#[partial]
+#[specialize(cases = ProtectedCases, intrinsic)]
 impl ProtectedCall {
-    #[boundary(allocates)]
-    fn prepare(&self, thread: &Thread, caller: Gc<perigord_runtime::Closure>, site: u32) -> &'static InnerCall {
-        let site = site | self.mark;
-        self.inner.fill(thread, caller, || InnerCall { site, call: CallNode::new(site), cleans_up: Default::default() })
+    /// The slot of the last argument that is not passed on: the callee, or the handler.
+    #[inline(always)]
+    fn last_own(&self, arguments: Arguments) -> usize {
+        arguments.window() + if self.mark == IN_PCALL { 1 } else { 2 }
     }
-}
 
-#[partial]
-impl Intrinsic for ProtectedCall {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let (thread, window) = (frame.thread(), arguments.window());
-        let callee_slot = if self.mark == IN_PCALL { window + 1 } else { window + 2 };
-        if frame.top() <= callee_slot || arguments.site() & (IN_PCALL | IN_XPCALL) != 0 {
-            return Ok(Values::DECLINED);
-        }
-        let Some(callee) = frame.get(window + 1).as_function() else { return Ok(Values::DECLINED) };
-        let handler = if self.mark == IN_PCALL { Value::NIL } else { frame.get(callee_slot) };
-        if self.mark == IN_XPCALL && handler.tag() != Tag::Function {
-            return Ok(Values::DECLINED);
-        }
-        let inner = match self.inner.get() {
-            Some(inner) => inner,
-            None => {
-                transfer_to_interpreter();
-                self.prepare(thread, frame.function(), arguments.site())
-            }
-        };
+    #[case(guard = frame.top() > self.last_own(arguments) && arguments.site() & (IN_PCALL | IN_XPCALL) == 0)]
+    #[case(child(inner: InnerCall = {
+        let site = arguments.site() | self.mark;
+        InnerCall { site, call: CallNode::new(site), cleans_up: BranchProfile::default() }
+    }))]
+    fn function(
+        &self,
+        frame: &Frame,
+        arguments: Arguments,
+        callee: Gc<Closure>,
+        inner: &InnerCall,
+    ) -> Result<Values, Thrown> {
+        let (thread, window, callee_slot) = (frame.thread(), arguments.window(), self.last_own(arguments));
         let control = &lua(thread).control;
-        let depth = control.protected_depth.get();
-        if depth >= MAX_HOST_DEPTH {
+        let handler = if self.mark == IN_PCALL { Value::NIL } else { frame.get(callee_slot) };
+        if self.mark == IN_XPCALL && handler.tag() != Tag::Function || control.protected_depth.get() >= MAX_HOST_DEPTH {
             return Ok(Values::DECLINED);
         }
-        control.protected_depth.set(depth + 1);
         frame.set(callee_slot, Value::function(callee));
-        frame.set(window, control.handler.replace(handler));
+        let depth = begin(frame, window, handler);
         let thrown = match inner.call.call_all(frame, callee_slot, callee, arguments.rest()) {
-            Ok(results) => {
-                control.handler.set(frame.get(window));
-                control.protected_depth.set(depth);
-                frame.truncate(window);
-                frame.push(Value::TRUE);
-                return Ok(Values::pop_with(frame, window, results));
-            }
+            Ok(results) => return Ok(end(frame, window, depth, true, results)),
             Err(thrown) => thrown,
         };
         frame.truncate(window + 1);
@@ -257,9 +262,6 @@ impl Intrinsic for ProtectedCall {
         } else {
             thread.catch(thrown)
         };
-        control.handler.set(frame.get(window));
-        control.protected_depth.set(depth);
-        frame.truncate(window);
-        Ok(Values::two(thread, Value::FALSE, error))
+        Ok(end(frame, window, depth, false, Values::one(error)))
     }
 }

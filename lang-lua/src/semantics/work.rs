@@ -1,6 +1,6 @@
 //! What operations on long strings and lists count for towards the limits: see [`Thread::allows`].
 
-use perigord_runtime::{Frame, Thread, Thrown, Value, Values, boundary, partial};
+use perigord_runtime::{Frame, Gc, Str, Thread, Thrown, Value, Values, boundary, partial, transfer_to_interpreter};
 
 /// Whoever takes a list may copy it, with no safepoint. One that is longer than this goes through [`before_copying`].
 pub(crate) const SHORT_LIST: usize = 64;
@@ -29,6 +29,25 @@ pub(crate) fn equality_work(left: Value, right: Value) -> usize {
 pub(crate) fn count_key(frame: &Frame, site: u32, key: Value) -> Result<(), Thrown> {
     if frame.thread().counts_work() {
         return frame.work(site, text_length(key));
+    }
+    Ok(())
+}
+
+/// Comes before a case compares strings. In compiled code, the path that fails shrinks to a guard.
+#[partial]
+#[inline(always)]
+pub(crate) fn count_comparison(
+    thread: &Thread,
+    left: Gc<Str>,
+    right: Gc<Str>,
+    is_equality: bool,
+) -> Result<(), Thrown> {
+    if thread.counts_work()
+        && (!is_equality || left.len() == right.len())
+        && !thread.allows(left.len().min(right.len()))
+    {
+        transfer_to_interpreter();
+        return Err(thread.stopped());
     }
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 mod control;
 mod hooks;
-mod lazy;
 pub(crate) mod library;
 mod types;
 
@@ -13,7 +12,7 @@ use std::cell::Cell;
 pub(crate) use control::{Context, Control, Trampolines};
 pub use control::{Status, running, status};
 pub(crate) use hooks::{HookState, Hooks};
-pub(crate) use lazy::Lazy;
+
 use perigord_runtime::{
     CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, heap_type, partial,
 };

@@ -67,12 +67,14 @@ pub struct Case {
 }
 
 impl Case {
-    /// Removes the method's attribute, if it has one. `result` is the node's.
+    /// Removes the method's attributes, if it has any. `result` is the node's.
     pub fn take(method: &mut ImplItemFn, given: &[Named], result: &Type) -> Result<Option<Case>> {
         let marks =
             |attribute: &syn::Attribute| attribute.path().is_ident("case") || attribute.path().is_ident("fallback");
-        let Some(index) = method.attrs.iter().position(marks) else { return Ok(None) };
-        let attribute = method.attrs.remove(index);
+        let attributes: Vec<_> = method.attrs.extract_if(.., |attribute| marks(attribute)).collect();
+        if attributes.is_empty() {
+            return Ok(None);
+        }
         let declared = match &method.sig.output {
             ReturnType::Type(_, ty) => (**ty).clone(),
             ReturnType::Default => parse_quote!(()),
@@ -81,7 +83,7 @@ impl Case {
         let accepted = inside(success.unwrap_or(&declared), "Option").filter(|_| !is_named(result, "Option"));
         let mut case = Case {
             name: method.sig.ident.clone(),
-            is_fallback: attribute.path().is_ident("fallback"),
+            is_fallback: attributes.iter().any(|attribute| attribute.path().is_ident("fallback")),
             is_rare: false,
             is_independent: false,
             guard: None,
@@ -98,8 +100,8 @@ impl Case {
             can_decline: accepted.is_some(),
             output: accepted.or(success).unwrap_or(&declared).clone(),
         };
-        if !matches!(attribute.meta, Meta::Path(_)) {
-            case.read_arguments(&attribute)?;
+        for attribute in attributes.iter().filter(|attribute| !matches!(attribute.meta, Meta::Path(_))) {
+            case.read_arguments(attribute)?;
         }
         case.read_parameters(method, given);
         if case.is_fallback && (!case.is_total() || case.child.is_some() || case.is_independent) {

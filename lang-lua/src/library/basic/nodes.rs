@@ -1,17 +1,15 @@
 //! The basic functions that idiomatic Lua uses as if they were operators.
 
 use perigord_runtime::{Arguments, ClassCache, ElementRead, ElementWrite, FieldRead, Frame, Intrinsic, Node, Nodes};
-use perigord_runtime::{Fields, Gc, Object, Part, Paths, Tag, Thread, Thrown, Value, Values, partial};
+use perigord_runtime::{
+    BranchProfile, Closure, Fields, Gc, Object, Part, Str, Tag, Thread, Thrown, Value, Values, partial, specialize,
+};
 
 use crate::event::Event;
 use crate::library::builtin::Leaf;
 use crate::semantics::work::needs_counting;
-use crate::semantics::{metatable, raw_equals};
+use crate::semantics::{is_number, metatable, raw_equals};
 use crate::state::{Type, lua};
-
-const USUAL: u16 = 1;
-const OTHER: u16 = 2;
-const HAS_METATABLE: u16 = 4;
 
 #[derive(Default, Node)]
 pub struct Assert {}
@@ -26,38 +24,47 @@ impl Intrinsic for Assert {
     }
 }
 
-/// Each type has a path of its own, on which its name is a constant that folds with the comparison that follows.
+/// Each type has a case of its own, on which its name is a constant that folds with the comparison that follows.
 #[derive(Default, Node)]
 pub struct TypeOf {
-    paths: Paths,
+    cases: TypeOfCases,
 }
 
-#[partial]
+#[specialize(cases = TypeOfCases, intrinsic)]
 impl TypeOf {
-    #[inline(always)]
-    fn name(&self, thread: &Thread, of: Type) -> Values {
-        self.paths.enter(1u16 << (of as u16));
-        Values::one(Value::str(of.name_string(thread)))
+    #[case]
+    fn table(thread: &Thread, _: Gc<Object>) -> Gc<Str> {
+        Type::Table.name_string(thread)
     }
-}
 
-#[partial]
-impl Intrinsic for TypeOf {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let (thread, value) = (frame.thread(), arguments.get(frame, 0));
-        Ok(match value.tag() {
-            Tag::Object => self.name(thread, Type::Table),
-            Tag::Str => self.name(thread, Type::String),
-            Tag::Int | Tag::Float => self.name(thread, Type::Number),
-            Tag::Function => self.name(thread, Type::Function),
-            Tag::Bool => self.name(thread, Type::Boolean),
-            Tag::Nil if arguments.is_empty() => Values::DECLINED,
-            Tag::Nil => self.name(thread, Type::Nil),
-            _ => {
-                self.paths.enter(1u16 << (Type::Userdata as u16));
-                Values::one(Value::str(Type::of(value).name_string(thread)))
-            }
-        })
+    #[case]
+    fn string(thread: &Thread, _: Gc<Str>) -> Gc<Str> {
+        Type::String.name_string(thread)
+    }
+
+    #[case]
+    fn function(thread: &Thread, _: Gc<Closure>) -> Gc<Str> {
+        Type::Function.name_string(thread)
+    }
+
+    #[case]
+    fn boolean(thread: &Thread, _: bool) -> Gc<Str> {
+        Type::Boolean.name_string(thread)
+    }
+
+    #[case(independent, guard = is_number(_value))]
+    fn number(thread: &Thread, _value: Value) -> Gc<Str> {
+        Type::Number.name_string(thread)
+    }
+
+    #[case(independent, guard = _value.is_nil() && !arguments.is_empty())]
+    fn nil(thread: &Thread, _value: Value) -> Gc<Str> {
+        Type::Nil.name_string(thread)
+    }
+
+    #[case(rare, independent, guard = matches!(value.tag(), Tag::Host | Tag::Word))]
+    fn userdata_or_thread(thread: &Thread, value: Value) -> Gc<Str> {
+        Type::of(value).name_string(thread)
     }
 }
 
@@ -72,56 +79,56 @@ pub fn asks_for_count(selector: Value) -> bool {
 
 #[derive(Node)]
 pub struct Select {
-    paths: Paths,
+    cases: SelectCases,
     general: Leaf,
 }
 
 impl Default for Select {
     fn default() -> Self {
-        Select { paths: Paths::default(), general: Leaf::new(super::select, false) }
+        Select { cases: Default::default(), general: Leaf::new(super::select, false) }
     }
 }
 
-#[partial]
-impl Intrinsic for Select {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let selector = arguments.get(frame, 0);
-        if let Some(position) = selector.as_int()
-            && position > 0
-        {
-            self.paths.enter(USUAL);
-            return Ok(arguments.take_from(frame, 1).skip(frame.thread(), position as usize - 1));
-        }
-        if asks_for_count(selector) {
-            return Ok(Values::one(Value::int(arguments.len() as i64 - 1)));
-        }
-        self.paths.enter(OTHER);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = SelectCases, intrinsic)]
+impl Select {
+    #[case(guard = position > 0)]
+    fn from_position(frame: &Frame, arguments: Arguments, position: i64) -> Values {
+        arguments.take_from(frame, 1).skip(frame.thread(), position as usize - 1)
+    }
+
+    #[case(guard = asks_for_count(Value::str(_selector)))]
+    fn count(arguments: Arguments, _selector: Gc<Str>) -> i64 {
+        arguments.len() as i64 - 1
+    }
+
+    #[fallback(rare)]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
 #[derive(Node)]
 pub struct ToNumber {
-    paths: Paths,
+    cases: ToNumberCases,
     general: Leaf,
 }
 
 impl Default for ToNumber {
     fn default() -> Self {
-        ToNumber { paths: Paths::default(), general: Leaf::new(super::tonumber, false) }
+        ToNumber { cases: Default::default(), general: Leaf::new(super::tonumber, false) }
     }
 }
 
-#[partial]
-impl Intrinsic for ToNumber {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let value = arguments.get(frame, 0);
-        if arguments.len() == 1 && (value.tag() == Tag::Int || value.tag() == Tag::Float) {
-            self.paths.enter(USUAL);
-            return Ok(Values::one(value));
-        }
-        self.paths.enter(OTHER);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = ToNumberCases, intrinsic)]
+impl ToNumber {
+    #[case(guard = arguments.len() == 1 && is_number(value))]
+    fn number(value: Value) -> Value {
+        value
+    }
+
+    #[fallback]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
@@ -150,7 +157,7 @@ pub fn pairs(thread: &Thread, value: Value) -> Values {
 /// Reads one field of the metatables that a site sees.
 #[derive(Fields, Part)]
 struct Handler {
-    paths: Paths,
+    has_metatable: BranchProfile,
     field: FieldRead,
 }
 
@@ -158,13 +165,13 @@ struct Handler {
 impl Handler {
     #[native]
     fn new(nodes: Nodes, event: Event) -> Self {
-        Handler { paths: Paths::default(), field: FieldRead::new(event.key_string(nodes.thread())) }
+        Handler { has_metatable: BranchProfile::default(), field: FieldRead::new(event.key_string(nodes.thread())) }
     }
 
     #[inline(always)]
     fn of(&self, thread: &Thread, table: Gc<Object>) -> Value {
         let Some(metatable) = table.class() else { return Value::NIL };
-        self.paths.enter(HAS_METATABLE);
+        self.has_metatable.enter();
         self.field.get_own(thread, metatable)
     }
 }
@@ -193,14 +200,17 @@ impl Intrinsic for Pairs {
 
 #[derive(Node)]
 pub struct GetMetatable {
-    paths: Paths,
+    of_no_table: BranchProfile,
+    has_none: BranchProfile,
+    has_metatable: BranchProfile,
     shown: FieldRead,
 }
 
 impl GetMetatable {
     pub fn make(nodes: Nodes) -> &'static dyn Intrinsic {
         let shown = FieldRead::new(Event::Metatable.key_string(nodes.thread()));
-        nodes.add(GetMetatable { paths: Paths::default(), shown })
+        let [of_no_table, has_none, has_metatable] = Default::default();
+        nodes.add(GetMetatable { of_no_table, has_none, has_metatable, shown })
     }
 }
 
@@ -209,16 +219,16 @@ impl Intrinsic for GetMetatable {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
         let (thread, value) = (frame.thread(), arguments.get(frame, 0));
         if value.tag() != Tag::Object {
-            self.paths.enter(OTHER);
+            self.of_no_table.enter();
             if arguments.is_empty() {
                 return Ok(Values::DECLINED);
             }
         }
         let Some(found) = metatable(thread, value) else {
-            self.paths.enter(USUAL);
+            self.has_none.enter();
             return Ok(Values::one(Value::NIL));
         };
-        self.paths.enter(HAS_METATABLE);
+        self.has_metatable.enter();
         let shown = self.shown.get_own(thread, found);
         Ok(Values::one(if shown.is_nil() { Value::object(found) } else { shown }))
     }

@@ -8,6 +8,7 @@ use perigord_runtime::{Gc, Meter, Object, Tag, Thread, Value, Values, partial, s
 
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, number_value, one, work};
+use crate::nodes::comparison::less_than;
 use crate::number::{self, Number};
 use crate::semantics;
 use crate::semantics::work::text_length;
@@ -161,7 +162,7 @@ fn extreme(call: &Call, greatest: bool) -> Outcome {
     for &value in call.from(2) {
         work(&mut meter, text_length(best).min(text_length(value)))?;
         let (low, high) = if greatest { (best, value) } else { (value, best) };
-        if semantics::less_than(call.thread, low, high)? {
+        if less_than(call.thread, low, high)? {
             best = value;
         }
     }

@@ -1,178 +1,155 @@
 //! The `math` functions that compile to a few instructions, or to one pure call, when their arguments are numbers.
 
-use perigord_runtime::{Arguments, Frame, Intrinsic, Node, Part, Paths, Tag, Thrown, Value, Values, explode, partial};
+use perigord_runtime::{Arguments, Frame, Intrinsic, Node, Thrown, Value, Values, explode, partial, specialize};
 
 use crate::library::builtin::Leaf;
 use crate::numeric::float_to_integer;
 use crate::state::library::State;
 
-const INT: u16 = 1;
-const FLOAT: u16 = 2;
-const OTHER: u16 = 4;
-const MIXED: u16 = 8;
-
-#[partial]
-#[inline(always)]
-fn as_float(paths: &Paths, value: Value) -> Option<f64> {
-    if let Some(float) = value.as_float() {
-        paths.enter(FLOAT);
-        return Some(float);
-    }
-    let integer = value.as_int()?;
-    paths.enter(INT);
-    Some(integer as f64)
-}
-
-#[derive(Node, Part)]
+#[derive(Node)]
 pub struct Real {
     #[untraced]
     function: fn(f64) -> f64,
-    paths: Paths,
+    cases: RealCases,
 }
 
-#[partial]
+#[specialize(cases = RealCases, intrinsic)]
 impl Real {
     #[native]
     pub fn new(function: fn(f64) -> f64) -> Self {
-        Real { function, paths: Paths::default() }
+        Real { function, cases: Default::default() }
     }
 
+    #[case]
     #[boundary(pure)]
-    fn apply(&self, float: f64) -> f64 {
+    fn float(&self, float: f64) -> f64 {
         (self.function)(float)
     }
 
-    #[inline(always)]
-    fn run(&self, argument: Value) -> Values {
-        let Some(float) = as_float(&self.paths, argument) else { return Values::DECLINED };
-        Values::one(Value::float(self.apply(float)))
-    }
-}
-
-#[partial]
-impl Intrinsic for Real {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        Ok(self.run(arguments.get(frame, 0)))
+    #[case]
+    fn integer(&self, integer: i64) -> f64 {
+        self.float(integer as f64)
     }
 }
 
 #[derive(Node)]
 pub struct Log {
-    natural: Real,
-    with_base: Leaf,
+    cases: LogCases,
+    general: Leaf,
 }
 
+#[specialize(cases = LogCases, intrinsic)]
 impl Log {
+    #[native]
     pub fn new() -> Self {
-        Log { natural: Real::new(f64::ln), with_base: Leaf::new(super::log, false) }
+        Log { cases: Default::default(), general: Leaf::new(super::log, false) }
     }
-}
 
-#[partial]
-impl Intrinsic for Log {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        Ok(if arguments.len() == 1 {
-            self.natural.run(arguments.get(frame, 0))
-        } else {
-            self.with_base.run(frame, arguments)
-        })
+    #[case(guard = arguments.len() == 1)]
+    #[boundary(pure)]
+    fn float(float: f64) -> f64 {
+        float.ln()
+    }
+
+    #[case(guard = arguments.len() == 1)]
+    fn integer(integer: i64) -> f64 {
+        Self::float(integer as f64)
+    }
+
+    #[fallback]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
 #[derive(Default, Node)]
 pub struct Sqrt {
-    paths: Paths,
+    cases: SqrtCases,
 }
 
-#[partial]
-impl Intrinsic for Sqrt {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let Some(float) = as_float(&self.paths, arguments.get(frame, 0)) else { return Ok(Values::DECLINED) };
-        Ok(Values::one(Value::float(float.sqrt())))
+#[specialize(cases = SqrtCases, intrinsic)]
+impl Sqrt {
+    #[case]
+    fn float(float: f64) -> f64 {
+        float.sqrt()
+    }
+
+    #[case]
+    fn integer(integer: i64) -> f64 {
+        (integer as f64).sqrt()
     }
 }
 
 #[derive(Default, Node)]
 pub struct Abs {
-    paths: Paths,
+    cases: AbsCases,
 }
 
-#[partial]
-impl Intrinsic for Abs {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let value = arguments.get(frame, 0);
-        if let Some(integer) = value.as_int() {
-            self.paths.enter(INT);
-            return Ok(Values::one(Value::int(integer.unsigned_abs() as i64)));
-        }
-        let Some(float) = value.as_float() else { return Ok(Values::DECLINED) };
-        self.paths.enter(FLOAT);
-        Ok(Values::one(Value::float(float.abs())))
+#[specialize(cases = AbsCases, intrinsic)]
+impl Abs {
+    #[case]
+    fn integer(integer: i64) -> i64 {
+        integer.unsigned_abs() as i64
     }
-}
 
-/// The argument of a function that makes an integer of a float, or else the answer: an integer stays as it is.
-#[partial]
-#[inline(always)]
-fn float_to_convert(paths: &Paths, value: Value) -> Result<f64, Values> {
-    if value.tag() == Tag::Int {
-        paths.enter(INT);
-        return Err(Values::one(value));
+    #[case]
+    fn float(float: f64) -> f64 {
+        float.abs()
     }
-    let Some(float) = value.as_float() else { return Err(Values::DECLINED) };
-    paths.enter(FLOAT);
-    Ok(float)
 }
 
 #[derive(Node)]
 pub struct Round {
     up: bool,
-    paths: Paths,
+    cases: RoundCases,
 }
 
+#[specialize(cases = RoundCases, intrinsic)]
 impl Round {
+    #[native]
     pub fn new(up: bool) -> Self {
-        Round { up, paths: Paths::default() }
+        Round { up, cases: Default::default() }
     }
-}
 
-#[partial]
-impl Intrinsic for Round {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let float = match float_to_convert(&self.paths, arguments.get(frame, 0)) {
-            Ok(float) => float,
-            Err(answer) => return Ok(answer),
-        };
-        let Some(integer) = super::rounded(float, self.up).as_int() else { return Ok(Values::DECLINED) };
-        Ok(Values::one(Value::int(integer)))
+    #[case]
+    fn float(&self, float: f64) -> Option<i64> {
+        super::rounded(float, self.up).as_int()
+    }
+
+    #[case]
+    fn integer(integer: i64) -> i64 {
+        integer
     }
 }
 
 #[derive(Node)]
 pub struct Extreme {
     greatest: bool,
-    paths: Paths,
+    cases: ExtremeCases,
 }
 
-#[partial]
+/// Each case gives the later number only if it is strictly better.
+#[specialize(cases = ExtremeCases, result = Option<Value>)]
 impl Extreme {
     #[native]
     pub fn new(greatest: bool) -> Self {
-        Extreme { greatest, paths: Paths::default() }
+        Extreme { greatest, cases: Default::default() }
     }
 
-    /// The later number only if it is strictly better. None unless the two are numbers that compare as floats do.
-    #[inline(always)]
-    fn better(&self, best: Value, next: Value) -> Option<Value> {
-        if let (Some(best), Some(next)) = (best.as_int(), next.as_int()) {
-            self.paths.enter(INT);
-            return Some(Value::int(if self.greatest { best.max(next) } else { best.min(next) }));
-        }
-        if let (Some(best), Some(next)) = (best.as_float(), next.as_float()) {
-            self.paths.enter(FLOAT);
-            return Some(Value::float(if self.prefers(next, best) { next } else { best }));
-        }
-        self.paths.enter(MIXED);
+    #[case]
+    fn integers(&self, best: i64, next: i64) -> Option<Value> {
+        Some(Value::int(if self.greatest { best.max(next) } else { best.min(next) }))
+    }
+
+    #[case]
+    fn floats(&self, best: f64, next: f64) -> Option<Value> {
+        Some(Value::float(if self.prefers(next, best) { next } else { best }))
+    }
+
+    /// None unless the two are numbers that compare as floats do.
+    #[fallback]
+    #[inline]
+    fn mixed(&self, best: Value, next: Value) -> Option<Value> {
         Some(if self.prefers(exact_float(next)?, exact_float(best)?) { next } else { best })
     }
 
@@ -199,11 +176,11 @@ impl Intrinsic for Extreme {
         }
         let (mut best, rest) = (arguments.get(frame, 0), arguments.rest());
         for slot in explode(arguments.window() + 2..frame.top()) {
-            let Some(better) = self.better(best, frame.get(slot)) else { return Ok(Values::DECLINED) };
+            let Some(better) = self.execute(frame, best, frame.get(slot))? else { return Ok(Values::DECLINED) };
             best = better;
         }
         for index in explode(0..rest.len()) {
-            let Some(better) = self.better(best, rest.get(index)) else { return Ok(Values::DECLINED) };
+            let Some(better) = self.execute(frame, best, rest.get(index))? else { return Ok(Values::DECLINED) };
             best = better;
         }
         Ok(Values::one(best))
@@ -212,21 +189,24 @@ impl Intrinsic for Extreme {
 
 #[derive(Default, Node)]
 pub struct ToInteger {
-    paths: Paths,
+    cases: ToIntegerCases,
 }
 
-#[partial]
-impl Intrinsic for ToInteger {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let float = match float_to_convert(&self.paths, arguments.get(frame, 0)) {
-            Ok(float) => float,
-            Err(answer) => return Ok(answer),
-        };
-        if let Some(integer) = float_to_integer(float) {
-            return Ok(Values::one(Value::int(integer)));
-        }
-        self.paths.enter(OTHER);
-        Ok(Values::one(Value::NIL))
+#[specialize(cases = ToIntegerCases, intrinsic)]
+impl ToInteger {
+    #[case]
+    fn integer(integer: i64) -> i64 {
+        integer
+    }
+
+    #[case]
+    fn whole_float(float: f64) -> Option<i64> {
+        float_to_integer(float)
+    }
+
+    #[case]
+    fn other_float(_: f64) -> Value {
+        Value::NIL
     }
 }
 

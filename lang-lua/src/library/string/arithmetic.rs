@@ -5,25 +5,28 @@ use perigord_runtime::Tag;
 use crate::event::Event;
 use crate::library::builtin::{Builtin, builtin};
 use crate::library::call::{Call, Fault, Outcome, number_value, one};
+use crate::nodes::arithmetic::Arithmetic;
+use crate::nodes::operands::Pair;
+use crate::numeric::{self, Operator};
 use crate::semantics;
 use crate::state::Type;
 
 pub const METAMETHODS: &[Builtin] = &[
-    builtin!("__add", |call| operate(call, Event::Add)),
-    builtin!("__sub", |call| operate(call, Event::Subtract)),
-    builtin!("__mul", |call| operate(call, Event::Multiply)),
-    builtin!("__mod", |call| operate(call, Event::Modulo)),
-    builtin!("__pow", |call| operate(call, Event::Power)),
-    builtin!("__div", |call| operate(call, Event::Divide)),
-    builtin!("__idiv", |call| operate(call, Event::FloorDivide)),
-    builtin!("__unm", |call| operate(call, Event::Negate)),
+    builtin!("__add", operate::<numeric::Add>),
+    builtin!("__sub", operate::<numeric::Subtract>),
+    builtin!("__mul", operate::<numeric::Multiply>),
+    builtin!("__mod", operate::<numeric::Modulo>),
+    builtin!("__pow", operate::<numeric::Power>),
+    builtin!("__div", operate::<numeric::Divide>),
+    builtin!("__idiv", operate::<numeric::FloorDivide>),
+    builtin!("__unm", operate::<numeric::Negate>),
 ];
 
-fn operate(call: &Call, event: Event) -> Outcome {
-    let left = call.get(1);
+fn operate<O: Operator>(call: &Call) -> Outcome {
+    let (event, left) = (O::EVENT, call.get(1));
     let right = if event == Event::Negate { left } else { call.get(2) };
     if let (Some(left), Some(right)) = (call.to_number(left)?, call.to_number(right)?) {
-        return one(semantics::arithmetic(call.thread, event, number_value(left), number_value(right))?);
+        return one(Arithmetic::<O, Pair>::compute(call.thread, number_value(left), number_value(right))?);
     }
     let handler = semantics::metamethod(call.thread, right, event);
     if right.tag() == Tag::Str || handler.is_nil() {

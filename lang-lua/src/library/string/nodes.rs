@@ -1,16 +1,12 @@
 //! Scanners call `byte`, `sub` and `char` once for each character, so for one character these make no call at all.
 
 use perigord_runtime::{
-    Arguments, Frame, Gc, Intrinsic, Node, Paths, Str, Thread, Thrown, Value, Values, boundary, partial,
+    Arguments, Frame, Gc, Intrinsic, Node, Str, Thread, Thrown, Value, Values, boundary, partial, specialize,
 };
 
 use super::matching::{find_without_frame, match_without_frame};
 use super::{end_offset, start_offset};
 use crate::library::builtin::Leaf;
-
-const ONE_BYTE: u16 = 1;
-const OTHER: u16 = 2;
-const NO_BYTE: u16 = 4;
 
 #[derive(Default, Node)]
 pub struct Len {}
@@ -23,96 +19,85 @@ impl Intrinsic for Len {
     }
 }
 
-/// An optional integer argument; none if it is something else.
+/// The position of the one byte that `string.byte` is asked for, or else 0.
 #[partial]
 #[inline(always)]
-fn integer_or(value: Value, default: i64) -> Option<i64> {
-    if value.is_nil() { Some(default) } else { value.as_int() }
+fn only_position(first: Option<i64>, last: Option<i64>) -> i64 {
+    let position = first.unwrap_or(1);
+    if last.unwrap_or(position) == position { position } else { 0 }
 }
 
 #[derive(Node)]
 pub struct Byte {
-    paths: Paths,
+    cases: ByteCases,
     general: Leaf,
 }
 
 impl Default for Byte {
     fn default() -> Self {
-        Byte { paths: Paths::default(), general: Leaf::new(super::byte, false) }
+        Byte { cases: Default::default(), general: Leaf::new(super::byte, false) }
     }
 }
 
-#[partial]
-impl Intrinsic for Byte {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        if let Some(string) = arguments.get(frame, 0).as_str()
-            && let Some(position) = integer_or(arguments.get(frame, 1), 1)
-            && let Some(last) = integer_or(arguments.get(frame, 2), position)
-            && last == position
-        {
-            if let Some(byte) = string.byte((position as usize).wrapping_sub(1)) {
-                self.paths.enter(ONE_BYTE);
-                return Ok(Values::one(Value::int(byte as i64)));
-            }
-            if position > 0 {
-                self.paths.enter(NO_BYTE);
-                return Ok(Values::NONE);
-            }
-        }
-        self.paths.enter(OTHER);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = ByteCases, intrinsic)]
+impl Byte {
+    #[case]
+    fn one_byte(string: Gc<Str>, first: Option<i64>, last: Option<i64>) -> Option<i64> {
+        Some(string.byte((only_position(first, last) as usize).wrapping_sub(1))? as i64)
+    }
+
+    #[case(rare, independent, guard = only_position(_first, _last) > _string.len() as i64)]
+    fn past_the_end(_string: Gc<Str>, _first: Option<i64>, _last: Option<i64>) {}
+
+    #[fallback]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
 #[derive(Node)]
 pub struct Char {
-    paths: Paths,
+    cases: CharCases,
     general: Leaf,
 }
 
 impl Default for Char {
     fn default() -> Self {
-        Char { paths: Paths::default(), general: Leaf::new(super::char, false) }
+        Char { cases: Default::default(), general: Leaf::new(super::char, false) }
     }
 }
 
-#[partial]
-impl Intrinsic for Char {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        if arguments.len() == 1
-            && let Some(code) = arguments.get(frame, 0).as_int()
-            && (code as u64) < 256
-        {
-            self.paths.enter(ONE_BYTE);
-            return Ok(Values::one(Value::str(Str::of_byte(frame.thread(), code as u8))));
-        }
-        self.paths.enter(OTHER);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = CharCases, intrinsic)]
+impl Char {
+    #[case(guard = arguments.len() == 1 && (code as u64) < 256)]
+    fn one_byte(thread: &Thread, code: i64) -> Gc<Str> {
+        Str::of_byte(thread, code as u8)
+    }
+
+    #[fallback(rare)]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
 #[derive(Default, Node)]
 pub struct Sub {
-    paths: Paths,
+    cases: SubCases,
 }
 
-#[partial]
-impl Intrinsic for Sub {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let Some(string) = arguments.get(frame, 0).as_str() else { return Ok(Values::DECLINED) };
-        let Some(first) = arguments.get(frame, 1).as_int() else { return Ok(Values::DECLINED) };
-        let Some(last) = integer_or(arguments.get(frame, 2), -1) else { return Ok(Values::DECLINED) };
-        if first == last
-            && let Some(byte) = string.byte((first as usize).wrapping_sub(1))
-        {
-            self.paths.enter(ONE_BYTE);
-            return Ok(Values::one(Value::str(Str::of_byte(frame.thread(), byte))));
-        }
-        self.paths.enter(OTHER);
-        let (start, end) = (start_offset(first, string.len()), end_offset(last, string.len()));
-        match slice(frame.thread(), string, start, end) {
-            Some(part) => Ok(Values::one(Value::str(part))),
-            None => Ok(Values::DECLINED),
+#[specialize(cases = SubCases, intrinsic)]
+impl Sub {
+    #[case(guard = first == _last)]
+    fn one_byte(thread: &Thread, string: Gc<Str>, first: i64, _last: i64) -> Option<Gc<Str>> {
+        Some(Str::of_byte(thread, string.byte((first as usize).wrapping_sub(1))?))
+    }
+
+    #[case]
+    fn part(thread: &Thread, string: Gc<Str>, first: i64, last: Option<i64>) -> Values {
+        let (start, end) = (start_offset(first, string.len()), end_offset(last.unwrap_or(-1), string.len()));
+        match slice(thread, string, start, end) {
+            Some(part) => Values::one(Value::str(part)),
+            None => Values::DECLINED,
         }
     }
 }
@@ -126,25 +111,31 @@ fn slice(thread: &Thread, string: Gc<Str>, start: usize, end: usize) -> Option<G
 /// `find` or `match`. Scanners try many patterns at each token, so the arguments are checked here, where that folds.
 #[derive(Node)]
 pub struct Search {
+    cases: SearchCases,
     gives_positions: bool,
 }
 
+#[specialize(cases = SearchCases, intrinsic)]
 impl Search {
-    pub const FIND: Search = Search { gives_positions: true };
-    pub const MATCH: Search = Search { gives_positions: false };
-}
+    #[native]
+    pub fn new(gives_positions: bool) -> Self {
+        Search { gives_positions, cases: Default::default() }
+    }
 
-#[partial]
-impl Intrinsic for Search {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let Some(subject) = arguments.get(frame, 0).as_str() else { return Ok(Values::DECLINED) };
-        let Some(pattern) = arguments.get(frame, 1).as_str() else { return Ok(Values::DECLINED) };
-        let Some(position) = integer_or(arguments.get(frame, 2), 1) else { return Ok(Values::DECLINED) };
-        let (thread, from) = (frame.thread(), start_offset(position, subject.len()));
-        Ok(if self.gives_positions {
-            find_without_frame(thread, subject, pattern, from, arguments.get(frame, 3).is_truthy())
+    #[case]
+    fn strings(
+        &self,
+        thread: &Thread,
+        subject: Gc<Str>,
+        pattern: Gc<Str>,
+        position: Option<i64>,
+        is_plain: Value,
+    ) -> Values {
+        let from = start_offset(position.unwrap_or(1), subject.len());
+        if self.gives_positions {
+            find_without_frame(thread, subject, pattern, from, is_plain.is_truthy())
         } else {
             match_without_frame(thread, subject, pattern, from)
-        })
+        }
     }
 }

@@ -4,6 +4,7 @@ use perigord_runtime::{Gc, Meter, Object, Thread, Value, partial};
 
 use crate::event::Event;
 use crate::library::call::{Call, Fault, Outcome, ensure_allowed, work};
+use crate::nodes::strings::Length;
 use crate::number::Number;
 use crate::semantics::{self, metamethod};
 
@@ -60,7 +61,7 @@ impl<'a> List<'a> {
             _ => {
                 self.call.frame()?;
                 let length =
-                    self.call.to_number(semantics::length(self.call.thread, self.value)?)?.and_then(Number::to_integer);
+                    self.call.to_number(Length::of(self.call.thread, self.value)?)?.and_then(Number::to_integer);
                 length.ok_or_else(|| Fault::new("object length is not an integer"))
             }
         }

@@ -1,63 +1,58 @@
 //! A table used as a stack, or as a short list of arguments, needs no call in compiled code.
 
 use perigord_runtime::{Arguments, ElementRead, ElementWrite, Frame, Gc, Intrinsic, Node, Nodes, Object};
-use perigord_runtime::{ObjectSite, Paths, Str, Thread, Thrown, Value, Values, explode, partial};
+use perigord_runtime::{BranchProfile, ObjectSite, Str, Thread, Thrown, Value, Values, explode, partial, specialize};
 
 use super::list::has_own_length;
 use crate::library::builtin::Leaf;
 
-const AT_END: u16 = 1;
-const HAS_CLASS: u16 = 2;
-const GENERAL: u16 = 4;
-/// The first of the paths for lists of one, two and three values.
-const ONE_VALUE: u16 = 8;
-
-/// The table, if its length is its own and nothing intercepts writes.
+/// Whether the table's length is its own, and nothing intercepts writes.
 #[partial]
 #[inline(always)]
-fn stack(thread: &Thread, paths: &Paths, value: Value) -> Option<Gc<Object>> {
-    let table = value.as_object()?;
-    if table.class().is_some() {
-        paths.enter(HAS_CLASS);
-        if table.may_intercept() || !has_own_length(thread, table) {
-            return None;
-        }
+fn is_stack(thread: &Thread, has_metatable: &BranchProfile, table: Gc<Object>) -> bool {
+    if table.class().is_none() {
+        return true;
     }
-    Some(table)
+    has_metatable.enter();
+    !table.may_intercept() && has_own_length(thread, table)
 }
 
 #[derive(Node)]
 pub struct Insert {
-    paths: Paths,
+    cases: InsertCases,
+    has_metatable: BranchProfile,
     write: ElementWrite,
     general: Leaf,
 }
 
 impl Default for Insert {
     fn default() -> Self {
-        Insert { paths: Paths::default(), write: ElementWrite::default(), general: Leaf::new(super::insert, true) }
+        Insert {
+            cases: Default::default(),
+            has_metatable: Default::default(),
+            write: Default::default(),
+            general: Leaf::new(super::insert, true),
+        }
     }
 }
 
-#[partial]
-impl Intrinsic for Insert {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let thread = frame.thread();
-        if arguments.len() == 2
-            && let Some(table) = stack(thread, &self.paths, arguments.get(frame, 0))
-        {
-            self.paths.enter(AT_END);
-            self.write.set(thread, table, Value::int(table.length() as i64 + 1), arguments.get(frame, 1));
-            return Ok(Values::NONE);
-        }
-        self.paths.enter(GENERAL);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = InsertCases, intrinsic)]
+impl Insert {
+    #[case(guard = arguments.len() == 2 && is_stack(thread, &self.has_metatable, table))]
+    fn push(&self, thread: &Thread, table: Gc<Object>, value: Value) {
+        self.write.set(thread, table, Value::int(table.length() as i64 + 1), value);
+    }
+
+    #[fallback(rare)]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
 #[derive(Node)]
 pub struct Remove {
-    paths: Paths,
+    cases: RemoveCases,
+    has_metatable: BranchProfile,
     read: ElementRead,
     write: ElementWrite,
     general: Leaf,
@@ -65,27 +60,32 @@ pub struct Remove {
 
 impl Default for Remove {
     fn default() -> Self {
-        let (paths, read, write) = Default::default();
-        Remove { paths, read, write, general: Leaf::new(super::remove, true) }
+        Remove {
+            cases: Default::default(),
+            has_metatable: Default::default(),
+            read: Default::default(),
+            write: Default::default(),
+            general: Leaf::new(super::remove, true),
+        }
     }
 }
 
-#[partial]
-impl Intrinsic for Remove {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        let thread = frame.thread();
-        if arguments.len() == 1
-            && let Some(table) = stack(thread, &self.paths, arguments.get(frame, 0))
-            && table.length() != 0
-        {
-            self.paths.enter(AT_END);
-            let last = table.length() as i64;
-            let removed = self.read.get_int(table, last);
-            self.write.set(thread, table, Value::int(last), Value::NIL);
-            return Ok(Values::one(removed));
+#[specialize(cases = RemoveCases, intrinsic)]
+impl Remove {
+    #[case(guard = arguments.len() == 1 && is_stack(thread, &self.has_metatable, table))]
+    fn pop(&self, thread: &Thread, table: Gc<Object>) -> Option<Value> {
+        let last = table.length() as i64;
+        if last == 0 {
+            return None;
         }
-        self.paths.enter(GENERAL);
-        Ok(self.general.run(frame, arguments))
+        let removed = self.read.get_int(table, last);
+        self.write.set(thread, table, Value::int(last), Value::NIL);
+        Some(removed)
+    }
+
+    #[fallback(rare)]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }
 
@@ -118,42 +118,45 @@ impl Intrinsic for Pack {
     }
 }
 
+#[partial]
+#[inline(always)]
+fn is_list_of(length: usize, arguments: Arguments, table: Gc<Object>) -> bool {
+    arguments.len() == 1 && table.class().is_none() && table.length() == length
+}
+
 #[derive(Node)]
 pub struct Unpack {
-    paths: Paths,
+    cases: UnpackCases,
     read: ElementRead,
     general: Leaf,
 }
 
 impl Default for Unpack {
     fn default() -> Self {
-        Unpack { paths: Paths::default(), read: ElementRead::default(), general: Leaf::new(super::unpack, false) }
+        Unpack { cases: Default::default(), read: Default::default(), general: Leaf::new(super::unpack, false) }
     }
 }
 
-#[partial]
-impl Intrinsic for Unpack {
-    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        // A site that has seen long lists gains nothing from telling the short ones apart.
-        if !self.paths.has(GENERAL)
-            && arguments.len() == 1
-            && let Some(table) = arguments.get(frame, 0).as_object()
-            && table.class().is_none()
-        {
-            let (thread, length) = (frame.thread(), table.length());
-            if length == 1 {
-                self.paths.enter(ONE_VALUE);
-                return Ok(Values::one(self.read.get_int(table, 1)));
-            } else if length == 2 {
-                self.paths.enter(ONE_VALUE << 1);
-                return Ok(Values::two(thread, self.read.get_int(table, 1), self.read.get_int(table, 2)));
-            } else if length == 3 {
-                self.paths.enter(ONE_VALUE << 2);
-                let (first, second) = (self.read.get_int(table, 1), self.read.get_int(table, 2));
-                return Ok(Values::three(thread, first, second, self.read.get_int(table, 3)));
-            }
-        }
-        self.paths.enter(GENERAL);
-        Ok(self.general.run(frame, arguments))
+#[specialize(cases = UnpackCases, intrinsic)]
+impl Unpack {
+    #[case(guard = is_list_of(1, arguments, table))]
+    fn one(&self, table: Gc<Object>) -> Value {
+        self.read.get_int(table, 1)
+    }
+
+    #[case(guard = is_list_of(2, arguments, table))]
+    fn two(&self, thread: &Thread, table: Gc<Object>) -> Values {
+        Values::two(thread, self.read.get_int(table, 1), self.read.get_int(table, 2))
+    }
+
+    #[case(guard = is_list_of(3, arguments, table))]
+    fn three(&self, thread: &Thread, table: Gc<Object>) -> Values {
+        Values::three(thread, self.read.get_int(table, 1), self.read.get_int(table, 2), self.read.get_int(table, 3))
+    }
+
+    /// A site that has seen long lists gains nothing from telling the short ones apart.
+    #[case(replaces(one, two, three))]
+    fn general(&self, frame: &Frame, arguments: Arguments) -> Values {
+        self.general.run(frame, arguments)
     }
 }

@@ -8,6 +8,7 @@ use perigord_runtime::{CallNode, Closure, Frame, Gc, Meter, Object, Thread, Valu
 
 use super::list::{LENGTH, List, READ, WRITE};
 use crate::library::call::{Call, Fault, Outcome, ensure, work};
+use crate::nodes::comparison::less_than;
 use crate::semantics;
 use crate::system;
 
@@ -181,7 +182,7 @@ impl Sorter<'_> {
             }
             None => {
                 work(&mut self.meter.borrow_mut(), 1 + left.as_str().map_or(0, |text| text.len() / 64))?;
-                semantics::less_than(thread, left, right)?
+                less_than(thread, left, right)?
             }
         })
     }
