@@ -56,6 +56,16 @@ fn inspect_prints_the_same_tree_in_each_run() {
     assert_eq!(outcome.stderr.contains(blame), perigord::compiler().is_some(), "{}", outcome.stderr);
 }
 
+#[cfg(feature = "lua")]
+#[test]
+fn a_lua_operator_shows_its_name_and_its_cases() {
+    let sandbox = Sandbox::new().with("a.lua", "local function add(a, b)\n  return a + b\nend\nadd(1, 2) add(0.5, 0.5)");
+    let text = run(&sandbox, "--inspect --report=run.html lua a.lua").stderr;
+    assert!(text.contains("value: Add @2\n") && text.contains("cases = integers, floats\n"), "{text}");
+    let report = report_data(&sandbox).to_string();
+    assert!(report.contains("Add") && report.contains("integers, floats"), "{report}");
+}
+
 #[test]
 fn the_profiler_sees_interpreted_compiled_and_inlined_frames() {
     let sandbox = Sandbox::new().with("a.lox", SPINS);

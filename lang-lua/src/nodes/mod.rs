@@ -26,3 +26,20 @@ pub(crate) mod packed;
 pub(crate) mod strings;
 pub(crate) mod tables;
 pub(crate) mod variables;
+
+#[cfg(test)]
+mod tests {
+    use super::{arithmetic, comparison, indexing, strings};
+
+    #[test]
+    fn the_state_of_an_operator_is_two_words() {
+        let sizes = [
+            size_of::<arithmetic::ArithmeticCases>(),
+            size_of::<comparison::CompareCases>(),
+            size_of::<comparison::EqualCases>(),
+            size_of::<indexing::LookupCases<perigord_runtime::FieldRead>>(),
+            size_of::<strings::LengthCases>(),
+        ];
+        assert_eq!(sizes, [16; 5]);
+    }
+}
