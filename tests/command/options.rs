@@ -174,6 +174,27 @@ fn a_function_ends_up_compiled_however_many_of_its_paths_come_late() {
     }
 }
 
+#[cfg(feature = "lua")]
+#[test]
+fn cautious_code_goes_on_through_cases_that_it_was_compiled_without() {
+    let arms: String =
+        (0..60).map(|arm| format!("if op == {arm} then return math.abs(x * {arm}) + #t + t.n end\n")).collect();
+    let program = format!(
+        "local function f(op, x, t) {arms} end
+         local plain, sum = {{n = 1}}, 0
+         local proxy = setmetatable({{}}, {{__len = function() return 2 end, __index = function() return 3 end}})
+         for op = 0, 59 do for i = 1, 600 do f(op, i, plain) end end
+         for op = 0, 59 do for i = 1, 10 do sum = sum + f(op, -0.5, proxy) end end
+         print(sum)"
+    );
+    let options = "--engine.OSR=false --engine.MultiTier=false --engine.LastTierCompilationThreshold=2 \
+                   --engine.TraceCompilation --compiler.Inlining=false a.lua";
+    let words: Vec<_> = SYNC.split(' ').chain(options.split_whitespace()).collect();
+    let outcome = Sandbox::new().with("a.lua", program).run(&words);
+    assert_eq!(outcome.stdout, "11850.0\n");
+    assert!(outcome.stderr.matches("discarded f ").count() < 40, "{}", outcome.stderr);
+}
+
 #[test]
 fn inlining_is_traced_and_filtered() {
     let inlines = |options: &str| {
