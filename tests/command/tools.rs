@@ -59,7 +59,8 @@ fn inspect_prints_the_same_tree_in_each_run() {
 #[cfg(feature = "lua")]
 #[test]
 fn a_lua_operator_shows_its_name_and_its_cases() {
-    let sandbox = Sandbox::new().with("a.lua", "local function add(a, b)\n  return a + b\nend\nadd(1, 2) add(0.5, 0.5)");
+    let sandbox =
+        Sandbox::new().with("a.lua", "local function add(a, b)\n  return a + b\nend\nadd(1, 2) add(0.5, 0.5)");
     let text = run(&sandbox, "--inspect --report=run.html lua a.lua").stderr;
     assert!(text.contains("value: Add @2\n") && text.contains("cases = integers, floats\n"), "{text}");
     let report = report_data(&sandbox).to_string();
