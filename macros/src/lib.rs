@@ -165,8 +165,8 @@ pub fn part(input: TokenStream) -> TokenStream {
 }
 
 /// Shows the collector every field. One that it cannot see into is a compile error, unless it is marked `#[untraced]`,
-/// which promises that it holds no reference to the heap. On the type, that marks every field. With
-/// `#[untraced(bytes = self.size())]`, the memory that it owns counts towards the engine's limit.
+/// which promises that it holds no reference to the heap. On the type, that marks every field. An `OutsideBytes`
+/// beside it counts the memory that it owns towards the engine's limit.
 ///
 /// A destructor could follow a reference to an object that has gone, so `Drop` belongs on the type of such a field.
 #[proc_macro_derive(Trace, attributes(perigord, untraced))]

@@ -12,27 +12,12 @@ use syn::{Data, DeriveInput, Error, Field, Fields, Result, parse_quote};
 use crate::describe::Settings;
 use crate::partial::quiet;
 
-fn untraced(attributes: &[syn::Attribute]) -> Option<&syn::Attribute> {
-    attributes.iter().find(|attribute| attribute.path().is_ident("untraced"))
-}
-
 fn is_traced(input: &DeriveInput, field: &Field) -> bool {
-    untraced(&input.attrs).or(untraced(&field.attrs)).is_none()
-}
-
-/// The expression of each `#[untraced(bytes = …)]`.
-fn sizes(input: &DeriveInput) -> Result<Vec<syn::Expr>> {
-    let all = all_fields(input).into_iter().map(|field| &field.attrs).chain([&input.attrs]);
-    let mut sizes = Vec::new();
-    for attribute in
-        all.filter_map(|attributes| untraced(attributes)).filter(|it| !matches!(it.meta, syn::Meta::Path(_)))
-    {
-        attribute.parse_nested_meta(|meta| match meta.path.is_ident("bytes") {
-            true => meta.value()?.parse().map(|size| sizes.push(size)),
-            false => Err(meta.error("expected `bytes = …`")),
-        })?;
-    }
-    Ok(sizes)
+    !input
+        .attrs
+        .iter()
+        .chain(&field.attrs)
+        .any(|it| matches!(&it.meta, syn::Meta::Path(path) if path.is_ident("untraced")))
 }
 
 fn all_fields(input: &DeriveInput) -> Vec<&Field> {
@@ -119,9 +104,6 @@ fn visit(input: &DeriveInput, runtime: &syn::Path) -> Result<(TokenStream, Token
         (quote!(#runtime::Node), quote!(#runtime::Node::visit(self.0, __with))),
         (quote!(#runtime::Trace), quote!(__with.references(self.0))),
     ];
-    if let Some(size) = sizes(input)?.first() {
-        return Err(Error::new_spanned(size, "a node's memory is counted by `Nodes::charge`"));
-    }
     let parts = walk(input, &visitor, &actions)?;
     let fields = if let Data::Struct(structure) = &input.data { &structure.fields } else { &Fields::Unit };
     let words = fields.iter().filter(|field| field.ty.to_token_stream().to_string() == "u32");
@@ -165,8 +147,6 @@ pub fn trace(input: &DeriveInput) -> Result<TokenStream> {
     let runtime = Settings::read(&input.attrs)?.runtime;
     let tracer = quote!(&mut #runtime::Tracer);
     let body = walk(input, &tracer, &[(quote!(#runtime::Trace), quote!(#runtime::Trace::trace(self.0, __with)))])?;
-    let sizes = sizes(input)?;
-    let body = quote!(#(__with.count(#sizes);)* #body);
     let body = if crate::is_runtime() { quote!(__with.trusting_barriers(|__with| { #body })) } else { body };
     Ok(implement(input, quote!(#runtime::Trace), quote!(fn trace(&self, __with: #tracer) { let __name = ""; #body })))
 }

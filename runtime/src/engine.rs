@@ -1,7 +1,5 @@
 //! An engine: one heap, one language, and the code compiled for them.
 
-use std::mem::ManuallyDrop;
-
 use crate::core::statistics::Statistics;
 use crate::language::Language;
 use crate::options::Options;
@@ -28,7 +26,8 @@ impl<T: Send> Detached for T {}
 
 /// Owns a [`Thread`]. Dropping it frees the heap and the code, without running finalizers.
 pub struct Engine {
-    thread: ManuallyDrop<Box<Thread>>,
+    /// None only while it is dropped.
+    thread: Option<Box<Thread>>,
 }
 
 impl Engine {
@@ -47,7 +46,7 @@ impl Engine {
         let thread = Thread::new(options, compiler, !L::holds_every_local());
         thread.guest.set(language(&thread));
         thread.set_limits(thread.options.limits);
-        Engine { thread: ManuallyDrop::new(thread) }
+        Engine { thread: Some(thread) }
     }
 
     /// Runs `body` on the engine's own stack, where it may call guest code. The options' limits on time and steps hold for
@@ -60,24 +59,23 @@ impl Engine {
     #[doc(hidden)]
     #[inline]
     pub fn thread(&self) -> &Thread {
-        &self.thread
+        self.thread.as_ref().expect("the engine is alive")
     }
 
     /// The counts so far.
     pub fn statistics(&self) -> Statistics {
-        self.thread.statistics()
+        self.thread().statistics()
     }
 }
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        if !std::thread::panicking() && self.thread.collector().has_holders() {
+        if !std::thread::panicking() && self.thread().collector().has_holders() {
             self.run(|thread| {
                 thread.collector().doom_all_holders();
                 thread.collector().unwind_doomed();
             });
         }
-        // SAFETY: the thread is taken here and nowhere else.
-        unsafe { ManuallyDrop::take(&mut self.thread) }.drop_on_own_stack();
+        self.thread.take().into_iter().for_each(Thread::drop_on_own_stack);
     }
 }

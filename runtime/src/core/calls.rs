@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
-use perigord_method::raw::{self, stable};
+use perigord_method::raw::stable;
 
 use crate::core::assumption::Final;
 use crate::core::function::variable::Variable;
@@ -41,8 +41,7 @@ impl Default for Calls {
 impl Thread {
     #[inline(always)]
     pub(crate) fn unset_variable(&self) -> Gc<Variable> {
-        // SAFETY: it is set as the thread is made.
-        unsafe { raw::reinterpret::<Option<Gc<Variable>>, Gc<Variable>>(stable(&self.calls.unset_variable)) }
+        stable(&self.calls.unset_variable).expect("it is set as the thread is made")
     }
 
     /// Starts an error, which every node passes up with `?` until one takes it.

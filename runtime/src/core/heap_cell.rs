@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use perigord_macros::{Flat, boundary, partial};
+use perigord_macros::{Flat, partial};
 use perigord_method::{Flat, raw};
 
 use crate::core::directives::in_interpreter;
-use crate::heap::header::{Header, HeapType};
+use crate::heap::header::{HeapType, require_write};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::thread::Thread;
@@ -68,14 +68,6 @@ impl<T: Flat + Copy + Trace> HeapCell<T> {
     fn keep_content(&self, thread: &Thread) {
         thread.tenure(self);
     }
-}
-
-/// [`Header::require_write`], for partial code.
-#[boundary(reads)]
-#[inline(always)]
-pub(crate) fn require_write(object: usize) {
-    // SAFETY: callers pass the object that they are about to write.
-    unsafe { Header::at(object) }.require_write();
 }
 
 // SAFETY: it shows its content, and each store is followed by a barrier.

@@ -7,6 +7,7 @@ use perigord_method::{Reflect, raw};
 
 use crate::core::function::closure::Closure;
 use crate::core::function::variable::Variable;
+use crate::core::value_kinds::MAX_VALUE_KINDS;
 use crate::heap::header::{HeapType, is_instance};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
@@ -310,4 +311,18 @@ impl Tracer {
 // SAFETY: it shows every reference and every child that it holds.
 unsafe impl Trace for Tag {
     fn trace(&self, _: &mut Tracer) {}
+}
+
+#[partial]
+impl Value {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn of_kind<const KIND: usize>(bits: u64) -> Value {
+        let tag = const {
+            assert!(KIND < MAX_VALUE_KINDS, "a language has more than MAX_VALUE_KINDS kinds of value");
+            Tag::Own0 as u64 + KIND as u64
+        };
+        // SAFETY: the tag is one of those that take any payload.
+        unsafe { Value::from_parts(Tag::from_word(tag), bits) }
+    }
 }

@@ -1,25 +1,9 @@
 //! Kinds of value that a language declares for itself. Each has a tag of its own and 64 bits, and is not on the heap.
 
-use perigord_macros::partial;
-
-use crate::core::value::{Tag, Value};
+use crate::core::value::Tag;
 
 /// The most kinds that [`value_kinds!`](crate::value_kinds) takes.
 pub const MAX_VALUE_KINDS: usize = (Tag::Str as u64 - Tag::Own0 as u64) as usize;
-
-#[partial]
-impl Value {
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn of_kind<const KIND: usize>(bits: u64) -> Value {
-        let tag = const {
-            assert!(KIND < MAX_VALUE_KINDS, "a language has more than MAX_VALUE_KINDS kinds of value");
-            Tag::Own0 as u64 + KIND as u64
-        };
-        // SAFETY: the tag is one of those that take any payload.
-        unsafe { Value::from_parts(Tag::from_word(tag), bits) }
-    }
-}
 
 /// Declares all of a language's own kinds of value, in one place. Each is a struct around a `u64`, with
 /// [`FromValue`](crate::FromValue) and [`IntoValue`](crate::IntoValue), so a case can take and return it.

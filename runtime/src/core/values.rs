@@ -233,6 +233,21 @@ impl Values {
         Values(slot)
     }
 
+    /// The call of a tuple's first element, for the nearest caller to make.
+    #[inline(always)]
+    pub(crate) fn into_tail_call(self) -> Values {
+        assert!(self.0.tag() == Tag::Tuple);
+        // SAFETY: a tail call is a tuple under another tag.
+        Values(unsafe { Value::from_parts(Tag::TailCall, self.0.payload()) })
+    }
+
+    /// A number that passes where a call's results do, and is taken for none of them. It must not reach a slot.
+    #[inline(always)]
+    pub(crate) fn signal(number: u64) -> Values {
+        // SAFETY: nothing traces it, or reads it as an address.
+        Values(unsafe { Value::from_parts(Tag::Declined, number) })
+    }
+
     /// The two words in which a call returns.
     #[inline(always)]
     pub(crate) fn pack(result: Result<Values, Thrown>) -> Values {

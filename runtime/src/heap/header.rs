@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_graph::abi::UNREMEMBERED;
-use perigord_macros::{Fields, partial};
+use perigord_macros::{Fields, boundary, partial};
 use perigord_method::{Ceiling, Effects, Reflect, raw};
 
 use crate::heap::space::POISON;
@@ -155,4 +155,12 @@ pub(crate) unsafe fn is_instance<T: HeapType>(address: usize) -> bool {
     // SAFETY: the caller's promise. Only the bit that is masked off ever changes.
     let kind = unsafe { raw::load_immutable::<u32>(address + 4) };
     kind & !1 == T::INFO.kind()
+}
+
+/// [`Header::require_write`], for partial code.
+#[boundary(reads)]
+#[inline(always)]
+pub(crate) fn require_write(object: usize) {
+    // SAFETY: callers pass the object that they are about to write.
+    unsafe { Header::at(object) }.require_write();
 }

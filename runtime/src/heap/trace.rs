@@ -1,5 +1,6 @@
 //! Marking: how objects name what they refer to, and the work list that follows them.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -159,8 +160,8 @@ impl Tracer {
         if owners == 1 {
             return trace(self);
         }
-        if !self.shared.contains_key(&address) {
-            self.shared.insert(address, true);
+        if let Entry::Vacant(entry) = self.shared.entry(address) {
+            entry.insert(true);
             self.trusting_barriers(|tracer| {
                 tracer.met_bare_cell = false;
                 trace(tracer);

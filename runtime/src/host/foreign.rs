@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
 
 use perigord_macros::{Fields, Flat, partial};
 
@@ -15,7 +14,7 @@ use crate::heap_type;
 use crate::host::function::call_host;
 use crate::objects::object::Object;
 use crate::objects::string::Str;
-use crate::system::panics::{completes, drop_quietly};
+use crate::system::panics::{Quiet, completes};
 use crate::thread::Thread;
 
 /// An operation that a host's type can define. A language may have no way to ask for some.
@@ -112,7 +111,7 @@ pub trait ForeignData: Any {
 #[derive(Fields)]
 pub struct Foreign {
     class: Gc<ForeignClass>,
-    data: ManuallyDrop<Box<dyn ForeignData>>,
+    data: Quiet<Box<dyn ForeignData>>,
     /// As of the start of the last full collection.
     handles: RefCell<Vec<u32>>,
 }
@@ -171,7 +170,7 @@ impl Foreign {
 impl Foreign {
     pub fn new(thread: &Thread, class: Gc<ForeignClass>, data: Box<dyn ForeignData>) -> Gc<Foreign> {
         thread.charge(size_of_val(&*data));
-        let foreign = thread.alloc_boxed(Foreign { class, data: ManuallyDrop::new(data), handles: RefCell::default() });
+        let foreign = thread.alloc_boxed(Foreign { class, data: Quiet::new(data), handles: RefCell::default() });
         thread.handles().add_owner(foreign);
         foreign
     }
@@ -205,12 +204,5 @@ unsafe impl Trace for Foreign {
             let handles = unsafe { &*tracer.thread }.handles();
             self.for_each_handle(|handle| handles.get(handle).trace(tracer));
         }
-    }
-}
-
-impl Drop for Foreign {
-    fn drop(&mut self) {
-        // SAFETY: the data is dropped here and nowhere else.
-        drop_quietly(unsafe { ManuallyDrop::take(&mut self.data) });
     }
 }

@@ -1,7 +1,7 @@
 //! The host's functions. They are closures of one target, so they are cheap to make and can be collected. A call site
 //! passes the arguments straight to the host, with no activation in between.
 
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 
 use perigord_macros::{Fields, Node, partial};
@@ -20,7 +20,7 @@ use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
 use crate::objects::string::Str;
-use crate::system::panics::drop_quietly;
+use crate::system::panics::Quiet;
 use crate::thread::Thread;
 
 /// Rust code that a guest can call. It runs on a large stack, with its arguments held.
@@ -51,7 +51,7 @@ pub enum Failure {
 }
 
 #[derive(Fields)]
-struct HostFunction(ManuallyDrop<Rc<dyn Callback>>);
+struct HostFunction(Quiet<Rc<dyn Callback>>);
 heap_type!(HostFunction);
 
 // SAFETY: it shows every reference and every child that it holds.
@@ -61,17 +61,9 @@ unsafe impl Trace for HostFunction {
     }
 }
 
-impl Drop for HostFunction {
-    /// A panic in what the callback captured has been reported, and a collection cannot be unwound.
-    fn drop(&mut self) {
-        // SAFETY: the callback is dropped here and nowhere else.
-        drop_quietly(unsafe { ManuallyDrop::take(&mut self.0) });
-    }
-}
-
 pub fn host_function(thread: &Thread, callback: Rc<dyn Callback>) -> Gc<Closure> {
     thread.charge(size_of_val(&*callback));
-    let body = Value::host(thread.alloc_boxed(HostFunction(ManuallyDrop::new(callback))));
+    let body = Value::host(thread.alloc_boxed(HostFunction(Quiet::new(callback))));
     let closure = Closure::new(thread, thread.shared_code().host_function);
     closure.initialize(0, Variable::constant(thread, body));
     closure
@@ -231,7 +223,7 @@ impl HostCall {
         let returned = thread.on_guarded_stack(Values::THROWN, || callback.call(thread, arguments, false));
         // The last count runs the host's destructors, which is for a collection to do.
         if Rc::strong_count(&callback) == 1 {
-            thread.alloc_boxed(HostFunction(ManuallyDrop::new(callback)));
+            thread.alloc_boxed(HostFunction(Quiet::new(callback)));
         } else {
             drop(callback);
         }

@@ -27,7 +27,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::core::coroutine::Coroutine;
 use crate::core::frame::TAIL_CALLING;
 use crate::core::function::target::CallTarget;
 use crate::core::hooks::Observed;
@@ -38,7 +37,6 @@ use crate::options::Options;
 use crate::system::alarm::Alarm;
 use crate::system::requests::Request;
 use crate::thread::Thread;
-use crate::tiers::activations::Activation;
 
 pub use perigord_graph::Graph;
 
@@ -235,14 +233,6 @@ impl Thread {
     /// The engine's observer of this type.
     pub fn observer<O: Observer>(&self) -> Option<&O> {
         self.observers.all.iter().find_map(|observer| (&**observer as &dyn Any).downcast_ref())
-    }
-
-    /// The activations of the running stack, then those of each stack that waits for it, newest first.
-    pub fn all_activations(&self) -> impl Iterator<Item = Activation<'_>> {
-        let coroutines = self.resumers();
-        // SAFETY: a coroutine that is running, or waits for one that is, is a root until guest code runs again.
-        let stacks = coroutines.map(|coroutine| unsafe { &*std::ptr::from_ref::<Coroutine>(&*coroutine) });
-        stacks.flat_map(|coroutine| coroutine.activations(self)).chain(self.main_activations())
     }
 
     pub(crate) fn start_observers(&mut self) {

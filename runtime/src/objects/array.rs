@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 
-use perigord_macros::{Fields, Part, partial};
+use perigord_macros::{Fields, Flat, Part, partial};
 use perigord_method::raw::stable;
 
 use crate::core::directives::{in_interpreter, unexpected, with_probability};
-use crate::core::heap_cell::require_write;
 use crate::core::value::{Tag, Value};
-use crate::heap::header::HeapType;
+use crate::heap::header::require_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
@@ -28,8 +27,7 @@ use crate::thread::Thread;
 /// assert!(array.get(2).is_none() && !array.set(thread, 2, Value::TRUE));
 /// # });
 /// ```
-#[derive(Fields)]
-#[repr(C)]
+#[derive(Flat)]
 pub struct ValueArray {
     elements: Cell<Elements>,
 }
@@ -42,13 +40,7 @@ impl ValueArray {
     #[inline]
     pub fn with_capacity(thread: &Thread, capacity: usize) -> Gc<ValueArray> {
         assert!(capacity <= MAX_ELEMENTS, "an array has more than MAX_ELEMENTS elements");
-        let elements = Elements::new(thread, capacity);
-        // SAFETY: the memory is an array's, and its one field is set at once.
-        let array = unsafe {
-            Gc::<ValueArray>::from_address(thread.allocate_kind(<ValueArray as HeapType>::INFO.kind(), 16, 0))
-        };
-        array.elements.set(elements);
-        array
+        thread.alloc(ValueArray { elements: Cell::new(Elements::new(thread, capacity)) })
     }
 
     /// The number of elements.

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use perigord_macros::{Fields, partial};
 
 use crate::core::directives::with_probability;
-use crate::core::heap_cell::require_write;
 use crate::core::value::{Tag, Value};
+use crate::heap::header::require_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;

@@ -8,4 +8,3 @@ pub(crate) mod object;
 pub(crate) mod record;
 pub(crate) mod shared;
 pub(crate) mod string;
-pub(crate) mod values;

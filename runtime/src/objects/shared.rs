@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
-use perigord_method::raw::{self, stable};
+use perigord_method::raw::stable;
 
 use crate::core::hooks::Texts;
 use crate::core::value::Value;
@@ -76,8 +76,7 @@ impl Objects {
 impl Thread {
     #[inline(always)]
     pub(crate) fn empty_shape(&self) -> Gc<Shape> {
-        // SAFETY: it is set as the thread is made.
-        unsafe { raw::reinterpret::<Option<Gc<Shape>>, Gc<Shape>>(stable(&self.objects.empty_shape)) }
+        stable(&self.objects.empty_shape).expect("it is set as the thread is made")
     }
 
     #[inline(always)]

@@ -16,3 +16,27 @@ pub(crate) fn completes(body: impl FnOnce()) -> bool {
 pub fn drop_quietly<T>(value: T) {
     completes(|| drop(value));
 }
+
+/// A value of the host's, which is [dropped quietly](drop_quietly).
+pub(crate) struct Quiet<T>(Option<T>);
+
+impl<T> Quiet<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Quiet(Some(value))
+    }
+}
+
+impl<T> std::ops::Deref for Quiet<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is taken only as it is dropped")
+    }
+}
+
+impl<T> Drop for Quiet<T> {
+    fn drop(&mut self) {
+        drop_quietly(self.0.take());
+    }
+}

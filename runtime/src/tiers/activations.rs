@@ -223,3 +223,13 @@ impl Coroutine {
         thread.activations_of(&self.stack)
     }
 }
+
+impl Thread {
+    /// The activations of the running stack, then those of each stack that waits for it, newest first.
+    pub fn all_activations(&self) -> impl Iterator<Item = Activation<'_>> {
+        let coroutines = self.resumers();
+        // SAFETY: a coroutine that is running, or waits for one that is, is a root until guest code runs again.
+        let stacks = coroutines.map(|coroutine| unsafe { &*std::ptr::from_ref::<Coroutine>(&*coroutine) });
+        stacks.flat_map(|coroutine| coroutine.activations(self)).chain(self.main_activations())
+    }
+}

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
-use perigord_method::raw::{self, stable};
+use perigord_method::raw::stable;
 
 use crate::core::directives::{explode, in_interpreter, is_constant, is_profiling, unexpected, with_probability};
 use crate::core::frame::{Frame, TAIL_CALLING};
@@ -133,8 +133,7 @@ impl Seen {
     /// Only for an entry that has a target.
     #[inline(always)]
     fn code(&self) -> Gc<CallTarget> {
-        // SAFETY: it is set with the target, and is in the same unit.
-        unsafe { raw::reinterpret::<Option<Gc<CallTarget>>, Gc<CallTarget>>(self.code.get()) }
+        self.code.get().expect("it is set with the target, and lives as long")
     }
 
     #[inline(always)]
@@ -397,8 +396,7 @@ impl CallNode {
             call.initialize(index, frame.get(window + index));
         }
         frame.truncate(window);
-        // SAFETY: a tail call is a tuple under another tag.
-        Values(unsafe { Value::from_parts(Tag::TailCall, call.0.payload()) })
+        call.into_tail_call()
     }
 
     #[boundary(allocates)]

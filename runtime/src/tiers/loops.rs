@@ -197,8 +197,7 @@ pub(crate) fn run_loop(target: &CallTarget, node: &dyn Statement, frame: &Frame)
         Ok(Flow::Jump(label)) => label.0 + 1,
         Ok(_) => 0,
     };
-    // SAFETY: this tag is never traced, since only `unpack` sees it.
-    Values(unsafe { Value::from_parts(Tag::Declined, jump) })
+    Values::signal(jump)
 }
 
 pub(super) fn unpack(result: Values) -> Result<Flow, Thrown> {

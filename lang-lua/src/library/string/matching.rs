@@ -63,7 +63,7 @@ impl Patterns {
 fn compile(thread: &Thread, text: Gc<Str>, read: fn(&[u8]) -> Pattern) -> Outcome<Rc<Pattern>> {
     ensure_room(thread, Pattern::most_bytes(text.len()))?;
     let pattern = read(text.bytes());
-    thread.charge(pattern.bytes());
+    pattern.charge(thread);
     Ok(Rc::new(pattern))
 }
 

@@ -68,7 +68,14 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
         }
     }
     let (steps, first) = plan(parser.items);
-    Pattern { steps, captures: parser.captures.into(), anchored, first, hopeless: Run::of(!first.bytes) }
+    Pattern {
+        steps,
+        captures: parser.captures.into(),
+        anchored,
+        first,
+        hopeless: Run::of(!first.bytes),
+        counted: Default::default(),
+    }
 }
 
 /// Walks backwards, so that each repetition knows what must follow it.

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use compile::{Lookahead, Step};
 use matcher::Matcher;
-use perigord_runtime::Meter;
+use perigord_runtime::{Meter, OutsideBytes, Thread, Trace};
 use set::Run;
 
 /// The most captures in one pattern, as in PUC Lua.
@@ -71,15 +71,19 @@ pub struct Captures {
     spans: [(usize, usize); MAX_CAPTURES],
 }
 
-#[derive(Debug, perigord_runtime::Trace)]
-#[untraced(bytes = self.bytes())]
+#[derive(Debug, Trace)]
 pub struct Pattern {
+    #[untraced]
     steps: Box<[Step]>,
+    #[untraced]
     captures: Box<[CaptureKind]>,
     anchored: bool,
+    #[untraced]
     first: Lookahead,
     /// The bytes at which no match starts.
+    #[untraced]
     hopeless: Run,
+    counted: OutsideBytes,
 }
 
 impl Pattern {
@@ -106,8 +110,9 @@ impl Pattern {
         2 * length * size_of::<Step>()
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.steps)
+    /// Counts it towards the limit on memory.
+    pub fn charge(&self, thread: &Thread) {
+        self.counted.set(thread, size_of::<Self>() + size_of_val(&*self.steps));
     }
 
     pub fn is_anchored(&self) -> bool {

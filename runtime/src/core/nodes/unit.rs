@@ -199,10 +199,8 @@ impl<'a> Nodes<'a> {
             node.visit(&mut Generalize);
         }
         // A young unit will be traced whole. An old one need not be traced again for one node.
-        if self.unit.header().is_old() {
-            if self.thread.tenure_finding_cells(&NodeReferences(node)) {
-                self.thread.wrote(self.unit);
-            }
+        if self.unit.header().is_old() && self.thread.tenure_finding_cells(&NodeReferences(node)) {
+            self.thread.wrote(self.unit);
         }
     }
 

@@ -19,6 +19,7 @@ use std::cell::Cell;
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
+use crate::core::convert::convert;
 use crate::core::directives::is_constant;
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, VALUE_SIZE, Value};
@@ -232,5 +233,37 @@ impl Object {
         if hash != HashPart::NONE {
             hash.trace(tracer);
         }
+    }
+}
+
+#[partial]
+impl Value {
+    /// The value of an object.
+    #[inline(always)]
+    pub fn object(value: Gc<Object>) -> Value {
+        // SAFETY: the tag goes with the type.
+        unsafe { Value::from_parts(Tag::Object, value.address() as u64) }
+    }
+
+    /// The object, if it is one.
+    #[inline(always)]
+    pub fn as_object(self) -> Option<Gc<Object>> {
+        self.as_reference::<Object>(Tag::Object)
+    }
+}
+
+convert!(Gc<Object>: object, as_object;);
+
+impl Object {
+    /// The key under which this one is stored.
+    #[inline(always)]
+    pub(super) fn own_key(&self, key: Value) -> Value {
+        if key.tag() != Tag::Float {
+            return key;
+        }
+        // SAFETY: the engine outlives its shapes.
+        let stored = (unsafe { &*self.shape.get().rules }.get().float_key)(key);
+        // Nothing holds a new object meanwhile.
+        if stored.is_reference() { key } else { stored }
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_macros::{Fields, Flat, Trace, partial};
-use perigord_method::raw::{self, stable};
+use perigord_method::raw::stable;
 
 use crate::core::assumption::Final;
 use crate::core::directives::{is_constant, unexpected, with_probability};
@@ -150,9 +150,7 @@ impl Property {
     #[inline(always)]
     pub(crate) fn cached(thread: &Thread, object: Gc<Object>, key: Gc<Str>) -> Gc<Property> {
         let shape = object.shape.get();
-        let slot = raw::address_of(&thread.objects.properties.entries[0]) + 8 * PropertyCache::slot(shape, key);
-        // SAFETY: the slot is within the table.
-        let entry = unsafe { raw::load::<PropertyCache, Option<Gc<Property>>>(slot) };
+        let entry = thread.objects.properties.entries[PropertyCache::slot(shape, key)].get();
         if with_probability(entry.is_some(), 0.999)
             && let Some(property) = entry
             && with_probability(property.shape == shape, 0.999)

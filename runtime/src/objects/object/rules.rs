@@ -1,6 +1,6 @@
 //! What a language decides about its objects.
 
-use crate::core::value::{Tag, Value};
+use crate::core::value::Value;
 use crate::heap::pointer::Gc;
 use crate::objects::object::Object;
 use crate::objects::object::elements::MAX_ELEMENTS;
@@ -42,18 +42,6 @@ impl Thread {
 }
 
 impl Object {
-    /// The key under which this one is stored.
-    #[inline(always)]
-    pub(super) fn own_key(&self, key: Value) -> Value {
-        if key.tag() != Tag::Float {
-            return key;
-        }
-        // SAFETY: the engine outlives its shapes.
-        let stored = (unsafe { &*self.shape.get().rules }.get().float_key)(key);
-        // Nothing holds a new object meanwhile.
-        if stored.is_reference() { key } else { stored }
-    }
-
     /// The number of elements that were [declared](Object::declare_elements), or that a constructor listed with a nil at
     /// the end. Otherwise 0.
     #[inline]

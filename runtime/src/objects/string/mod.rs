@@ -12,8 +12,10 @@ use std::hash::{BuildHasher, Hasher};
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
+use crate::core::convert::convert;
 use crate::core::directives::{is_constant, with_probability};
 use crate::core::kind::Kind;
+use crate::core::value::{Tag, Value};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::Tracer;
 use crate::system::process::HASH_KEY;
@@ -244,3 +246,21 @@ impl fmt::Display for Str {
         f.pad(&String::from_utf8_lossy(self.bytes()))
     }
 }
+
+#[partial]
+impl Value {
+    /// The value of a string.
+    #[inline(always)]
+    pub fn str(value: Gc<Str>) -> Value {
+        // SAFETY: the tag goes with the type.
+        unsafe { Value::from_parts(Tag::Str, value.address() as u64) }
+    }
+
+    /// The string, if it is one.
+    #[inline(always)]
+    pub fn as_str(self) -> Option<Gc<Str>> {
+        self.as_reference::<Str>(Tag::Str)
+    }
+}
+
+convert!(Gc<Str>: str, as_str;);
