@@ -132,6 +132,7 @@ impl Equal {
     }
 
     #[case(child(eq: Metamethod = Metamethod::new(thread, Event::Equal, self.cases.site)))]
+    #[inline(never)]
     fn metamethod(frame: &Frame, left: Gc<Object>, right: Gc<Object>, eq: &Metamethod) -> Result<Option<bool>, Thrown> {
         let (left, right) = (Value::object(left), Value::object(right));
         let handler = eq.of_either(frame.thread(), left, right);
@@ -141,18 +142,32 @@ impl Equal {
         }
     }
 
-    #[case(guard = is_number(left) && is_number(right))]
-    fn numbers(left: Value, right: Value) -> bool {
-        raw_equals(left, right)
-    }
-
-    #[case(guard = left.tag() != right.tag() || !matches!(left.tag(), Tag::Object | Tag::Host) || left.is_identical(right))]
+    #[case(independent, guard = is_identity_enough(left, right))]
     fn identities(left: Value, right: Value) -> bool {
         left.is_identical(right)
+    }
+
+    #[case(independent, guard = is_number(left) && is_number(right))]
+    #[case(guard = left.tag() == Tag::Float || right.tag() == Tag::Float)]
+    fn numbers(left: Value, right: Value) -> bool {
+        raw_equals(left, right)
     }
 
     #[fallback]
     fn others(thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
         equal_by_metamethod(thread, left, right)
+    }
+}
+
+/// Whether the two are equal only if they are identical, and no other case is meant for them.
+#[partial]
+#[inline(always)]
+fn is_identity_enough(left: Value, right: Value) -> bool {
+    if left.tag() != right.tag() {
+        !(is_number(left) && is_number(right))
+    } else if left.tag() == Tag::Host {
+        left.is_identical(right)
+    } else {
+        !matches!(left.tag(), Tag::Int | Tag::Float | Tag::Str | Tag::Object)
     }
 }

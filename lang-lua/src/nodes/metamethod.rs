@@ -69,13 +69,13 @@ impl Metamethod {
     }
 
     /// Calls that handler, if it is a function.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn try_either(&self, frame: &Frame, left: Value, right: Value) -> Result<Option<Value>, Thrown> {
         let Some(handler) = self.of_either(frame.thread(), left, right).as_function() else { return Ok(None) };
         Ok(Some(self.apply(frame, handler, left, right)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(
         &self,
         frame: &Frame,

@@ -2,7 +2,7 @@
 
 use perigord_runtime::{Arguments, ClassCache, ElementRead, ElementWrite, FieldRead, Frame, Intrinsic, Node, Nodes};
 use perigord_runtime::{
-    BranchProfile, Closure, Fields, Gc, Object, Part, Str, Tag, Thread, Thrown, Value, Values, partial, specialize,
+    BranchProfile, Fields, Gc, Object, Part, Str, Tag, Thread, Thrown, Value, Values, partial, specialize,
 };
 
 use crate::event::Event;
@@ -24,47 +24,39 @@ impl Intrinsic for Assert {
     }
 }
 
-/// Each type has a case of its own, on which its name is a constant that folds with the comparison that follows.
+/// Each type has a path of its own, on which its name is a constant that folds with the comparison that follows. The
+/// interpreter finds that path faster by one jump than it would by trying a case for each.
 #[derive(Default, Node)]
 pub struct TypeOf {
-    cases: TypeOfCases,
+    seen: [BranchProfile; Type::LightUserdata as usize + 1],
 }
 
-#[specialize(cases = TypeOfCases, intrinsic)]
+#[partial]
 impl TypeOf {
-    #[case]
-    fn table(thread: &Thread, _: Gc<Object>) -> Gc<Str> {
-        Type::Table.name_string(thread)
+    #[inline(always)]
+    fn name(&self, thread: &Thread, of: Type) -> Values {
+        self.seen[of as usize].enter();
+        Values::one(Value::str(of.name_string(thread)))
     }
+}
 
-    #[case]
-    fn string(thread: &Thread, _: Gc<Str>) -> Gc<Str> {
-        Type::String.name_string(thread)
-    }
-
-    #[case]
-    fn function(thread: &Thread, _: Gc<Closure>) -> Gc<Str> {
-        Type::Function.name_string(thread)
-    }
-
-    #[case]
-    fn boolean(thread: &Thread, _: bool) -> Gc<Str> {
-        Type::Boolean.name_string(thread)
-    }
-
-    #[case(independent, guard = is_number(_value))]
-    fn number(thread: &Thread, _value: Value) -> Gc<Str> {
-        Type::Number.name_string(thread)
-    }
-
-    #[case(independent, guard = _value.is_nil() && !arguments.is_empty())]
-    fn nil(thread: &Thread, _value: Value) -> Gc<Str> {
-        Type::Nil.name_string(thread)
-    }
-
-    #[case(rare, independent, guard = matches!(value.tag(), Tag::Host | Tag::Word))]
-    fn userdata_or_thread(thread: &Thread, value: Value) -> Gc<Str> {
-        Type::of(value).name_string(thread)
+#[partial]
+impl Intrinsic for TypeOf {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let (thread, value) = (frame.thread(), arguments.get(frame, 0));
+        Ok(match value.tag() {
+            Tag::Object => self.name(thread, Type::Table),
+            Tag::Str => self.name(thread, Type::String),
+            Tag::Int | Tag::Float => self.name(thread, Type::Number),
+            Tag::Function => self.name(thread, Type::Function),
+            Tag::Bool => self.name(thread, Type::Boolean),
+            Tag::Nil if arguments.is_empty() => Values::DECLINED,
+            Tag::Nil => self.name(thread, Type::Nil),
+            _ => {
+                self.seen[Type::Userdata as usize].enter();
+                Values::one(Value::str(Type::of(value).name_string(thread)))
+            }
+        })
     }
 }
 
