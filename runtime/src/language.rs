@@ -25,6 +25,16 @@ use crate::thread::Thread;
 /// safepoints. A borrow of what an object owns outside the heap, such as the items of its `Vec`, is such a reference too.
 ///
 /// If it is embedded with `perigord`'s feature `send`, its state and objects also share nothing with the thread that made them.
+///
+/// These duties are not checked in full either:
+///
+/// - Each boundary declares all of its effects. Many omissions panic, but not the use of a bare `Cell` or `RefCell`, nor a
+///   write under `allocates` to a young object that the boundary did not make.
+/// - Each capture of a closure is initialized at most once, before it is read, before the next safepoint, and on the same side
+///   of a boundary as `Closure::new`.
+/// - The result of `tail_call` is returned unread, and nothing runs between that call and the end of the function.
+/// - No function's tree is so deep that it overflows 8 MiB of native stack. The parser must limit nesting.
+/// - One engine sees the `value_kinds!` of only one crate.
 pub unsafe trait Language: Trace + Any {
     /// True promises more: that no reference is kept across a safepoint in a Rust local alone. The collector then ignores
     /// native stacks, so that no stale word on one keeps an object alive, and what is freed is the same in every run.

@@ -153,3 +153,116 @@ fn an_activation_does_not_outlive_its_coroutines_turn() {
         activation.target();
     });
 }
+
+#[test]
+fn only_the_newest_frame_grows() {
+    check_native("grows while a later one is in use", |frame| {
+        frame.thread().with_frame(1, |_| frame.push(Value::NIL));
+        Ok(Values::NONE)
+    });
+    check("more slots than a stack can hold", |thread| thread.with_frame(usize::MAX / 16, |_| ()));
+    engine("").run(|thread| {
+        thread.with_frame(1, |outer| {
+            thread.with_frame(1, |inner| inner.push(Value::NIL));
+            outer.push(Value::TRUE);
+            assert_eq!(outer.top(), 1);
+        });
+    });
+}
+
+#[boundary(allocates)]
+fn pushes(thread: &Thread, array: Gc<ValueArray>) {
+    array.push(thread, Value::NIL);
+}
+
+#[boundary(allocates)]
+fn inserts(thread: &Thread, map: Gc<ValueMap>) {
+    map.insert(thread, Value::NIL, Value::NIL);
+}
+
+#[test]
+fn changing_a_young_collection_is_a_write() {
+    check("changes an array or a map", |thread| pushes(thread, ValueArray::with_capacity(thread, 1)));
+    check("changes an array or a map", |thread| inserts(thread, ValueMap::new(thread)));
+}
+
+#[test]
+fn a_panic_says_what_is_missing() {
+    check("no key of this index", |thread| {
+        let site = ObjectSite::new(thread, &[Str::new(thread, "x")]);
+        site.initialize(thread, site.allocate(thread), 9, Value::NIL);
+    });
+    check("has no `Inspector`", |_| {
+        Engine::new(Default::default(), None, |_| crate::StackMachine).run(|thread| _ = inspect::function(thread, "f"));
+    });
+}
+
+/// These checks would slow the interpreter of a release build.
+#[cfg(debug_assertions)]
+mod with_debug_assertions {
+    use super::*;
+
+    fn closure(thread: &Thread) -> Gc<Closure> {
+        let signature = Signature { captures: 1, captured_values: 1, ..taking(0) };
+        function(Nodes::new(thread, "test"), signature, Return(Operand::captured_value(0)))
+    }
+
+    #[boundary(writes)]
+    fn initializes(closure: Gc<Closure>) {
+        closure.initialize_value(0, Value::TRUE);
+    }
+
+    #[boundary(writes)]
+    fn makes(thread: &Thread, target: Gc<CallTarget>) -> Gc<Closure> {
+        let closure = Closure::new(thread, target);
+        initializes(closure);
+        closure
+    }
+
+    #[test]
+    fn a_closure_is_initialized_once_by_its_maker() {
+        check("a closure that it did not make", |thread| initializes(closure(thread)));
+        check("initialized twice", |thread| makes(thread, closure(thread).target()).initialize_value(0, Value::TRUE));
+        check("initialized twice", |thread| {
+            let closure = closure(thread);
+            (0..2).for_each(|_| closure.initialize(0, Variable::constant(thread, Value::NIL)));
+        });
+    }
+
+    #[derive(Flat, Trace)]
+    struct Boxed(HeapCell<Value>);
+    heap_type!(Boxed);
+
+    #[boundary(pure)]
+    fn reads(boxed: Gc<Boxed>) -> Value {
+        boxed.0.get()
+    }
+
+    #[test]
+    fn a_pure_boundary_reads_no_heap_cell() {
+        check("declare it `#[boundary(reads)]`", |thread| _ = reads(thread.alloc(Boxed(HeapCell::default()))));
+    }
+
+    #[derive(Node)]
+    struct FirstOfTailCall(CallNode);
+
+    #[partial]
+    impl Statement for FirstOfTailCall {
+        fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+            let window = frame.top();
+            frame.push(frame.get(0));
+            frame.push(Value::NIL);
+            let results = self.0.tail_call(frame, window, frame.function(), Values::NONE)?;
+            Ok(Flow::Return(Values::one(results.first())))
+        }
+    }
+
+    #[test]
+    fn the_result_of_a_tail_call_is_not_read() {
+        check("the result of `tail_call` is read", |_| {
+            engine("--engine.Compilation=false").run(|thread| {
+                _ = thread.call(function(Nodes::new(thread, "test"), taking(1), FirstOfTailCall(CallNode::new(1))), &[]);
+            });
+        });
+    }
+}

@@ -183,3 +183,30 @@ fn a_root_is_nil_once_its_engine_has_gone() {
     engine("").run(|thread| root = Some(Root::new(thread, text(thread, 1))));
     assert!(root.unwrap().get().is_nil());
 }
+
+#[inline(never)]
+fn lone_node(thread: &Thread) -> &'static dyn Statement {
+    Nodes::new(thread, "lone").add(crate::Return(Operand::constant(text(thread, 7))))
+}
+
+/// Overwrites what earlier calls left on the stack.
+#[inline(never)]
+fn scrub() {
+    black_box(&mut [0u8; 100_000]);
+}
+
+#[test]
+fn a_local_keeps_a_node_and_its_unit() {
+    // An `Inspector` would keep every unit.
+    let mut options = options::Options::default();
+    options.set_words(["--engine.StressGC=1000000"]).unwrap();
+    Engine::new(options, None, |_| crate::StackMachine).run(|thread| {
+        let node = lone_node(thread);
+        for collection in [Collection::Minor, Collection::Full, Collection::Full] {
+            scrub();
+            churn(thread, collection);
+        }
+        let flow = thread.with_frame(0, |frame| black_box(node).execute(frame));
+        assert!(matches!(flow, Ok(Flow::Return(it)) if number_in(it.first()) == 7));
+    });
+}

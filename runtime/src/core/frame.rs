@@ -34,7 +34,7 @@ pub struct Frame {
     pub(crate) base: *mut Value,
     pub(crate) top: Cell<usize>,
     /// How many slots there are room for.
-    pub(crate) limit: usize,
+    pub(crate) limit: Cell<usize>,
     pub(crate) thread: *const Thread,
     pub(crate) parent: *const Frame,
     /// The stack pointer of the newest compiled frame that this one led to, or 0.
@@ -87,7 +87,7 @@ impl Frame {
     #[inline(always)]
     pub fn push(&self, value: Value) {
         let top = self.top.get();
-        if top >= self.limit {
+        if top >= self.limit.get() {
             out_of_slots();
         }
         // SAFETY: the slots below the limit are this frame's.
@@ -188,7 +188,7 @@ fn misused(slot: usize) -> ! {
 #[cold]
 #[inline(never)]
 fn out_of_slots() -> ! {
-    panic!("a frame holds more slots than its target's signature allows");
+    panic!("a frame holds more slots than its target's signature allows, or grows while a later one is in use");
 }
 
 impl Frame {
@@ -219,7 +219,7 @@ impl Frame {
         Frame {
             base: self.base.wrapping_add(window),
             top: Cell::new(top - window),
-            limit: self.limit - window,
+            limit: Cell::new(self.limit.get() - window),
             thread: self.thread,
             parent: self,
             exit: Cell::new(0),
@@ -232,7 +232,7 @@ impl Frame {
     pub(crate) fn detached(thread: &Thread, parent: Option<&Frame>, base: *mut Value, limit: usize) -> Frame {
         let parent = parent.map_or(ptr::null(), ptr::from_ref);
         let (top, exit, site, role) = (Cell::new(0), Cell::new(0), Cell::new(0), Cell::new(Role::Host));
-        Frame { base, top, limit, thread, parent, exit, site, role }
+        Frame { base, top, limit: Cell::new(limit), thread, parent, exit, site, role }
     }
 
     /// Runs `body` with this frame as the thread's newest.

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use perigord_macros::{Flat, partial};
-use perigord_method::{Flat, raw};
+use perigord_macros::{Flat, boundary, partial};
+use perigord_method::{Ceiling, Effects, Flat, raw};
 
 use crate::core::directives::in_interpreter;
 use crate::heap::header::{HeapType, require_write};
@@ -46,6 +46,9 @@ impl<T: Flat + Copy + Trace> HeapCell<T> {
     /// The content.
     #[inline(always)]
     pub fn get(&self) -> T {
+        if in_interpreter() {
+            check_read();
+        }
         self.value.get()
     }
 
@@ -67,6 +70,14 @@ impl<T: Flat + Copy + Trace> HeapCell<T> {
     #[cold]
     fn keep_content(&self, thread: &Thread) {
         thread.tenure(self);
+    }
+}
+
+#[boundary(reads)]
+#[inline(always)]
+fn check_read() {
+    if cfg!(debug_assertions) {
+        Ceiling::require(Effects::Reads, "reads a `HeapCell`");
     }
 }
 

@@ -13,7 +13,7 @@ use crate::thread::Thread;
 /// # use perigord_runtime::*;
 /// # inspect::with_bare_engine(|thread| {
 /// let greeting = Root::new(thread, Value::str(Str::new(thread, "bonjour")));
-/// // A call may collect, and the collector does not see Rust's locals.
+/// // A call may collect, and finalizers and weak entries take what only a Rust local holds for dead.
 /// thread.call(Nodes::new(thread, "host").native("nothing", |_| Ok(Values::NONE)), &[]).unwrap();
 /// assert_eq!(greeting.get().as_str().unwrap().bytes(), b"bonjour");
 /// # });

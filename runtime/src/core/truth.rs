@@ -8,7 +8,26 @@ use crate::thread::Thread;
 
 perigord_method::opaque!(dyn Truth);
 
-/// A language's rule for conditions: see [`Thread::set_truth`].
+/// A language's rule for conditions: see [`Thread::set_truth`]. The type derives [`Fields`](crate::Fields), and the impl is
+/// `#[partial]`.
+///
+/// ```
+/// # use perigord_runtime::*;
+/// #[derive(Fields)]
+/// struct NonZero;
+///
+/// #[partial]
+/// impl Truth for NonZero {
+///     fn is_true(&self, value: Value) -> bool {
+///         value.as_int() != Some(0)
+///     }
+/// }
+///
+/// /// For the function that makes the language's state, which `Engine::new` calls.
+/// fn set_up(thread: &Thread) {
+///     thread.set_truth(&NonZero);
+/// }
+/// ```
 #[partial]
 pub trait Truth {
     /// Whether a condition with this value holds. It is asked of every value but a boolean.

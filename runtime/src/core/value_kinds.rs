@@ -20,6 +20,18 @@ pub const MAX_VALUE_KINDS: usize = (Tag::Str as u64 - Tag::Own0 as u64) as usize
 /// assert_eq!(Character::from_value(value), Some(Character(120)));
 /// assert!(Symbol::from_value(value).is_none() && value.as_int().is_none());
 /// ```
+///
+/// Tags are numbered within an invocation, so a second one in a crate is a compile error. Do not give one engine the kinds
+/// of two crates.
+///
+/// ```compile_fail,E0428
+/// # use perigord_runtime::*;
+/// value_kinds! { pub struct Character; }
+/// mod other {
+///     perigord_runtime::value_kinds! { pub struct Keyword; }
+/// }
+/// # fn main() {}
+/// ```
 #[macro_export]
 macro_rules! value_kinds {
     ($($(#[$attribute:meta])* $visibility:vis struct $name:ident;)*) => {
@@ -30,6 +42,14 @@ macro_rules! value_kinds {
             #[perigord(crate = $crate)]
             $visibility struct $name(pub u64);
         )*
+
+        // An exported macro is named at the crate's root, where a second would clash.
+        #[doc(hidden)]
+        #[macro_export]
+        #[allow(non_local_definitions)]
+        macro_rules! declare_all_value_kinds_in_one_invocation {
+            () => {};
+        }
 
         const _: () = {
             enum Number { $($name),* }

@@ -6,7 +6,7 @@
 use perigord_macros::{Flat, partial};
 use perigord_method::{Ceiling, Effects, raw};
 
-use crate::core::directives::explode;
+use crate::core::directives::{explode, in_interpreter};
 use crate::core::frame::Frame;
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, VALUE_SIZE, Value};
@@ -211,8 +211,17 @@ impl Values {
             // SAFETY: a tuple has at least two elements, and any other index was checked.
             unsafe { raw::load_immutable::<Value>(self.0.payload() as usize + FIRST + index * VALUE_SIZE) }
         } else {
+            if in_interpreter() {
+                self.check_finished();
+            }
             Value::NIL
         }
+    }
+
+    #[boundary(reads)]
+    #[inline(always)]
+    fn check_finished(self) {
+        debug_assert!(self.0.tag() != Tag::TailCall, "the result of `tail_call` is read: return it as it is, or use `call`");
     }
 
     /// The first value, or nil.

@@ -44,6 +44,11 @@ impl<T: Copy> Aged<T> {
         self.items.iter().copied()
     }
 
+    /// Those that a collection of this kind may find dead.
+    pub(crate) fn at_risk(&self, full: bool) -> &[T] {
+        &self.items[if full { 0 } else { self.old }..]
+    }
+
     /// Removes the dead, oldest first. The rest become old.
     pub(crate) fn take_dead(&mut self, full: bool, mut is_dead: impl FnMut(T) -> bool) -> Vec<T> {
         let from = if full { 0 } else { self.old };

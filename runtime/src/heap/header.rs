@@ -164,3 +164,10 @@ pub(crate) fn require_write(object: usize) {
     // SAFETY: callers pass the object that they are about to write.
     unsafe { Header::at(object) }.require_write();
 }
+
+/// Panics unless the boundary that is running may write. A young collection may be older than the boundary, so age is no excuse.
+#[boundary(reads)]
+#[inline(always)]
+pub(crate) fn require_collection_write() {
+    Ceiling::require(Effects::Writes, "changes an array or a map");
+}

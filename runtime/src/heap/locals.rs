@@ -4,8 +4,10 @@
 
 use crate::heap::census::is_hit;
 use crate::heap::collect::Collector;
+use crate::heap::mutator::Mutator;
 use crate::heap::space::{BLOCK, Space};
 use crate::heap::trace::Tracer;
+use crate::thread::Thread;
 
 impl Collector<'_> {
     pub(super) fn keep_locals(self, tracer: &mut Tracer, registers: &[usize]) {
@@ -26,6 +28,13 @@ impl Collector<'_> {
                 space.large_objects().filter(|&start| is_hit(&words, &(start..start + Space::large_size(start))));
             large.for_each(|address| tracer.mark(address));
             drop(space);
+            // A reference to a node points into its unit's arena.
+            for &address in heap.lists.borrow().droppable.at_risk(tracer.is_full()) {
+                // SAFETY: the list holds the addresses of objects that have not been freed.
+                if !tracer.is_marked(address) && unsafe { Thread::has_lent(address, |lent| is_hit(&words, lent)) } {
+                    tracer.mark(address);
+                }
+            }
             words.clear();
             self.mark_revived(tracer);
         }

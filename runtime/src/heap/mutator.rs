@@ -1,5 +1,6 @@
 //! All that the heap asks of the layers that stand on it.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::heap::trace::Tracer;
@@ -13,6 +14,11 @@ pub(crate) trait Mutator {
     /// `address` is that of a live object of this kind.
     unsafe fn scan_built_in(kind: u32, address: usize, tracer: &mut Tracer) -> bool;
     fn name_built_in(kind: u32) -> Option<&'static str>;
+    /// Whether the object has lent out memory outside the heap for which `is_hit` holds.
+    ///
+    /// # Safety
+    /// `address` is that of an object that has not been freed.
+    unsafe fn has_lent(address: usize, is_hit: impl Fn(&Range<usize>) -> bool) -> bool;
 
     /// Hears that more counts towards the next collection.
     fn on_spending(&self);

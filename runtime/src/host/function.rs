@@ -90,7 +90,7 @@ pub(super) fn call_host(
     arguments: &[Value],
     has_frame: bool,
 ) -> Result<Values, Thrown> {
-    let returned = thread.with_frame(arguments.len() + 1, |frame| {
+    let returned = thread.with_inner_frame(arguments.len() + 1, |frame| {
         frame.push(function.capture(0).get());
         arguments.iter().for_each(|&argument| frame.push(argument));
         run(frame, has_frame)
@@ -151,7 +151,7 @@ fn finish(thread: &Thread) -> Result<Values, Thrown> {
 /// Polls the rest of an asynchronous callback, which declines for as long as its future is pending. Each wait comes
 /// after the host's frames have gone, so the next poll can be on another thread.
 fn await_rest(thread: &Thread, rest: Gc<Closure>) -> Result<Values, Thrown> {
-    thread.with_frame(1, |frame| {
+    thread.with_inner_frame(1, |frame| {
         frame.push(Value::function(rest));
         loop {
             let waited = thread.embedded().wait(thread);
@@ -238,7 +238,7 @@ impl HostCall {
 
     #[boundary]
     fn with_many(thread: &Thread, function: Gc<Closure>, list: Values) -> Result<Values, Thrown> {
-        thread.with_frame(list.len() + 1, |frame| {
+        thread.with_inner_frame(list.len() + 1, |frame| {
             frame.push(list.to_slot());
             list.iter().for_each(|value| frame.push(value));
             call_host(thread, function, frame.slots_from(1), false)

@@ -7,7 +7,7 @@ use perigord_method::raw::stable;
 
 use crate::core::directives::{in_interpreter, unexpected, with_probability};
 use crate::core::value::{Tag, Value};
-use crate::heap::header::require_write;
+use crate::heap::header::require_collection_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
@@ -107,7 +107,7 @@ impl ValueArray {
     #[inline(always)]
     fn writable(&self) -> Elements {
         if in_interpreter() {
-            require_write(Gc::of(self).address());
+            require_collection_write();
         }
         self.elements.get()
     }

@@ -6,7 +6,7 @@ use perigord_macros::{Fields, partial};
 
 use crate::core::directives::with_probability;
 use crate::core::value::{Tag, Value};
-use crate::heap::header::require_write;
+use crate::heap::header::require_collection_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
@@ -83,7 +83,7 @@ impl ValueMap {
     /// memory instead.
     #[boundary(writes)]
     pub fn insert(&self, thread: &Thread, key: Value, value: Value) -> Option<Value> {
-        require_write(Gc::of(self).address());
+        require_collection_write();
         let old = self.get(key);
         match self.entries.get().with_entry(thread, key, if value.is_nil() { STORED_NIL } else { value }) {
             Some(entries) => {
@@ -99,7 +99,7 @@ impl ValueMap {
     /// Returns the value that the key had.
     #[boundary(writes)]
     pub fn remove(&self, key: Value) -> Option<Value> {
-        require_write(Gc::of(self).address());
+        require_collection_write();
         let entries = self.entries.get();
         let index = entries.find(key)?;
         let old = stored(entries.value(index))?;

@@ -1,5 +1,6 @@
 //! Passes each of the heap's questions to the part that can answer it.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::core::coroutine::Coroutine;
@@ -31,6 +32,11 @@ impl Mutator for Thread {
             }
         }
         true
+    }
+
+    unsafe fn has_lent(address: usize, is_hit: impl Fn(&Range<usize>) -> bool) -> bool {
+        // SAFETY: the caller's promise, and the type is checked.
+        unsafe { is_instance::<Unit>(address) && Gc::<Unit>::from_address(address).find_chunk(is_hit).is_some() }
     }
 
     fn name_built_in(kind: u32) -> Option<&'static str> {

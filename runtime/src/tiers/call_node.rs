@@ -179,7 +179,8 @@ impl CallNode {
     }
 
     /// A call that replaces the activation, whose slots are gone afterwards. The result must go straight into
-    /// [`Flow::Return`](crate::Flow::Return), with nothing run on the way out.
+    /// [`Flow::Return`](crate::Flow::Return), with nothing run on the way out: the call may not have been made yet, and
+    /// compiled code may never come back. Where a handler or a cleanup encloses the call, make an ordinary one.
     ///
     /// Tail calls nest, and so inline, like any others while the stack is shallow. Once it is deep they are handed back
     /// to the nearest caller that is not a tail call, so any number of them takes bounded space. In the last tier, a tail

@@ -71,7 +71,7 @@ impl Takeover<'_> {
     fn finish(&self, index: usize) -> Values {
         let slots = &self.rebuilt.activations[index].slots;
         let room = slots[0].as_function().expect("slot 0 holds a function").target().room;
-        self.thread.with_frame(slots.len() + room, |host| {
+        self.thread.with_inner_frame(slots.len() + room, |host| {
             if self.frame.has_repeated(index) {
                 host.set_site(TAIL_CALLING);
             }

@@ -64,7 +64,7 @@ unsafe extern "C" fn poll(thread: usize, registers: *const u64) -> bool {
 unsafe extern "C" fn interpret(thread: usize, function: usize, count: usize) -> Pair {
     // SAFETY: compiled code passes its thread and a closure.
     let (thread, function) = unsafe { (thread_at(thread), Gc::<Closure>::from_address(function)) };
-    to_pair(thread.with_frame(count + 1, |frame| {
+    to_pair(thread.with_inner_frame(count + 1, |frame| {
         frame.push(Value::function(function));
         thread.jit.arguments[..count].iter().for_each(|argument| frame.push(argument.get()));
         frame.call_entry(0, 0, 0, 1.0)

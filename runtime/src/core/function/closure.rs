@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use perigord_macros::{Fields, partial};
-use perigord_method::raw;
+use perigord_method::{Ceiling, Effects, raw};
 
 use crate::core::directives::{explode, in_interpreter};
 use crate::core::function::target::CallTarget;
@@ -18,6 +18,9 @@ use crate::thread::Thread;
 /// Where the variables start. The values follow them.
 const CAPTURES: usize = 16;
 
+/// With debug assertions, the flag of a closure that was made in a boundary that declares its effects.
+const MADE_IN_BOUNDARY: u8 = 1;
+
 /// A function value: a [`CallTarget`], the variables that it shares, and the values that it has copied.
 #[derive(Fields)]
 #[repr(C)]
@@ -29,7 +32,9 @@ pub struct Closure {
 
 #[partial]
 impl Closure {
-    /// Set its captures with [`Closure::initialize`] and [`Closure::initialize_value`], before the next safepoint.
+    /// Set its captures with [`Closure::initialize`] and [`Closure::initialize_value`], before the next safepoint and
+    /// before any is read. Compiled code takes them for immutable, so set each once, and on the same side of a boundary as
+    /// this call.
     #[inline(always)]
     pub fn new(thread: &Thread, target: Gc<CallTarget>) -> Gc<Closure> {
         let (captures, values) = (target.captures(), target.captured_values());
@@ -45,8 +50,38 @@ impl Closure {
             }
             Gc::<Closure>::from_address(address)
         };
+        if in_interpreter() {
+            closure.note_maker();
+        }
         target.count_closure(thread, closure);
         closure
+    }
+
+    #[boundary(writes)]
+    #[inline(always)]
+    fn note_maker(&self) {
+        if cfg!(debug_assertions) && !Ceiling::allows(Effects::Guest) {
+            Gc::of(self).header().flags.update(|flags| flags | MADE_IN_BOUNDARY);
+        }
+    }
+
+    #[boundary(reads)]
+    #[inline(always)]
+    fn check_initialization(&self, index: usize, is_value: bool) {
+        debug_assert!(
+            Ceiling::allows(Effects::Guest) || Gc::of(self).header().flags.get() & MADE_IN_BOUNDARY != 0,
+            "a boundary initializes a closure that it did not make: call `Closure::new` there too"
+        );
+        debug_assert!(
+            if is_value {
+                self.value(index).is_nil()
+            } else {
+                // SAFETY: the index is one of the target's captures.
+                unsafe { raw::load_immutable::<Option<Gc<Variable>>>(self.capture_address(index)) }
+                    .is_none_or(|variable| variable.is_unset())
+            },
+            "a closure's capture is initialized twice: keep what changes in a `Variable`"
+        );
     }
 
     #[inline(always)]
@@ -65,6 +100,9 @@ impl Closure {
     #[inline(always)]
     pub fn initialize(&self, index: usize, variable: Gc<Variable>) {
         require_new(0, Gc::of(self).address(), Tag::Variable as u64);
+        if in_interpreter() {
+            self.check_initialization(index, false);
+        }
         // SAFETY: the index is one of the target's captures.
         unsafe { raw::store_immutable::<Gc<Variable>>(self.capture_address(index), variable) };
     }
@@ -73,6 +111,9 @@ impl Closure {
     #[inline(always)]
     pub fn initialize_value(&self, index: usize, value: Value) {
         require_new(0, Gc::of(self).address(), value.tag() as u64);
+        if in_interpreter() {
+            self.check_initialization(index, true);
+        }
         // SAFETY: the index is one of the target's captured values.
         unsafe { raw::store_immutable::<Value>(self.value_address(index), value) };
     }

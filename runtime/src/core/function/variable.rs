@@ -61,11 +61,17 @@ impl Variable {
         Variable::allocate(thread, Value::NIL, UNSET)
     }
 
+    #[native]
+    #[inline(always)]
+    pub(crate) fn is_unset(&self) -> bool {
+        Gc::of(self).header().flags.get() & UNSET != 0
+    }
+
     #[boundary(reads)]
     #[inline(always)]
     pub(crate) fn require_set(&self) {
         assert!(
-            Gc::of(self).header().flags.get() & UNSET == 0,
+            !self.is_unset(),
             "a capture is used that `Closure::initialize` has not set"
         );
     }

@@ -65,9 +65,13 @@ impl Unit {
 
     /// The addresses of the part of its arena that holds this one, if any does.
     pub(crate) fn chunk_around(&self, address: usize) -> Option<Range<usize>> {
+        self.find_chunk(|chunk| chunk.contains(&address))
+    }
+
+    pub(crate) fn find_chunk(&self, is_wanted: impl Fn(&Range<usize>) -> bool) -> Option<Range<usize>> {
         // SAFETY: nothing is allocated meanwhile, and only the bounds are looked at.
         let chunks = unsafe { self.arena.iter_allocated_chunks_raw() };
-        chunks.map(|(start, length)| start.addr()..start.addr() + length).find(|chunk| chunk.contains(&address))
+        chunks.map(|(start, length)| start.addr()..start.addr() + length).find(is_wanted)
     }
 }
 

@@ -41,7 +41,7 @@ impl Frame {
         }
         let own = self.split(window, Role::Host);
         let top = own.top();
-        self.thread().with_frame(top + last.len(), |frame| {
+        self.thread().with_inner_frame(top + last.len(), |frame| {
             // SAFETY: the slots are moved, perhaps to where they are, into a frame with room for them.
             unsafe { ptr::copy(own.base, frame.base, top) };
             frame.top.set(top);
@@ -79,7 +79,7 @@ impl Frame {
     #[inline(always)]
     fn enter(&self, target: &CallTarget, fitted: bool) -> Values {
         let thread = self.thread();
-        if self.top() + target.room > self.limit || stack_pointer() < thread.requests.poll_limit() {
+        if self.top() + target.room > self.limit.get() || stack_pointer() < thread.requests.poll_limit() {
             return self.enter_slowly(target, fitted);
         }
         self.enter_with_room(target, fitted)
@@ -132,8 +132,8 @@ impl Frame {
     #[inline(never)]
     fn enter_slowly(&self, target: &CallTarget, fitted: bool) -> Values {
         let (thread, top) = (self.thread(), self.top());
-        if top + target.room > self.limit {
-            return thread.with_frame(top + target.room, |host| {
+        if top + target.room > self.limit.get() {
+            return thread.with_inner_frame(top + target.room, |host| {
                 // SAFETY: the slots are moved into a frame with room for them.
                 unsafe { ptr::copy(self.base, host.base, top) };
                 host.top.set(top);
@@ -165,7 +165,7 @@ impl Thread {
     #[native]
     pub fn call_with(&self, function: Gc<Closure>, arguments: &[Value], rest: Values) -> Result<Values, Thrown> {
         Ceiling::require(Effects::Guest, "calls a function");
-        let returned = self.with_frame(arguments.len() + 2, |frame| {
+        let returned = self.with_inner_frame(arguments.len() + 2, |frame| {
             frame.push(Value::function(function));
             arguments.iter().for_each(|&argument| frame.push(argument));
             if !rest.is_empty() {
@@ -183,7 +183,7 @@ impl Thread {
         while returned.0.tag() == Tag::TailCall {
             // SAFETY: a tail call is a tuple of the function and its arguments, the last of which may be a list.
             let call = Values(unsafe { Value::from_parts(Tag::Tuple, returned.0.payload()) });
-            returned = self.with_frame(call.len(), |frame| {
+            returned = self.with_inner_frame(call.len(), |frame| {
                 frame.set_site(TAIL_CALLING);
                 call.iter().for_each(|value| frame.push(value));
                 frame.call_entry(0, 0, 0, 1.0)

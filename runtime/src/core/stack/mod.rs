@@ -114,13 +114,26 @@ impl Thread {
         unsafe { &*self.stacks.frame.get() }
     }
 
-    /// Runs `body` with a frame of the host's, in which it can hold up to `slots` values across safepoints.
+    /// Runs `body` with a frame of the host's, in which it can hold up to `slots` values across safepoints. Meanwhile
+    /// a push on an earlier frame panics.
     #[inline]
     pub fn with_frame<R>(&self, slots: usize, body: impl FnOnce(&Frame) -> R) -> R {
+        assert!(slots <= u32::MAX as usize, "`with_frame` is asked for more slots than a stack can hold");
+        self.with_inner_frame(slots, |frame| {
+            // The new frame's slots start at its parent's top.
+            let lent = frame.parent().map(|parent| (parent, parent.limit.replace(parent.top())));
+            let _limit = scopeguard::guard(lent, |lent| lent.into_iter().for_each(|(parent, limit)| parent.limit.set(limit)));
+            body(frame)
+        })
+    }
+
+    /// [`Thread::with_frame`] for a `body` that can reach no earlier frame.
+    #[inline]
+    pub(crate) fn with_inner_frame<R>(&self, slots: usize, body: impl FnOnce(&Frame) -> R) -> R {
         let slots = slots + MAX_PARAMETERS + 2;
         // SAFETY: the thread's frame, if it has one, is live.
         let parent = unsafe { self.stacks.frame.get().as_ref() };
-        let roomy = parent.filter(|parent| parent.top() + slots <= parent.limit);
+        let roomy = parent.filter(|parent| parent.top() + slots <= parent.limit.get());
         let frame = match roomy {
             Some(parent) => parent.split(parent.top(), Role::Host),
             None => self.frame_in_new_chunk(parent, slots),
@@ -133,7 +146,7 @@ impl Thread {
     #[inline(always)]
     pub(crate) fn holding<const N: usize, R>(&self, values: [Value; N], body: impl FnOnce(&Frame) -> R) -> R {
         let parent = self.newest_frame();
-        if parent.top() + N > parent.limit {
+        if parent.top() + N > parent.limit.get() {
             return self.holding_slowly(&values.map(std::hint::black_box), body);
         }
         let frame = parent.split(parent.top(), Role::Host);
@@ -146,7 +159,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     pub(crate) fn holding_slowly<R>(&self, values: &[Value], body: impl FnOnce(&Frame) -> R) -> R {
-        self.with_frame(values.len(), |frame| {
+        self.with_inner_frame(values.len(), |frame| {
             values.iter().for_each(|&value| frame.push(value));
             body(frame)
         })

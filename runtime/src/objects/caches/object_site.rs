@@ -91,7 +91,7 @@ impl ObjectSite {
     /// Sets the field of the key at `index` in an object that this site has just made, and that no guest code has seen.
     #[inline(always)]
     pub fn initialize(&self, thread: &Thread, object: Gc<Object>, index: usize, value: Value) {
-        assert!(index < self.fields);
+        assert!(index < self.fields, "an `ObjectSite` has no key of this index");
         assert!(index < object.capacity(), "the object is not from this site");
         object.put_field(index, value);
         thread.wrote_value(object.address(), value);
