@@ -261,7 +261,8 @@ mod with_debug_assertions {
     fn the_result_of_a_tail_call_is_not_read() {
         check("the result of `tail_call` is read", |_| {
             engine("--engine.Compilation=false").run(|thread| {
-                _ = thread.call(function(Nodes::new(thread, "test"), taking(1), FirstOfTailCall(CallNode::new(1))), &[]);
+                _ = thread
+                    .call(function(Nodes::new(thread, "test"), taking(1), FirstOfTailCall(CallNode::new(1))), &[]);
             });
         });
     }

@@ -221,7 +221,10 @@ impl Values {
     #[boundary(reads)]
     #[inline(always)]
     fn check_finished(self) {
-        debug_assert!(self.0.tag() != Tag::TailCall, "the result of `tail_call` is read: return it as it is, or use `call`");
+        debug_assert!(
+            self.0.tag() != Tag::TailCall,
+            "the result of `tail_call` is read: return it as it is, or use `call`"
+        );
     }
 
     /// The first value, or nil.

@@ -70,10 +70,7 @@ impl Variable {
     #[boundary(reads)]
     #[inline(always)]
     pub(crate) fn require_set(&self) {
-        assert!(
-            !self.is_unset(),
-            "a capture is used that `Closure::initialize` has not set"
-        );
+        assert!(!self.is_unset(), "a capture is used that `Closure::initialize` has not set");
     }
 
     /// Once true, it stays true.

@@ -122,7 +122,8 @@ impl Thread {
         self.with_inner_frame(slots, |frame| {
             // The new frame's slots start at its parent's top.
             let lent = frame.parent().map(|parent| (parent, parent.limit.replace(parent.top())));
-            let _limit = scopeguard::guard(lent, |lent| lent.into_iter().for_each(|(parent, limit)| parent.limit.set(limit)));
+            let _limit =
+                scopeguard::guard(lent, |lent| lent.into_iter().for_each(|(parent, limit)| parent.limit.set(limit)));
             body(frame)
         })
     }

@@ -128,7 +128,8 @@ impl Observer for Inspector {
 
 /// The engine's guest functions, by source and then by line. Panics if it has no [`Inspector`].
 pub fn functions(thread: &Thread) -> Vec<Function<'_>> {
-    let inspector = thread.observer::<Inspector>().expect("the engine has no `Inspector`: make it with `Options::for_tests()`");
+    let inspector =
+        thread.observer::<Inspector>().expect("the engine has no `Inspector`: make it with `Options::for_tests()`");
     let mut functions = Vec::new();
     for (unit, _) in inspector.units.borrow().iter() {
         // An enclosing function is made after those within it, and comes first on a line that they share.
