@@ -49,6 +49,6 @@ fn refuse(needed: Effects, action: &str) -> ! {
 impl Drop for Ceiling {
     #[inline(always)]
     fn drop(&mut self) {
-        CEILING.set(self.0);
+        CEILING.replace(self.0);
     }
 }

@@ -31,7 +31,7 @@ pub enum Plan {
     Short,
     /// The function's code is first discarded until it is cautious.
     Worn,
-    /// The training is long enough for the default thresholds.
+    /// The training is long enough for compilation to pay.
     Long,
 }
 

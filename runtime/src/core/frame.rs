@@ -147,10 +147,19 @@ impl Frame {
     /// The running function. Panics in a frame of [`Thread::with_frame`].
     #[inline(always)]
     pub fn function(&self) -> Gc<Closure> {
-        let function = self.get(0);
-        assert!(!in_interpreter() || function.tag() == Tag::Function, "this frame is not a function's");
+        let function = if in_interpreter() { self.checked_function() } else { self.get(0) };
         // SAFETY: that was checked, and compiled code runs only in a function's frame, whose slot 0 cannot be changed.
         unsafe { Gc::<Closure>::from_address(function.payload() as usize) }
+    }
+
+    #[boundary(reads)]
+    #[inline(always)]
+    fn checked_function(&self) -> Value {
+        if self.role.get() == Role::Host {
+            self.require_function();
+        }
+        // SAFETY: an activation has a slot 0, and in any other frame that was checked.
+        unsafe { *self.base }
     }
 
     /// Panics unless this is the newest frame. The slots of a later one would otherwise be hidden from the collector.
@@ -170,6 +179,13 @@ impl Frame {
     #[inline(always)]
     pub(crate) fn poll_at(&self, _entry: bool) -> Result<(), Thrown> {
         if self.thread().requests.any() { self.thread().safepoint() } else { Ok(()) }
+    }
+}
+
+impl Frame {
+    #[cold]
+    fn require_function(&self) {
+        assert!(self.top() > 0 && self.get(0).tag() == Tag::Function, "this frame is not a function's");
     }
 }
 
