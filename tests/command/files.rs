@@ -53,6 +53,16 @@ fn lua_follows_the_mark_in_every_file_that_it_loads_and_keeps_unmarked_bytes() {
     assert_eq!(outcome.summary(), (0, "été été été été 233\n", ""));
 }
 
+#[cfg(feature = "lua")]
+#[test]
+fn a_binary_chunk_can_follow_a_first_comment_with_any_line_break() {
+    let script = r"for _, ending in ipairs{'\n', '\r\n', '\r'} do
+                     io.open('dump', 'wb'):write('#!lua', ending, string.dump(load 'return 1')):close()
+                     io.write(dofile('dump'))
+                   end";
+    assert_eq!(Sandbox::new().run(&["lua", "-e", script]).summary(), (0, "111", ""));
+}
+
 #[test]
 fn lox_reads_them_all() {
     check("lox", LOX, 70, "[line 5] in script");

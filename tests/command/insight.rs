@@ -202,8 +202,8 @@ fn debug_assertions_can_be_compiled() {
     let program = "fun make(x) { fun hot() { return x; } return hot; }
         for (var i = 0; i < 200; i = i + 1) make(i)();";
     let checks = |options| run_program(&format!("--compiler.InstrumentBranches {options}"), program).stdout;
-    line(&checks("--compiler.ExcludeAssertions=false"), &["Closure::capture_address"]);
-    assert!(!checks("").contains("capture_address"));
+    line(&checks("--compiler.ExcludeAssertions=false"), &["Closure::capture "]);
+    assert!(!checks("").contains("Closure::capture "));
 }
 
 #[test]

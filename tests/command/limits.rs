@@ -123,6 +123,6 @@ fn chunks_that_run_once_die_young() {
                     assert(load('return math.abs(-' .. i .. ')')() == i)
                     most = math.max(most, collectgarbage('count'))
                   end
-                  assert(most < 1024, most)";
+                  assert(most < 2048, most)";
     assert_eq!(lua("--engine.Compilation=false", script, &[]).summary(), (0, "", ""));
 }

@@ -164,12 +164,12 @@ fn a_function_ends_up_compiled_however_many_of_its_paths_come_late() {
     );
     let options = "--engine.OSR=false --engine.MultiTier=false --engine.LastTierCompilationThreshold=2 \
                    --engine.TraceCompilation --compiler.MaximumGraalGraphSize=6000";
-    for (name, program, bailouts) in [("a.lox", in_lox, 0), ("a.lua", in_lua, 1)] {
+    for (name, program, bailouts, discards) in [("a.lox", in_lox, 0, 24), ("a.lua", in_lua, 1, 49)] {
         let words: Vec<_> = SYNC.split(' ').chain(options.split_whitespace()).chain([name]).collect();
         let outcome = Sandbox::new().with(name, program).run(&words);
         let events = |event| outcome.stderr.matches(event).count();
         assert_eq!((&*outcome.stdout, events("gave up")), ("117\n", bailouts), "{name}");
-        assert!(events("discarded f ") > 48, "{name} should pass the limit for a cycle");
+        assert!(events("discarded f ") >= discards, "{name} should reach caution, or else the limit for a cycle");
         assert!(outcome.stderr.lines().last().is_some_and(|line| line.starts_with("engine: compiled f ")), "{name}");
     }
 }

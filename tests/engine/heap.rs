@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::{Rc, Weak};
 
 use perigord::runtime::{Collection, Expression, Fields, Frame, Loop, Node, Nodes, Object, Operand, Root, Thread};
-use perigord::runtime::{Thrown, Trace, Value, heap_type, partial};
+use perigord::runtime::{Thrown, Trace, Tracer, Value, heap_type, partial};
 
 use crate::tiny::nodes::{Accumulate, CountDown, IsCompiled, list};
 use crate::tiny::{EAGER, WARM_CALLS, call, function, int, returning, run};
@@ -62,14 +62,27 @@ fn a_young_collection_keeps_what_only_an_old_object_holds() {
     });
 }
 
+/// It hides its cell from the collector, which would otherwise look at it again in each collection.
+#[derive(Fields)]
+#[perigord(crate = perigord::runtime)]
+struct Careless(Cell<Value>);
+heap_type!(Careless);
+
+// SAFETY: it is wrong on purpose, and the verifier stops the collection before anything is freed.
+unsafe impl Trace for Careless {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.get().trace(tracer);
+    }
+}
+
 /// Stores a young object in an old one with no barrier.
 #[test]
-#[should_panic(expected = "a barrier is missing: old Probe")]
+#[should_panic(expected = "a barrier is missing: old Careless")]
 fn the_verifier_finds_a_missing_barrier() {
     run("--engine.StressGC=1000", |thread, _| {
-        let root = Root::new(thread, Probe::holding(thread, Value::NIL).0);
+        let root = Root::new(thread, Value::host(thread.alloc_boxed(Careless(Cell::new(Value::NIL)))));
         collect(thread);
-        root.get().as_host::<Probe>().unwrap().held.set(Value::object(Object::new(thread)));
+        root.get().as_host::<Careless>().unwrap().0.set(Value::object(Object::new(thread)));
         thread.collector().collect(Collection::Minor);
     });
 }

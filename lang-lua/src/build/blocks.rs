@@ -16,7 +16,7 @@ use crate::nodes::closing::{Closer, Closing};
 use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
-use crate::syntax::tree::{self, Guarded, LabelId, LocalId, Stat, StatKind};
+use crate::syntax::tree::{self, Guarded, LabelId, LocalId, NO_LINE, Stat, StatKind};
 
 /// The nodes of this many statements take about a megabyte.
 const MIN_LONG_BLOCK: usize = 2500;
@@ -62,9 +62,14 @@ impl Builder<'_> {
             _ => Ending::Return,
         };
         let body = self.block_with(first, &function.body, ending, false);
-        self.sites.sites[0].line = self.sites.lines.first().copied().unwrap_or(function.last_line);
-        self.sites.lines.push(function.last_line);
+        self.sites.sites[0].line = self.sites.lines.first().copied().unwrap_or(self.return_line());
+        self.sites.lines.push(self.return_line());
         body
+    }
+
+    /// The line of the return that ends every function. A stripped one keeps its last line only for `lastlinedefined`.
+    fn return_line(&self) -> u32 {
+        if self.loaded.chunk.stripped { NO_LINE } else { self.function.last_line }
     }
 
     /// Brings locals whose values are on the frame into scope, and gives the statements that move the captured ones.
@@ -210,7 +215,7 @@ impl Builder<'_> {
         match ending {
             Ending::Nothing => {}
             Ending::Return => {
-                let statement = Stat { kind: StatKind::Return(&[]), line: self.function.last_line };
+                let statement = Stat { kind: StatKind::Return(&[]), line: self.return_line() };
                 self.statement(&statement, &mut built);
             }
             Ending::Until(parts, jump_follows) => {
@@ -264,7 +269,7 @@ impl Builder<'_> {
     }
 
     fn closing(&mut self, variable: LocalId, line: u32, rest: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
-        let close_line = if matches!(ending, Ending::Return) { self.function.last_line } else { last_line };
+        let close_line = if matches!(ending, Ending::Return) { self.return_line() } else { last_line };
         let closer = self.closer(variable, line, close_line);
         self.closing_scopes += 1;
         let body = self.sequence(Vec::new(), rest, ending, last_line);

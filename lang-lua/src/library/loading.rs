@@ -57,7 +57,8 @@ fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Val
 pub fn without_first_comment(text: &[u8]) -> &[u8] {
     let comment = if text.starts_with(b"#") { memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()) } else { 0 };
     match &text[comment..] {
-        [b'\n', ESCAPE, ..] => &text[comment + 1..],
+        [b'\n' | b'\r', ESCAPE, ..] => &text[comment + 1..],
+        [b'\r', b'\n', ESCAPE, ..] => &text[comment + 2..],
         rest => rest,
     }
 }

@@ -79,3 +79,14 @@ for pass = 1, 40 do
   resumer(pass % 2 == 0)
   coroutine.wrap(resumer)(pass % 2 == 0)
 end
+
+-- A stripped function has no lines, even at the return that ends it.
+do
+  local stripped, events = load(string.dump(load("local u = 1\nwhile u do\nu = nil\nend"), true)), {}
+  debug.sethook(function(_, line)
+    if debug.getinfo(2, "f").func == stripped then events[#events + 1] = tostring(line) end
+  end, "l")
+  stripped()
+  debug.sethook()
+  assert(table.concat(events, " ") == "nil nil", table.concat(events, " "))
+end

@@ -227,7 +227,7 @@ impl Writer<'_> {
                 self.set_pointer(pointer);
             }
             10 => {
-                let (pointer, tag) = (self.pointer(), self.word(8));
+                let (pointer, tag) = (self.pointer(), self.word(perigord_graph::abi::FIRST_REFERENCE_TAG));
                 self.emit(Op::Store(link, pointer));
                 self.emit(Op::Barrier { object: link.base, tag });
             }

@@ -25,7 +25,7 @@ crate::option_group! {
     pub struct EngineOptions in "engine" {
         /// Compile hot code. When false, everything runs in the interpreter.
         Compilation => compilation: bool = true, User, Stable;
-        /// Optimize and emit code on a second thread while the program runs.
+        /// Optimize and emit code on other threads while the program runs.
         BackgroundCompilation => background_compilation: bool = true, User, Stable;
         /// Compile quickly and with counters first, then again with every optimization.
         MultiTier => multi_tier: bool = true, Expert, Stable;

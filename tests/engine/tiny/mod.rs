@@ -20,6 +20,11 @@ pub struct Tiny;
 
 // SAFETY: it keeps no reference where the collector cannot see it.
 unsafe impl Language for Tiny {
+    /// So that a test can tell exactly what a collection frees.
+    fn holds_every_local() -> bool {
+        true
+    }
+
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         thread.throw(Value::str(Str::new(thread, "stack overflow")))
     }

@@ -132,6 +132,7 @@ impl Closure {
         if in_interpreter() {
             variable.require_set();
         }
+        debug_assert!(variable.address() != 0, "a capture of a virtual closure was never stored");
         variable
     }
 
