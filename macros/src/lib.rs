@@ -27,6 +27,8 @@ fn default_runtime() -> syn::Path {
 /// The runtime's own code places its barriers by hand, and has been checked for the effects that it declares.
 fn is_runtime() -> bool {
     std::env::var_os("CARGO_CRATE_NAME").is_some_and(|name| name == "perigord_runtime")
+        // An example in its docs is compiled under its name, but is a user's code.
+        && std::env::var_os("UNSTABLE_RUSTDOC_TEST_PATH").is_none()
 }
 
 /// Expands an attribute whose arguments are at most one word and `crate = path`.

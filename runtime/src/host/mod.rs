@@ -44,15 +44,19 @@ pub use stack_trace::{MAX_STACK_TRACE, StackFrame};
 
 // For the `perigord` crate alone.
 #[doc(hidden)]
-pub use crate::{
-    core::limits::{Allowance, TIME_SLICE},
-    host::foreign::ForeignData,
-    host::function::{Callback, Failure, host_function},
-    host::inlined::{InlinedCall, InlinedFunction, Scalar, inlined_function},
-    host::tasks::{MAX_HOST_CALLS, Turn},
-    system::panics::drop_quietly,
-    system::process::{delay_forks, this_thread, was_left_behind},
-};
+pub use crate::core::limits::{Allowance, TIME_SLICE};
+#[doc(hidden)]
+pub use crate::host::foreign::ForeignData;
+#[doc(hidden)]
+pub use crate::host::function::{Callback, Failure, host_function};
+#[doc(hidden)]
+pub use crate::host::inlined::{InlinedCall, InlinedFunction, Scalar, inlined_function};
+#[doc(hidden)]
+pub use crate::host::tasks::{MAX_HOST_CALLS, Turn};
+#[doc(hidden)]
+pub use crate::system::panics::drop_quietly;
+#[doc(hidden)]
+pub use crate::system::process::{delay_forks, this_thread, was_left_behind};
 
 /// The code that all the host's functions and classes share.
 #[derive(Clone, Copy, Trace)]
