@@ -30,8 +30,8 @@ struct Cost {
     in_background: (u64, u64),
 }
 
-const FIRST_TIER: Cost = Cost { on_guest_thread: (80_000, 11_000), in_background: (80_000, 9_000) };
-const LAST_TIER: Cost = Cost { on_guest_thread: (250_000, 40_000), in_background: (1_000_000, 150_000) };
+const FIRST_TIER: Cost = Cost { on_guest_thread: (60_000, 8_000), in_background: (60_000, 7_000) };
+const LAST_TIER: Cost = Cost { on_guest_thread: (130_000, 22_000), in_background: (450_000, 75_000) };
 /// An idle core is not quite free: the code comes late, and the core shares the caches.
 const IDLE_CORE_DISCOUNT: u64 = 4;
 /// The last tier is expected to inline this many nodes for each call.
@@ -126,7 +126,7 @@ impl Appraisal {
             return 0;
         }
         let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
-        (self.price(thread, tier) + START_UP_TIME / (1 + earlier)) * speed / u64::from(self.time_per_count)
+        (self.price(thread, tier) + START_UP_TIME / (1 + earlier).saturating_pow(2)) * speed / u64::from(self.time_per_count)
     }
 
     /// How many failed guesses cost as much as a compilation.
