@@ -126,7 +126,8 @@ impl Appraisal {
             return 0;
         }
         let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
-        (self.price(thread, tier) + START_UP_TIME / (1 + earlier).saturating_pow(2)) * speed / u64::from(self.time_per_count)
+        (self.price(thread, tier) + START_UP_TIME / (1 + earlier).saturating_pow(2)) * speed
+            / u64::from(self.time_per_count)
     }
 
     /// How many failed guesses cost as much as a compilation.
