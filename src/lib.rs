@@ -24,6 +24,7 @@
 //! | `lua`, `lox` | yes | each language |
 //! | `compiler` | yes | machine code for x86-64 and AArch64; without it everything is interpreted |
 //! | `command` | yes | the `perigord` command, and the module `command` for a language of your own |
+//! | `c-modules` | yes | Lua's C API on Linux: the command loads C modules, and a host may allow them |
 //! | `tools` | with `command` | the report, the profiler and dumps |
 //! | `serde` | no | `Engine::to_value` and `Engine::from_value` |
 //! | `send` | no | an engine and its handles are `Send` and `Sync`, and what it is given must be `Send` |
@@ -31,6 +32,9 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(c_api)]
+#[doc(hidden)]
+pub mod c_api;
 #[cfg(feature = "command")]
 pub mod command;
 mod embed;

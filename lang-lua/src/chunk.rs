@@ -46,7 +46,12 @@ pub fn load(
         }
         let chunk = chunk?;
         let strings = vec![Cell::new(None); chunk.strings.len()];
-        let loaded = Rc::new(Loaded { chunk, short_source: OnceCell::new(), strings: strings.into() });
+        let loaded = Rc::new(Loaded {
+            chunk,
+            short_source: OnceCell::new(),
+            strings: strings.into(),
+            terminated: OnceCell::new(),
+        });
         let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
         nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
         let closure = Closure::new(thread, build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));

@@ -13,8 +13,8 @@ use crate::{chunk, inspect, library};
 impl Embedded for Lua {
     fn start(thread: &Thread, Streams { output, errors }: Streams) -> Lua {
         let lua = Lua::new(thread);
-        lua.library.files.stdout.replace(Stream::of_host(output));
-        lua.library.files.stderr.replace(Stream::of_host(errors));
+        lua.library.files.stdout.replace(Stream::of_host(output, 1));
+        lua.library.files.stderr.replace(Stream::of_host(errors, 2));
         lua
     }
 

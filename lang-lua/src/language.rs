@@ -5,7 +5,7 @@ use std::cell::Cell;
 use perigord_runtime::{CallTarget, ClassKeys, Coroutine, Gc, Language, Nodes, Object, Str, Thread, Thrown, Value};
 
 use crate::inspect::Prototype;
-use crate::state::{Context, Control, Hooks, Lua, Metatables, Trampolines};
+use crate::state::{Context, Control, Hooks, Lua, Metatables, Trampolines, extension};
 use crate::{build, semantics};
 
 impl Lua {
@@ -28,7 +28,8 @@ impl Lua {
         };
         let trampolines = Trampolines::new(nodes);
         let (globals, registry, loaded) = (Object::new(thread), Object::new(thread), Object::new(thread));
-        let (main, context) = (Coroutine::new(thread, trampolines.coroutine), Context::new(thread, Value::NIL));
+        let main = Coroutine::new(thread, trampolines.coroutine);
+        let context = Context::new(thread, main, Value::NIL);
         main.set_companion(thread, Value::host(context));
         globals.expect_constant_fields(thread);
         registry.set_int(thread, 1, Value::host(main));
@@ -50,6 +51,8 @@ impl Lua {
             trampolines,
             hooks,
             warns: Default::default(),
+            warning_continues: Default::default(),
+            extensions: Default::default(),
             scratch: Cell::default(),
             trace_recorder: Cell::default(),
             builtins: nodes.unit(),
@@ -73,11 +76,14 @@ unsafe impl Language for Lua {
     }
 
     fn interrupted(&self, thread: &Thread) -> Result<(), Thrown> {
+        if extension(thread).is_some_and(|extension| extension.take_interrupt()) {
+            return Ok(());
+        }
         Err(semantics::runtime_error(thread, "interrupted!"))
     }
 
     fn out_of_memory(&self, thread: &Thread) -> Thrown {
-        semantics::raise(thread, semantics::string(thread, "not enough memory"))
+        semantics::memory_error(thread)
     }
 
     fn stopping(&self, _thread: &Thread) {

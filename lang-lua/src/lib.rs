@@ -3,12 +3,13 @@
 //! Source text or a binary chunk becomes a tree in `syntax`. When a function first runs, `build` turns its tree into
 //! `nodes`, which interpret it and from which the runtime derives compiled code. Nodes handle the cases that they have
 //! seen; `semantics` holds each operation in full, for their rare paths and for the `library`. `inspect` maps running
-//! code back to the source, for messages and for `debug`. `standalone` is the `lua` command.
+//! code back to the source, for messages and for `debug`. `standalone` is the `lua` command, and `extending` what the
+//! C API stands on.
 //!
 //! A module uses only those before it in this order, which `tests/order.rs` holds them to:
 //!
 //! > event, grants, number, numeric, system, text, syntax, table_rules, state, inspect, semantics, nodes, build, chunk, library, language,
-//! > embedded, standalone, fuzz
+//! > embedded, extending, standalone, fuzz
 //!
 //! Control passes against the order in three places: through a function's first body, which `build` supplies, through
 //! `Hooks::instrument`, and through the runtime's calls of `Language`.
@@ -24,6 +25,7 @@ mod build;
 pub mod chunk;
 mod embedded;
 pub mod event;
+pub mod extending;
 #[doc(hidden)]
 pub mod fuzz;
 pub mod grants;

@@ -132,6 +132,11 @@ impl Thread {
 }
 
 impl Thread {
+    /// Whether `L` is the engine's language.
+    pub fn runs<L: Language>(&self) -> bool {
+        self.guest.type_id.get() == Some(TypeId::of::<L>())
+    }
+
     pub(crate) fn has_language(&self) -> bool {
         self.guest.state.get().is_some()
     }

@@ -129,6 +129,7 @@ pub use crate::instruments::notes::Notes;
 pub use crate::instruments::{inspect, observe};
 pub use crate::language::Language;
 pub use crate::objects::array::{ValueArray, ValueArrayRead};
+pub use crate::objects::block::Block;
 pub use crate::objects::caches::class::ClassCache;
 pub use crate::objects::caches::element_read::ElementRead;
 pub use crate::objects::caches::element_write::ElementWrite;

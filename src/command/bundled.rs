@@ -37,8 +37,13 @@ pub fn bundled_main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
 fn run(program: OsString, args: Vec<OsString>) -> Result<ExitCode, String> {
     let plain =
         || arguments::from_environment("perigord").map(|options| Settings { options, tools: Default::default() });
-    if Path::new(&program).file_name().is_some_and(|name| name == "lua" || name == "lua5.4") {
-        return run_lua(plain()?, None, program, args);
+    match Path::new(&program).file_name().and_then(|name| name.to_str()) {
+        Some("lua" | "lua5.4") => return run_lua(plain()?, None, program, args),
+        #[cfg(feature = "lua")]
+        Some("luac" | "luac5.4") => {
+            return Ok(crate::lua::standalone::luac::main(plain()?.options, [vec![program], args].concat()));
+        }
+        _ => {}
     }
     // Options come first. With none, making the grammar would only slow the start.
     if args.first().is_some_and(|first| !first.as_encoded_bytes().starts_with(b"-")) {
@@ -139,7 +144,20 @@ fn run_lua(
     super::watchdog::start("perigord", &settings.options)?;
     let options = super::prepare(settings, script.as_ref())?;
     drop(script);
-    Ok(crate::lua::standalone::main(options, crate::compiler(), args))
+    #[cfg(c_api)]
+    let linker: Option<crate::lua::state::Linker> = Some(perigord_capi::link);
+    #[cfg(not(c_api))]
+    let linker = None;
+    let equipment = crate::lua::standalone::Equipment { compiler: crate::compiler(), linker, prefix: installation() };
+    Ok(crate::lua::standalone::main(options, equipment, args))
+}
+
+/// The prefix under which the command is `bin/lua`, unless the usual paths have it anyway.
+#[cfg(feature = "lua")]
+fn installation() -> Option<std::path::PathBuf> {
+    let program = std::env::current_exe().ok().filter(|program| program.ends_with("bin/lua"))?;
+    let prefix = program.ancestors().nth(2).filter(|prefix| *prefix != "/usr" && *prefix != "/usr/local")?;
+    prefix.join("lib/lua/5.4").is_dir().then(|| prefix.to_owned())
 }
 
 #[cfg(not(feature = "lua"))]

@@ -215,11 +215,15 @@ fn prepare(Settings { mut options, mut tools }: Settings, script: Option<&Source
         tools.script = tools.report.is_some().then(|| script.clone());
     }
     tools.attach(&mut options)?;
-    // The engine traces only what an option asks for. A host that has a subscriber already keeps it.
-    if options != Options::default() {
+    show_traces(&options);
+    Ok(options)
+}
+
+/// The engine traces only what an option asks for. A host that has a subscriber already keeps it.
+pub(crate) fn show_traces(options: &Options) {
+    if *options != Options::default() {
         let _ = tracing_subscriber::fmt().with_writer(io::stderr).without_time().with_level(false).try_init();
     }
-    Ok(options)
 }
 
 fn refuse_to_overwrite(tools: &Tools, script: &Source) -> Result<(), String> {

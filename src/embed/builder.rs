@@ -40,6 +40,8 @@ pub struct Builder {
     stdout: Option<Box<dyn Write>>,
     stderr: Option<Box<dyn Write>>,
     loader: Option<Loader>,
+    #[cfg(c_api)]
+    allows_c_modules: bool,
 }
 
 impl Builder {
@@ -127,6 +129,23 @@ impl Builder {
         Builder { loader: Some(loader), ..self }
     }
 
+    /// Lets `require` and `package.loadlib` load C modules. [`Builder::build`] then fails unless the engine runs Lua with every
+    /// library, and the program exports the C API. For that it needs [`export_c_api!`](crate::export_c_api), and this line in
+    /// its `build.rs`:
+    ///
+    /// ```
+    /// println!("cargo::rustc-link-arg=-Wl,--export-dynamic-symbol=lua*");
+    /// ```
+    ///
+    /// # Safety
+    /// A script can then run any native code that it can name. Each library that it loads must be sound, and must bear being
+    /// called on every thread that uses the engine. No limit holds while C code runs.
+    #[cfg(c_api)]
+    #[expect(unsafe_code)]
+    pub unsafe fn allow_c_modules(self) -> Self {
+        Builder { allows_c_modules: true, ..self }
+    }
+
     /// Starts the engine. It fails only for an option, a language or a loader that it cannot use.
     pub fn build(self) -> Result<Engine> {
         let setup = |reason: &dyn std::fmt::Display| Error::new(ErrorKind::Setup, reason.to_string());
@@ -146,6 +165,10 @@ impl Builder {
             engine.create_callback(move |call| call.forward(|engine, name: String| loader(engine, &name)))
         });
         let (loader, thread) = (loader.transpose()?, engine.state().open()?);
+        #[cfg(c_api)]
+        if self.allows_c_modules {
+            perigord_capi::allow_modules(&thread).map_err(|reason| setup(&reason))?;
+        }
         let raw = loader.as_ref().map_or(Ok(runtime::Value::NIL), |loader| loader.0.raw(&thread))?;
         thread.embedded().open(&thread, raw).map_err(|reason| setup(&reason))?;
         if thread.embedded().kind(&thread, thread.embedded().globals()) != Kind::Table {

@@ -1,6 +1,8 @@
 //! Debug hooks: setting them, and calling them for the events that probes report.
 
-use perigord_runtime::{CallTarget, Coroutine, Gc, Object, Str, Thread, Thrown, Value, Values, Weak, boundary};
+use perigord_runtime::{
+    CallTarget, Closure, Coroutine, Gc, Object, Str, Thread, Thrown, Value, Values, Weak, boundary,
+};
 
 use super::marks::Step;
 use super::{Prototype, levels};
@@ -11,6 +13,25 @@ pub(crate) const ON_CALL: u8 = 1;
 pub(crate) const ON_RETURN: u8 = 2;
 pub(crate) const ON_LINE: u8 = 4;
 const ON_COUNT: u8 = 8;
+
+/// In the order of their numbers in C.
+#[derive(Clone, Copy)]
+enum Occasion {
+    Call,
+    Return,
+    Line,
+    Count,
+    TailCall,
+}
+
+#[derive(Clone, Copy)]
+pub enum Hook {
+    Function(Value),
+    /// It is called with the number of the event and the line, and its frame is hidden.
+    External(Gc<Closure>),
+    /// The function that `debug.sethook` gave last.
+    Earlier,
+}
 
 /// The line of a function that has just started or has just jumped back, for which any line is new.
 pub(crate) const NO_LINE_YET: u64 = u32::MAX as u64;
@@ -31,27 +52,28 @@ fn hook_table(thread: &Thread) -> Gc<Object> {
 }
 
 /// The function, the events and the period of a coroutine's hook.
-pub(crate) fn get(thread: &Thread, coroutine: Gc<Coroutine>) -> Option<(Value, u8, u32)> {
+pub fn get(thread: &Thread, coroutine: Gc<Coroutine>) -> Option<(Hook, u8, u32)> {
     let state = &Context::of(coroutine).hook;
     let mask = Some(state.mask.get()).filter(|&mask| mask != 0)?;
-    Some((hook_table(thread).get(Value::host(coroutine)), mask, state.period.get()))
+    let function = || Hook::Function(hook_table(thread).get(Value::host(coroutine)));
+    Some((state.external.get().map_or_else(function, Hook::External), mask, state.period.get()))
 }
 
-/// What `debug.sethook` does; it must be the running function. With no event and no period, the hook is removed.
-pub(crate) fn set(
-    thread: &Thread,
-    coroutine: Gc<Coroutine>,
-    hook: Value,
-    events: u8,
-    period: u32,
-) -> Result<(), Thrown> {
-    let (hooks, state) = (&lua(thread).hooks, &Context::of(coroutine).hook);
+/// With no event and no period, the hook is removed. Returns whether this call put the probes in.
+pub fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Hook, events: u8, period: u32) -> bool {
+    let context = Context::of(coroutine);
+    let (hooks, state) = (&lua(thread).hooks, &context.hook);
     let mask = events | if period > 0 { ON_COUNT } else { 0 };
     let was_hooked = state.mask.replace(mask) != 0;
     if mask == 0 && !was_hooked {
-        return Ok(());
+        return false;
     }
-    hook_table(thread).set(thread, Value::host(coroutine), hook);
+    state.external.set(thread, context, None);
+    match hook {
+        Hook::Function(function) => hook_table(thread).set(thread, Value::host(coroutine), function),
+        Hook::External(function) => state.external.set(thread, context, Some(function).filter(|_| mask != 0)),
+        Hook::Earlier => {}
+    }
     state.period.set(period);
     state.countdown.set(period);
     let line =
@@ -65,23 +87,39 @@ pub(crate) fn set(
         thread.enable_intrinsics(hooked == 0);
     }
     if hooks.is_instrumented.replace(true) {
-        return Ok(());
+        return false;
     }
     hooks.targets.take().iter().filter_map(Weak::get).for_each(|target| (hooks.instrument)(thread, target));
     let has_nodes = |target: &Gc<CallTarget>| Prototype::of(target).is_some_and(|lua| lua.sites.get().is_some());
     thread.collector().targets().into_iter().filter(has_nodes).for_each(|target| (hooks.instrument)(thread, target));
-    // This call began before there was a node to report its end.
-    on_builtin_return(thread, Values::NONE)
+    true
+}
+
+/// Gives a new coroutine the running one's hook, if C set that.
+#[inline]
+pub(crate) fn inherit(thread: &Thread, heir: Gc<Context>) {
+    let (hooks, state) = (&lua(thread).hooks, &context(thread).hook);
+    if let Some(function) = state.external.get() {
+        heir.hook.external.set(thread, heir, Some(function));
+        heir.hook.mask.set(state.mask.get());
+        [&heir.hook.period, &heir.hook.countdown].iter().for_each(|count| count.set(state.period.get()));
+        hooks.hooked_coroutines.update(|count| count + 1);
+    }
 }
 
 fn context(thread: &Thread) -> Gc<Context> {
     lua(thread).control.context.get()
 }
 
-fn fire(thread: &Thread, event: &str, line: Value) -> Result<(), Thrown> {
+fn fire(thread: &Thread, occasion: Occasion, line: Value) -> Result<(), Thrown> {
+    let state = &context(thread).hook;
+    if let Some(hook) = state.external.get() {
+        return state.muted(|| thread.call(hook, &[Value::int(occasion as i64), line])).map(drop);
+    }
     let hook = hook_table(thread).get(Value::host(running(thread)));
-    let arguments = [hook, Value::str(Str::new(thread, event)), line];
-    context(thread).hook.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
+    let name = ["call", "return", "line", "count", "tail call"][occasion as usize];
+    let arguments = [hook, Value::str(Str::new(thread, name)), line];
+    state.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
 }
 
 #[boundary]
@@ -99,7 +137,7 @@ pub(crate) fn on_step(thread: &Thread, step: Step, line: u32) -> Result<(), Thro
     if !runs || last as u32 == line || !state.hears(ON_LINE) {
         return Ok(());
     }
-    fire(thread, "line", if line == NO_LINE { Value::NIL } else { Value::int(line.into()) })
+    fire(thread, Occasion::Line, if line == NO_LINE { Value::NIL } else { Value::int(line.into()) })
 }
 
 #[boundary]
@@ -108,7 +146,7 @@ pub(crate) fn on_ticks(thread: &Thread, ticks: u32) -> Result<(), Thrown> {
     for _ in 0..ticks {
         if state.hears(ON_COUNT) && state.countdown.replace(state.countdown.get() - 1) == 1 {
             state.countdown.set(state.period.get());
-            fire(thread, "count", Value::NIL)?;
+            fire(thread, Occasion::Count, Value::NIL)?;
         }
     }
     Ok(())
@@ -142,7 +180,7 @@ pub(crate) fn on_call(thread: &Thread) -> Result<(), Thrown> {
     }
     let is_tail = levels(thread, None).next().is_some_and(|level| level.is_tail_called());
     state.is_in_call_event.set(true);
-    let result = fire(thread, if is_tail { "tail call" } else { "call" }, Value::NIL);
+    let result = fire(thread, if is_tail { Occasion::TailCall } else { Occasion::Call }, Value::NIL);
     state.is_in_call_event.set(false);
     result
 }
@@ -155,7 +193,7 @@ pub(crate) fn on_return(thread: &Thread, results: Values) -> Result<(), Thrown> 
         return Ok(());
     }
     context.hook.results.set(thread, context, Some(results));
-    let result = fire(thread, "return", Value::NIL);
+    let result = fire(thread, Occasion::Return, Value::NIL);
     context.hook.results.set(thread, context, None);
     result
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use perigord_runtime::{Activation, CallTarget, Closure, Coroutine, Gc, Tag, Thread, Value, Values};
 
 use super::{Layout, Name, Operation, Prototype};
-use crate::state::{Lua, Status, lua, running, status};
+use crate::state::{Context, Lua, Status, lua, running, status};
 
 /// The marks on the site of a frame that is making a protected call.
 pub(crate) const IN_PCALL: u32 = 1 << 30;
@@ -27,13 +27,13 @@ enum Running<'a> {
     Frameless(Gc<Closure>),
 }
 
-pub(crate) struct Level<'a> {
+pub struct Level<'a> {
     running: Running<'a>,
-    pub(crate) target: Gc<CallTarget>,
+    pub target: Gc<CallTarget>,
     site: u32,
     caller: Option<(Gc<CallTarget>, u32)>,
     /// Whether a hook is running for an event of this level.
-    pub(crate) is_hooked: bool,
+    pub is_hooked: bool,
 }
 
 /// An activation, with what each walk reads of it. That is slow to read from a compiled frame.
@@ -61,7 +61,7 @@ impl<'a> Ahead<'a> {
 }
 
 /// The levels of a coroutine, or of the running one, from 0.
-pub(crate) fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> impl Iterator<Item = Level<'a>> {
+pub fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> impl Iterator<Item = Level<'a>> {
     let lua = lua(thread);
     let other = coroutine.filter(|&&coroutine| coroutine != running(thread));
     let mut activations: Box<dyn Iterator<Item = Activation<'a>>> = match other {
@@ -118,19 +118,23 @@ impl<'a> Level<'a> {
         }
     }
 
-    pub(crate) fn function(&self) -> Gc<Closure> {
+    pub fn function(&self) -> Gc<Closure> {
         match &self.running {
             Running::Frame(activation) => activation.function(),
             Running::Frameless(function) => *function,
         }
     }
 
-    pub(crate) fn prototype(&self) -> Option<&Prototype> {
+    pub fn prototype(&self) -> Option<&Prototype> {
         Prototype::of(&self.target)
     }
 
-    pub(crate) fn is_tail_called(&self) -> bool {
+    pub fn is_tail_called(&self) -> bool {
         self.prototype().is_some() && self.activation().is_some_and(Activation::is_tail_called)
+    }
+
+    pub fn caller(&self) -> Option<Gc<CallTarget>> {
+        self.caller.map(|(target, _)| target)
     }
 
     /// Whether the caller is Lua code that will return whatever this level returns.
@@ -140,7 +144,7 @@ impl<'a> Level<'a> {
         })
     }
 
-    pub(crate) fn line(&self) -> Option<u32> {
+    pub fn line(&self) -> Option<u32> {
         self.prototype()?.line_at(self.site)
     }
 
@@ -150,7 +154,7 @@ impl<'a> Level<'a> {
     }
 
     /// The name by which the function was called.
-    pub(crate) fn name(&self) -> Option<Name> {
+    pub fn name(&self) -> Option<Name> {
         let (caller, site) = self.caller.filter(|_| !self.is_tail_called())?;
         match caller.data::<Trampoline>() {
             Some(Trampoline::Hook) => Some(Name { kind: "hook", text: b"?".into() }),
@@ -176,12 +180,12 @@ impl<'a> Level<'a> {
     }
 
     /// How many locals and temporaries there are.
-    pub(crate) fn local_count(&self) -> usize {
+    fn local_count(&self) -> usize {
         let slots = self.activation().map_or(0, Activation::slot_count);
         (0..).take_while(|&position| self.slot_of(position) < slots).count()
     }
 
-    pub(crate) fn temporary_name(&self) -> &'static [u8] {
+    fn temporary_name(&self) -> &'static [u8] {
         if self.prototype().is_some() { b"(temporary)" } else { b"(C temporary)" }
     }
 
@@ -203,8 +207,29 @@ impl<'a> Level<'a> {
         Some((name.unwrap_or(self.temporary_name()), Place::Slot { slot, is_captured }))
     }
 
+    /// The number of the first value that a call or a return in a hook's event passes, and how many there are. Results
+    /// count as temporaries after those of the frame. The level is one of `coroutine`.
+    pub fn transfer(&self, coroutine: Gc<Coroutine>) -> (usize, usize) {
+        let state = &Context::of(coroutine).hook;
+        match state.results.get() {
+            _ if !self.is_hooked => (0, 0),
+            Some(results) => (self.local_count() + 1, results.len()),
+            None if !state.is_in_call_event.get() => (0, 0),
+            None if self.target.is_native() => (1, self.local_count()),
+            None => (1, self.target.parameters()),
+        }
+    }
+
     /// The name and the value that `debug.getlocal` gives for this number.
-    pub(crate) fn local(&self, number: i64) -> Option<(&[u8], Value)> {
+    pub fn local(&self, coroutine: Gc<Coroutine>, number: i64) -> Option<(&[u8], Value)> {
+        self.local_in_frame(number).or_else(|| {
+            let results = Context::of(coroutine).hook.results.get().filter(|_| self.is_hooked)?;
+            let index = usize::try_from(number).ok()?.checked_sub(self.local_count() + 1)?;
+            (index < results.len()).then(|| (self.temporary_name(), results.get(index)))
+        })
+    }
+
+    fn local_in_frame(&self, number: i64) -> Option<(&[u8], Value)> {
         let ((name, place), activation) = (self.find(number)?, self.activation()?);
         let value = match place {
             Place::Vararg { slot, index } => Values::from_slot(activation.slot(slot)?).get(index),
@@ -217,7 +242,7 @@ impl<'a> Level<'a> {
         Some((name, value))
     }
 
-    pub(crate) fn set_local(&self, thread: &Thread, number: i64, value: Value) -> Option<&[u8]> {
+    pub fn set_local(&self, thread: &Thread, number: i64, value: Value) -> Option<&[u8]> {
         let ((name, place), activation) = (self.find(number)?, self.activation()?);
         match place {
             Place::Vararg { slot, index } => {

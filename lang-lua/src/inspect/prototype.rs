@@ -1,9 +1,10 @@
 //! What is remembered of a Lua function besides its nodes: its syntax, and the meaning of each site.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use perigord_runtime::{CallTarget, Gc, Str};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::marks::{Mark, Probe};
@@ -20,6 +21,48 @@ pub(crate) struct Loaded {
     pub(crate) short_source: OnceCell<Rc<[u8]>>,
     /// The strings that nodes have needed so far. The chunk's unit keeps them alive.
     pub(crate) strings: Box<[Cell<Option<Gc<Str>>>]>,
+    pub(crate) terminated: OnceCell<Box<Terminated>>,
+}
+
+/// The texts that C has asked for, each with a zero after it.
+#[derive(Default)]
+pub(crate) struct Terminated {
+    source: OnceCell<Box<[u8]>>,
+    names: RefCell<FxHashSet<Box<[u8]>>>,
+}
+
+/// Where a function comes from, in the terms of `debug.getinfo`.
+pub struct Definition<'a> {
+    pub what: &'static str,
+    pub source: &'a [u8],
+    pub short_source: &'a [u8],
+    pub first_line: Option<u32>,
+    pub last_line: Option<u32>,
+}
+
+impl<'a> Definition<'a> {
+    pub fn of(target: &'a CallTarget) -> Self {
+        let Some(prototype) = Prototype::of(target) else {
+            return Definition { what: "C", source: b"=[C]", short_source: b"[C]", first_line: None, last_line: None };
+        };
+        let (loaded, syntax) = (&prototype.loaded, prototype.syntax());
+        let (what, last_line) = if syntax.first_line == 0 { ("main", 0) } else { ("Lua", syntax.last_line) };
+        let (first_line, last_line) = (Some(syntax.first_line), Some(last_line));
+        Definition { what, source: &loaded.chunk.source, short_source: loaded.short_source(), first_line, last_line }
+    }
+}
+
+/// Of the parameter with this number, from 1.
+pub fn parameter_name(target: &CallTarget, number: i64) -> Option<&[u8]> {
+    let (prototype, index) = (Prototype::of(target)?, usize::try_from(number).ok()?.checked_sub(1)?);
+    Some(prototype.text(prototype.syntax().locals[..target.parameters()].get(index)?.name?))
+}
+
+/// Of the capture at this index.
+pub fn upvalue_name(target: &CallTarget, index: usize) -> &[u8] {
+    Prototype::of(target).map_or(b"", |prototype| {
+        prototype.syntax().upvalues[index].name.map_or(b"(no name)", |name| prototype.text(name))
+    })
 }
 
 impl Loaded {
@@ -29,13 +72,13 @@ impl Loaded {
 }
 
 /// The data of a Lua function's [`CallTarget`].
-pub(crate) struct Prototype {
+pub struct Prototype {
     pub(crate) loaded: Rc<Loaded>,
     pub(crate) id: FunctionId,
     /// Set when the nodes are built.
     pub(crate) sites: OnceCell<Box<Sites>>,
     /// Like [`Sites::probes`], for the nodes of its split copies.
-    pub(crate) copied_probes: std::cell::RefCell<Vec<(usize, Probe)>>,
+    pub(crate) copied_probes: RefCell<Vec<(usize, Probe)>>,
 }
 
 /// The lists of a function of one line need no allocations of their own.
@@ -102,9 +145,9 @@ pub(crate) enum SiteName {
 }
 
 /// How the program referred to a value, as in `global 'print'`.
-pub(crate) struct Name {
-    pub(crate) kind: &'static str,
-    pub(crate) text: Vec<u8>,
+pub struct Name {
+    pub kind: &'static str,
+    pub text: Vec<u8>,
 }
 
 /// Where a function's variables are in its frame.
@@ -142,8 +185,24 @@ impl Layout {
 }
 
 impl Prototype {
-    pub(crate) fn of(target: &CallTarget) -> Option<&Prototype> {
+    pub fn of(target: &CallTarget) -> Option<&Prototype> {
         target.data()
+    }
+
+    /// A copy of the name that ends in a zero, and lasts as long as the function.
+    pub fn terminated(&self, name: &[u8]) -> *const u8 {
+        let (mut names, name) =
+            (self.loaded.terminated.get_or_init(Box::default).names.borrow_mut(), [name, &[0]].concat());
+        if !names.contains(&name[..]) {
+            names.insert(name[..].into());
+        }
+        names.get(&name[..]).expect("it was just added").as_ptr()
+    }
+
+    /// The same for the name of its chunk.
+    pub fn terminated_source(&self) -> *const u8 {
+        let source = &self.loaded.terminated.get_or_init(Box::default).source;
+        source.get_or_init(|| [&self.loaded.chunk.source[..], &[0]].concat().into()).as_ptr()
     }
 
     pub(crate) fn syntax(&self) -> &Function<'_> {

@@ -138,7 +138,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub fn state(&self) -> &'a State {
+    pub(crate) fn state(&self) -> &'a State {
         State::of(self.thread)
     }
 
@@ -290,7 +290,7 @@ pub fn number_value(number: Number) -> Value {
 
 /// An object's identity, as `%p` shows it.
 pub fn address(value: Value) -> String {
-    format!("{:#x}", value.payload())
+    format!("{:#x}", crate::state::address(value))
 }
 
 /// The Rust value of a userdata, if it has this type.

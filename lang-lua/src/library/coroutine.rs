@@ -45,7 +45,8 @@ fn wrap(call: &Call) -> Outcome {
 }
 
 fn running(call: &Call) -> Outcome {
-    call.results(&[Value::host(state::running(call.thread)), Value::bool(call.thread.coroutine().is_none())])
+    let coroutine = state::running(call.thread);
+    call.results(&[Value::host(coroutine), Value::bool(coroutine == lua(call.thread).main)])
 }
 
 fn isyieldable(call: &Call) -> Outcome {

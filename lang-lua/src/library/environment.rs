@@ -14,7 +14,7 @@ use crate::chunk;
 use crate::event::Event;
 use crate::semantics::{self, string};
 use crate::state::library::State;
-use crate::state::lua;
+use crate::state::{self, lua};
 
 pub const LIBRARY_TABLES: [&str; 8] = ["coroutine", "table", "io", "os", "string", "math", "utf8", "debug"];
 
@@ -38,7 +38,7 @@ const MODULES: i64 = 2;
 
 /// The globals that a loading function gives to code by default.
 pub fn of(call: &Call) -> Value {
-    captured(call, GLOBALS).unwrap_or(Value::object(lua(call.thread).globals))
+    captured(call, GLOBALS).unwrap_or_else(|| state::globals(call.thread))
 }
 
 fn captured(call: &Call, key: i64) -> Option<Value> {

@@ -1,4 +1,4 @@
-//! The interface of LuaFileSystem 1.8, built in because most Lua tools need it and C modules cannot be loaded.
+//! The interface of LuaFileSystem 1.8, which most Lua tools need. It serves where the C module is not to be had.
 
 use std::cell::RefCell;
 use std::fs::{self, Metadata};

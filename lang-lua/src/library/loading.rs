@@ -6,8 +6,8 @@ use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Meter, Str, Thread, Value
 use super::buffer::Buffer;
 use super::call::{Call, Outcome, ensure_allowed, one};
 use crate::semantics::work::count_work;
+use crate::state::globals;
 use crate::state::library::State;
-use crate::state::lua;
 use crate::system::describe;
 use crate::system::stream::{Mode, Reader, Stream};
 use crate::{chunk, semantics};
@@ -22,10 +22,15 @@ pub type Loaded = Result<Gc<Closure>, Vec<u8>>;
 
 /// Loads a file, or standard input, as text or binary, with the globals as its environment.
 pub fn load_script(thread: &Thread, path: Option<&[u8]>) -> Loaded {
-    load_file(thread, path, b"bt", Value::object(lua(thread).globals))
+    load_file(thread, path, b"bt", globals(thread))
 }
 
 fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
+    load_source(thread, &read_file(thread, path)?, path, mode, environment)
+}
+
+/// The error is a message.
+pub fn read_file(thread: &Thread, path: Option<&[u8]>) -> Result<Source, Vec<u8>> {
     let cannot = |verb: &str, reason: String| {
         [b"cannot ", verb.as_bytes(), b" ", path.unwrap_or(b"stdin"), b": ", reason.as_bytes()].concat()
     };
@@ -49,6 +54,11 @@ fn load_file(thread: &Thread, path: Option<&[u8]>, mode: &[u8], environment: Val
         thread.catch(thrown);
         return Err(cannot("read", "it is too large".to_owned()));
     }
+    Ok(source)
+}
+
+/// Loads what [`read_file`] gave for this path.
+pub fn load_source(thread: &Thread, source: &Source, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
     let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
     chunk::load(thread, without_first_comment(source.text()), &name, mode, environment)
 }

@@ -1,9 +1,9 @@
 //! `require` and the `package` library.
 //!
-//! C modules cannot be loaded, but their path is still searched: a program that needs an installed one is then told
+//! Where C modules are not allowed their path is still searched: a program that needs an installed one is then told
 //! why it cannot have it, rather than that it does not exist.
 
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use memchr::memmem;
 use perigord_runtime::options::Grants;
@@ -14,14 +14,15 @@ use super::call::{Call, Fault, Outcome, one};
 use super::{environment, lfs, loading};
 use crate::semantics::{self, string};
 use crate::state::library::State;
-use crate::state::lua;
+use crate::state::{LinkFault, lua};
 use crate::system::stream::{Mode, Stream};
 
 /// Where Debian and LuaRocks install modules for Lua 5.4.
 const DEFAULT_PATH: &str = "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
     /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
     /usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua;./?.lua;./?/init.lua";
-const NO_C_MODULES: &str = "Perigord cannot load C modules; only 'lfs' is built in";
+/// The field of the registry that keeps `LUA_PATH` and its like from being read.
+pub const NO_ENVIRONMENT: &str = "LUA_NOENV";
 
 const FUNCTIONS: &[Builtin] = &[builtin!("loadlib", loadlib), builtin!("searchpath", searchpath)];
 const REQUIRE: Builtin = builtin!("require", require);
@@ -32,9 +33,11 @@ const SEARCHERS: &[Builtin] = &[
     builtin!("C root searcher", |call| search_c(call, true)),
 ];
 
-pub fn open(thread: &Thread, ignore_environment: bool) -> Gc<Object> {
+pub fn open(thread: &Thread) -> Gc<Object> {
     let (lua, library) = (lua(thread), table_of(thread, FUNCTIONS));
-    let (searchers, preload) = (Object::new(thread), Value::object(Object::new(thread)));
+    let registered = |name| lua.registry.get(string(thread, name));
+    let preload = Value::object(registered("_PRELOAD").as_object().unwrap_or_else(|| Object::new(thread)));
+    let (searchers, ignore_environment) = (Object::new(thread), registered(NO_ENVIRONMENT).is_truthy());
     let from_host = (!State::of(thread).module_loader.get().is_nil()).then_some(&environment::SEARCHER);
     let in_order = SEARCHERS[..1].iter().chain(from_host).chain(&SEARCHERS[1..]);
     (1..).zip(in_order).for_each(|(index, searcher)| searchers.set_int(thread, index, searcher.value(thread)));
@@ -43,9 +46,16 @@ pub fn open(thread: &Thread, ignore_environment: bool) -> Gc<Object> {
          /usr/local/lib/lua/5.4/loadall.so;./?.so",
         std::env::consts::ARCH
     );
-    for (field, variable, default) in [("path", "LUA_PATH", DEFAULT_PATH), ("cpath", "LUA_CPATH", &default_c_path)] {
+    let paths = [
+        ("path", "LUA_PATH", "!/share/lua/5.4/?.lua;!/share/lua/5.4/?/init.lua;", DEFAULT_PATH),
+        ("cpath", "LUA_CPATH", "!/lib/lua/5.4/?.so;", &default_c_path),
+    ];
+    for (field, variable, own, usual) in paths {
+        let own =
+            State::of(thread).prefix.get().map(|prefix| replace(own.as_bytes(), b"!", prefix.as_os_str().as_bytes()));
+        let default = [&own.unwrap_or_default(), usual.as_bytes()].concat();
         let chosen = if ignore_environment { None } else { versioned_variable(variable) };
-        let path = chosen.map_or_else(|| default.into(), |(_, path)| with_default(&path, default.as_bytes()));
+        let path = chosen.map_or_else(|| default.clone(), |(_, path)| with_default(&path, &default));
         library.define(thread, field, string(thread, path));
     }
     library.define(thread, "config", string(thread, "/\n;\n?\n!\n-\n"));
@@ -71,7 +81,7 @@ fn with_default(path: &[u8], default: &[u8]) -> Vec<u8> {
     parts.join(&b';')
 }
 
-fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+pub fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let (mut out, mut copied) = (Vec::new(), 0);
     for at in memmem::find_iter(text, old).filter(|_| !old.is_empty()) {
         out.extend([&text[copied..at], new].concat());
@@ -98,9 +108,28 @@ fn searchpath(call: &Call) -> Outcome {
     }
 }
 
+fn link(thread: &Thread, path: &[u8], name: Option<&[u8]>) -> Result<Value, LinkFault> {
+    lua(thread).extensions.linker.get().map_or(Err(LinkFault::NotAllowed), |link| link(thread, path, name))
+}
+
+/// The message, and the step that failed.
+fn explain(fault: &LinkFault) -> (&[u8], &str) {
+    match fault {
+        LinkFault::Library(message) => (message, "open"),
+        LinkFault::Function(message) => (message, "init"),
+        LinkFault::NotAllowed => (b"C modules are not allowed here", "absent"),
+    }
+}
+
 fn loadlib(call: &Call) -> Outcome {
-    let (path, _) = (call.string(1)?, call.string(2)?);
-    call.results(&[Value::NIL, call.text(format!("{}: {NO_C_MODULES}", *path)), call.text("absent")])
+    let (path, name) = (call.string(1)?, call.string(2)?);
+    match link(call.thread, path.bytes(), Some(name.bytes()).filter(|name| !name.starts_with(b"*"))) {
+        Ok(function) => one(function),
+        Err(fault) => {
+            let (message, step) = explain(&fault);
+            call.results(&[Value::NIL, call.text(message), call.text(step)])
+        }
+    }
 }
 
 fn module_name(call: &Call) -> Outcome<Gc<Str>> {
@@ -142,20 +171,39 @@ fn search_lua(call: &Call) -> Outcome {
     }
 }
 
-/// With `by_root`, looks for the library of the package that the module is part of.
+/// With `by_root`, looks in the library of the package that the module is part of.
 fn search_c(call: &Call, by_root: bool) -> Outcome {
-    let name = module_name(call)?;
+    let (thread, name) = (call.thread, module_name(call)?);
     let library = match memchr::memchr(b'.', name.bytes()) {
-        _ if name.bytes() == b"lfs" && call.thread.options().grants.contains(Grants::FILES | Grants::SYSTEM) => {
-            return call.results(&[lfs::LOADER.value(call.thread), call.text(":builtin:")]);
-        }
         Some(dot) if by_root => &name.bytes()[..dot],
         None if by_root => return Ok(Values::NONE),
         _ => name.bytes(),
     };
-    match search_in(call, "cpath", library)? {
-        Ok(file) => Err(cannot_load(name.bytes(), &file, NO_C_MODULES.as_bytes())),
-        Err(tried) => one(call.text(tried)),
+    let found = search_in(call, "cpath", library)?;
+    let is_installed = found.is_ok() && lua(thread).extensions.linker.get().is_some();
+    if name.bytes() == b"lfs" && !is_installed && thread.options().grants.contains(Grants::FILES | Grants::SYSTEM) {
+        return call.results(&[lfs::LOADER.value(thread), call.text(":builtin:")]);
+    }
+    let file = match found {
+        Ok(file) => file,
+        Err(tried) => return one(call.text(tried)),
+    };
+    match link_opener(thread, &file, name.bytes()) {
+        Ok(opener) => call.results(&[opener, call.text(file)]),
+        Err(LinkFault::Function(_)) if by_root => {
+            one(call.text([b"no module '", name.bytes(), b"' in file '", &file, b"'"].concat()))
+        }
+        Err(fault) => Err(cannot_load(name.bytes(), &file, explain(&fault).0)),
+    }
+}
+
+/// What follows a hyphen in the module's name is left out of its function's. Before Lua 5.2 it was what came before.
+fn link_opener(thread: &Thread, file: &[u8], module: &[u8]) -> Result<Value, LinkFault> {
+    let find = |name: &[u8]| link(thread, file, Some(&[b"luaopen_", &replace(name, b".", b"_")[..]].concat()));
+    let Some(hyphen) = memchr::memchr(b'-', module) else { return find(module) };
+    match find(&module[..hyphen]) {
+        Err(LinkFault::Function(_)) => find(&module[hyphen + 1..]),
+        result => result,
     }
 }
 

@@ -46,7 +46,7 @@ pub fn call_with(thread: &Thread, callee: Value, arguments: &[Value], rest: Valu
 
 /// Runs `body` as one level of host calls, in which nothing can yield.
 #[inline(always)]
-pub(crate) fn in_host<T>(thread: &Thread, body: impl FnOnce() -> Result<T, Thrown>) -> Result<T, Thrown> {
+pub fn in_host<T>(thread: &Thread, body: impl FnOnce() -> Result<T, Thrown>) -> Result<T, Thrown> {
     let depth = &lua(thread).control.host_depth;
     let outer = depth.replace(depth.get() + 1);
     let result = match outer + 1 {
@@ -54,6 +54,25 @@ pub(crate) fn in_host<T>(thread: &Thread, body: impl FnOnce() -> Result<T, Throw
         deeper if deeper >= MAX_HOST_DEPTH + HANDLER_ALLOWANCE => Err(error_in_handler(thread)),
         _ => body(),
     };
+    depth.set(outer);
+    result
+}
+
+/// Runs `body`, which may yield, as one level of protected calls.
+pub fn nested<T>(thread: &Thread, body: impl FnOnce() -> Result<T, Thrown>) -> Result<T, Thrown> {
+    let depth = &lua(thread).control.protected_depth;
+    let outer = depth.replace(depth.get() + 1);
+    let result = if outer < MAX_HOST_DEPTH { body() } else { Err(runtime_error(thread, "C stack overflow")) };
+    depth.set(outer);
+    result
+}
+
+/// Runs `body`, in which nothing can yield.
+#[inline]
+pub fn unyielding<T>(thread: &Thread, body: impl FnOnce() -> T) -> T {
+    let depth = &lua(thread).control.yield_depth;
+    let outer = depth.replace(u32::MAX);
+    let result = body();
     depth.set(outer);
     result
 }

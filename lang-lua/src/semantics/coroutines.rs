@@ -10,27 +10,63 @@ use perigord_runtime::{
 };
 
 use super::protection::close_unclosed;
-use super::{MAX_HOST_DEPTH, runtime_error, string};
-use crate::state::{Context, Status, lua, running, status};
+use super::{MAX_HOST_DEPTH, protect, raise, runtime_error, string, unyielding};
+use crate::inspect::hooks;
+use crate::state::{Context, Status, extension, lua, running, status};
 
 /// The message handler of a coroutine that is in no protected call.
-pub(super) const UNPROTECTED: Value = Value::NULL;
+pub(crate) const UNPROTECTED: Value = Value::NULL;
 
 const AWAY: &str = "cannot resume a coroutine that yielded across a host call on another thread";
 
 /// A coroutine that is `wrapped` closes its variables as soon as it fails, and leaves no frames to look at.
 #[boundary(allocates)]
 pub fn create_coroutine(thread: &Thread, body: Gc<Closure>, wrapped: bool) -> Gc<Coroutine> {
-    let context = Context::new(thread, if wrapped { Value::NIL } else { UNPROTECTED });
+    let (coroutine, context) = new_coroutine(thread, None, if wrapped { Value::NIL } else { UNPROTECTED });
     context.body.set(thread, context, Some(body));
-    let coroutine = Coroutine::new(thread, lua(thread).trampolines.coroutine);
-    coroutine.set_companion(thread, Value::host(context));
     coroutine
+}
+
+/// One with no body. Programs take it for `owner`, if there is one.
+#[inline]
+pub(crate) fn new_coroutine(
+    thread: &Thread,
+    owner: Option<Gc<Coroutine>>,
+    handler: Value,
+) -> (Gc<Coroutine>, Gc<Context>) {
+    let coroutine = Coroutine::new(thread, lua(thread).trampolines.coroutine);
+    let context = Context::new(thread, owner.unwrap_or(coroutine), handler);
+    coroutine.set_companion(thread, Value::host(context));
+    hooks::inherit(thread, context);
+    (coroutine, context)
+}
+
+/// Runs `body` in the name of a coroutine that is not running, on the stack of the one that is. It cannot yield.
+pub fn run_as(
+    thread: &Thread,
+    coroutine: Gc<Coroutine>,
+    body: impl FnOnce() -> Result<(), Thrown>,
+) -> Result<(), Thrown> {
+    let (control, context) = (&lua(thread).control, Context::of(coroutine));
+    // The stack must not be left suspended under another's name.
+    let is_unprotected = control.handler.get().is_identical(UNPROTECTED);
+    let handler = if is_unprotected { Value::NIL } else { control.handler.get() };
+    let outcome = thread.with_frame(2, |frame| {
+        let (outer, was_lent) = (control.context.replace(context), context.is_lent.replace(true));
+        frame.push(Value::host(outer));
+        frame.push(context.handler.get());
+        let outcome = unyielding(thread, || protect(thread, handler, body));
+        context.handler.set(thread, context, frame.get(1));
+        context.is_lent.set(was_lent);
+        control.context.set(outer);
+        outcome
+    })?;
+    outcome.map_err(|error| if is_unprotected { raise(thread, error) } else { thread.throw(error) })
 }
 
 pub fn is_yieldable(thread: &Thread, coroutine: Gc<Coroutine>) -> bool {
     let lua = lua(thread);
-    coroutine != lua.main && (coroutine != running(thread) || lua.control.host_depth == lua.control.yield_depth)
+    if coroutine == running(thread) { lua.control.host_depth == lua.control.yield_depth } else { coroutine != lua.main }
 }
 
 /// Gives what the coroutine yields or returns, or else the value of its error, which has not been raised in the caller.
@@ -44,10 +80,22 @@ pub fn resume(thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> R
 #[inline(always)]
 fn resume_once(thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> Result<Resumed, Value> {
     match status(thread, coroutine) {
-        Status::Suspended => switch(thread, Context::of(coroutine), || coroutine.resume(thread, arguments)),
+        Status::Suspended => {
+            if coroutine.status() == CoroutineStatus::Finished {
+                restart(thread, coroutine);
+            }
+            switch(thread, Context::of(coroutine), || coroutine.resume(thread, arguments))
+        }
         Status::Dead => Err(string(thread, "cannot resume dead coroutine")),
         _ => Err(string(thread, "cannot resume non-suspended coroutine")),
     }
+}
+
+#[cold]
+fn restart(thread: &Thread, coroutine: Gc<Coroutine>) {
+    let context = Context::of(coroutine);
+    context.handler.set(thread, context, UNPROTECTED);
+    coroutine.restart(thread, lua(thread).trampolines.coroutine);
 }
 
 #[inline(always)]
@@ -127,6 +175,16 @@ pub(crate) fn unwind(thread: &Thread, coroutine: Gc<Coroutine>) {
 
 /// Closes the pending variables of a suspended or dead coroutine. Fails with the error that ended it, if any.
 pub fn close_coroutine(thread: &Thread, coroutine: Gc<Coroutine>) -> Result<(), Value> {
+    let (outcome, state) = (close_frames(thread, coroutine), Context::of(coroutine).attachment.get());
+    match extension(thread) {
+        Some(extension) if !state.is_nil() && coroutine.status() == CoroutineStatus::Finished => {
+            extension.reset(state, outcome)
+        }
+        _ => outcome,
+    }
+}
+
+fn close_frames(thread: &Thread, coroutine: Gc<Coroutine>) -> Result<(), Value> {
     let (control, context) = (&lua(thread).control, Context::of(coroutine));
     if coroutine.status() != CoroutineStatus::Suspended {
         context.body.set(thread, context, None);
@@ -162,18 +220,17 @@ fn switch(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) ->
 fn enter(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) -> Resumed {
     let control = &lua(thread).control;
     let depth = control.host_depth.get();
-    let exchange = |to: Gc<Context>| {
-        let from = control.context.replace(to);
-        let handler = control.handler.replace(to.handler.get());
-        from.handler.set(thread, from, handler);
-        from
+    let exchange = |from: Gc<Context>, to: Gc<Context>| {
+        control.context.set(to);
+        from.handler.set(thread, from, control.handler.replace(to.handler.get()));
     };
-    let (outer, yield_depth) = (exchange(inner), control.yield_depth.replace(depth + 1));
+    let (outer, yield_depth) = (control.context.get(), control.yield_depth.replace(depth + 1));
+    exchange(outer, inner);
     control.host_depth.set(depth + 1);
     let protected_depth = control.protected_depth.replace(inner.protected_depth.get());
     let resumed = run();
     inner.protected_depth.set(control.protected_depth.replace(protected_depth));
-    exchange(outer);
+    exchange(inner, outer);
     control.host_depth.set(depth);
     control.yield_depth.set(yield_depth);
     resumed
@@ -183,9 +240,13 @@ fn enter(thread: &Thread, inner: Gc<Context>, run: impl FnOnce() -> Resumed) -> 
 pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
     let (thread, control) = (frame.thread(), &lua(frame.thread()).control);
     let context = control.context.get();
-    let body = context.body.get().expect("a coroutine starts once");
+    let (body, arguments) = (context.body.get(), Values::pop(frame, 1));
     context.body.set(thread, context, None);
-    thread.call_with(body, &[], Values::pop(frame, 1)).or_else(|thrown| {
+    let results = match body {
+        Some(body) => thread.call_with(body, &[], arguments),
+        None => extension(thread).expect("only C leaves out a body").run_body(context.attachment.get(), arguments),
+    };
+    results.or_else(|thrown| {
         let (error, is_closing) = (thread.catch(thrown), control.is_closing.take());
         control.handler.set(Value::NIL);
         control.protected_depth.set(0);
@@ -199,18 +260,24 @@ pub(super) fn run(frame: &Frame) -> Result<Values, Thrown> {
 
 /// Returns only when the coroutine is closed, or has died.
 pub(super) fn fail_in_place(thread: &Thread, error: Value) -> Thrown {
-    let context = lua(thread).control.context.get();
+    let context = Context::of(thread.coroutine().expect("only a coroutine fails in place"));
     context.failure.set(thread, context, Some(error));
     thread.holding_memory(|| thread.suspend(Values::NONE)).expect_err("a failed coroutine is never resumed")
 }
 
 pub(crate) fn yield_(frame: &Frame) -> Result<Values, Thrown> {
     let thread = frame.thread();
-    match thread.coroutine() {
-        Some(coroutine) if is_yieldable(thread, coroutine) => thread.suspend(Values::pop(frame, 1)),
-        Some(_) => Err(runtime_error(thread, "attempt to yield across a C-call boundary")),
-        None => Err(runtime_error(thread, "attempt to yield from outside a coroutine")),
+    if is_yieldable(thread, running(thread)) {
+        thread.suspend(Values::pop(frame, 1))
+    } else {
+        Err(refuse_yield(thread))
     }
+}
+
+pub fn refuse_yield(thread: &Thread) -> Thrown {
+    let place =
+        if running(thread) == lua(thread).main { "from outside a coroutine" } else { "across a C-call boundary" };
+    runtime_error(thread, format!("attempt to yield {place}"))
 }
 
 pub(crate) fn yield_node(nodes: Nodes<'_>) -> &'static dyn Intrinsic {

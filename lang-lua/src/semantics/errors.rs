@@ -24,9 +24,20 @@ pub fn raise(thread: &Thread, error: Value) -> Thrown {
     }
 }
 
+pub const NO_MEMORY: &str = "not enough memory";
+pub const ERROR_IN_HANDLER: &str = "error in error handling";
+
 /// Gives up on a message handler that keeps failing.
 pub(crate) fn error_in_handler(thread: &Thread) -> Thrown {
-    thread.throw(string(thread, "error in error handling"))
+    thread.throw(string(thread, ERROR_IN_HANDLER))
+}
+
+/// A program's message handler does not see this error.
+pub fn memory_error(thread: &Thread) -> Thrown {
+    let (lua, error) = (lua(thread), string(thread, NO_MEMORY));
+    let handler = lua.control.handler.get();
+    let is_programs = handler.is_truthy() && !handler.is_identical(lua.trace_recorder.get());
+    if is_programs { thread.throw(error) } else { raise(thread, error) }
 }
 
 /// `source:line: ` for the function at this level of the stack, or nothing if that has no line. Level 0 is the running
@@ -64,7 +75,12 @@ fn raise_text(thread: &Thread, prefix: &[u8], message: &[u8]) -> Thrown {
 }
 
 /// `bad argument #number to 'name' (problem)`, from a built-in that has a frame.
-pub fn bad_argument(thread: &Thread, mut number: usize, problem: impl AsRef<[u8]>) -> Thrown {
+pub fn bad_argument(thread: &Thread, number: usize, problem: impl AsRef<[u8]>) -> Thrown {
+    bad_argument_at(thread, number as i64, problem.as_ref())
+}
+
+/// [`bad_argument`] for any index of C's.
+pub fn bad_argument_at(thread: &Thread, mut number: i64, problem: &[u8]) -> Thrown {
     let level = inspect::levels(thread, None).next();
     let called = level.as_ref().and_then(|level| level.name());
     if called.as_ref().is_some_and(|name| name.kind == "method") {
@@ -76,7 +92,7 @@ pub fn bad_argument(thread: &Thread, mut number: usize, problem: impl AsRef<[u8]
         0 => format!("calling '{name}' on bad self ("),
         _ => format!("bad argument #{number} to '{name}' ("),
     };
-    error(thread, [complaint.as_bytes(), problem.as_ref(), b")"].concat())
+    error(thread, [complaint.as_bytes(), problem, b")"].concat())
 }
 
 /// `bad argument #number to 'name' (expected expected, got type)`. `got` is none for a missing argument.

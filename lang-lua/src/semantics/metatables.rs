@@ -68,7 +68,9 @@ pub fn type_name(thread: &Thread, value: Value) -> String {
 
 /// A full userdata. `data` is dropped when it is collected, after any `__gc`.
 pub fn create_userdata(thread: &Thread, data: impl Any, metatable: Option<Gc<Object>>) -> Value {
-    let value = Value::host(thread.alloc_boxed(Userdata::new(data)));
+    let userdata = Userdata::new(thread, None, 0);
+    userdata.attach(data);
+    let value = Value::host(userdata);
     set_metatable(thread, value, metatable);
     value
 }

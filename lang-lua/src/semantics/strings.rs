@@ -7,7 +7,7 @@ use super::{call, call_handler, error, metamethod, operand_error, runtime_error}
 use crate::event::Event;
 use crate::inspect::Operation;
 use crate::number;
-use crate::state::{Type, lua};
+use crate::state::{Type, address, lua};
 
 /// A scratch buffer that has grown beyond this is not kept.
 const MAX_SCRATCH: usize = 1 << 16;
@@ -77,7 +77,7 @@ pub(crate) fn join_two(thread: &Thread, left: Value, right: Value) -> Option<Gc<
 
 /// [`join_two`] for any number of parts.
 #[boundary(allocates)]
-pub(crate) fn join(thread: &Thread, parts: Values) -> Option<Gc<Str>> {
+pub fn join(thread: &Thread, parts: Values) -> Option<Gc<Str>> {
     let length = parts.iter().skip(1).filter_map(Value::as_str).map(|text| text.len()).sum();
     thread.has_room(length).then(|| join_all(thread, parts.first(), parts.iter().skip(1)))?
 }
@@ -129,7 +129,7 @@ pub fn to_display_string(thread: &Thread, value: Value) -> Result<Gc<Str>, Throw
         Type::Boolean => Str::new(thread, if value.is_truthy() { "true" } else { "false" }),
         other => {
             let name = metamethod(thread, value, Event::Name).as_str().unwrap_or(other.name_string(thread));
-            let address = match value.payload() {
+            let address = match address(value) {
                 0 => ": (nil)".to_owned(),
                 address => format!(": {address:#x}"),
             };

@@ -1,11 +1,13 @@
 //! The standalone interpreter: what `lua5.4` does with its words, its environment and its terminal.
 
+pub mod luac;
 mod repl;
 mod words;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perigord_runtime::options::{Grants, Options};
@@ -18,19 +20,34 @@ use crate::library::loading::{Loaded, load_script};
 use crate::library::{self, exit, package};
 use crate::semantics::{self, string};
 use crate::state::library::State;
-use crate::state::{Lua, Type, builtin, lua};
+use crate::state::{Linker, Lua, Type, builtin, lua};
 use crate::system::stream::Stream;
 use crate::{chunk, inspect};
 
 const VERSION: &str =
     concat!("Lua 5.4 on Perigord ", env!("CARGO_PKG_VERSION"), "  Lua is a language by Lua.org, PUC-Rio");
 
+/// What the command has besides Lua itself.
+pub struct Equipment {
+    pub compiler: Option<CompilerFactory>,
+    /// Loads C modules, unless the options withhold anything from the script.
+    pub linker: Option<Linker>,
+    /// The installation whose modules are searched first.
+    pub prefix: Option<PathBuf>,
+}
+
 /// Acts as `lua5.4` does when given these words, of which the first is the program's name.
 ///
 /// The process is expected to end afterwards: the engine's memory is not freed, since that only takes time.
-pub fn main(options: Options, compiler: Option<CompilerFactory>, words: Vec<OsString>) -> ExitCode {
+pub fn main(options: Options, equipment: Equipment, words: Vec<OsString>) -> ExitCode {
     let program = words.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
-    let mut engine = Engine::new(options, compiler, Lua::new);
+    let linker = equipment.linker.filter(|_| options.grants == Grants::ALL);
+    let mut engine = Engine::new(options, equipment.compiler, |thread| {
+        let lua = Lua::new(thread);
+        lua.extensions.linker.set(linker);
+        equipment.prefix.map(|prefix| lua.library.prefix.set(prefix));
+        lua
+    });
     let status = engine.run(|thread| {
         let words: Vec<Value> = words.into_iter().map(|word| string(thread, word.into_vec())).collect();
         let status = exit::run_to_end(thread, || {

@@ -3,9 +3,9 @@
 use perigord_runtime::HeapCell;
 use std::cell::{Cell, RefCell};
 
-use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Fields, Gc, Thread, Trace, Value, heap_type, partial};
+use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Fields, Gc, Thread, Trace, Value, heap_type};
 
-use super::{HookState, lua};
+use super::{HookState, extension, lua};
 
 /// What errors and yields must know about the running coroutine.
 #[derive(Fields, Trace)]
@@ -52,7 +52,13 @@ impl Control {
 /// What Lua keeps with each coroutine, and with the main thread.
 #[derive(Fields, Trace)]
 pub(crate) struct Context {
-    /// The function to run, until it starts.
+    /// The coroutine that a program sees running while this is the context.
+    pub(crate) owner: Gc<Coroutine>,
+    /// What C knows it by, or nil.
+    pub(crate) attachment: HeapCell<Value>,
+    /// Whether C is running code in its name, on the stack of another.
+    pub(crate) is_lent: Cell<bool>,
+    /// The function to run, until it starts. With none it runs what C has left for it.
     pub(crate) body: HeapCell<Option<Gc<Closure>>>,
     /// The message handler, while another coroutine runs.
     pub(crate) handler: HeapCell<Value>,
@@ -65,13 +71,20 @@ pub(crate) struct Context {
 heap_type!(Context);
 
 impl Context {
-    pub(crate) fn new(thread: &Thread, handler: Value) -> Gc<Context> {
-        let (body, protected_depth, failure, hook) = Default::default();
-        thread.alloc_boxed(Context { body, handler: HeapCell::new(handler), protected_depth, failure, hook })
+    pub(crate) fn new(thread: &Thread, owner: Gc<Coroutine>, handler: Value) -> Gc<Context> {
+        let (attachment, is_lent, body, protected_depth, failure, hook) = Default::default();
+        let handler = HeapCell::new(handler);
+        thread.alloc_boxed(Context { owner, attachment, is_lent, body, handler, protected_depth, failure, hook })
     }
 
     pub(crate) fn of(coroutine: Gc<Coroutine>) -> Gc<Context> {
         coroutine.companion().as_host().expect("every coroutine is made with a context")
+    }
+
+    #[cold]
+    fn has_body_from_c(&self, thread: &Thread) -> bool {
+        let state = self.attachment.get();
+        !state.is_nil() && extension(thread).is_some_and(|extension| extension.has_body(state))
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -94,19 +107,20 @@ impl Status {
 }
 
 /// The running coroutine, or [`Lua::main`](crate::state::Lua::main).
-#[partial]
 #[inline]
 pub fn running(thread: &Thread) -> Gc<Coroutine> {
-    thread.coroutine().unwrap_or(lua(thread).main)
+    lua(thread).control.context.get().owner
 }
 
 #[inline(always)]
 pub fn status(thread: &Thread, coroutine: Gc<Coroutine>) -> Status {
+    let context = Context::of(coroutine);
     match coroutine.status() {
         _ if coroutine == running(thread) => Status::Running,
-        _ if coroutine == lua(thread).main => Status::Normal,
+        _ if coroutine == lua(thread).main || context.is_lent.get() => Status::Normal,
         CoroutineStatus::Running | CoroutineStatus::Waiting => Status::Normal,
-        CoroutineStatus::New | CoroutineStatus::Suspended if !Context::of(coroutine).has_failed() => Status::Suspended,
+        CoroutineStatus::New | CoroutineStatus::Suspended if !context.has_failed() => Status::Suspended,
+        CoroutineStatus::Finished if context.has_body_from_c(thread) => Status::Suspended,
         _ => Status::Dead,
     }
 }

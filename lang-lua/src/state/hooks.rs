@@ -3,7 +3,7 @@
 use perigord_runtime::HeapCell;
 use std::cell::{Cell, RefCell};
 
-use perigord_runtime::{CallTarget, Fields, Final, Gc, Thread, Trace, Values, Weak, partial};
+use perigord_runtime::{CallTarget, Closure, Fields, Final, Gc, Thread, Trace, Values, Weak, partial};
 
 #[derive(Fields, Trace)]
 pub(crate) struct Hooks {
@@ -56,6 +56,8 @@ impl Hooks {
 /// The hook of one coroutine. Its function is in the registry, where programs expect it.
 #[derive(Default, Trace)]
 pub(crate) struct HookState {
+    /// Takes that function's place for a hook that C has set.
+    pub(crate) external: HeapCell<Option<Gc<Closure>>>,
     pub(crate) mask: Cell<u8>,
     pub(crate) period: Cell<u32>,
     pub(crate) countdown: Cell<u32>,

@@ -1,6 +1,7 @@
 //! What the library keeps between calls.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
@@ -26,6 +27,9 @@ pub(crate) struct State {
     pub(crate) exit: Exit,
     pub(crate) spare_bytes: Cell<Vec<u8>>,
     pub(crate) package: Cell<Value>,
+    /// The installation whose modules are searched first.
+    #[untraced]
+    pub(crate) prefix: OnceCell<PathBuf>,
     /// The host's function from a module's name to its text, or nil.
     pub(crate) module_loader: Cell<Value>,
     pub(crate) bound_loaders: [Cell<Option<Gc<CallTarget>>>; 4],

@@ -1,23 +1,25 @@
 //! What one Lua world holds besides its objects. The modules that act on it come later in the crate's order.
 
 mod control;
+mod extension;
 mod hooks;
 pub(crate) mod library;
 mod types;
+mod userdata;
 
-use perigord_runtime::HeapCell;
-use std::any::Any;
 use std::cell::Cell;
 
 pub(crate) use control::{Context, Control, Trampolines};
 pub use control::{Status, running, status};
+pub use extension::{Extension, ForeignCode, LinkFault, Linker, has_open_upvalues};
 pub(crate) use hooks::{HookState, Hooks};
 
 use perigord_runtime::{
-    CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, heap_type, partial,
+    CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, partial,
 };
 pub(crate) use types::Metatables;
 pub use types::Type;
+pub use userdata::{Userdata, address, set_user_value, user_value};
 
 /// The state of Lua in one engine. Compiled code takes its plain fields for constants.
 #[derive(Fields, Trace)]
@@ -40,6 +42,9 @@ pub struct Lua {
     pub(crate) trampolines: Trampolines,
     pub(crate) hooks: Hooks,
     pub(crate) warns: Cell<bool>,
+    /// Whether the latest piece of a warning said that more follows.
+    pub(crate) warning_continues: Cell<bool>,
+    pub(crate) extensions: extension::Extensions,
     /// Where strings are put together.
     pub(crate) scratch: Cell<Vec<u8>>,
     /// The message handler of a host's calls.
@@ -54,6 +59,18 @@ pub fn lua(thread: &Thread) -> &Lua {
     thread.language::<Lua>()
 }
 
+/// The environment of loaded code. C may have put another table in the registry.
+#[inline]
+pub fn globals(thread: &Thread) -> Value {
+    lua(thread).registry.get_int(2)
+}
+
+/// The C API, if it has been used.
+#[inline]
+pub fn extension(thread: &Thread) -> Option<&dyn Extension> {
+    lua(thread).extensions.active.get().map(Box::as_ref)
+}
+
 /// The code of a built-in whose closures have `captures` variables. It lives as long as the engine, so make it once.
 pub fn builtin_target(thread: &Thread, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
     let lua = lua(thread);
@@ -65,23 +82,4 @@ pub fn builtin_target(thread: &Thread, name: &str, captures: usize, function: Na
 /// A built-in with no captures. `name` is for the engine's traces; messages find the name that the program used.
 pub fn builtin(thread: &Thread, name: &str, function: Native) -> Gc<Closure> {
     Closure::new(thread, builtin_target(thread, name, 0, function))
-}
-
-/// A full userdata: any Rust value that refers to no guest object, with a metatable.
-#[derive(Fields, Trace)]
-pub struct Userdata {
-    pub(crate) metatable: HeapCell<Option<Gc<Object>>>,
-    #[untraced]
-    data: Box<dyn Any>,
-}
-heap_type!(Userdata);
-
-impl Userdata {
-    pub(crate) fn new(data: impl Any) -> Self {
-        Userdata { metatable: HeapCell::new(None), data: Box::new(data) }
-    }
-
-    pub fn data<T: Any>(&self) -> Option<&T> {
-        self.data.downcast_ref()
-    }
 }

@@ -4,6 +4,7 @@
 pub mod calendar;
 pub mod locale;
 pub mod process;
+pub mod shared;
 pub mod stream;
 pub mod strftime;
 mod waiting;

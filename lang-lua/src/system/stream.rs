@@ -5,12 +5,13 @@
 //! what is unwritten.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::process::{Child, ExitStatus, Stdio};
 
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::Errno;
 
+use super::shared::{Handle, Handover, SharedFile};
 use super::waiting;
 use crate::number::{self, Number};
 
@@ -52,12 +53,17 @@ enum Descriptor {
     Standard(BorrowedFd<'static>),
     Owned(OwnedFd),
     /// A standard stream that a host has replaced.
-    Host(Box<dyn Write>),
+    Host(Box<dyn Write>, i32),
+    Shared {
+        is_standard: bool,
+    },
     Closed,
 }
 
 pub struct Stream {
     descriptor: Descriptor,
+    /// Once C has the file's address, this stays for as long as the stream does.
+    shared: Option<Box<dyn SharedFile>>,
     child: Option<Child>,
     readable: bool,
     writable: bool,
@@ -73,12 +79,12 @@ impl Descriptor {
         match self {
             Self::Standard(descriptor) => Ok(*descriptor),
             Self::Owned(descriptor) => Ok(descriptor.as_fd()),
-            Self::Host(_) | Self::Closed => Err(Errno::BADF.into()),
+            Self::Host(..) | Self::Shared { .. } | Self::Closed => Err(Errno::BADF.into()),
         }
     }
 
     fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        if let Self::Host(writer) = self {
+        if let Self::Host(writer, _) = self {
             return writer.write_all(bytes);
         }
         while !bytes.is_empty() {
@@ -91,7 +97,7 @@ impl Descriptor {
 impl Stream {
     fn new(descriptor: Descriptor, readable: bool, writable: bool) -> Self {
         let (input, output) = (Vec::new(), Vec::new());
-        Self { descriptor, child: None, readable, writable, buffering: None, input, consumed: 0, output }
+        Self { descriptor, shared: None, child: None, readable, writable, buffering: None, input, consumed: 0, output }
     }
 
     pub fn stdin() -> Self {
@@ -108,9 +114,9 @@ impl Stream {
         stream
     }
 
-    /// The host buffers it, if it wants that.
-    pub fn of_host(writer: Box<dyn Write>) -> Self {
-        let mut stream = Self::new(Descriptor::Host(writer), false, true);
+    /// It replaces the standard stream of this number. The host buffers it, if it wants that.
+    pub fn of_host(writer: Box<dyn Write>, number: i32) -> Self {
+        let mut stream = Self::new(Descriptor::Host(writer, number), false, true);
         stream.buffering = Some(Buffering::None);
         stream
     }
@@ -142,22 +148,74 @@ impl Stream {
         Ok(stream)
     }
 
+    /// A file that C has opened.
+    pub fn of_shared(file: Box<dyn SharedFile>) -> Self {
+        let mut stream = Self::new(Descriptor::Shared { is_standard: false }, true, true);
+        stream.shared = Some(file);
+        stream
+    }
+
+    /// Hands the file over to what `adopt` makes, unless that has been done.
+    pub fn share(&mut self, adopt: impl FnOnce(Handover<'_>) -> Box<dyn SharedFile>) {
+        if self.shared.is_some() {
+            return;
+        }
+        // As with any buffer, a failure shows again at the next write.
+        let _ = self.flush();
+        let shared = Descriptor::Shared { is_standard: self.is_standard() };
+        let source = match std::mem::replace(&mut self.descriptor, shared) {
+            Descriptor::Standard(descriptor) => Handle::Standard(descriptor.as_raw_fd()),
+            Descriptor::Owned(descriptor) => Handle::Owned(descriptor),
+            Descriptor::Host(writer, number) => {
+                self.descriptor = Descriptor::Host(writer, number);
+                Handle::Standard(number)
+            }
+            Descriptor::Shared { .. } | Descriptor::Closed => Handle::Closed,
+        };
+        let Stream { readable, writable, buffering, .. } = *self;
+        self.shared = Some(adopt(Handover { source, readable, writable, buffering, unread: self.unread() }));
+        (self.input, self.consumed, self.buffering) = (Vec::new(), 0, Some(Buffering::None));
+    }
+
+    pub fn shared(&self) -> Option<&dyn SharedFile> {
+        self.shared.as_deref()
+    }
+
+    /// The file that does the stream's work.
+    #[inline]
+    fn delegate(&self) -> Option<&dyn SharedFile> {
+        self.shared().filter(|_| matches!(self.descriptor, Descriptor::Shared { .. }))
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
     pub fn is_closed(&self) -> bool {
-        matches!(self.descriptor, Descriptor::Closed)
+        self.delegate().map_or(matches!(self.descriptor, Descriptor::Closed), SharedFile::is_closed)
     }
 
     pub fn is_standard(&self) -> bool {
-        matches!(self.descriptor, Descriptor::Standard(_) | Descriptor::Host(_))
+        matches!(
+            self.descriptor,
+            Descriptor::Standard(_) | Descriptor::Host(..) | Descriptor::Shared { is_standard: true }
+        )
     }
 
     pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
-        self.descriptor.get()
+        self.delegate().map_or_else(|| self.descriptor.get(), SharedFile::descriptor)
     }
 
     /// Closes it even if flushing fails. For a command's pipe, waits for the command and says how it ended.
     pub fn close(&mut self) -> io::Result<Option<ExitStatus>> {
-        let flushed = self.write_pending();
-        self.descriptor = Descriptor::Closed;
+        let flushed = match self.delegate() {
+            Some(file) => file.close(),
+            None => {
+                let flushed = self.write_pending();
+                self.descriptor = Descriptor::Closed;
+                flushed
+            }
+        };
         (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
         match self.child.take() {
             Some(child) => super::process::wait(child).map(Some),
@@ -166,11 +224,17 @@ impl Stream {
     }
 
     pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+        if let Some(file) = self.delegate() {
+            return file.set_buffering(buffering);
+        }
         self.buffering = Some(buffering);
         self.write_pending()
     }
 
     pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        if let Some(file) = self.delegate() {
+            return file.seek(to);
+        }
         self.write_pending()?;
         let to = match to {
             SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread().len() as i64)),
@@ -194,6 +258,9 @@ impl Stream {
     }
 
     fn write_by_mode(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Some(file) = self.delegate() {
+            return file.write(bytes);
+        }
         if !self.writable {
             return Err(Errno::BADF.into());
         }
@@ -226,9 +293,12 @@ impl Stream {
 
     /// Brings the descriptor to the logical position.
     pub fn flush(&mut self) -> io::Result<()> {
+        if let Some(file) = self.delegate() {
+            return file.flush();
+        }
         self.give_back_unread();
         self.write_pending()?;
-        if let Descriptor::Host(writer) = &mut self.descriptor { writer.flush() } else { Ok(()) }
+        if let Descriptor::Host(writer, _) = &mut self.descriptor { writer.flush() } else { Ok(()) }
     }
 
     /// Shows a prompt that waits for its newline. C does this before it reads from a terminal.
@@ -279,12 +349,23 @@ impl Stream {
         Ok(())
     }
 
+    #[inline]
+    fn peek(&mut self) -> io::Result<Option<u8>> {
+        match self.delegate() {
+            Some(file) => file.peek(),
+            None => Ok(self.fill()?.first().copied()),
+        }
+    }
+
     pub fn at_end(&mut self) -> io::Result<bool> {
-        Ok(self.fill()?.is_empty())
+        Ok(self.peek()?.is_none())
     }
 
     /// Appends up to `count` bytes, and fewer only at the end of the file.
     pub fn read(&mut self, out: &mut Vec<u8>, mut count: usize) -> io::Result<()> {
+        if let Some(file) = self.delegate() {
+            return file.read(out, count);
+        }
         while count > 0 && !self.at_end()? {
             let taken = count.min(self.unread().len());
             self.take(out, taken)?;
@@ -295,6 +376,9 @@ impl Stream {
 
     /// Appends a line with its newline, if it has one. Gives up soon after `out` reaches `limit` bytes.
     pub fn read_line(&mut self, out: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        if let Some(file) = self.delegate() {
+            return file.read_line(out, limit);
+        }
         while out.len() < limit && !self.at_end()? {
             match memchr::memchr(b'\n', self.unread()) {
                 Some(newline) => return self.take(out, newline + 1),
@@ -321,10 +405,10 @@ impl Stream {
 
     /// Consumes the longest text that could begin a numeral, and returns its value if it is one.
     pub fn read_number(&mut self) -> io::Result<Option<Number>> {
-        while self.fill()?.first().is_some_and(|&byte| number::is_space(byte)) {
-            self.consumed += 1;
-        }
         let mut numeral = Numeral { stream: self, text: Vec::new(), too_long: false };
+        while numeral.accept(|&byte| number::is_space(byte))? {
+            numeral.text.clear();
+        }
         numeral.accept(|byte| b"+-".contains(byte))?;
         let zero = numeral.accept(|&byte| byte == b'0')?;
         let hexadecimal = zero && numeral.accept(|byte| b"xX".contains(byte))?;
@@ -348,6 +432,11 @@ pub struct Reader<'a>(pub &'a mut Stream);
 impl io::Read for Reader<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         // The wrapping keeps the caller from trying again after Ctrl-C.
+        if let Some(file) = self.0.delegate() {
+            let mut bytes = Vec::new();
+            file.read(&mut bytes, out.len()).map_err(io::Error::other)?;
+            return bytes.as_slice().read(out);
+        }
         let count = self.0.fill().map_err(io::Error::other)?.read(out)?;
         self.0.consumed += count;
         Ok(count)
@@ -356,6 +445,8 @@ impl io::Read for Reader<'_> {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        // A shared file closes itself, if that is for this side to do.
+        self.shared = None;
         // Nobody is left to hear of a failure.
         let _ = self.flush();
         let _ = self.close();
@@ -370,12 +461,12 @@ struct Numeral<'a> {
 
 impl Numeral<'_> {
     fn accept(&mut self, wanted: impl Fn(&u8) -> bool) -> io::Result<bool> {
-        if !self.stream.fill()?.first().is_some_and(wanted) {
+        if !self.stream.peek()?.as_ref().is_some_and(wanted) {
             return Ok(false);
         }
         self.too_long = self.text.len() == MAX_NUMERAL;
         if !self.too_long {
-            self.stream.take(&mut self.text, 1)?;
+            self.stream.read(&mut self.text, 1)?;
         }
         Ok(!self.too_long)
     }

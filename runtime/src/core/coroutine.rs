@@ -146,6 +146,21 @@ impl Coroutine {
 }
 
 impl Coroutine {
+    /// Makes a finished coroutine new again, with this body. It does nothing to any other.
+    pub fn restart(&self, thread: &Thread, body: Gc<Closure>) {
+        if self.status() == CoroutineStatus::Finished {
+            Gc::of(self).header().require_write();
+            self.status.set(CoroutineStatus::New);
+            self.body.set(Some(body));
+            thread.wrote(Gc::of(self));
+        }
+    }
+
+    /// A number that changes whenever it is resumed.
+    pub fn turn(&self) -> u64 {
+        self.stack.turns.get()
+    }
+
     /// Makes one that waits for the host resumable.
     #[doc(hidden)]
     pub fn wake(&self) {

@@ -53,11 +53,22 @@ impl Thread {
         cleared
     }
 
-    /// Lets the collector, finalizers and interrupts run. Native code that loops for long calls this, with its values
-    /// held.
-    #[cold]
-    #[inline(never)]
-    pub fn safepoint(&self) -> Result<(), Thrown> {
+    /// [`Interrupter::interrupt`] in a form that a signal's handler may call.
+    #[doc(hidden)]
+    pub fn interrupt_from_handler(&self) {
+        self.requests.add(Request::INTERRUPT);
+    }
+
+    /// Whether a safepoint has anything to do.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn wants_safepoint(&self) -> bool {
+        self.requests.any()
+    }
+
+    /// A [`Thread::safepoint`] that leaves interrupts, and the turn of an executor, to the next.
+    #[doc(hidden)]
+    pub fn safepoint_for_memory(&self) -> Result<(), Thrown> {
         Ceiling::require(Effects::Guest, "reaches a safepoint");
         self.serve_quiet_requests();
         self.requests.take(Request::FINALIZE);
@@ -68,6 +79,15 @@ impl Thread {
         if self.take_memory_error() {
             return Err(self.any_language().out_of_memory(self));
         }
+        Ok(())
+    }
+
+    /// Lets the collector, finalizers and interrupts run. Native code that loops for long calls this, with its values
+    /// held.
+    #[cold]
+    #[inline(never)]
+    pub fn safepoint(&self) -> Result<(), Thrown> {
+        self.safepoint_for_memory()?;
         if self.take_end_of_slice() {
             self.give_executor_a_turn()?;
         }

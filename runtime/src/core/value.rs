@@ -121,6 +121,14 @@ impl Value {
         }
     }
 
+    /// Writes it a word at a time. A wider copy would wait for the narrow stores that made it.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn store(self, place: &mut Value) {
+        // SAFETY: the place has room for one.
+        unsafe { Value::write_by_words([self], place) }
+    }
+
     pub(crate) const fn marker(tag: Tag) -> Value {
         Value { tag, payload: 0, local: LOCAL }
     }

@@ -44,6 +44,8 @@ pub use stack_trace::{MAX_STACK_TRACE, StackFrame};
 
 // For the `perigord` crate alone.
 #[doc(hidden)]
+pub use crate::core::limits::lender::Lender;
+#[doc(hidden)]
 pub use crate::core::limits::{Allowance, TIME_SLICE};
 #[doc(hidden)]
 pub use crate::host::foreign::ForeignData;

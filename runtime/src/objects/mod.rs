@@ -1,6 +1,7 @@
 //! The fourth layer: strings, objects, arrays, hash tables and records, and the caches for them.
 
 pub(crate) mod array;
+pub(crate) mod block;
 pub(crate) mod caches;
 pub(crate) mod class_profile;
 pub(crate) mod map;

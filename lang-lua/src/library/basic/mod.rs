@@ -1,6 +1,6 @@
 //! The basic functions, which are globals.
 
-mod collector;
+pub mod collector;
 mod nodes;
 
 use perigord_runtime::options::Grants;
@@ -46,6 +46,7 @@ pub fn open(thread: &Thread) -> Gc<Object> {
     for (name, function) in [("next", lua.next), ("pcall", lua.pcall), ("xpcall", lua.xpcall)] {
         lua.globals.define(thread, name, Value::function(function));
     }
+    lua.globals.define(thread, "_G", Value::object(lua.globals));
     lua.globals.define(thread, "_VERSION", semantics::string(thread, "Lua 5.4"));
     lua.globals
 }
@@ -87,15 +88,9 @@ fn print(call: &Call) -> Outcome {
 }
 
 fn warn(call: &Call) -> Outcome {
-    let mut message = Buffer::new(call.thread);
-    for number in 1..=call.count().max(1) {
-        message.append(call.string(number)?.bytes())?;
-    }
-    match message.strip_prefix(b"@").filter(|_| call.count() == 1) {
-        Some(b"on") => semantics::set_warnings(call.thread, true),
-        Some(b"off") => semantics::set_warnings(call.thread, false),
-        Some(_) => {}
-        None => semantics::warn(call.thread, &message),
+    (1..=call.count().max(1)).try_for_each(|number| call.string(number).map(drop))?;
+    for number in 1..=call.count() {
+        semantics::warn(call.thread, call.subject(number)?.bytes(), number < call.count())?;
     }
     Ok(Values::NONE)
 }

@@ -1,13 +1,12 @@
 //! `debug.getinfo`.
 
-use perigord_runtime::{CallTarget, Coroutine, Gc, Object, ObjectSite, Str, Thread, Value};
+use perigord_runtime::{CallTarget, Gc, Object, ObjectSite, Str, Thread, Value};
 
 use super::{level, subject};
 use crate::build;
-use crate::inspect::{Level, Prototype};
+use crate::inspect::{Definition, Level, Prototype};
 use crate::library::call::{Call, Outcome, ensure, one};
 use crate::semantics::string;
-use crate::state::Context;
 
 /// Every answer has room for all of these, so that making one looks up no name. Those not asked for stay nil.
 const FIELDS: [&str; 16] = [
@@ -55,20 +54,19 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
 
     let site =
         call.state().info_site.get_or_init(|| ObjectSite::new(thread, &FIELDS.map(|name| Str::new(thread, name))));
-    let (info, prototype, level) = (site.allocate(thread), Prototype::of(&target), level.as_ref());
+    let (info, level) = (site.allocate(thread), level.as_ref());
     let set = |field, value| site.initialize(thread, info, field, value);
     let count = |count: usize| Value::int(count as i64);
     let line = |line: Option<u32>| Value::int(line.map_or(-1, i64::from));
     for option in options.bytes() {
         match option {
             b'S' => {
-                let first_line = prototype.map(|prototype| prototype.syntax().first_line);
-                let last_line = prototype.map(|lua| if first_line == Some(0) { 0 } else { lua.syntax().last_line });
-                set(field!(b"source"), call.text(prototype.map_or(&b"=[C]"[..], |lua| &lua.loaded.chunk.source)));
-                set(field!(b"short_src"), call.text(prototype.map_or(&b"[C]"[..], |lua| lua.loaded.short_source())));
-                set(field!(b"linedefined"), line(first_line));
-                set(field!(b"lastlinedefined"), line(last_line));
-                set(field!(b"what"), call.text(first_line.map_or("C", |line| if line == 0 { "main" } else { "Lua" })));
+                let definition = Definition::of(&target);
+                set(field!(b"source"), call.text(definition.source));
+                set(field!(b"short_src"), call.text(definition.short_source));
+                set(field!(b"linedefined"), line(definition.first_line));
+                set(field!(b"lastlinedefined"), line(definition.last_line));
+                set(field!(b"what"), call.text(definition.what));
             }
             b'l' => set(field!(b"currentline"), line(level.and_then(Level::line))),
             b'u' => {
@@ -82,7 +80,7 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
                 set(field!(b"namewhat"), call.text(name.map_or("", |name| name.kind)));
             }
             b'r' => {
-                let (first, length) = level.and_then(|level| transfer(coroutine, level)).unwrap_or((0, 0));
+                let (first, length) = level.map_or((0, 0), |level| level.transfer(coroutine));
                 set(field!(b"ftransfer"), count(first));
                 set(field!(b"ntransfer"), count(length));
             }
@@ -97,20 +95,7 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
     one(Value::object(info))
 }
 
-/// The number of the first value that a call or a return in a hook's event passes, and how many there are. Results
-/// count as temporaries after those of the frame.
-fn transfer(coroutine: Gc<Coroutine>, level: &Level<'_>) -> Option<(usize, usize)> {
-    let state = &Context::of(coroutine).hook;
-    match state.results.get() {
-        _ if !level.is_hooked => None,
-        Some(results) => Some((level.local_count() + 1, results.len())),
-        None if !state.is_in_call_event.get() => None,
-        None if level.target.is_native() => Some((1, level.local_count())),
-        None => Some((1, level.target.parameters())),
-    }
-}
-
-fn active_lines(thread: &Thread, target: Gc<CallTarget>) -> Option<Gc<Object>> {
+pub fn active_lines(thread: &Thread, target: Gc<CallTarget>) -> Option<Gc<Object>> {
     build::ensure_nodes(thread, target);
     let (prototype, table) = (Prototype::of(&target)?, Object::new(thread));
     if !prototype.loaded.chunk.stripped {

@@ -1,13 +1,14 @@
 //! The `debug` library.
 
-mod info;
+pub(crate) mod info;
 mod variables;
 
 use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Meter, Object, Thread, Value, Values, signals};
 
 use super::builtin::{builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
-use crate::inspect::{self, Level, hooks};
+use crate::inspect::hooks::{self, Hook};
+use crate::inspect::{self, Level};
 use crate::semantics;
 use crate::state::{self, Type, lua};
 
@@ -57,7 +58,10 @@ fn sethook(call: &Call) -> Outcome {
         period = call.integer_or(first + 2, 0)?.clamp(0, i32::MAX.into()) as u32;
         events = HOOK_LETTERS.iter().filter(|(letter, _)| letters.bytes().contains(letter)).map(|(_, bit)| bit).sum();
     }
-    hooks::set(call.thread, coroutine, hook, events, period)?;
+    if hooks::set(call.thread, coroutine, Hook::Function(hook), events, period) {
+        // This call began before there was a node to report its end.
+        hooks::on_builtin_return(call.thread, Values::NONE)?;
+    }
     Ok(Values::NONE)
 }
 
@@ -65,6 +69,7 @@ fn gethook(call: &Call) -> Outcome {
     let Some((hook, events, period)) = hooks::get(call.thread, subject(call).0) else { return one(Value::NIL) };
     let letters: Vec<u8> =
         HOOK_LETTERS.iter().filter(|(_, bit)| events & bit != 0).map(|&(letter, _)| letter).collect();
+    let hook = if let Hook::Function(function) = hook { function } else { call.text("external hook") };
     call.results(&[hook, call.text(letters), Value::int(period.into())])
 }
 
@@ -98,19 +103,18 @@ fn getregistry(call: &Call) -> Outcome {
     one(Value::object(lua(call.thread).registry))
 }
 
-/// No userdata of the library has user values, and no program can make another.
 fn getuservalue(call: &Call) -> Outcome {
-    call.integer_or(2, 1)?;
-    one(Value::NIL)
+    let value = state::user_value(call.get(1), call.integer_or(2, 1)?);
+    value.map_or(one(Value::NIL), |value| call.results(&[value, Value::TRUE]))
 }
 
 fn setuservalue(call: &Call) -> Outcome {
-    call.integer_or(3, 1)?;
+    let number = call.integer_or(3, 1)?;
     if Type::of(call.get(1)) != Type::Userdata {
         return Err(call.expected(1, "userdata"));
     }
-    call.any(2)?;
-    one(Value::NIL)
+    let exists = state::set_user_value(call.thread, call.get(1), number, call.any(2)?);
+    one(if exists { call.get(1) } else { Value::NIL })
 }
 
 /// Deprecated in Lua 5.4.2, since when it changes nothing and returns the fixed limit.
@@ -133,16 +137,16 @@ fn debug(call: &Call) -> Outcome {
         if read.is_err() || line.is_empty() || line == b"cont\n" {
             return Ok(Values::NONE);
         }
-        let message =
-            match crate::chunk::load(thread, &line, b"=(debug command)", b"bt", Value::object(lua(thread).globals)) {
-                Err(message) => message,
-                Ok(command) => match semantics::protect(thread, Value::NIL, || {
-                    semantics::call(thread, Value::function(command), &[])
-                })? {
+        let message = match crate::chunk::load(thread, &line, b"=(debug command)", b"bt", state::globals(thread)) {
+            Err(message) => message,
+            Ok(command) => {
+                match semantics::protect(thread, Value::NIL, || semantics::call(thread, Value::function(command), &[]))?
+                {
                     Ok(_) => continue,
                     Err(error) => semantics::to_display_string(thread, error)?.bytes().to_vec(),
-                },
-            };
+                }
+            }
+        };
         say(&[&message[..], b"\n"].concat());
     }
 }

@@ -13,8 +13,8 @@ use rustix::io::Errno;
 
 use crate::library::call::{Call, Fault, Outcome, one, with_userdata};
 use crate::semantics::create_userdata;
-use crate::state::Userdata;
 use crate::state::library::{File, Files, State};
+use crate::state::{Extension, Userdata, extension};
 use crate::system::stream::Stream;
 use crate::system::{self, process};
 
@@ -44,6 +44,15 @@ impl Files {
         }
     }
 
+    /// Hands C's library the standard streams, since C code uses them unasked, and all that has output to lose if it exits.
+    pub fn share_all(&self, extension: &dyn Extension) {
+        let opened = self.opened.borrow();
+        let written = opened.iter().filter_map(Weak::upgrade).filter(|file| file.borrow().is_writable());
+        for file in written.chain([&self.stdin, &self.stdout, &self.stderr].map(Rc::clone)) {
+            extension.share(&mut file.borrow_mut());
+        }
+    }
+
     pub(super) fn wrap(&self, thread: &Thread, file: File) -> Value {
         let userdata = create_userdata(thread, file, None);
         // Unlike `set_metatable`, this registers no finalizer.
@@ -55,13 +64,16 @@ impl Files {
 
 /// Opens a file. If descriptors have run out, collects the files that the program has let go of and tries again.
 pub fn open(thread: &Thread, open: impl Fn() -> io::Result<Stream>) -> io::Result<Value> {
-    let stream = open().or_else(|error| match Errno::from_io_error(&error) {
+    let mut stream = open().or_else(|error| match Errno::from_io_error(&error) {
         Some(Errno::MFILE) if !thread.collector().is_finalizing() => {
             thread.collector().collect(Collection::Full);
             open()
         }
         _ => Err(error),
     })?;
+    if let Some(extension) = extension(thread).filter(|_| stream.is_writable()) {
+        extension.share(&mut stream);
+    }
     let (files, file) = (&State::of(thread).files, Rc::new(RefCell::new(stream)));
     let mut opened = files.opened.borrow_mut();
     if opened.len() == opened.capacity() {

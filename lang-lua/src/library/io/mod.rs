@@ -14,7 +14,7 @@ use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, address, as_number, ensure, one};
 use crate::number::{self, Number};
 use crate::state::library::{File, State};
-use crate::state::lua;
+use crate::state::{extension, lua};
 use crate::system;
 use crate::system::stream::{Buffering, Mode, Stream};
 
@@ -33,7 +33,7 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 const METHODS: &[Builtin] = &[
-    builtin!("close", |call| close_file(call, &file::open_argument(call, 1)?)),
+    builtin!("close", close_argument),
     builtin!("flush", |call| flush(call, &file::open_argument(call, 1)?)),
     builtin!("lines", |call| file::open_argument(call, 1).and_then(|_| one(read::lines(call, call.get(1), false)?))),
     builtin!("read", |call| read::read(call, &file::open_argument(call, 1)?, call.from(2), 2)),
@@ -116,13 +116,22 @@ fn lines(call: &Call) -> Outcome {
 
 fn close(call: &Call) -> Outcome {
     if call.count() > 0 {
-        return close_file(call, &file::open_argument(call, 1)?);
+        return close_argument(call);
     }
-    let output = default_file(&call.state().files.output, "output");
-    close_file(call, &output.map_err(|_| Fault::new("attempt to use a closed file"))?)
+    let output = &call.state().files.output;
+    let file = default_file(output, "output").map_err(|_| Fault::new("attempt to use a closed file"))?;
+    close_file(call, output.get(), &file)
 }
 
-fn close_file(call: &Call, file: &File) -> Outcome {
+pub fn close_argument(call: &Call) -> Outcome {
+    close_file(call, call.get(1), &file::open_argument(call, 1)?)
+}
+
+fn close_file(call: &Call, handle: Value, file: &File) -> Outcome {
+    let is_closed_by_c = file.borrow().shared().is_some_and(|file| file.is_closed_by_c());
+    if let Some(extension) = extension(call.thread).filter(|_| is_closed_by_c) {
+        return Ok(extension.close_file(handle)?);
+    }
     let mut stream = file.borrow_mut();
     if stream.is_standard() {
         return call.results(&[Value::NIL, call.text("cannot close standard file")]);
@@ -134,7 +143,7 @@ fn close_file(call: &Call, file: &File) -> Outcome {
 }
 
 fn release(call: &Call) -> Outcome {
-    close_file(call, &file::argument(call, 1)?).map(|_| Values::NONE)
+    close_file(call, call.get(1), &file::argument(call, 1)?).map(|_| Values::NONE)
 }
 
 fn describe(call: &Call) -> Outcome {

@@ -121,6 +121,7 @@ impl Thread {
 
     #[inline]
     pub(crate) fn watch_memory(&self) {
+        self.watch_loan();
         let threshold = self.limiter.memory.threshold.get();
         if threshold != usize::MAX && self.memory_estimate() > threshold {
             self.requests.add(Request::LIMIT);
@@ -129,6 +130,7 @@ impl Thread {
 
     /// Ends the grace of a stopped call once its remains have gone.
     pub(crate) fn watch_memory_after_collection(&self) {
+        self.repay_loan();
         let (account, Some(limit)) = (&self.limiter.memory, self.limits().memory) else { return };
         if account.ceiling.get() != limit && self.memory_estimate() <= limit {
             account.ceiling.set(limit);

@@ -3,6 +3,7 @@
 //! A stop is an error that nothing in the guest catches. While it is in flight every poll fails, so a language that
 //! forgets it in one of its handlers still gets no further than the next call or loop. It ends with the host's call.
 
+pub(crate) mod lender;
 pub(crate) mod memory;
 pub(crate) mod outside;
 pub(crate) mod steps;
@@ -85,6 +86,7 @@ pub(crate) struct Limiter {
     alarm: Alarm,
     memory: memory::Account,
     system: system::Pressure,
+    loan: lender::Loan,
 }
 
 #[partial]

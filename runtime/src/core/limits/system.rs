@@ -41,9 +41,13 @@ impl Thread {
         pressure.grown.set(0);
         pressure.has_grown.set(true);
         if !self.system_has_headroom() {
-            pressure.is_short.set(true);
-            self.requests.add(Request::LIMIT);
+            self.note_shortage();
         }
+    }
+
+    pub(super) fn note_shortage(&self) {
+        self.limiter.system.is_short.set(true);
+        self.requests.add(Request::LIMIT);
     }
 
     /// The largest table must be able to double.
@@ -53,10 +57,10 @@ impl Thread {
 
     /// What is asked for is often built in one place and copied to another.
     pub(super) fn system_has_room(&self, bytes: usize) -> bool {
-        let has_room = bytes < INTERVAL || can_map(bytes.saturating_mul(2).saturating_add(HEADROOM));
+        let can_be_mapped = bytes < INTERVAL || can_map(bytes.saturating_mul(2).saturating_add(HEADROOM));
+        let has_room = can_be_mapped && self.loan_has_room(bytes);
         if !has_room {
-            self.limiter.system.is_short.set(true);
-            self.requests.add(Request::LIMIT);
+            self.note_shortage();
         }
         has_room
     }
@@ -68,9 +72,10 @@ impl Thread {
             return false;
         }
         let cleared = self.collector().run_to_make_room(0);
+        pressure.is_short.set(false);
         if !can_map(HEADROOM / 2) {
             self.stop(Stop::OutOfMemory);
-        } else if !self.system_has_headroom() {
+        } else if !self.system_has_headroom() || !self.loan_is_enough() {
             pressure.error_is_due.set(true);
         }
         cleared

@@ -220,8 +220,9 @@ impl Thread {
     }
 
     /// Runs `body` for a callback, which may have gone over to a stack of its own.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn on_unknown_stack<R>(&self, body: impl FnOnce() -> R) -> R {
+    pub fn on_unknown_stack<R>(&self, body: impl FnOnce() -> R) -> R {
         let newest = self.stack().segments.borrow().last().map(|segment| segment.bottom()..segment.top());
         let is_own = newest.unwrap_or_else(|| self.stacks.pool.first_addresses()).contains(&stack_pointer());
         let limit = (!is_own).then(|| self.leave_stack());

@@ -234,14 +234,15 @@ impl Property {
 /// Properties by shape and key. They are tenured, so only a full collection empties it.
 #[derive(Fields)]
 pub(crate) struct PropertyCache {
-    entries: [Cell<Option<Gc<Property>>>; CACHE_ENTRIES],
+    /// Inline, they would pass through the stack as an engine is made, and touch a dozen of its pages.
+    entries: Box<[Cell<Option<Gc<Property>>>]>,
 }
 
 #[partial]
 impl PropertyCache {
     #[native]
     pub(crate) fn new() -> Self {
-        PropertyCache { entries: [const { Cell::new(None) }; CACHE_ENTRIES] }
+        PropertyCache { entries: vec![Cell::new(None); CACHE_ENTRIES].into() }
     }
 
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! Immutable byte strings.
 //!
 //! Short strings are interned, so they are equal only when identical. A long string that is built by repeated
-//! appending shares a buffer with its prefixes, which makes such a loop linear and keeps every string flat.
+//! appending shares a buffer with its prefixes, which makes such a loop linear and keeps every string flat. Any other
+//! string has a zero after its bytes.
 
 pub(crate) mod intern;
 
@@ -198,7 +199,8 @@ impl Str {
             }
             (data as *mut u8).add(self.len()).copy_from_nonoverlapping(tail.as_ptr(), tail.len());
             buffer(data).used = length;
-            let address = thread.allocate(Kind::Str, INLINE_BYTES, u64::from(SHARED | JOINED));
+            let address = thread.allocate(Kind::Str, INLINE_BYTES + 8, u64::from(SHARED | JOINED));
+            ((address + INLINE_BYTES) as *mut Option<Gc<Str>>).write(None);
             ((address + 8) as *mut Str).write(Str { length: length as u32, hash: Cell::new(0), data });
             Some(Gc::from_address(address))
         }
@@ -208,15 +210,40 @@ impl Str {
     fn inline(thread: &Thread, head: &[u8], tail: &[u8], hash: u32, flags: u8) -> Gc<Str> {
         let length = head.len() + tail.len();
         assert!(length <= MAX_STRING_LENGTH, "a string is longer than MAX_STRING_LENGTH");
-        let address = thread.allocate(Kind::Str, INLINE_BYTES + length.next_multiple_of(8), u64::from(flags));
+        let address = thread.allocate(Kind::Str, INLINE_BYTES + (length + 1).next_multiple_of(8), u64::from(flags));
         let data = address + INLINE_BYTES;
         // SAFETY: the object has room for its fields and bytes.
         unsafe {
             ((address + 8) as *mut Str).write(Str { length: length as u32, hash: Cell::new(hash), data });
             (data as *mut u8).copy_from_nonoverlapping(head.as_ptr(), head.len());
             (data as *mut u8).add(head.len()).copy_from_nonoverlapping(tail.as_ptr(), tail.len());
+            (data as *mut u8).add(length).write(0);
             Gc::from_address(address)
         }
+    }
+
+    /// Its bytes and then a zero, as C wants them. They stay where they are for as long as the string lives.
+    #[inline]
+    pub fn terminated(&self, thread: &Thread) -> &[u8] {
+        let data = self.own_copy().map_or(self.data, |copy| self.unshare(thread, copy).data);
+        // SAFETY: a string that is not shared has the zero, and a copy lives as long as its original.
+        unsafe { std::slice::from_raw_parts(data as *const u8, self.len() + 1) }
+    }
+
+    /// For a shared string, the place for a copy that is not.
+    #[inline(always)]
+    fn own_copy(&self) -> Option<&Cell<Option<Gc<Str>>>> {
+        let this = Gc::of(self);
+        // SAFETY: a shared string has that word where another has its bytes.
+        (this.header().flags.get() & SHARED != 0).then(|| unsafe { &*((this.address() + INLINE_BYTES) as *const _) })
+    }
+
+    #[cold]
+    fn unshare(&self, thread: &Thread, place: &Cell<Option<Gc<Str>>>) -> Gc<Str> {
+        let copy = place.get().unwrap_or_else(|| Str::inline(thread, self.bytes(), &[], 0, 0));
+        place.set(Some(copy));
+        thread.wrote(Gc::of(self));
+        copy
     }
 
     pub(crate) fn add_flags(&self, flags: u8) {
@@ -233,8 +260,9 @@ impl Str {
 
     #[inline(always)]
     pub(crate) fn trace_contents(&self, tracer: &mut Tracer) {
-        if Gc::of(self).header().flags.get() & SHARED != 0 {
+        if let Some(copy) = self.own_copy() {
             tracer.mark_leaf(self.data - BUFFER_BYTES);
+            copy.get().inspect(|copy| tracer.mark(copy.address()));
         } else if !self.is_short() {
             tracer.text_bytes += self.len();
         }

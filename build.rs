@@ -1,0 +1,16 @@
+//! C modules link no library, so a program that loads them must export the C API itself.
+
+use std::env::var;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(c_api)");
+    let is = |name, values: &[&str]| var(name).is_ok_and(|value| values.contains(&&*value));
+    let is_supported = is("CARGO_CFG_TARGET_OS", &["linux"]) && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]);
+    if is_supported && var("CARGO_FEATURE_C_MODULES").is_ok() {
+        println!("cargo::rustc-cfg=c_api");
+        for kind in ["bins", "tests"] {
+            println!("cargo::rustc-link-arg-{kind}=-Wl,--export-dynamic-symbol=lua*");
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The static library. `capi/install` links the shared one from it.
+
+perigord::export_c_api!();

@@ -1,0 +1,177 @@
+//! Calls from Lua into C, and the ways in which they end.
+
+use std::ffi::c_int;
+
+use perigord_lang_lua::semantics::{self, close_value, defer_close};
+use perigord_lang_lua::state::{ForeignCode, builtin_target};
+use perigord_runtime::{Closure, Frame, Gc, Thrown, Value, Values, Variable};
+
+use crate::machine;
+use crate::state::State;
+use crate::types::{CFunction, Continuation, MEMORY_ERROR, RUNTIME_ERROR, YIELD, status_of};
+
+/// Why C code does not go on after a call of the API.
+#[derive(Clone, Copy)]
+pub enum Leaving {
+    /// An error is in flight.
+    Thrown(Thrown),
+    /// This error starts once the C frames have gone. A coroutine that it ends then keeps no large stack.
+    Raise(Value),
+    Yield {
+        count: c_int,
+        then: Option<(Continuation, isize)>,
+    },
+    Continue {
+        status: c_int,
+        then: (Continuation, isize),
+    },
+}
+
+/// What a call of C code replaces in its state.
+pub struct Outer {
+    base: usize,
+    function: Option<Gc<Closure>>,
+}
+
+impl State {
+    /// A C function takes its upvalues from the stack. One with none is always the same value.
+    pub(crate) fn make_function(&self, function: CFunction, upvalues: usize) -> Gc<Closure> {
+        let (thread, known) = (self.thread(), self.world().functions);
+        let key = Value::word((function as usize as u64) | (upvalues as u64) << 56);
+        let model = known.get(key).as_function().unwrap_or_else(|| {
+            let target = builtin_target(thread, "C function", upvalues, call_function);
+            target.set_data(ForeignCode(function as usize));
+            let model = Closure::new(thread, target);
+            known.set(thread, key, Value::function(model));
+            model
+        });
+        if upvalues == 0 {
+            return model;
+        }
+        let closure = Closure::new(thread, model.target());
+        (0..upvalues).rev().for_each(|index| closure.initialize(index, Variable::mutable(thread, self.stack.pop())));
+        closure
+    }
+
+    /// Runs C code on a large stack, as the place to which the API jumps.
+    #[inline(always)]
+    pub(crate) fn run_c(&self, function: usize, [a, b, c, d]: [usize; 4]) -> Result<usize, Leaving> {
+        let (thread, world) = (self.thread(), self.world());
+        let outer = world.landing.get();
+        // SAFETY: each caller passes the arguments that its function takes.
+        let call = || Some(unsafe { machine::call(a, b, c, d, function, world.landing.as_ptr()) });
+        let returned = thread.on_guarded_stack(None, call);
+        world.landing.set(outer);
+        match returned {
+            Some(machine::Returned { value, has_jumped: 0 }) => Ok(value),
+            Some(_) => Err(world.leaving.take().expect("a jump has a reason")),
+            None => Err(Leaving::Thrown(thread.stopped())),
+        }
+    }
+
+    /// [`State::run_c`] where nothing can yield.
+    pub(crate) fn call_back(&self, function: usize, words: [usize; 4]) -> Result<usize, Thrown> {
+        self.run_c(function, words).map_err(|leaving| self.throw(leaving))
+    }
+
+    pub(crate) fn throw(&self, leaving: Leaving) -> Thrown {
+        match leaving {
+            Leaving::Thrown(thrown) => thrown,
+            Leaving::Raise(error) if status_of(error, RUNTIME_ERROR) == MEMORY_ERROR => {
+                semantics::memory_error(self.thread())
+            }
+            Leaving::Raise(error) => semantics::raise(self.thread(), error),
+            Leaving::Yield { .. } | Leaving::Continue { .. } => semantics::refuse_yield(self.thread()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(&self) -> usize {
+        std::ptr::from_ref(self).expose_provenance()
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin_call(&self, function: Option<Gc<Closure>>) -> Outer {
+        self.calls.update(|calls| calls + 1);
+        Outer { base: self.stack.open(), function: self.function.replace(function) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_call(&self, outer: Outer) {
+        self.calls.update(|calls| calls - 1);
+        self.stack.close(outer.base);
+        self.function.set(outer.function);
+    }
+
+    /// Takes a call from how its C code ended to its results, through any yields and continuations.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn finish_call(&self, ending: Result<usize, Leaving>) -> Result<Values, Thrown> {
+        let (thread, stack) = (self.thread(), &self.stack);
+        let results = self.follow(ending).and_then(|count| {
+            self.world().hooks.apply();
+            let start = stack.start_of_last(count);
+            while let Some(value) = self.take_closing(stack.base()) {
+                close_value(thread, value, Value::NIL)?;
+            }
+            Ok(stack.take_from(thread, start))
+        });
+        while let Some(value) = self.take_closing(stack.base()) {
+            defer_close(thread, value);
+        }
+        results
+    }
+
+    /// Gives the number of results.
+    fn follow(&self, mut ending: Result<usize, Leaving>) -> Result<c_int, Thrown> {
+        loop {
+            let (status, (continuation, context)) = match ending {
+                Ok(count) => return Ok(count as c_int),
+                Err(Leaving::Continue { status, then }) => (status, then),
+                Err(Leaving::Yield { count, then }) => match (self.suspend(count)?, then) {
+                    (_, Some(then)) => (YIELD, then),
+                    (count, None) => return Ok(count),
+                },
+                Err(error) => return Err(self.throw(error)),
+            };
+            ending = self.run_c(continuation as usize, [self.word(), status as usize, context as usize, 0]);
+        }
+    }
+
+    /// Exchanges the last values for those of the next resumption, and gives their number.
+    fn suspend(&self, count: c_int) -> Result<c_int, Thrown> {
+        let values = self.stack.take_from(self.thread(), self.stack.start_of_last(count));
+        self.world().hooks.apply();
+        self.is_in_yield.set(true);
+        let resumed = self.thread().suspend(values);
+        self.is_in_yield.set(false);
+        self.stack.push_all(resumed?);
+        Ok(resumed?.len() as c_int)
+    }
+
+    /// The value of the last slot that is to be closed, if that is at or above this position. It is so no longer.
+    pub(crate) fn take_closing(&self, lowest: usize) -> Option<Value> {
+        let mut closing = self.closing.borrow_mut();
+        let position = closing.pop_if(|&mut position| position >= lowest)?;
+        self.end_of_closing.set(closing.last().map_or(0, |last| last + 1));
+        Some(if position < self.stack.top() { self.stack.get(position) } else { Value::NIL })
+    }
+}
+
+/// The body of every C function.
+fn call_function(frame: &Frame) -> Result<Values, Thrown> {
+    let (thread, function) = (frame.thread(), frame.function());
+    let &ForeignCode(code) = function.target().data().expect("a C function has code");
+    let state = State::running(thread);
+    let (outer, stack) = (state.begin_call(Some(function)), &state.stack);
+    (1..frame.top()).for_each(|slot| stack.push(frame.get(slot)));
+    frame.truncate(1);
+    let results = match state.run_c(code, [state.word(), 0, 0, 0]) {
+        Ok(count) if state.end_of_closing.get() <= stack.base() && !thread.wants_safepoint() => {
+            Ok(stack.take_from(thread, stack.start_of_last(count as c_int)))
+        }
+        ending => state.finish_call(ending),
+    };
+    state.end_call(outer);
+    results
+}

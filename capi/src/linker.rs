@@ -1,0 +1,107 @@
+//! Loading C modules.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString};
+
+use perigord_lang_lua::extending::allow_c_modules;
+use perigord_lang_lua::state::{LinkFault, Lua};
+use perigord_runtime::options::Grants;
+use perigord_runtime::{Thread, Value};
+
+use crate::state::State;
+use crate::types::{CFunction, Opaque, Text};
+
+const NOT_EXPORTED: &str = "this program does not export Perigord's C API";
+const OTHER_VERSION: &str = "it was built for another version of Lua, and this is Lua 5.4";
+/// Lua 5.1 to 5.3 have the first, and Lua 5.5 the second.
+const FOREIGN_SYMBOLS: [&CStr; 2] = [c"lua_newuserdata", c"lua_pushexternalstring"];
+
+/// The libraries that an engine has opened. They close with it.
+#[derive(Default)]
+pub struct Libraries(RefCell<Vec<Library>>);
+
+#[derive(PartialEq)]
+struct Library(Opaque);
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's only use for that, and the engine that could call into it is going.
+        unsafe { libc::dlclose(self.0) };
+    }
+}
+
+fn symbol(library: Opaque, name: &CStr) -> Option<Opaque> {
+    // SAFETY: the handle is open, or stands for the whole program.
+    Some(unsafe { libc::dlsym(library, name.as_ptr()) }).filter(|address| !address.is_null())
+}
+
+fn last_error() -> Vec<u8> {
+    // SAFETY: it has no preconditions.
+    Text::at(unsafe { libc::dlerror() }.cast()).bytes().to_vec()
+}
+
+/// Whether the API to which modules are bound is this one. None if there is none for them.
+fn is_ours_exported() -> Option<bool> {
+    let identity = Text::at(symbol(libc::RTLD_DEFAULT, c"lua_ident")?.cast());
+    Some(String::from_utf8_lossy(identity.bytes()).contains("Perigord"))
+}
+
+/// For an embedded engine. The error says why it cannot load C modules.
+pub fn allow_modules(thread: &Thread) -> Result<(), String> {
+    if !thread.runs::<Lua>() || thread.options().grants != Grants::ALL {
+        return Err(
+            "C modules need an engine that runs Lua with every library, so a sandbox cannot have them".to_owned()
+        );
+    }
+    if is_ours_exported() != Some(true) {
+        return Err(format!("{NOT_EXPORTED}; see `Builder::allow_c_modules`"));
+    }
+    allow_c_modules(thread, link);
+    Ok(())
+}
+
+/// A [`Linker`](perigord_lang_lua::state::Linker).
+pub fn link(thread: &Thread, path: &[u8], name: Option<&[u8]>) -> Result<Value, LinkFault> {
+    let terminated = |text: &[u8]| CString::new(text.split(|&byte| byte == 0).next().unwrap_or_default());
+    // A library may write as it is loaded, so the streams are shared first.
+    let (state, file) = (State::running(thread), terminated(path).unwrap_or_default());
+    let library = thread.on_large_stack(|| open(&file, name.is_none())).map_err(LinkFault::Library)?;
+    let (handle, mut libraries) = (library.0, state.world().libraries.0.borrow_mut());
+    if !libraries.contains(&library) {
+        libraries.push(library);
+    }
+    let Some(name) = name else { return Ok(Value::TRUE) };
+    let address =
+        symbol(handle, &terminated(name).unwrap_or_default()).ok_or_else(|| LinkFault::Function(last_error()))?;
+    // SAFETY: whoever allowed C modules trusts programs to name functions of this type.
+    let function = unsafe { std::mem::transmute::<Opaque, CFunction>(address) };
+    Ok(Value::function(state.make_function(function, 0)))
+}
+
+fn open(path: &CStr, is_global: bool) -> Result<Library, Vec<u8>> {
+    let refuse = |reason: &str| [path.to_bytes(), b": ", reason.as_bytes()].concat();
+    if is_ours_exported() == Some(false) {
+        return Err(refuse("this program exports another Lua, which the module would call"));
+    }
+    let scope = if is_global { libc::RTLD_GLOBAL } else { libc::RTLD_LOCAL };
+    // SAFETY: whoever allowed C modules trusts what they run as they are loaded.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | scope) };
+    if handle.is_null() {
+        let message = last_error();
+        if !String::from_utf8_lossy(&message).split("undefined symbol: ").nth(1).is_some_and(is_of_api) {
+            return Err(message);
+        }
+        let cause = if is_ours_exported().is_some() { OTHER_VERSION } else { NOT_EXPORTED };
+        return Err([&message[..], b" (", cause.as_bytes(), b")"].concat());
+    }
+    let library = Library(handle);
+    let brings_own_lua = symbol(handle, c"lua_gettop").is_some();
+    if brings_own_lua && FOREIGN_SYMBOLS.iter().any(|name| symbol(handle, name).is_some()) {
+        return Err(refuse(OTHER_VERSION));
+    }
+    Ok(library)
+}
+
+fn is_of_api(symbol: &str) -> bool {
+    symbol.starts_with("lua_") || symbol.starts_with("luaL_")
+}
