@@ -1,12 +1,16 @@
 //! Calls from Lua into C, and the ways in which they end.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
 use perigord_lang_lua::semantics::{self, close_value, defer_close};
 use perigord_lang_lua::state::{ForeignCode, builtin_target};
-use perigord_runtime::{Closure, Frame, Gc, Thrown, Value, Values, Variable};
+use perigord_runtime::{
+    Arguments, BranchProfile, Closure, Frame, Gc, Intrinsic, Node, Thread, Thrown, Value, Values, Variable, partial,
+};
 
 use crate::machine;
+use crate::stack::Stack;
 use crate::state::State;
 use crate::types::{CFunction, Continuation, MEMORY_ERROR, RUNTIME_ERROR, YIELD, status_of};
 
@@ -41,6 +45,7 @@ impl State {
         let model = known.get(key).as_function().unwrap_or_else(|| {
             let target = builtin_target(thread, "C function", upvalues, call_function);
             target.set_data(ForeignCode(function as usize));
+            target.set_intrinsic(|nodes| nodes.add(CallC::default()));
             let model = Closure::new(thread, target);
             known.set(thread, key, Value::function(model));
             model
@@ -158,14 +163,17 @@ impl State {
     }
 }
 
-/// The body of every C function.
-fn call_function(frame: &Frame) -> Result<Values, Thrown> {
-    let (thread, function) = (frame.thread(), frame.function());
-    let &ForeignCode(code) = function.target().data().expect("a C function has code");
+/// Runs a C function in an activation that exists already.
+#[inline(always)]
+fn run_function(
+    thread: &Thread,
+    function: Gc<Closure>,
+    code: usize,
+    push_arguments: impl FnOnce(&Stack),
+) -> Result<Values, Thrown> {
     let state = State::running(thread);
     let (outer, stack) = (state.begin_call(Some(function)), &state.stack);
-    (1..frame.top()).for_each(|slot| stack.push(frame.get(slot)));
-    frame.truncate(1);
+    push_arguments(stack);
     let results = match state.run_c(code, [state.word(), 0, 0, 0]) {
         Ok(count) if state.end_of_closing.get() <= stack.base() && !thread.wants_safepoint() => {
             Ok(stack.take_from(thread, stack.start_of_last(count as c_int)))
@@ -174,4 +182,72 @@ fn call_function(frame: &Frame) -> Result<Values, Thrown> {
     };
     state.end_call(outer);
     results
+}
+
+fn code_of(function: Gc<Closure>) -> usize {
+    function.target().data::<ForeignCode>().expect("a C function has code").0
+}
+
+/// The body of every C function.
+fn call_function(frame: &Frame) -> Result<Values, Thrown> {
+    run_function(frame.thread(), frame.function(), code_of(frame.function()), |stack| {
+        (1..frame.top()).for_each(|slot| stack.push(frame.get(slot)));
+        frame.truncate(1);
+    })
+}
+
+/// A site's cache for one C function. It passes the arguments straight to that function's stack.
+#[derive(Default, Node)]
+struct CallC {
+    /// 0 until the first call.
+    code: Cell<usize>,
+    few: BranchProfile,
+    many: BranchProfile,
+}
+
+#[partial]
+impl Intrinsic for CallC {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        let (function, count) = (arguments.function(frame), arguments.len());
+        if count > 3 {
+            self.many.enter();
+            return self.with_list(frame.thread(), function, arguments.take_from(frame, 0));
+        }
+        self.few.enter();
+        let (a, b, c) = (arguments.get(frame, 0), arguments.get(frame, 1), arguments.get(frame, 2));
+        frame.truncate(arguments.window());
+        self.with_few(frame.thread(), function, count, a, b, c)
+    }
+}
+
+#[partial]
+impl CallC {
+    #[boundary]
+    #[inline(always)]
+    fn with_few(
+        &self,
+        thread: &Thread,
+        function: Gc<Closure>,
+        count: usize,
+        a: Value,
+        b: Value,
+        c: Value,
+    ) -> Result<Values, Thrown> {
+        self.run(thread, function, |stack| stack.push_few([a, b, c], count))
+    }
+
+    #[boundary]
+    fn with_list(&self, thread: &Thread, function: Gc<Closure>, list: Values) -> Result<Values, Thrown> {
+        self.run(thread, function, |stack| stack.push_all(list))
+    }
+}
+
+impl CallC {
+    #[inline(always)]
+    fn run(&self, thread: &Thread, function: Gc<Closure>, push: impl FnOnce(&Stack)) -> Result<Values, Thrown> {
+        if self.code.get() == 0 {
+            self.code.set(code_of(function));
+        }
+        thread.as_call_of(function, || run_function(thread, function, self.code.get(), push))
+    }
 }

@@ -74,6 +74,18 @@ impl Stack {
         self.with(|values| if values.len() == values.capacity() { grow(values, value) } else { values.push(value) });
     }
 
+    /// Pushes the first `count`.
+    #[inline(always)]
+    pub fn push_few<const N: usize>(&self, few: [Value; N], count: usize) {
+        self.with(|values| {
+            values.reserve(N);
+            let top = values.len();
+            few.into_iter().zip(values.spare_capacity_mut()).for_each(|(value, place)| _ = place.write(value));
+            // SAFETY: that many have been written.
+            unsafe { values.set_len(top + count.min(N)) };
+        });
+    }
+
     pub fn push_all(&self, values: Values) {
         values.iter().for_each(|value| self.push(value));
     }
@@ -93,7 +105,11 @@ impl Stack {
     /// Pops the values from this position up.
     #[inline(always)]
     pub fn take_from(&self, thread: &Thread, start: usize) -> Values {
-        let list = Values::from_fn(thread, self.top() - start, |index| self.get(start + index));
+        let list = match self.top() - start {
+            0 => Values::NONE,
+            1 => Values::one(self.get(start)),
+            count => Values::from_fn(thread, count, |index| self.get(start + index)),
+        };
         self.truncate(start);
         list
     }

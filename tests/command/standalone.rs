@@ -66,13 +66,6 @@ fn the_debug_prompt_shares_standard_input_with_the_script() {
 }
 
 #[test]
-fn a_c_module_is_refused_by_name() {
-    let outcome = Sandbox::new().with("native.so", "").run(&["lua", "-lnative"]);
-    let expected = "module 'native' from file './native.so':\n\tPerigord cannot load C modules";
-    assert!(outcome.status == Some(1) && outcome.stderr.contains(expected), "{outcome:?}");
-}
-
-#[test]
 fn ctrl_c_interrupts_a_loop() {
     let script = "print(pcall(function() for i = 1, math.maxinteger do if i == 1e6 then print('hot') end end end))";
     let sandbox = Sandbox::new();

@@ -60,7 +60,7 @@ pub extern "C" fn luaL_checkversion_(state: &State, version: f64, numeric_sizes:
         let problem = match () {
             () if numeric_sizes != NUMERIC_SIZES => "core and library have incompatible numeric types".to_owned(),
             () if version != VERSION => {
-                format!("version mismatch: app. needs Lua {version:.1}, library provides {VERSION:.1}")
+                format!("version mismatch: app. needs {version:.1}, Lua core provides {VERSION:.1}")
             }
             () => return Ok(()),
         };

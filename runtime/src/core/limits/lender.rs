@@ -40,7 +40,14 @@ impl Thread {
         }
     }
 
-    pub(super) fn loan_is_enough(&self) -> bool {
+    /// Asks for its last byte again, since the lender may no longer grant what it once did.
+    pub(super) fn renew_loan(&self) -> bool {
+        let loan = &self.limiter.loan;
+        loan.lender.get().inspect(|lender| loan.size.set(lender.shrink(self.memory_on_loan().saturating_sub(1))));
+        self.loan_is_enough()
+    }
+
+    fn loan_is_enough(&self) -> bool {
         self.loan_covers(self.memory_on_loan())
     }
 

@@ -75,7 +75,7 @@ impl Thread {
         pressure.is_short.set(false);
         if !can_map(HEADROOM / 2) {
             self.stop(Stop::OutOfMemory);
-        } else if !self.system_has_headroom() || !self.loan_is_enough() {
+        } else if !self.system_has_headroom() || !self.renew_loan() {
             pressure.error_is_due.set(true);
         }
         cleared

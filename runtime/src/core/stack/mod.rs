@@ -16,6 +16,7 @@ use perigord_macros::Fields;
 
 use crate::core::coroutine::Coroutine;
 use crate::core::frame::{Frame, Role};
+use crate::core::function::closure::Closure;
 use crate::core::function::target::MAX_PARAMETERS;
 use crate::core::hooks::{Hosted, Tiers};
 use crate::core::stack::memory::{Chunk, Segment, StackPool};
@@ -155,6 +156,17 @@ impl Thread {
         unsafe { Value::write_by_words(values, frame.base) };
         frame.top.set(N);
         frame.activate(body)
+    }
+
+    /// Runs `body` as an activation of a native function, with no arguments. An [`Intrinsic`](crate::Intrinsic) that must show in
+    /// stack traces does its work in here.
+    #[inline(always)]
+    pub fn as_call_of<R>(&self, function: Gc<Closure>, body: impl FnOnce() -> R) -> R {
+        assert!(function.target().is_native(), "only a native function's activation can be made so");
+        self.holding([Value::function(function)], |frame| {
+            frame.role.set(Role::Guest);
+            body()
+        })
     }
 
     #[cold]
