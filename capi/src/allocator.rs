@@ -10,7 +10,7 @@ use perigord_runtime::host::Lender;
 
 use crate::types::Opaque;
 
-pub type Allocate = extern "C" fn(data: Opaque, block: Opaque, old_size: usize, new_size: usize) -> Opaque;
+pub type Allocate = extern "C-unwind" fn(data: Opaque, block: Opaque, old_size: usize, new_size: usize) -> Opaque;
 
 /// The least that is asked for, unless that is refused.
 const USUAL_BLOCK: usize = 4096;
@@ -22,7 +22,7 @@ pub struct Allocator {
     total: Cell<usize>,
 }
 
-extern "C" fn standard(_data: Opaque, block: Opaque, _old_size: usize, new_size: usize) -> Opaque {
+extern "C-unwind" fn standard(_data: Opaque, block: Opaque, _old_size: usize, new_size: usize) -> Opaque {
     // SAFETY: an allocator is given only its own blocks.
     unsafe {
         if new_size != 0 {

@@ -142,7 +142,7 @@ impl State {
     }
 }
 
-pub extern "C" fn report_panic(state: &State) -> std::ffi::c_int {
+pub extern "C-unwind" fn report_panic(state: &State) -> std::ffi::c_int {
     let message = semantics::to_str(state.thread(), state.value(-1));
     let message = message.map_or("error object is not a string".into(), |message| message.to_string());
     eprintln!("PANIC: unprotected error in call to Lua API ({message})");

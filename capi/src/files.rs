@@ -110,7 +110,7 @@ pub fn close_by_c(state: &State, file: Value) -> Result<Values, Thrown> {
 }
 
 /// The `closef` of the files that Lua opens. Its caller has marked the file as closed already.
-extern "C" fn close_by_lua(state: &State) -> c_int {
+extern "C-unwind" fn close_by_lua(state: &State) -> c_int {
     state.attempt(|| {
         let file = state.value(1);
         typed_record(file).inspect(|record| record.close.set(Some(close_by_lua)));

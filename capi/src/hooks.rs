@@ -122,7 +122,7 @@ impl State {
 }
 
 /// Stands for the function that `debug.sethook` was given, so that C can put that back. Calling it does nothing.
-extern "C" fn hook_in_lua(state: &State, _: &mut Record) {
+extern "C-unwind" fn hook_in_lua(state: &State, _: &mut Record) {
     // An empty function could share its address with another.
     std::hint::black_box(state);
 }

@@ -8,11 +8,11 @@ use perigord_runtime::Value;
 
 use crate::state::State;
 
-pub type CFunction = extern "C" fn(&State) -> c_int;
-pub type Continuation = extern "C" fn(&State, status: c_int, context: isize) -> c_int;
-pub type Reader = extern "C" fn(&State, data: Opaque, size: &mut usize) -> *const u8;
-pub type Writer = extern "C" fn(&State, bytes: *const u8, size: usize, data: Opaque) -> c_int;
-pub type Warner = extern "C" fn(data: Opaque, message: Text, continues: c_int);
+pub type CFunction = extern "C-unwind" fn(&State) -> c_int;
+pub type Continuation = extern "C-unwind" fn(&State, status: c_int, context: isize) -> c_int;
+pub type Reader = extern "C-unwind" fn(&State, data: Opaque, size: &mut usize) -> *const u8;
+pub type Writer = extern "C-unwind" fn(&State, bytes: *const u8, size: usize, data: Opaque) -> c_int;
+pub type Warner = extern "C-unwind" fn(data: Opaque, message: Text, continues: c_int);
 
 /// A pointer that is only passed on.
 pub type Opaque = *mut c_void;

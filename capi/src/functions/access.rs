@@ -14,31 +14,31 @@ use crate::machine::{STAND_IN_BYTES, stand_ins};
 use crate::state::State;
 use crate::types::{NO_TYPE, Opaque, Out, Text, type_code, type_name};
 
-pub extern "C" fn lua_type(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_type(state: &State, index: c_int) -> c_int {
     state.at(index).map_or(NO_TYPE, type_code)
 }
 
-pub extern "C" fn lua_typename(_: Option<&State>, code: c_int) -> Text {
+pub extern "C-unwind" fn lua_typename(_: Option<&State>, code: c_int) -> Text {
     Text::of(type_name(code))
 }
 
-pub extern "C" fn lua_isnumber(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_isnumber(state: &State, index: c_int) -> c_int {
     float(state.value(index)).is_some().into()
 }
 
-pub extern "C" fn lua_isstring(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_isstring(state: &State, index: c_int) -> c_int {
     matches!(state.value(index).tag(), Tag::Str | Tag::Int | Tag::Float).into()
 }
 
-pub extern "C" fn lua_iscfunction(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_iscfunction(state: &State, index: c_int) -> c_int {
     state.value(index).as_function().is_some_and(|function| function.target().is_native()).into()
 }
 
-pub extern "C" fn lua_isinteger(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_isinteger(state: &State, index: c_int) -> c_int {
     state.value(index).as_int().is_some().into()
 }
 
-pub extern "C" fn lua_isuserdata(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_isuserdata(state: &State, index: c_int) -> c_int {
     matches!(Type::of(state.value(index)), Type::Userdata | Type::LightUserdata).into()
 }
 
@@ -53,19 +53,19 @@ pub(crate) fn integer(value: Value) -> Option<i64> {
     value.as_int().or_else(|| to_integer(value))
 }
 
-pub extern "C" fn lua_tonumberx(state: &State, index: c_int, is_number: Out<c_int>) -> f64 {
+pub extern "C-unwind" fn lua_tonumberx(state: &State, index: c_int, is_number: Out<c_int>) -> f64 {
     let number = float(state.value(index));
     is_number.set(number.is_some().into());
     number.unwrap_or(0.0)
 }
 
-pub extern "C" fn lua_tointegerx(state: &State, index: c_int, is_integer: Out<c_int>) -> i64 {
+pub extern "C-unwind" fn lua_tointegerx(state: &State, index: c_int, is_integer: Out<c_int>) -> i64 {
     let number = integer(state.value(index));
     is_integer.set(number.is_some().into());
     number.unwrap_or(0)
 }
 
-pub extern "C" fn lua_toboolean(state: &State, index: c_int) -> c_int {
+pub extern "C-unwind" fn lua_toboolean(state: &State, index: c_int) -> c_int {
     state.value(index).is_truthy().into()
 }
 
@@ -87,13 +87,13 @@ pub(crate) fn text_of(state: &State, string: Gc<Str>) -> Text {
     Text::at(string.terminated(state.thread()).as_ptr())
 }
 
-pub extern "C" fn lua_tolstring(state: &State, index: c_int, length: Out<usize>) -> Text {
+pub extern "C-unwind" fn lua_tolstring(state: &State, index: c_int, length: Out<usize>) -> Text {
     let string = state.attempt(|| string_at(state, index));
     length.set(string.map_or(0, |string| string.len()));
     string.map_or(Text::NULL, |string| text_of(state, string))
 }
 
-pub extern "C" fn lua_rawlen(state: &State, index: c_int) -> u64 {
+pub extern "C-unwind" fn lua_rawlen(state: &State, index: c_int) -> u64 {
     let value = state.value(index);
     let of_userdata =
         || Some(value.as_host::<Userdata>()?.block().map_or(2 * size_of::<usize>(), |block| block.size()));
@@ -111,20 +111,20 @@ pub(crate) fn memory_of(value: Value) -> Opaque {
     .map_or(null_mut(), <*mut u8>::cast)
 }
 
-pub extern "C" fn lua_touserdata(state: &State, index: c_int) -> Opaque {
+pub extern "C-unwind" fn lua_touserdata(state: &State, index: c_int) -> Opaque {
     memory_of(state.value(index))
 }
 
-pub extern "C" fn lua_tothread(state: &State, index: c_int) -> Option<&State> {
+pub extern "C-unwind" fn lua_tothread(state: &State, index: c_int) -> Option<&State> {
     state.value(index).as_host().map(|coroutine| State::of(state.thread(), coroutine))
 }
 
-pub extern "C" fn lua_topointer(state: &State, index: c_int) -> Opaque {
+pub extern "C-unwind" fn lua_topointer(state: &State, index: c_int) -> Opaque {
     let value = state.value(index);
     if value.is_reference() || value.as_word().is_some() { address(value) as Opaque } else { null_mut() }
 }
 
-pub extern "C" fn lua_tocfunction(state: &State, index: c_int) -> usize {
+pub extern "C-unwind" fn lua_tocfunction(state: &State, index: c_int) -> usize {
     let Some(function) = state.value(index).as_function().filter(|function| function.target().is_native()) else {
         return 0;
     };
@@ -148,7 +148,7 @@ fn stand_in(state: &State, built_in: Gc<Closure>) -> usize {
     address
 }
 
-extern "C" fn call_built_in(state: &State, address: u64) -> c_int {
+extern "C-unwind" fn call_built_in(state: &State, address: u64) -> c_int {
     state.attempt(|| {
         let built_in = state.world().functions.get(Value::word(address));
         if built_in.as_function().is_none_or(|function| function.target().data::<ForeignCode>().is_some()) {

@@ -45,7 +45,7 @@ fn turn(state: &State) -> Option<u64> {
     state.thread().coroutine().filter(|_| can_continue).map(|coroutine| coroutine.turn())
 }
 
-pub extern "C" fn lua_callk(
+pub extern "C-unwind" fn lua_callk(
     state: &State,
     arguments: c_int,
     wanted: c_int,
@@ -97,7 +97,7 @@ pub(crate) fn protected(
     Ok(status_of(error, RUNTIME_ERROR))
 }
 
-pub extern "C" fn lua_pcallk(
+pub extern "C-unwind" fn lua_pcallk(
     state: &State,
     arguments: c_int,
     wanted: c_int,
@@ -120,6 +120,6 @@ pub extern "C" fn lua_pcallk(
     })
 }
 
-pub extern "C" fn lua_error(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_error(state: &State) -> c_int {
     state.leave(Leaving::Raise(state.stack.pop()))
 }

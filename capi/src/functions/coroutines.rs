@@ -14,7 +14,7 @@ use crate::entering::Outcome;
 use crate::state::State;
 use crate::types::{Continuation, OK, Out, RUNTIME_ERROR, YIELD, status_of};
 
-pub extern "C" fn lua_newthread(state: &State) -> &State {
+pub extern "C-unwind" fn lua_newthread(state: &State) -> &State {
     state.attempt(|| {
         let coroutine = state.operate(|thread| Ok(empty_coroutine(thread, None)))?;
         let new = State::of(state.thread(), coroutine);
@@ -36,7 +36,12 @@ fn resumable(state: &State) -> Gc<Coroutine> {
     })
 }
 
-pub extern "C" fn lua_resume(state: &State, _from: Option<&State>, arguments: c_int, count: Out<c_int>) -> c_int {
+pub extern "C-unwind" fn lua_resume(
+    state: &State,
+    _from: Option<&State>,
+    arguments: c_int,
+    count: Out<c_int>,
+) -> c_int {
     let (stack, coroutine) = (&state.stack, resumable(state));
     let arguments = stack.take_from(state.thread(), stack.start_of_last(arguments));
     if has_yielded(coroutine) && !state.is_in_yield.get() {
@@ -69,7 +74,7 @@ fn push_failure(state: &State, outcome: Result<(), Value>) -> c_int {
     status_of(error, RUNTIME_ERROR)
 }
 
-pub extern "C" fn lua_yieldk(state: &State, count: c_int, context: isize, then: Option<Continuation>) -> c_int {
+pub extern "C-unwind" fn lua_yieldk(state: &State, count: c_int, context: isize, then: Option<Continuation>) -> c_int {
     if !state.is_running() || !is_yieldable(state.thread(), state.coroutine) {
         state.leave(state.fail(refuse_yield));
     }
@@ -80,7 +85,7 @@ pub extern "C" fn lua_yieldk(state: &State, count: c_int, context: isize, then: 
     state.leave(Leaving::Yield { count, then: then.map(|then| (then, context)) })
 }
 
-pub extern "C" fn lua_status(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_status(state: &State) -> c_int {
     match failure(state.subject()) {
         Some(error) => status_of(error, RUNTIME_ERROR),
         None if has_yielded(state.subject()) => YIELD,
@@ -88,11 +93,11 @@ pub extern "C" fn lua_status(state: &State) -> c_int {
     }
 }
 
-pub extern "C" fn lua_isyieldable(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_isyieldable(state: &State) -> c_int {
     is_yieldable(state.thread(), state.coroutine).into()
 }
 
-pub extern "C" fn lua_closethread(state: &State, _from: Option<&State>) -> c_int {
+pub extern "C-unwind" fn lua_closethread(state: &State, _from: Option<&State>) -> c_int {
     let (coroutine, is_idle_main) = (state.subject(), state.is_main() && !state.thread().is_running());
     let closed = caught(state.enter_engine(|thread| {
         let outcome = match status(thread, coroutine) {
@@ -105,7 +110,7 @@ pub extern "C" fn lua_closethread(state: &State, _from: Option<&State>) -> c_int
     push_failure(state, state.attempt(|| closed))
 }
 
-pub extern "C" fn lua_resetthread(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_resetthread(state: &State) -> c_int {
     lua_closethread(state, None)
 }
 

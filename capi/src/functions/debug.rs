@@ -61,7 +61,7 @@ fn with_level<T>(state: &State, place: Place, look: impl FnOnce(&Level<'_>) -> O
     })
 }
 
-pub extern "C" fn lua_getstack(state: &State, level: c_int, record: &mut Record) -> c_int {
+pub extern "C-unwind" fn lua_getstack(state: &State, level: c_int, record: &mut Record) -> c_int {
     let Ok(level) = u32::try_from(level) else { return 0 };
     record.place = Place { level, calls: state.calls.get() };
     with_level(state, record.place, |_| Some(())).is_some().into()
@@ -147,7 +147,7 @@ fn describe(
     options.iter().all(|option| b"SlunrtfL".contains(option))
 }
 
-pub extern "C" fn lua_getinfo(state: &State, options: Text, record: &mut Record) -> c_int {
+pub extern "C-unwind" fn lua_getinfo(state: &State, options: Text, record: &mut Record) -> c_int {
     let is_valid = match options.bytes() {
         [b'>', options @ ..] => {
             let function = state.stack.pop().as_function();
@@ -161,7 +161,7 @@ pub extern "C" fn lua_getinfo(state: &State, options: Text, record: &mut Record)
     is_valid.into()
 }
 
-pub extern "C" fn lua_getlocal(state: &State, record: Option<&Record>, number: c_int) -> Text {
+pub extern "C-unwind" fn lua_getlocal(state: &State, record: Option<&Record>, number: c_int) -> Text {
     let name = match record {
         None => state
             .value(-1)
@@ -177,7 +177,7 @@ pub extern "C" fn lua_getlocal(state: &State, record: Option<&Record>, number: c
     name.unwrap_or(Text::NULL)
 }
 
-pub extern "C" fn lua_setlocal(state: &State, record: &Record, number: c_int) -> Text {
+pub extern "C-unwind" fn lua_setlocal(state: &State, record: &Record, number: c_int) -> Text {
     let name = with_level(state, record.place, |level| {
         let name = level.set_local(state.thread(), number.into(), state.value(-1))?;
         state.stack.pop();
@@ -196,24 +196,30 @@ fn name_of(function: Gc<Closure>, index: usize) -> Text {
     lasting(Some(function.target()), upvalue_name(&function.target(), index))
 }
 
-pub extern "C" fn lua_getupvalue(state: &State, index: c_int, number: c_int) -> Text {
+pub extern "C-unwind" fn lua_getupvalue(state: &State, index: c_int, number: c_int) -> Text {
     let Some((function, index)) = upvalue(state, index, number) else { return Text::NULL };
     state.stack.push(function.capture(index).get());
     name_of(function, index)
 }
 
-pub extern "C" fn lua_setupvalue(state: &State, index: c_int, number: c_int) -> Text {
+pub extern "C-unwind" fn lua_setupvalue(state: &State, index: c_int, number: c_int) -> Text {
     let found = upvalue(state, index, number).filter(|(function, _)| has_open_upvalues(&function.target()));
     let Some((function, index)) = found else { return Text::NULL };
     function.capture(index).assign(state.thread(), state.stack.pop());
     name_of(function, index)
 }
 
-pub extern "C" fn lua_upvalueid(state: &State, index: c_int, number: c_int) -> Opaque {
+pub extern "C-unwind" fn lua_upvalueid(state: &State, index: c_int, number: c_int) -> Opaque {
     upvalue(state, index, number).map_or(0, |(function, index)| function.capture(index).address()) as Opaque
 }
 
-pub extern "C" fn lua_upvaluejoin(state: &State, index: c_int, number: c_int, source: c_int, source_number: c_int) {
+pub extern "C-unwind" fn lua_upvaluejoin(
+    state: &State,
+    index: c_int,
+    number: c_int,
+    source: c_int,
+    source_number: c_int,
+) {
     let of_lua = |index, number| upvalue(state, index, number).filter(|(function, _)| !function.target().is_native());
     if let Some(((function, index), (source, source_index))) = of_lua(index, number).zip(of_lua(source, source_number))
     {
@@ -221,18 +227,18 @@ pub extern "C" fn lua_upvaluejoin(state: &State, index: c_int, number: c_int, so
     }
 }
 
-pub extern "C" fn lua_sethook(state: &State, function: usize, mask: c_int, count: c_int) {
+pub extern "C-unwind" fn lua_sethook(state: &State, function: usize, mask: c_int, count: c_int) {
     state.want_hook(function, mask, count);
 }
 
-pub extern "C" fn lua_gethook(state: &State) -> usize {
+pub extern "C-unwind" fn lua_gethook(state: &State) -> usize {
     state.hook().0
 }
 
-pub extern "C" fn lua_gethookmask(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_gethookmask(state: &State) -> c_int {
     state.hook().1
 }
 
-pub extern "C" fn lua_gethookcount(state: &State) -> c_int {
+pub extern "C-unwind" fn lua_gethookcount(state: &State) -> c_int {
     state.hook().2
 }

@@ -40,7 +40,7 @@ pub(crate) fn format(state: &State, pattern: Text, arguments: &mut Arguments) ->
     Ok(out)
 }
 
-pub extern "C" fn lua_pushvfstring(state: &State, pattern: Text, arguments: &mut Arguments) -> Text {
+pub extern "C-unwind" fn lua_pushvfstring(state: &State, pattern: Text, arguments: &mut Arguments) -> Text {
     text_of(state, state.attempt(|| state.push_bytes(&format(state, pattern, arguments)?)))
 }
 

@@ -17,7 +17,7 @@ fn open(state: &State, name: &str) -> c_int {
 
 macro_rules! openers {
     ($($function:ident $name:literal)*) => {
-        $(pub extern "C" fn $function(state: &State) -> c_int {
+        $(pub extern "C-unwind" fn $function(state: &State) -> c_int {
             open(state, $name)
         })*
 
@@ -31,7 +31,7 @@ openers! {
 }
 
 #[expect(non_snake_case)]
-pub extern "C" fn luaL_openlibs(state: &State) {
+pub extern "C-unwind" fn luaL_openlibs(state: &State) {
     for (name, opener) in OPENERS {
         state.attempt(|| require(state, Str::new(state.thread(), name), opener, true));
         state.stack.pop();

@@ -43,11 +43,11 @@ fn start(engine: Engine) -> Option<&'static State> {
 }
 
 #[expect(non_snake_case)]
-pub extern "C" fn luaL_newstate<S: Setup>() -> Option<&'static State> {
+pub extern "C-unwind" fn luaL_newstate<S: Setup>() -> Option<&'static State> {
     new_state::<S>().inspect(|state| state.world().panic.set(Some(report_panic)))
 }
 
-pub extern "C" fn lua_newstate<S: Setup>(allocate: Allocate, data: Opaque) -> Option<&'static State> {
+pub extern "C-unwind" fn lua_newstate<S: Setup>(allocate: Allocate, data: Opaque) -> Option<&'static State> {
     let state = new_state::<S>()?;
     let (thread, world) = (state.thread(), state.world());
     world.warnings.set(Warnings::Dropped);
@@ -65,7 +65,7 @@ pub extern "C" fn lua_newstate<S: Setup>(allocate: Allocate, data: Opaque) -> Op
 #[repr(transparent)]
 pub struct Doomed(*const State);
 
-pub extern "C" fn lua_close(state: Doomed) {
+pub extern "C-unwind" fn lua_close(state: Doomed) {
     // SAFETY: only C makes one, and the reference is not used once the engine is dropped.
     let thread = unsafe { &*state.0 }.thread();
     let (main, is_idle) = (State::of(thread, lua(thread).main), !thread.is_running());
@@ -81,21 +81,21 @@ pub extern "C" fn lua_close(state: Doomed) {
     }
 }
 
-pub extern "C" fn lua_version(_: Option<&State>) -> f64 {
+pub extern "C-unwind" fn lua_version(_: Option<&State>) -> f64 {
     VERSION
 }
 
-pub extern "C" fn lua_atpanic(state: &State, function: Option<CFunction>) -> Option<CFunction> {
+pub extern "C-unwind" fn lua_atpanic(state: &State, function: Option<CFunction>) -> Option<CFunction> {
     state.world().panic.replace(function)
 }
 
-pub extern "C" fn lua_getallocf(state: &State, data: Out<Opaque>) -> Allocate {
+pub extern "C-unwind" fn lua_getallocf(state: &State, data: Out<Opaque>) -> Allocate {
     let allocator = &state.world().allocator;
     data.set(allocator.data.get());
     allocator.function.get()
 }
 
-pub extern "C" fn lua_setallocf(state: &State, allocate: Allocate, data: Opaque) {
+pub extern "C-unwind" fn lua_setallocf(state: &State, allocate: Allocate, data: Opaque) {
     let allocator = &state.world().allocator;
     // What is in use already comes from the old one.
     state.thread().borrow_memory_from(allocator.clone());
@@ -103,16 +103,16 @@ pub extern "C" fn lua_setallocf(state: &State, allocate: Allocate, data: Opaque)
     allocator.data.set(data);
 }
 
-pub extern "C" fn lua_setwarnf(state: &State, function: Option<Warner>, data: Opaque) {
+pub extern "C-unwind" fn lua_setwarnf(state: &State, function: Option<Warner>, data: Opaque) {
     state.world().warnings.set(function.map_or(Warnings::Dropped, |function| Warnings::Sent(function, data)));
 }
 
-pub extern "C" fn lua_warning(state: &State, message: Text, continues: c_int) {
+pub extern "C-unwind" fn lua_warning(state: &State, message: Text, continues: c_int) {
     state.attempt(|| state.operate(|thread| semantics::warn(thread, message.bytes(), continues != 0)));
 }
 
 /// As since Lua 5.4.2, the limit is fixed.
-pub extern "C" fn lua_setcstacklimit(_: &State, _limit: u32) -> c_int {
+pub extern "C-unwind" fn lua_setcstacklimit(_: &State, _limit: u32) -> c_int {
     MAX_HOST_DEPTH as c_int
 }
 
@@ -121,7 +121,7 @@ const COUNT_REMAINDER: c_int = 4;
 const GENERATIONAL: c_int = 10;
 const INCREMENTAL: c_int = 11;
 
-extern "C" fn control_collector(state: &State, code: c_int, arguments: &mut Arguments) -> c_int {
+extern "C-unwind" fn control_collector(state: &State, code: c_int, arguments: &mut Arguments) -> c_int {
     let request = match code {
         0 | 1 => Request::SetStopped(code == 0),
         2 => Request::Collect,

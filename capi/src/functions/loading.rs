@@ -41,7 +41,7 @@ pub(crate) fn load_bytes(thread: &Thread, bytes: &[u8], name: Text, mode: Text) 
     loaded.map_err(|message| (SYNTAX_ERROR, message))
 }
 
-pub extern "C" fn lua_load(state: &State, reader: Reader, data: Opaque, name: Text, mode: Text) -> c_int {
+pub extern "C-unwind" fn lua_load(state: &State, reader: Reader, data: Opaque, name: Text, mode: Text) -> c_int {
     let load = |thread: &Thread| {
         let mut bytes = Vec::new();
         loop {
@@ -60,7 +60,7 @@ pub extern "C" fn lua_load(state: &State, reader: Reader, data: Opaque, name: Te
     state.attempt(|| push_loaded(state, load))
 }
 
-pub extern "C" fn lua_dump(state: &State, writer: Writer, data: Opaque, strip: c_int) -> c_int {
+pub extern "C-unwind" fn lua_dump(state: &State, writer: Writer, data: Opaque, strip: c_int) -> c_int {
     state.attempt(|| {
         let (thread, function) = (state.thread(), state.value(-1).as_function());
         let Some(bytes) = function.and_then(|function| chunk::dump(thread, function, strip != 0)) else { return Ok(1) };

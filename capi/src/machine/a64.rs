@@ -82,7 +82,7 @@ impl Arguments {
 macro_rules! variadic {
     ($name:ident = $target:path) => {
         #[unsafe(naked)]
-        pub unsafe extern "C" fn $name() {
+        pub unsafe extern "C-unwind" fn $name() {
             std::arch::naked_asm!(
                 ".cfi_startproc",
                 "stp x29, x30, [sp, #-224]!",
@@ -111,7 +111,7 @@ pub const STAND_IN_BYTES: usize = 8;
 macro_rules! stand_ins {
     ($name:ident[$count:expr] = $target:path) => {
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        unsafe extern "C-unwind" fn $name() {
             std::arch::naked_asm!(
                 ".rept {count}",
                 "adr x1, .",

@@ -85,7 +85,7 @@ impl Arguments {
 macro_rules! variadic {
     ($name:ident = $target:path) => {
         #[unsafe(naked)]
-        pub unsafe extern "C" fn $name() {
+        pub unsafe extern "C-unwind" fn $name() {
             std::arch::naked_asm!(
                 ".cfi_startproc",
                 "sub rsp, 216",
@@ -115,7 +115,7 @@ pub const STAND_IN_BYTES: usize = 16;
 macro_rules! stand_ins {
     ($name:ident[$count:expr] = $target:path) => {
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        unsafe extern "C-unwind" fn $name() {
             std::arch::naked_asm!(
                 ".rept {count}",
                 "2: lea rsi, [rip + 2b]",

@@ -3,13 +3,13 @@
 use std::any::Any;
 use std::cell::OnceCell;
 
-use perigord_runtime::{Block, Fields, Gc, HeapCell, Object, Thread, Trace, Value, heap_type};
+use perigord_runtime::{Fields, Gc, HeapCell, Object, RawBytes, Thread, Trace, Value, heap_type};
 
 /// A block of memory for C, or a Rust value that refers to no guest object, or both.
 #[derive(Fields, Trace)]
 pub struct Userdata {
     pub(crate) metatable: HeapCell<Option<Gc<Object>>>,
-    block: Option<Gc<Block>>,
+    block: Option<Gc<RawBytes>>,
     user_values: usize,
     /// Most have exactly one.
     first_value: HeapCell<Value>,
@@ -20,14 +20,14 @@ pub struct Userdata {
 heap_type!(Userdata);
 
 impl Userdata {
-    pub fn new(thread: &Thread, block: Option<Gc<Block>>, user_values: usize) -> Gc<Userdata> {
+    pub fn new(thread: &Thread, block: Option<Gc<RawBytes>>, user_values: usize) -> Gc<Userdata> {
         let later_values = (1..user_values).map(|_| HeapCell::default()).collect();
         let (metatable, first_value, data) = Default::default();
         thread.alloc_boxed(Userdata { metatable, block, user_values, first_value, later_values, data })
     }
 
     #[inline]
-    pub fn block(&self) -> Option<Gc<Block>> {
+    pub fn block(&self) -> Option<Gc<RawBytes>> {
         self.block
     }
 
