@@ -24,6 +24,9 @@ use crate::thread::Thread;
 /// `#[untraced]`, a static, a Rust collection that no traced value owns, or another engine. It may do so between two
 /// safepoints. A borrow of what an object owns outside the heap, such as the items of its `Vec`, is such a reference too.
 ///
+/// Coroutines share native stacks. So while a coroutine is suspended, or has resumed another, nothing reads or writes its Rust
+/// locals, unless they were made within [`Thread::on_large_stack`].
+///
 /// If it is embedded with `perigord`'s feature `send`, its state and objects also share nothing with the thread that made them.
 ///
 /// These duties are not checked in full either:

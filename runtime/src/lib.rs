@@ -122,6 +122,7 @@ pub use crate::core::values::{MAX_VALUES, Thrown, Values};
 pub use crate::engine::{Detached, Engine};
 pub use crate::heap::collect::{Collection, Collector};
 pub use crate::heap::header::{HeapType, TypeInfo};
+pub use crate::heap::pacing::Tuning;
 pub use crate::heap::pointer::{Gc, Weak};
 pub use crate::heap::trace::{Trace, Tracer};
 #[doc(hidden)]

@@ -148,6 +148,35 @@ impl Engine {
         self.run(&thread, collect).map(drop)
     }
 
+    /// Collects garbage for about this long, as a game does with what is left of a frame. It runs over by at most one step,
+    /// with its finalizers. Returns whether a cycle has ended; if so it stops early. It works while the collector is stopped.
+    pub fn gc_collect_for(&self, time: Duration) -> Result<bool> {
+        let thread = self.state().open()?;
+        self.forget_dropped_errors(&thread);
+        let collect = || Ok(Values::one(perigord_runtime::Value::bool(thread.collector().collect_for(time))));
+        Ok(self.run(&thread, collect)?.first().as_bool() == Some(true))
+    }
+
+    /// [`Engine::gc_collect_for`] for one step.
+    pub fn gc_step(&self) -> Result<bool> {
+        self.gc_collect_for(Duration::ZERO)
+    }
+
+    /// Has the collector work only when it is asked to, or when memory runs short, until [`Engine::gc_restart`].
+    pub fn gc_stop(&self) -> Result<()> {
+        self.state().open().map(|thread| thread.collector().set_stopped(true))
+    }
+
+    /// See [`Engine::gc_stop`].
+    pub fn gc_restart(&self) -> Result<()> {
+        self.state().open().map(|thread| thread.collector().set_stopped(false))
+    }
+
+    /// False after [`Engine::gc_stop`], or after a script has stopped the collector.
+    pub fn gc_is_running(&self) -> bool {
+        self.state().open().is_ok_and(|thread| !thread.collector().is_stopped())
+    }
+
     /// The counts of compilations, deoptimizations and collections so far.
     pub fn statistics(&self) -> Statistics {
         self.state().open().map(|thread| thread.statistics()).unwrap_or_default()

@@ -133,7 +133,7 @@ extern "C-unwind" fn control_collector(state: &State, code: c_int, arguments: &m
         GENERATIONAL | INCREMENTAL => Request::SetGenerational(code == GENERATIONAL),
         _ => return -1,
     };
-    let mut numbers = [0; 2];
+    let mut numbers = [0; 3];
     numbers.iter_mut().take(request.numbers()).for_each(|number| *number = (arguments.word() as c_int).into());
     let answer = state.attempt(|| state.operate(|thread| Ok(collector::control(thread, request, numbers))));
     answer.map_or(-1, |answer| match code {

@@ -103,17 +103,30 @@ impl Default for Patterns {
     }
 }
 
-/// What a program has set and can read back. The pause spaces full collections. The step multiplier paces an
-/// incremental collector, and ours never works in steps.
+/// What a program has set.
 pub struct CollectorSettings {
     pub(crate) generational: Cell<bool>,
     pub(crate) pause: Cell<i64>,
     pub(crate) step_multiplier: Cell<i64>,
+    pub(crate) step_size: Cell<i64>,
+    /// 0 until it is set.
+    pub(crate) minor_multiplier: Cell<i64>,
+    pub(crate) major_multiplier: Cell<i64>,
+    /// From the pause or the major multiplier, whichever was set last.
+    pub(crate) growth: Cell<i64>,
 }
 
 impl Default for CollectorSettings {
     fn default() -> Self {
-        CollectorSettings { generational: Cell::new(true), pause: Cell::new(200), step_multiplier: Cell::new(100) }
+        CollectorSettings {
+            generational: Cell::new(true),
+            pause: Cell::new(200),
+            step_multiplier: Cell::new(100),
+            step_size: Cell::new(crate::library::basic::collector::STEP_SIZE),
+            minor_multiplier: Cell::new(0),
+            major_multiplier: Cell::new(100),
+            growth: Cell::new(100),
+        }
     }
 }
 

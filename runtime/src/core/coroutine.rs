@@ -10,9 +10,11 @@ use perigord_method::{Ceiling, Effects};
 
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
+use crate::core::limits::Stop;
 use crate::core::root::Root;
 use crate::core::stack::Stack;
-use crate::core::stack::memory::{Bounds, SmallStack};
+use crate::core::stack::berth::Tenancy;
+use crate::core::stack::memory::Bounds;
 use crate::core::value::{Tag, Value};
 use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
@@ -46,19 +48,16 @@ pub enum Resumed {
     Refused,
 }
 
-struct Context {
-    coroutine: corosensei::Coroutine<Values, Values, Values, Bounds>,
-    _memory: SmallStack,
-}
+struct Context(corosensei::Coroutine<Values, Values, Values, Bounds>);
 
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: nothing outside refers to the frames of a dead coroutine, and compiled ones cannot be unwound.
-        unsafe { self.coroutine.force_reset() };
+        unsafe { self.0.force_reset() };
     }
 }
 
-/// Guest code on a stack of its own.
+/// Guest code on a stack of its own. While it is not running, its Rust locals may be elsewhere: see [`Language`](crate::Language).
 #[derive(Fields)]
 pub struct Coroutine {
     status: Cell<CoroutineStatus>,
@@ -67,6 +66,7 @@ pub struct Coroutine {
     pub(crate) resumer: Cell<Option<Gc<Coroutine>>>,
     pub(crate) stack: Stack,
     context: UnsafeCell<Option<Context>>,
+    tenancy: UnsafeCell<Option<Tenancy>>,
     yielder: Cell<*const Yielder<Values, Values>>,
     /// The thread's stack limit and depth, while suspended.
     suspended: Cell<(usize, bool)>,
@@ -91,6 +91,7 @@ impl Coroutine {
             resumer: Cell::new(None),
             stack: Stack::default(),
             context: UnsafeCell::new(None),
+            tenancy: UnsafeCell::new(None),
             yielder: Cell::new(ptr::null()),
             suspended: Cell::new((0, false)),
             holds: Cell::new(0),
@@ -184,23 +185,74 @@ impl Coroutine {
         self.holds.get() != 0
     }
 
-    /// Frames that were not unwound may be borrowed from, or known by their address, so their memory is never used again.
+    /// Whether it is running, or waits for one that it has resumed.
+    pub(crate) fn is_active(&self) -> bool {
+        matches!(self.status(), CoroutineStatus::Running | CoroutineStatus::Waiting) && !self.waits_for_host.get()
+    }
+
+    /// It has started, and has not finished.
+    #[inline(always)]
+    pub(crate) fn tenancy(&self) -> &Tenancy {
+        // SAFETY: it changes only as the coroutine starts and finishes, across which no caller keeps the reference.
+        unsafe { &*self.tenancy.get() }.as_ref().expect("it has started")
+    }
+
+    /// The host's frames, which are on segments, may be borrowed from or known by their address. Unless they were unwound,
+    /// their memory is never used again.
     fn leak_if_held(&self) {
         if self.holds.take() != 0 {
             self.stack.leak();
-            // SAFETY: the coroutine is not running.
-            std::mem::forget(unsafe { &mut *self.context.get() }.take());
         }
     }
 
     #[inline(always)]
     fn switch_in(&self, thread: &Thread, values: Values) -> Resumed {
-        match self.status() {
-            CoroutineStatus::Suspended if !self.is_pinned() || self.is_at_home() => {}
-            CoroutineStatus::New => self.start(thread),
-            _ => return Resumed::Refused,
-        }
         Ceiling::require(Effects::Guest, "resumes a coroutine");
+        let displaces = match self.status() {
+            CoroutineStatus::Suspended if !self.is_pinned() || self.is_at_home() => {
+                self.tenancy().is_away() && !self.try_to_move_in(thread)
+            }
+            CoroutineStatus::New if self.start(thread) => false,
+            CoroutineStatus::New => return Resumed::Failed(thread.stopped()),
+            _ => return Resumed::Refused,
+        };
+        match if displaces { self.displace(thread, values) } else { self.switch(thread, values) } {
+            CoroutineResult::Yield(values) => Resumed::Yielded(values),
+            CoroutineResult::Return(values) => {
+                thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
+            }
+        }
+    }
+
+    /// False if an active coroutine is in its place.
+    #[inline(never)]
+    fn try_to_move_in(&self, thread: &Thread) -> bool {
+        let is_free = self.tenancy().occupant().is_none_or(|occupant| !occupant.is_active());
+        if is_free {
+            self.tenancy().move_in(thread, Gc::of(self));
+        }
+        is_free
+    }
+
+    /// Runs it in the place of an active coroutine, which may be the one that is running this.
+    #[cold]
+    #[inline(never)]
+    fn displace(&self, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
+        /// It has its own copies of its arguments, since those of its caller may be moved.
+        #[inline(never)]
+        fn run(this: &Coroutine, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
+            let displaced = this.tenancy().occupant().expect("its place is taken");
+            this.tenancy().move_in(thread, Gc::of(this));
+            let _back = scopeguard::guard((), |()| displaced.tenancy().move_in(thread, displaced));
+            this.switch(thread, values)
+        }
+        thread
+            .on_guarded_segment(move || run(self, thread, values))
+            .unwrap_or_else(|| CoroutineResult::Return(Values::pack(Err(thread.stopped()))))
+    }
+
+    #[inline(always)]
+    fn switch(&self, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
         let this = Gc::of(self);
         let (resumer, outer) = (thread.stacks.coroutine.replace(Some(this)), thread.stack());
         if let Some(resumer) = resumer {
@@ -229,7 +281,7 @@ impl Coroutine {
             self.finish();
         });
         // SAFETY: only a coroutine that is not running gets here, so nothing else uses its context.
-        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").coroutine.resume(values);
+        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").0.resume(values);
         scopeguard::ScopeGuard::into_inner(on_panic);
         switch_out();
         match result {
@@ -240,19 +292,20 @@ impl Coroutine {
                     self.waits_for_host.set(true);
                 }
                 thread.wrote(this);
-                Resumed::Yielded(values)
             }
-            CoroutineResult::Return(values) => {
-                self.finish();
-                thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
-            }
+            CoroutineResult::Return(_) => self.finish(),
         }
+        result
     }
 
+    /// False if the system refuses a stack, and then a stop has begun.
     #[inline(never)]
-    fn start(&self, thread: &Thread) {
-        let memory = thread.stacks.pool.small_stack(thread);
-        thread.spend(SmallStack::FOOTPRINT);
+    fn start(&self, thread: &Thread) -> bool {
+        let Some(memory) = thread.stacks.pool.tenancy(thread) else {
+            thread.stop(Stop::OutOfMemory);
+            return false;
+        };
+        memory.move_in(thread, Gc::of(self));
         self.suspended.set((memory.limit(), false));
         self.stack.first.set(memory.ends());
         let (this, thread, (base, limit)) = (Gc::of(self), ptr::from_ref(thread), memory.slots());
@@ -265,7 +318,8 @@ impl Coroutine {
                 .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
         });
         // SAFETY: the coroutine is not running.
-        unsafe { *self.context.get() = Some(Context { coroutine, _memory: memory }) };
+        unsafe { (*self.context.get(), *self.tenancy.get()) = (Some(Context(coroutine)), Some(memory)) };
+        true
     }
 
     fn finish(&self) {
@@ -274,7 +328,7 @@ impl Coroutine {
         self.leak_if_held();
         self.stack.clear();
         // SAFETY: the coroutine is not running.
-        unsafe { *self.context.get() = None };
+        unsafe { (*self.context.get(), *self.tenancy.get()) = (None, None) };
     }
 }
 

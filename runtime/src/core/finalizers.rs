@@ -1,5 +1,7 @@
 //! Running what an object's death calls for: its finalizer, or the unwinding of a coroutine whose frames own memory.
 
+use std::time::{Duration, Instant};
+
 use crate::core::coroutine::Coroutine;
 use crate::core::function::target::CallTarget;
 use crate::core::kind::Kind;
@@ -7,12 +9,48 @@ use crate::core::root::Root;
 use crate::core::value::{Tag, Value};
 use crate::heap::collect::{Collection, Collector};
 use crate::heap::header::Header;
+use crate::heap::pacing::SLICE;
 use crate::heap::pointer::Gc;
 
 impl Collector<'_> {
     /// Collects now, then runs the finalizers that are due. This is a safepoint.
     pub fn collect(self, collection: Collection) {
+        if collection == Collection::Full {
+            // What waits for its finalizer keeps other objects alive.
+            self.catch_up();
+            self.run_all_finalizers();
+        }
         self.run(collection, true);
+        self.run_finalizers();
+    }
+
+    /// Works on a cycle, which it starts if need be, as if to scan this many bytes. A minor collection comes first, unless
+    /// [the heap is not generational](Collector::set_generational). Returns whether the cycle has ended, and its finalizers
+    /// have run. This is a safepoint.
+    pub fn step(self, bytes: usize) -> bool {
+        let has_ended = self.run_step(bytes);
+        if has_ended {
+            self.run_all_finalizers()
+        } else {
+            self.run_finalizers()
+        }
+        has_ended
+    }
+
+    /// Takes [steps](Collector::step) until a cycle ends, and then returns true, or until the time has passed. It takes at
+    /// least one, and may run over by the length of one.
+    pub fn collect_for(self, time: Duration) -> bool {
+        let start = Instant::now();
+        while !self.step(SLICE / 8) {
+            if start.elapsed() >= time || self.0.is_stopping() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn run_all_finalizers(self) {
+        self.0.heap.finalizer_turns.set(usize::MAX);
         self.run_finalizers();
     }
 

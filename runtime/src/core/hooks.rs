@@ -2,6 +2,7 @@
 //! call is direct.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::core::frame::Frame;
 use crate::core::function::counters::Compilable;
@@ -37,6 +38,8 @@ pub(crate) trait Tiers {
     fn depth(&self) -> usize;
     /// Traces the compiled frames that an interpreter's frame led to.
     fn trace_compiled_frames(&self, stack: &Stack, frame: &Frame, tracer: &mut Tracer);
+    /// Hears that a part of a stack has been copied, by this distance, and is to be walked there.
+    fn on_frames_moved(&self, old: &Range<usize>, distance: usize);
 }
 
 pub(crate) trait Observed {

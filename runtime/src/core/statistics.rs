@@ -17,14 +17,24 @@ pub struct Statistics {
     /// Pieces of code that were discarded.
     pub invalidations: u64,
     pub compile_time: Duration,
+    /// Minor collections and cycles that have ended.
     pub gc_collections: u64,
+    /// The cycles among them, which free old objects.
+    pub gc_cycles: u64,
+    /// Times that the collector has stopped the program, for a slice or for a whole collection.
+    pub gc_pauses: u64,
     pub gc_time: Duration,
     pub gc_max_pause: Duration,
 }
 
 impl Statistics {
-    pub(crate) fn record_collection(&mut self, pause: Duration) {
+    pub(crate) fn record_collection(&mut self, is_cycle: bool) {
         self.gc_collections += 1;
+        self.gc_cycles += u64::from(is_cycle);
+    }
+
+    pub(crate) fn record_pause(&mut self, pause: Duration) {
+        self.gc_pauses += 1;
         self.gc_time += pause;
         self.gc_max_pause = self.gc_max_pause.max(pause);
     }

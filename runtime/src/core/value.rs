@@ -306,16 +306,6 @@ unsafe impl Trace for Value {
     }
 }
 
-impl Tracer {
-    /// Whether a weak entry that holds this value must go. Strings count as values, so this marks them.
-    pub(crate) fn is_dead(&mut self, value: Value) -> bool {
-        if value.tag() == Tag::Str {
-            self.mark(value.payload() as usize);
-        }
-        value.is_reference() && !self.is_marked(value.payload() as usize)
-    }
-}
-
 // SAFETY: it shows every reference and every child that it holds.
 unsafe impl Trace for Tag {
     fn trace(&self, _: &mut Tracer) {}

@@ -8,10 +8,10 @@ use perigord_macros::{Fields, intrinsic, partial};
 use perigord_method::{Ceiling, Effects, Flat, Reflect, raw};
 
 use crate::heap::census::Census;
-use crate::heap::header::{Header, HeapType, REMEMBERED, YOUNG};
+use crate::heap::header::{Header, HeapType, REMEMBERED};
+use crate::heap::large;
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
-use crate::heap::space::Space;
 use crate::heap::trace::{Mode, Trace, Tracer};
 use crate::system::requests::Request;
 use crate::thread::Thread;
@@ -20,7 +20,7 @@ const MAX_SMALL: usize = MAX_SMALL_OBJECT as usize;
 /// An object up to this size gives up the current hole when it does not fit; a larger one leaves it for the next.
 const MAX_HOLE_SEEKER: usize = 128;
 /// A larger object is medium even if it fits the current hole, except where compiled code knows its size.
-const MAX_BUMPED: usize = 256;
+const MAX_BUMPED: usize = 320;
 
 /// The hole that small objects are bumped into.
 #[derive(Default, Fields)]
@@ -190,14 +190,33 @@ impl Thread {
         // Compiled code may still hold the address across a call that it takes for harmless.
         if header.words == 0 && Ceiling::allows(Effects::Writes) {
             // Its owner has grown, and may again.
-            let replacement = 2 * Space::large_size(address);
+            let replacement = 2 * large::size(address);
             self.heap.largest_buffer.set(self.heap.largest_buffer.get().max(replacement));
             self.on_growth(replacement);
-            let bytes = if header.age.get() == YOUNG { &self.heap.young_bytes } else { &self.heap.old_bytes };
-            bytes.set(bytes.get().saturating_sub(Space::large_size(address)));
+            let bytes = if header.is_old() { &self.heap.old_bytes } else { &self.heap.young_bytes };
+            bytes.set(bytes.get().saturating_sub(large::size(address)));
             // SAFETY: as above.
-            unsafe { self.heap.space.borrow_mut().free_large(address) };
+            unsafe { self.heap.space.borrow_mut().large.free(address) };
         }
+    }
+
+    /// Makes a very large buffer `size` bytes long without copying it, and gives its address, which may be another. With
+    /// none, the buffer is as it was.
+    pub(crate) fn extend_buffer(&self, address: usize, size: usize) -> Option<usize> {
+        // SAFETY: its owner is alive.
+        let header = unsafe { Header::at(address) };
+        if size < large::MIN_EXTENDED || header.words != 0 || !Ceiling::allows(Effects::Writes) {
+            return None;
+        }
+        let bytes = if header.is_old() { &self.heap.old_bytes } else { &self.heap.young_bytes };
+        let growth = size.checked_sub(large::size(address))?;
+        // SAFETY: the owner is the only holder.
+        let address = unsafe { self.heap.space.borrow_mut().large.extend(address, size) }?;
+        bytes.update(|bytes| bytes + growth);
+        self.heap.largest_buffer.update(|largest| largest.max(size));
+        self.spend(growth);
+        self.on_growth(size);
+        Some(address)
     }
 
     #[cold]
@@ -211,12 +230,12 @@ impl Thread {
     /// [`Thread::tenure`] for one object.
     #[inline]
     pub(crate) fn tenure_object<T: Reflect + 'static>(&self, object: Gc<T>) {
-        if !object.header().is_old() {
+        if !self.heap.is_marked(object.address()) {
             self.heap.lists.borrow_mut().tenured.push(object.address());
         }
     }
 
-    /// Keeps what `value` refers to until the next full collection. This is the barrier for a holder, such as a node,
+    /// Keeps what `value` refers to through the collections that are under way or next. This is the barrier for a holder, such as a node,
     /// that does not know its owner.
     pub fn tenure(&self, value: &(impl Trace + ?Sized)) {
         self.tenure_finding_cells(value);
@@ -225,7 +244,7 @@ impl Thread {
     /// The same. Returns whether it has a bare cell, for which its holder must be remembered.
     pub(crate) fn tenure_finding_cells(&self, value: &(impl Trace + ?Sized)) -> bool {
         let mut lists = self.heap.lists.borrow_mut();
-        let mut tracer = Tracer::listing(self, Mode::ListYoung, std::mem::take(&mut lists.tenured));
+        let mut tracer = Tracer::listing(self, Mode::ListUnmarked, std::mem::take(&mut lists.tenured));
         value.trace(&mut tracer);
         let has_bare_cell = tracer.met_bare_cell;
         lists.tenured = tracer.into_list();

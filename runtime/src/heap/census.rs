@@ -19,6 +19,8 @@ pub(super) struct Census {
     young: Vec<Range<usize>>,
     /// The survivors, by block.
     old: FxHashMap<usize, Box<Starts>>,
+    /// The blocks that may have objects which the last cycle did not mark.
+    unpruned: Vec<usize>,
 }
 
 /// The extent of an object that lies in a block and has not been freed.
@@ -66,32 +68,47 @@ impl Census {
         }
     }
 
-    /// Overwrites each object that has just died.
-    pub(super) fn poison(&self, tracer: &Tracer) {
-        let old = self.old.iter().filter(|_| tracer.is_full()).flat_map(|(block, starts)| {
-            let words = starts.iter().enumerate().filter(|(_, bits)| **bits != 0);
-            let set = words.flat_map(|(word, bits)| {
-                (0..BITS).filter(move |bit| bits >> bit & 1 != 0).map(move |bit| word * BITS + bit)
-            });
-            set.map(move |index| extent(block + 8 * index))
-        });
-        for dead in self.young.iter().flat_map(objects_in).chain(old).filter(|object| !tracer.is_marked(object.start)) {
-            // SAFETY: it was not marked, and its destructor has run.
-            unsafe { (dead.start as *mut u8).write_bytes(POISON, dead.len()) };
-        }
-    }
-
-    /// Follows a collection.
-    pub(super) fn age(&mut self, survivors: &[usize], is_full: bool) {
+    /// Follows the marking of the young objects. With `poison` it overwrites each that has died.
+    pub(super) fn age(&mut self, tracer: &Tracer, poison: bool) {
+        let young = self.young.iter().filter(|_| poison).flat_map(objects_in);
+        young.filter(|object| !tracer.header(object.start).is_old()).for_each(overwrite);
         self.young.clear();
-        if is_full {
-            self.old.clear();
-        }
-        for run in survivors.chunk_by(|&one, &next| Space::block_of(one) == Space::block_of(next)) {
+        for run in tracer.backlog.survivors.chunk_by(|&one, &next| Space::block_of(one) == Space::block_of(next)) {
             let starts = self.old.entry(Space::block_of(run[0])).or_insert_with(|| Box::new([0; _]));
             run.iter().map(|address| address % BLOCK / 8).for_each(|index| starts[index / BITS] |= 1 << (index % BITS));
         }
     }
+
+    pub(super) fn begin_pruning(&mut self) {
+        self.unpruned.extend(self.old.keys());
+    }
+
+    /// Forgets the white objects of one more block. Gives the number that it looked at, or none at the end.
+    pub(super) fn prune_next(&mut self, epoch: u32, poison: bool) -> Option<usize> {
+        let block = self.unpruned.pop()?;
+        let (starts, mut count) = (self.old.get_mut(&block)?, 0);
+        for (word, bits) in starts.iter_mut().enumerate() {
+            let set = std::iter::successors(Some(*bits), |rest| Some(rest & rest.wrapping_sub(1)));
+            for bit in set.take_while(|&rest| rest != 0).map(u64::trailing_zeros) {
+                let address = block + 8 * (word * BITS + bit as usize);
+                count += 1;
+                // SAFETY: the census holds only objects that have not been freed.
+                if !unsafe { Header::at(address) }.is_marked(epoch) {
+                    *bits &= !(1 << bit);
+                    poison.then(|| overwrite(extent(address)));
+                }
+            }
+        }
+        if starts.iter().all(|&bits| bits == 0) {
+            self.old.remove(&block);
+        }
+        Some(count)
+    }
+}
+
+fn overwrite(dead: Range<usize>) {
+    // SAFETY: it was not marked, and its destructor has run.
+    unsafe { (dead.start as *mut u8).write_bytes(POISON, dead.len()) };
 }
 
 /// Whether one of the sorted words lies in the range.

@@ -1,4 +1,4 @@
-//! One collection from roots to sweep.
+//! The collector's state, and a pause in which it works.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -7,11 +7,15 @@ use std::time::Instant;
 
 use perigord_method::{Ceiling, Effects};
 
+use crate::heap::backlog::Backlog;
 use crate::heap::census::Census;
-use crate::heap::ephemerons::mark_through_ephemerons;
-use crate::heap::header::{BUFFER, Header, HeapType, is_instance};
+use crate::heap::cycle::{Cycle, Phase};
+use crate::heap::header::{Header, HeapType, REMEMBERED, is_instance};
+use crate::heap::minor::Minor;
 use crate::heap::mutator::Mutator;
+use crate::heap::pacing::Pace;
 use crate::heap::pointer::Gc;
+use crate::heap::roster::Roster;
 use crate::heap::space::Space;
 use crate::heap::trace::{Mode, Tracer};
 use crate::heap::verify::{Debt, verify_when_due};
@@ -28,47 +32,21 @@ pub enum Collection {
     Full,
 }
 
-/// A list whose old members come first.
-#[derive(Default)]
-pub(crate) struct Aged<T> {
-    pub(crate) items: Vec<T>,
-    old: usize,
-}
-
-impl<T: Copy> Aged<T> {
-    pub(crate) fn push(&mut self, item: T) {
-        self.items.push(item);
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = T> {
-        self.items.iter().copied()
-    }
-
-    /// Those that a collection of this kind may find dead.
-    pub(crate) fn at_risk(&self, full: bool) -> &[T] {
-        &self.items[if full { 0 } else { self.old }..]
-    }
-
-    /// Removes the dead, oldest first. The rest become old.
-    pub(crate) fn take_dead(&mut self, full: bool, mut is_dead: impl FnMut(T) -> bool) -> Vec<T> {
-        let from = if full { 0 } else { self.old };
-        let dead = self.items.extract_if(from.., |item| is_dead(*item)).collect();
-        self.old = self.items.len();
-        dead
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Lists {
     pub(super) remembered: Vec<usize>,
+    /// The old objects that have a bare cell. They pass for remembered.
+    pub(super) unguarded: Vec<usize>,
     pub(super) tenured: Vec<usize>,
-    pub(super) droppable: Aged<usize>,
-    pub(super) finalizable: Aged<usize>,
+    pub(super) droppable: Roster,
+    pub(super) finalizable: Roster,
     pub(super) due: VecDeque<usize>,
     /// The coroutines whose frames may own memory, and those of them that are dead and must be unwound.
-    pub(super) holders: Aged<usize>,
+    pub(super) holders: Roster,
     pub(super) doomed: Vec<usize>,
-    work: Vec<usize>,
+    /// Of the minor collection and of the cycle, between their slices.
+    pub(super) young: Backlog,
+    pub(super) grey: Backlog,
 }
 
 #[derive(Default)]
@@ -87,22 +65,21 @@ pub(crate) struct Heap {
     pub(super) hole: Cell<(usize, usize)>,
     pub(super) young_bytes: Cell<usize>,
     pub(super) old_bytes: Cell<usize>,
-    /// What counts towards the next collection, and how much may.
+    /// What has been allocated since the last minor collection, and how much may be before the next slice.
     pub(super) spent: Cell<usize>,
     pub(super) budget: Cell<usize>,
-    pub(super) spent_since_full: Cell<usize>,
-    pub(super) live_after_full: Cell<usize>,
-    pub(super) outside_after_full: Cell<usize>,
-    pub(super) code_after_full: Cell<usize>,
-    pub(super) code_since_full: Cell<usize>,
-    epoch: Cell<u32>,
-    pub(super) stopped: Cell<bool>,
-    pub(super) always_full: Cell<bool>,
-    pub(super) growth_percent: Cell<Option<usize>>,
+    /// The bit that marked objects have.
+    pub(super) epoch: Cell<u32>,
+    pub(super) minor: Minor,
+    pub(super) cycle: Cycle,
+    pub(super) pace: Pace,
     pub(crate) finalizing: Cell<bool>,
+    /// How many finalizers may run before the next slice.
+    pub(crate) finalizer_turns: Cell<usize>,
     /// The program is ending, so nothing more is registered for finalization.
     pub(crate) ending: Cell<bool>,
-    pub(crate) collections: Cell<u64>,
+    /// The number of pauses. Nothing is freed between two.
+    pub(crate) pauses: Cell<u64>,
     pub(super) verification: Debt,
 }
 
@@ -118,14 +95,31 @@ impl Heap {
     pub(crate) fn bytes(&self) -> usize {
         self.old_bytes.get() + self.young_bytes.get()
     }
+
+    #[inline(always)]
+    pub(crate) fn is_marked(&self, address: usize) -> bool {
+        // SAFETY: callers pass an object that has not been freed.
+        unsafe { Header::at(address) }.is_marked(self.epoch.get())
+    }
+
+    /// Whether a cycle has found the object dead. It must not have been swept.
+    pub(super) fn is_dead(&self, address: usize) -> bool {
+        // SAFETY: callers pass an object that has not been freed.
+        self.cycle.phase.get() > Phase::Marking && unsafe { Header::at(address) }.is_old() && !self.is_marked(address)
+    }
+}
+
+/// # Safety
+/// The object is dead, and has left the list of those with destructors.
+unsafe fn destroy(address: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { (Header::at(address).type_info().drop)(address) };
 }
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        for address in take(&mut self.lists.get_mut().droppable.items) {
-            // SAFETY: the engine is going, so the object is dead.
-            unsafe { (Header::at(address).type_info().drop)(address) };
-        }
+        // SAFETY: the engine is going.
+        self.lists.get_mut().droppable.take_all().into_iter().for_each(|address| unsafe { destroy(address) });
     }
 }
 
@@ -139,6 +133,18 @@ impl Thread {
     pub fn collector(&self) -> Collector<'_> {
         Collector(self)
     }
+}
+
+/// A time in which the program stands still.
+pub(super) struct Pause<'a> {
+    pub(super) thread: &'a Thread,
+    pub(super) heap: &'a Heap,
+    /// The work that it may still do.
+    pub(super) budget: usize,
+    pub(super) is_explicit: bool,
+    registers: &'a [usize],
+    stack_pointer: usize,
+    has_cleared: bool,
 }
 
 impl Collector<'_> {
@@ -155,12 +161,12 @@ impl Collector<'_> {
         self.0.heap.is_collecting.get()
     }
 
-    /// Every object of a type with a destructor that has not been swept.
+    /// Every object of a type with a destructor that has not been found dead.
     pub(crate) fn instances<T: HeapType>(self) -> Vec<Gc<T>> {
         let lists = self.0.heap.lists.borrow();
         // SAFETY: the list holds the addresses of objects that have not been freed.
         let instance = |address| unsafe { is_instance::<T>(address).then(|| Gc::from_address(address)) };
-        lists.droppable.iter().filter_map(instance).collect()
+        lists.droppable.iter().filter(|&address| !self.0.heap.is_dead(address)).filter_map(instance).collect()
     }
 
     /// After a full collection, gives back the free memory beyond `kept` bytes.
@@ -168,141 +174,144 @@ impl Collector<'_> {
         self.0.heap.space.borrow_mut().release(kept);
     }
 
-    #[inline(never)]
+    /// A whole collection in one pause. Returns whether a weak entry went.
     pub(crate) fn run(self, collection: Collection, is_explicit: bool) -> bool {
+        self.pause(usize::MAX, &mut |pause| {
+            if collection == Collection::Minor {
+                return pause.advance_minor();
+            }
+            pause.finish_what_has_begun();
+            pause.is_explicit = is_explicit;
+            pause.collect_everything();
+        })
+    }
+
+    /// Ends the minor collection and the cycle that are under way, if any.
+    pub(crate) fn catch_up(self) {
+        if self.0.heap.minor.is_under_way.get() || self.0.heap.cycle.phase.get() != Phase::Idle {
+            self.pause(usize::MAX, &mut |pause| pause.finish_what_has_begun());
+        }
+    }
+
+    /// Returns whether a weak entry went.
+    #[inline(never)]
+    pub(super) fn pause(self, budget: usize, work: &mut dyn FnMut(&mut Pause)) -> bool {
         let (thread, heap) = (self.0, &self.0.heap);
         Ceiling::require(Effects::Guest, "collects");
-        let (registers, stack_pointer) = (preserved_registers(), exact_stack_pointer());
-        verify_when_due(thread, heap.epoch.get(), |tracer| {
-            let lists = heap.lists.borrow();
-            let waiting = lists.due.iter().chain(&lists.doomed).copied();
-            waiting
-                .chain(lists.finalizable.iter())
-                .chain(lists.holders.iter())
-                .for_each(|address| tracer.mark(address));
-        });
+        let (registers, stack_pointer) = (&preserved_registers(), exact_stack_pointer());
+        verify_when_due(thread);
         let start = Instant::now();
-        let full = collection == Collection::Full;
         heap.is_collecting.set(true);
         // The panic has been reported, and a heap that is half marked is of no use.
         let must_end = scopeguard::guard((), |()| std::process::abort());
-        thread.before_collection(full);
-        if full {
-            heap.epoch.set(heap.epoch.get() ^ 1);
-            heap.space.borrow_mut().clear_marks();
-            heap.old_bytes.set(0);
-        }
-        let work = take(&mut heap.lists.borrow_mut().work);
-        let mut tracer = Tracer::new(thread, if full { Mode::Full } else { Mode::Minor }, heap.epoch.get(), work);
-        (tracer.is_explicit, tracer.stack_pointer) = (is_explicit, stack_pointer);
-        tracer.survivors = heap.census.borrow().is_some().then(Vec::new);
-        tracer.locals = heap.keeps_locals.then(Vec::new);
-        thread.close_hole();
-        self.mark_roots(&mut tracer);
-        let cleared = self.settle_weak_references(&mut tracer);
-        self.keep_locals(&mut tracer, &registers);
-        clear_weak_slots(&mut tracer);
-        self.sweep(&tracer);
-        take(&mut tracer.unguarded).into_iter().for_each(|address| thread.remember(address));
-        heap.old_bytes.set(heap.old_bytes.get() + tracer.marked_bytes);
-        heap.young_bytes.set(0);
-        heap.spent_since_full.set(if full { 0 } else { heap.spent_since_full.get() + heap.spent.get() });
-        heap.spent.set(0);
-        if full {
-            heap.live_after_full.set(tracer.marked_bytes);
-            heap.code_after_full.set(thread.bytes_of_code());
-            heap.code_since_full.set(0);
-            thread.recount(tracer.outside_bytes);
-            heap.outside_after_full.set(thread.bytes_outside());
-            // SAFETY: the sweep has left only live objects.
-            let is_buffer = |address| unsafe { Header::at(address) }.kind() == BUFFER;
-            heap.largest_buffer.set(heap.space.borrow().largest_buffer(is_buffer));
-        }
-        heap.footprint.set(heap.space.borrow().footprint());
+        let mut pause =
+            Pause { thread, heap, budget, is_explicit: false, registers, stack_pointer, has_cleared: false };
+        work(&mut pause);
         scopeguard::ScopeGuard::into_inner(must_end);
         heap.is_collecting.set(false);
-
-        self.set_budget(tracer.marked_bytes.saturating_sub(tracer.text_bytes), tracer.extra_work, full);
-        heap.lists.borrow_mut().work = tracer.into_list();
-        heap.collections.set(heap.collections.get() + 1);
+        heap.footprint.set(heap.space.borrow().footprint());
+        heap.pauses.update(|pauses| pauses + 1);
         thread.requests.take(Request::COLLECT);
-        thread.after_collection(start.elapsed());
-        cleared
-    }
-
-    fn mark_roots(self, tracer: &mut Tracer) {
-        let (thread, heap) = (self.0, &self.0.heap);
-        let (remembered, tenured) = {
-            let mut lists = heap.lists.borrow_mut();
-            lists.due.iter().chain(&lists.doomed).for_each(|&address| tracer.mark(address));
-            (take(&mut lists.remembered), take(&mut lists.tenured))
-        };
-        if !tracer.is_full() {
-            for address in remembered {
-                // SAFETY: only a full collection frees an old object, and it empties this list.
-                unsafe { Header::at(address) }.mark(heap.epoch.get());
-                tracer.extra_work += 64;
-                tracer.scan(address);
-            }
-            tenured.into_iter().for_each(|address| tracer.mark(address));
-        }
-
-        thread.trace_roots(tracer);
-        mark_through_ephemerons(tracer);
-    }
-
-    /// Weak values go before objects are revived for their finalizers, and weak keys after.
-    fn settle_weak_references(self, tracer: &mut Tracer) -> bool {
-        let (thread, heap) = (self.0, &self.0.heap);
-        let mut cleared = false;
-        for object in tracer.weak_objects.clone() {
-            cleared |= object.clear_dead_entries(thread, tracer, false);
-        }
-        let mut lists = heap.lists.borrow_mut();
-        let mut dead = lists.finalizable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
-        dead.iter().for_each(|&address| tracer.mark(address));
-        thread.order_finalizers(&mut dead);
-        lists.due.extend(dead);
-        drop(lists);
-        mark_through_ephemerons(tracer);
-        for object in take(&mut tracer.weak_objects) {
-            cleared |= object.clear_dead_entries(thread, tracer, true);
-        }
-        tracer.drain();
-        self.doom_dead_holders(tracer);
-        clear_weak_slots(tracer);
-        cleared
-    }
-
-    fn sweep(self, tracer: &Tracer) {
-        let (thread, heap) = (self.0, &self.0.heap);
-        thread.forget_dead(tracer);
-
-        let dead = heap.lists.borrow_mut().droppable.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
-
-        // SAFETY: the object was not marked, and has left the list.
-        let destroy = |&address: &usize| unsafe { (Header::at(address).type_info().drop)(address) };
-        if !dead.is_empty() {
-            thread.destroying(&dead, &|| dead.iter().for_each(destroy));
-        }
-        thread.close_hole();
-        if let (Some(census), Some(survivors)) = (&mut *heap.census.borrow_mut(), &tracer.survivors) {
-            if thread.options.engine.stress_gc.is_some() {
-                census.poison(tracer);
-            }
-            census.age(survivors, tracer.is_full());
-        }
-        heap.space.borrow_mut().sweep(|address| tracer.is_marked(address), thread.options.engine.stress_gc.is_some());
+        self.plan_next_slice(budget == usize::MAX);
+        thread.after_pause(start.elapsed());
+        pause.has_cleared
     }
 }
 
-fn clear_weak_slots(tracer: &mut Tracer) {
-    for slot in take(&mut tracer.weak_slots) {
-        // SAFETY: the slot is in a marked object, and holds an address or 0.
-        unsafe {
-            if *slot != 0 && !tracer.is_marked(*slot) {
-                *slot = 0;
+impl Pause<'_> {
+    pub(super) fn spend(&mut self, work: usize) {
+        self.budget = self.budget.saturating_sub(work);
+    }
+
+    pub(super) fn is_stressed(&self) -> bool {
+        self.thread.options.engine.stress_gc.is_some()
+    }
+
+    /// Lends `trace` a tracer with the backlog of this kind of collection.
+    pub(super) fn tracing<R>(&mut self, mode: Mode, trace: impl FnOnce(&mut Self, &mut Tracer) -> R) -> R {
+        let heap = self.heap;
+        let exchange = |tracer: &mut Tracer| {
+            let lists = &mut *heap.lists.borrow_mut();
+            if mode == Mode::Minor {
+                std::mem::swap(&mut tracer.backlog, &mut lists.young);
             }
+            std::mem::swap(if mode == Mode::Minor { &mut tracer.grey } else { &mut tracer.backlog }, &mut lists.grey);
+        };
+        let mut tracer = Tracer::new(self.thread, mode, Backlog::default());
+        exchange(&mut tracer);
+        (tracer.budget, tracer.is_explicit, tracer.stack_pointer) = (self.budget, self.is_explicit, self.stack_pointer);
+        (tracer.takes_census, tracer.keeps_locals) = (heap.census.borrow().is_some(), heap.keeps_locals);
+        tracer.shades = heap.cycle.phase.get() == Phase::Marking;
+        let result = trace(self, &mut tracer);
+        tracer.take_arrivals();
+        tracer.backlog.outside_bytes = tracer.backlog.outside_bytes.saturating_add(tracer.outside_bytes);
+        exchange(&mut tracer);
+        self.spend(tracer.work());
+        self.has_cleared |= tracer.has_cleared;
+        let mut unguarded = take(&mut tracer.unguarded);
+        unguarded.retain(|&address| tracer.header(address).age.replace(REMEMBERED) != REMEMBERED);
+        heap.lists.borrow_mut().unguarded.append(&mut unguarded);
+        result
+    }
+
+    /// Gives the bytes that the roots own outside the heap. A pause that is long for their sake may as well end its marking.
+    pub(super) fn trace_roots(&self, tracer: &mut Tracer) -> usize {
+        let (work, counted) = (tracer.work(), take(&mut tracer.outside_bytes));
+        if !tracer.is_minor() {
+            let lists = self.heap.lists.borrow();
+            lists.due.iter().chain(&lists.doomed).for_each(|&address| tracer.mark(address));
         }
+        self.thread.trace_roots(tracer);
+        tracer.budget = tracer.budget.saturating_add(4 * (tracer.work() - work));
+        std::mem::replace(&mut tracer.outside_bytes, counted)
+    }
+
+    /// Ends a marking that has reached all that is strongly reachable, and frees the young objects that it has not.
+    pub(super) fn conclude(&self, tracer: &mut Tracer) {
+        let (thread, heap) = (self.thread, self.heap);
+        (tracer.is_atomic, tracer.budget) = (true, usize::MAX);
+        thread.collector().settle_weak_references(tracer);
+        thread.collector().keep_locals(tracer, self.registers);
+        tracer.clear_weak_slots();
+        thread.forget_dead(tracer);
+        let dead = heap.lists.borrow_mut().droppable.take_dead(false, tracer);
+        tracer.extra_work += self.destroy_all(&dead, true);
+        thread.close_hole();
+        if let Some(census) = &mut *heap.census.borrow_mut() {
+            census.age(tracer, self.is_stressed());
+        }
+        let mut space = heap.space.borrow_mut();
+        space.end_nursery();
+        space.large.sweep_young(|address| tracer.is_marked(address));
+        heap.young_bytes.set(0);
+    }
+
+    /// Runs the destructors of objects that have left the list. Returns the work.
+    pub(super) fn destroy_all(&self, dead: &[usize], were_young: bool) -> usize {
+        const DESTRUCTOR_WORK: usize = 192;
+        if dead.is_empty() {
+            return 0;
+        }
+        // SAFETY: they were not marked.
+        let destroy = || dead.iter().for_each(|&address| unsafe { destroy(address) });
+        DESTRUCTOR_WORK * dead.len() + self.thread.destroying(dead, were_young, &destroy)
+    }
+
+    /// Sweeps blocks while the budget lasts. Returns whether none is left.
+    pub(super) fn sweep_blocks(&mut self) -> bool {
+        let mut space = self.heap.space.borrow_mut();
+        while self.budget > 0
+            && let Some(work) = space.sweep_next(self.is_stressed())
+        {
+            self.spend(work);
+        }
+        !space.has_blocks_waiting()
+    }
+
+    fn finish_what_has_begun(&mut self) {
+        if self.heap.minor.is_under_way.get() {
+            self.advance_minor();
+        }
+        self.advance_cycle();
     }
 }

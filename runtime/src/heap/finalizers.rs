@@ -1,9 +1,6 @@
 //! The queues of objects that are kept after they have died: for a finalizer, or until their frames are unwound.
 
-use std::mem::take;
-
 use crate::heap::collect::Collector;
-use crate::heap::ephemerons::mark_through_ephemerons;
 use crate::heap::header::{Header, HeapType};
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
@@ -34,14 +31,17 @@ impl Collector<'_> {
 
     pub(crate) fn make_all_due(self) {
         let mut lists = self.0.heap.lists.borrow_mut();
-        let mut all = take(&mut lists.finalizable).items;
+        let mut all = lists.finalizable.take_all();
         self.0.order_finalizers(&mut all);
         lists.due.extend(all);
+        self.0.heap.finalizer_turns.set(usize::MAX);
     }
 
     /// The next object to finalize. It may be registered again from now on.
     pub(crate) fn take_due(self) -> Option<usize> {
+        let turns = self.0.heap.finalizer_turns.get().checked_sub(1)?;
         let address = self.0.heap.lists.borrow_mut().due.pop_front()?;
+        self.0.heap.finalizer_turns.set(turns);
         // SAFETY: the queue kept the object alive.
         unsafe { Header::at(address) }.flags.update(|flags| flags & !FINALIZABLE);
         Some(address)
@@ -51,12 +51,12 @@ impl Collector<'_> {
     #[doc(hidden)]
     pub fn has_finalizers(self) -> bool {
         let lists = self.0.heap.lists.borrow();
-        !(lists.finalizable.items.is_empty() && lists.due.is_empty())
+        !(lists.finalizable.is_empty() && lists.due.is_empty())
     }
 
     pub(crate) fn has_finalizers_due(self) -> bool {
         let lists = self.0.heap.lists.borrow();
-        !self.is_finalizing() && lists.due.len() + lists.doomed.len() > 0
+        !self.is_finalizing() && lists.due.len().min(self.0.heap.finalizer_turns.get()) + lists.doomed.len() > 0
     }
 
     /// Has the object doomed if it dies while [`Mutator::must_unwind`] holds.
@@ -66,37 +66,38 @@ impl Collector<'_> {
 
     pub(crate) fn has_holders(self) -> bool {
         let lists = self.0.heap.lists.borrow();
-        !lists.doomed.is_empty() || !lists.holders.items.is_empty()
+        !lists.doomed.is_empty() || !lists.holders.is_empty()
     }
 
     pub(crate) fn doom_all_holders(self) {
         let mut lists = self.0.heap.lists.borrow_mut();
-        let holders = take(&mut lists.holders);
-        lists.doomed.extend(holders.iter());
+        let holders = lists.holders.take_all();
+        lists.doomed.extend(holders);
     }
 
     pub(crate) fn take_doomed(self) -> Option<usize> {
         self.0.heap.lists.borrow_mut().doomed.pop()
     }
 
-    /// Keeps dead holders until they have been unwound. Nothing else can reach them, not even a finalizer.
-    pub(super) fn doom_dead_holders(self, tracer: &mut Tracer) {
-        let mut lists = self.0.heap.lists.borrow_mut();
-        let mut dead = lists.holders.take_dead(tracer.is_full(), |address| !tracer.is_marked(address));
-        dead.retain(|&address| self.0.must_unwind(address));
+    /// Returns whether any had died. Weak values are cleared before those are revived.
+    pub(super) fn queue_dead_for_finalizers(self, tracer: &mut Tracer) -> bool {
+        let mut dead = self.0.heap.lists.borrow_mut().finalizable.take_dead(tracer.is_full(), tracer);
+        if dead.is_empty() {
+            return false;
+        }
+        self.clear_dead_entries(tracer, false);
         dead.iter().for_each(|&address| tracer.mark(address));
-        lists.doomed.extend(dead);
-        drop(lists);
-        self.mark_revived(tracer);
+        self.0.order_finalizers(&mut dead);
+        self.0.heap.lists.borrow_mut().due.extend(dead);
+        true
     }
 
-    /// Marks all that is reached from objects which were marked after the weak tables had been cleared.
-    pub(super) fn mark_revived(self, tracer: &mut Tracer) {
-        mark_through_ephemerons(tracer);
-        for table in take(&mut tracer.weak_objects) {
-            table.clear_dead_entries(self.0, tracer, false);
-            table.clear_dead_entries(self.0, tracer, true);
-        }
-        tracer.drain();
+    /// Keeps dead holders until they have been unwound. Nothing else can reach them, not even a finalizer.
+    pub(super) fn doom_dead_holders(self, tracer: &mut Tracer) {
+        let mut dead = self.0.heap.lists.borrow_mut().holders.take_dead(tracer.is_full(), tracer);
+        dead.retain(|&address| self.0.must_unwind(address));
+        dead.iter().for_each(|&address| tracer.mark(address));
+        self.0.heap.lists.borrow_mut().doomed.extend(dead);
+        self.mark_revived(tracer);
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Header {
     pub(crate) flags: Cell<u8>,
     /// An object's room for fields.
     pub(crate) capacity: Cell<u8>,
-    /// A multiple of 8, plus the parity of the full collection that last marked the object.
+    /// A multiple of 8, plus the parity of the cycle that last marked the object.
     kind: Cell<u32>,
 }
 
@@ -65,13 +65,15 @@ impl Header {
     }
 
     #[inline(always)]
-    pub(super) fn is_marked(&self, epoch: u32) -> bool {
+    pub(crate) fn is_marked(&self, epoch: u32) -> bool {
         self.age.get() != YOUNG && self.kind.get() & 1 == epoch
     }
 
     #[inline(always)]
     pub(super) fn mark(&self, epoch: u32) {
-        self.age.set(UNREMEMBERED);
+        if self.age.get() == YOUNG {
+            self.age.set(UNREMEMBERED);
+        }
         self.kind.set(self.kind.get() & !1 | epoch);
     }
 

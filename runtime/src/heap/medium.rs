@@ -108,10 +108,9 @@ impl Medium {
         self.classes.iter_mut().rev().find_map(|class| class.closed.pop())
     }
 
-    /// Before a full collection, every block is to be swept.
-    pub(super) fn make_all_recent(&mut self) {
-        self.recent.append(&mut self.full);
-        self.classes.iter_mut().for_each(|class| self.recent.append(&mut class.closed));
+    /// The blocks that have not been allocated into since the last collection.
+    pub(super) fn take_idle_blocks(&mut self) -> impl Iterator<Item = usize> {
+        self.full.drain(..).chain(self.classes.iter_mut().flat_map(|class| class.closed.drain(..)))
     }
 
     /// The sweep will find them again.

@@ -3,16 +3,36 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use crate::heap::backlog::Place;
 use crate::heap::trace::Tracer;
-use crate::thread::Thread;
 
-/// The program whose objects these are. [`Thread`] implements it, so every call is direct.
+/// The program whose objects these are. [`Thread`](crate::Thread) implements it, so every call is direct.
 pub(crate) trait Mutator {
     /// Traces an object that has no [`TypeInfo`](crate::TypeInfo). False if it has one.
     ///
     /// # Safety
     /// `address` is that of a live object of this kind.
-    unsafe fn scan_built_in(kind: u32, address: usize, tracer: &mut Tracer) -> bool;
+    unsafe fn scan_built_in(kind: u32, address: usize, is_promoted: bool, tracer: &mut Tracer) -> bool;
+    /// Goes on with a buffer. Its owner may have changed since it gave the place, here and in the next three.
+    ///
+    /// # Safety
+    /// The owner has not been freed.
+    unsafe fn scan_from(place: Place, tracer: &mut Tracer);
+    /// Traces what a weak entry holds strongly by now, and suspects it again if need be.
+    ///
+    /// # Safety
+    /// The owner has not been freed.
+    unsafe fn trace_weak_entry(entry: Place, tracer: &mut Tracer);
+    /// The addresses of a weak key and of the value that lives as long as it does.
+    ///
+    /// # Safety
+    /// The owner has not been freed.
+    unsafe fn ephemeron(entry: Place) -> Option<(usize, usize)>;
+    /// Removes an entry if its weak value is dead, or with `keys` its weak key. Otherwise traces it.
+    ///
+    /// # Safety
+    /// The owner has not been freed.
+    unsafe fn clear_if_dead(&self, entry: Place, keys: bool, tracer: &mut Tracer);
     fn name_built_in(kind: u32) -> Option<&'static str>;
     /// Whether the object has lent out memory outside the heap for which `is_hit` holds.
     ///
@@ -39,11 +59,14 @@ pub(crate) trait Mutator {
     fn must_unwind(&self, holder: usize) -> bool;
     /// Drops what refers to unmarked objects from outside the heap.
     fn forget_dead(&self, tracer: &Tracer);
-    /// Calls `destroy`, which runs the destructors of these objects.
-    fn destroying(&self, dead: &[usize], destroy: &dyn Fn());
-    /// After a full collection, what the live objects own outside the heap.
+    /// After the marking of a cycle, does a little of what that left to do. Gives the work, or none at the end.
+    fn forget_some_dead(&self) -> Option<usize>;
+    /// Calls `destroy`, which runs the destructors of these objects. Gives the work of the large ones.
+    fn destroying(&self, dead: &[usize], were_young: bool, destroy: &dyn Fn()) -> usize;
+    /// After the marking of a cycle, what the live objects own outside the heap.
     fn recount(&self, traced_bytes: usize);
-    fn after_collection(&self, pause: Duration);
+    fn after_collection(&self, is_cycle: bool);
+    fn after_pause(&self, length: Duration);
 
     /// For the verifier: the references that only a full collection follows.
     fn trace_rare_roots(&self, tracer: &mut Tracer);
@@ -54,14 +77,4 @@ pub(crate) trait Mutator {
     /// # Safety
     /// `address` is that of a live object.
     unsafe fn check_buffers(&self, address: usize, owned: &mut dyn FnMut(usize)) -> Result<usize, &'static str>;
-}
-
-/// An object that holds some of its keys or values weakly. It gives itself to [`Tracer::defer`] when it is traced.
-pub(crate) trait WeakTable {
-    /// Traces the values whose keys are alive, and shows the addresses of each other key and its value.
-    fn trace_ephemerons(&self, tracer: &mut Tracer, waits: &mut dyn FnMut(usize, usize));
-    /// Removes the entries with a dead weak value, and with `keys` those with a dead weak key. Returns whether any went.
-    fn clear_dead_entries(&self, thread: &Thread, tracer: &mut Tracer, keys: bool) -> bool;
-    /// For the verifier: traces every entry that the object's own barrier covers.
-    fn trace_entries(&self, tracer: &mut Tracer);
 }

@@ -1,11 +1,13 @@
 //! Where objects live. Small ones are bumped into the free lines of aligned blocks, medium ones are fitted into
 //! blocks of their own, and large ones come from the system allocator. Marking an object marks its lines, so a dead
-//! object in a block is never visited.
+//! object in a block is never visited. A line's mark says which cycle made it, so the older marks serve as the map of free
+//! lines until the sweep erases them.
 
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
 use crate::system::huge_pages::{has_one_engine, prefer_huge_pages};
 use crate::system::pages::{HEADROOM, Pages, can_map, give_back};
@@ -23,13 +25,11 @@ const CHUNK: usize = 2 * 1024 * 1024;
 const USEFUL_LINES: usize = 16;
 /// What freed memory is filled with under `StressGC`, so that a missed root shows.
 pub(super) const POISON: u8 = 0xdb;
-
-/// What precedes a large object.
-#[repr(C)]
-struct Large {
-    size: usize,
-    index: usize,
-}
+/// What sweeping a block costs, and giving one back to the system.
+const BLOCK_WORK: usize = 256;
+const COOLING_WORK: usize = 8 * 1024;
+/// Blocks are given back this many at a time.
+const COOLED_TOGETHER: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Space {
@@ -39,6 +39,13 @@ pub(crate) struct Space {
     /// The blocks of the newest chunk that were never touched.
     untouched: Range<usize>,
     free: Vec<usize>,
+    /// Free blocks whose pages are to go back to the system, in order, and those whose pages have.
+    cooling: Vec<usize>,
+    cold: Vec<usize>,
+    /// Each with whether it is for medium objects.
+    unswept: Vec<(usize, bool)>,
+    /// The mark of the lines that are free once they are swept, or 0.
+    stale: u8,
     /// This and the next three are for small objects.
     partly_free: VecDeque<usize>,
     /// The blocks that were allocated into since the last collection.
@@ -51,10 +58,7 @@ pub(crate) struct Space {
     /// the last two collections.
     idle_small: usize,
     idle_medium: usize,
-    /// Old objects come first. An object that was freed early leaves a 0.
-    large: Vec<usize>,
-    old_large: usize,
-    large_bytes: usize,
+    pub(super) large: Large,
     /// What has been taken from the system since that was last asked.
     growth: usize,
 }
@@ -64,23 +68,36 @@ fn marks<'a>(block: usize) -> &'a mut [u8; LINES] {
     unsafe { &mut *(block as *mut [u8; LINES]) }
 }
 
-/// The first line at or after `line` that has another mark. Most runs are too short to pay for a call of `memchr`.
+/// The first line at or after `line` that is marked. Most runs are too short to pay for a call of `memchr`.
 #[inline(always)]
-fn end_of_run(marks: &[u8; LINES], mut line: usize, mark: u8) -> usize {
+fn first_marked(marks: &[u8; LINES], mut line: usize) -> usize {
     while let Some(&eight) = marks[line..].first_chunk() {
-        match u64::from_le_bytes(eight) ^ u64::from_le_bytes([mark; 8]) {
+        match u64::from_le_bytes(eight) {
             0 => line += 8,
             other => return line + other.trailing_zeros() as usize / 8,
         }
     }
-    (line..LINES).find(|&line| marks[line] != mark).unwrap_or(LINES)
+    (line..LINES).find(|&line| marks[line] != 0).unwrap_or(LINES)
+}
+
+#[inline(always)]
+fn first_free(marks: &[u8; LINES], mut line: usize) -> usize {
+    const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
+    while let Some(&eight) = marks[line..].first_chunk() {
+        let eight = u64::from_le_bytes(eight);
+        match !(eight | eight >> 1) & LOW_BITS {
+            0 => line += 8,
+            free => return line + free.trailing_zeros() as usize / 8,
+        }
+    }
+    (line..LINES).find(|&line| marks[line] == 0).unwrap_or(LINES)
 }
 
 /// The first run of free lines that starts at or after a line.
 #[inline]
 fn hole_from(block: usize, from: usize) -> Option<Range<usize>> {
-    let start = end_of_run(marks(block), from, 1);
-    (start < LINES).then(|| start..end_of_run(marks(block), start, 0))
+    let start = first_free(marks(block), from);
+    (start < LINES).then(|| start..first_marked(marks(block), start))
 }
 
 /// The addresses of a block's runs of free lines.
@@ -90,34 +107,43 @@ pub(super) fn holes(block: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// How many lines of a block are free, once it has been marked.
-fn sweep_block(block: usize, poison: bool) -> usize {
+fn sweep_block(block: usize, stale: u8, poison: bool) -> usize {
+    marks(block).iter_mut().for_each(|mark| *mark = if *mark == stale { 0 } else { *mark });
     if poison {
         // SAFETY: no live object lies in an unmarked line.
         holes(block).for_each(|hole| unsafe { (hole.start as *mut u8).write_bytes(POISON, hole.len()) });
     }
     // The first lines are never marked, so the sum fits.
-    ALL_LINES - usize::from(marks(block).iter().fold(0u8, |sum, &mark| sum.wrapping_add(mark)))
+    ALL_LINES - usize::from(marks(block).iter().fold(0u8, |sum, &mark| sum.wrapping_add(u8::from(mark != 0))))
 }
 
-fn large_layout(size: usize) -> Layout {
-    Layout::from_size_align(size + size_of::<Large>(), 16).expect("every object's size has a limit")
+/// 1 or 2.
+#[inline(always)]
+fn line_mark(epoch: u32) -> u8 {
+    epoch as u8 + 1
+}
+
+/// Gives back the whole pages, of any size, that some free blocks cover. They are in order.
+fn give_back_blocks(blocks: &[usize]) {
+    for run in blocks.chunk_by(|block, next| block + BLOCK == *next) {
+        let (start, end) = (run[0].next_multiple_of(2 * BLOCK), (run[run.len() - 1] + BLOCK) & !(2 * BLOCK - 1));
+        if start < end {
+            // SAFETY: the blocks are mapped and free, and their marks are zero already.
+            unsafe { give_back(start..end) };
+        }
+    }
 }
 
 impl Space {
     #[inline(always)]
-    pub(super) fn mark_lines(address: usize, size: usize) {
+    pub(super) fn mark_lines(address: usize, size: usize, epoch: u32) {
         let marks = marks(Space::block_of(address));
         let (first, last) = (address % BLOCK / LINE, (address + size - 1) % BLOCK / LINE);
-        marks[first] = 1;
-        marks[last] = 1;
+        marks[first] = line_mark(epoch);
+        marks[last] = line_mark(epoch);
         if last > first + 1 {
-            marks[first..last].fill(1);
+            marks[first..last].fill(line_mark(epoch));
         }
-    }
-
-    pub(super) fn large_size(address: usize) -> usize {
-        // SAFETY: the caller saw in the header that the object is large.
-        unsafe { (*(address as *const Large).sub(1)).size }
     }
 
     pub(super) fn block_of(address: usize) -> usize {
@@ -125,17 +151,15 @@ impl Space {
     }
 
     /// `address` is in one of the [`Space::used_blocks`].
-    pub(super) fn is_in_marked_line(address: usize) -> bool {
-        marks(Space::block_of(address))[address % BLOCK / LINE] != 0
+    pub(super) fn is_in_marked_line(address: usize, epoch: Option<u32>) -> bool {
+        let mark = marks(Space::block_of(address))[address % BLOCK / LINE];
+        epoch.map_or(mark != 0, |epoch| mark == line_mark(epoch))
     }
 
     pub(super) fn used_blocks(&self) -> impl Iterator<Item = usize> {
         let lists = [&self.recent, &self.full, &self.medium.recent, &self.medium.full];
-        lists.into_iter().flatten().chain(&self.partly_free).copied().chain(self.medium.closed_blocks())
-    }
-
-    pub(super) fn large_objects(&self) -> impl Iterator<Item = usize> {
-        self.large.iter().copied().filter(|&address| address != 0)
+        let unswept = self.unswept.iter().map(|&(block, _)| block);
+        lists.into_iter().flatten().chain(&self.partly_free).copied().chain(self.medium.closed_blocks()).chain(unswept)
     }
 
     /// The next run of free lines.
@@ -162,7 +186,7 @@ impl Space {
     }
 
     fn free_block(&mut self) -> usize {
-        self.free.pop().unwrap_or_else(|| {
+        self.free.pop().or_else(|| self.cooling.pop()).or_else(|| self.cold.pop()).unwrap_or_else(|| {
             if self.first.is_none() {
                 self.take_first_blocks();
             } else if self.untouched.is_empty() {
@@ -190,7 +214,7 @@ impl Space {
         let size = CHUNK << (self.chunks.len() / 4).min(6);
         let size = if size == CHUNK || can_map(size + 2 * HEADROOM) { size } else { CHUNK };
         self.growth += size + CHUNK;
-        let Some(chunk) = Pages::new(size + CHUNK) else { alloc::handle_alloc_error(large_layout(size)) };
+        let Some(chunk) = Pages::new(size + CHUNK) else { alloc::handle_alloc_error(large::layout(size)) };
         let start = chunk.addresses().start.next_multiple_of(CHUNK);
         self.untouched = start..start + size;
         if !self.chunks.is_empty() || has_one_engine() {
@@ -223,35 +247,8 @@ impl Space {
     }
 
     pub(super) fn allocate_large(&mut self, size: usize) -> usize {
-        let layout = large_layout(size);
-        // SAFETY: the layout is not empty, and has room for the prefix.
-        let address = unsafe {
-            let prefix = alloc::alloc(layout).cast::<Large>();
-            if prefix.is_null() {
-                alloc::handle_alloc_error(layout);
-            }
-            prefer_huge_pages(prefix as usize..prefix as usize + size);
-            prefix.write(Large { size, index: self.large.len() });
-            prefix.add(1) as usize
-        };
-        self.large.push(address);
-        self.large_bytes += size;
         self.growth += size;
-        address
-    }
-
-    /// # Safety
-    /// `address` is that of a large object to which nothing refers.
-    pub(super) unsafe fn free_large(&mut self, address: usize) {
-        // SAFETY: `allocate_large` wrote the prefix.
-        unsafe {
-            let prefix = (address as *mut Large).sub(1);
-            self.large[(*prefix).index] = 0;
-            self.large_bytes -= (*prefix).size;
-            // The allocator leaves most of it as it is, and a use would go unnoticed.
-            (address as *mut u8).write_bytes(POISON, LINE);
-            alloc::dealloc(prefix.cast(), large_layout((*prefix).size));
-        }
+        self.large.allocate(size)
     }
 
     pub(super) fn take_growth(&mut self) -> usize {
@@ -260,21 +257,16 @@ impl Space {
 
     /// After a sweep, the bytes of large objects and of the blocks that hold any other.
     pub(super) fn footprint(&self) -> usize {
-        self.large_bytes
+        self.large.bytes
             + (self.full.len() + self.partly_free.len() + self.medium.full.len() + self.medium.closed_count()) * BLOCK
     }
 
-    /// The size of the largest object that is a buffer.
-    pub(super) fn largest_buffer(&self, is_buffer: impl Fn(usize) -> bool) -> usize {
-        let buffers = self.large.iter().filter(|&&address| address != 0 && is_buffer(address));
-        buffers.map(|&address| Space::large_size(address)).max().unwrap_or(0)
-    }
-
-    /// After a sweep, gives the free blocks back to the system if they are more than `kept` bytes.
+    /// After a sweep, gives the free blocks back to the system if they are more than `kept` bytes, and unmaps what it can.
     pub(super) fn release(&mut self, kept: usize) {
-        if self.free.len() * BLOCK <= kept {
+        if (self.free.len() + self.cold.len()) * BLOCK <= kept {
             return;
         }
+        self.free.extend(self.cooling.drain(..).chain(self.cold.drain(..)));
         let mut used: Vec<_> = self.used_blocks().collect();
         used.sort_unstable();
 
@@ -293,66 +285,66 @@ impl Space {
         }
         self.free.retain(is_mapped);
         self.free.sort_unstable();
-        for run in self.free.chunk_by(|block, next| block + BLOCK == *next) {
-            // Whole pages only, of any size.
-            let (start, end) = (run[0].next_multiple_of(2 * BLOCK), (run[run.len() - 1] + BLOCK) & !(2 * BLOCK - 1));
-            // SAFETY: the blocks are mapped and free, and their marks are zero already.
-            unsafe { give_back(start..end) };
-        }
+        give_back_blocks(&self.free);
+        self.cold = std::mem::take(&mut self.free);
     }
 
-    /// Forgets which lines hold old objects, before a full collection.
-    pub(super) fn clear_marks(&mut self) {
-        self.recent.extend(self.partly_free.drain(..));
-        self.recent.append(&mut self.full);
-        self.medium.make_all_recent();
-        self.recent.iter().chain(&self.medium.recent).for_each(|&block| marks(block).fill(0));
-        self.old_large = 0;
+    /// No line is stale until [`Space::begin_sweep`].
+    pub(super) fn begin_cycle(&mut self) {
+        self.stale = 0;
     }
 
-    pub(super) fn sweep(&mut self, is_live: impl Fn(usize) -> bool, poison: bool) {
+    /// The blocks that were allocated into are to be swept.
+    pub(super) fn end_nursery(&mut self) {
         (self.idle_small, self.idle_medium) = (self.partly_free.len() / 2, self.medium.closed_count() / 2);
         self.current = None;
         self.medium.forget_holes();
-        while let Some(block) = self.recent.pop() {
-            match sweep_block(block, poison) {
-                0..USEFUL_LINES => self.full.push(block),
-                ALL_LINES => self.free.push(block),
-                _ => self.partly_free.push_back(block),
-            }
+        self.unswept.extend(self.medium.recent.drain(..).map(|block| (block, true)));
+        self.unswept.extend(self.recent.drain(..).map(|block| (block, false)));
+    }
+
+    /// So are all others, in which only the lines marked in this epoch stay.
+    pub(super) fn begin_sweep(&mut self, epoch: u32) {
+        self.stale = line_mark(epoch ^ 1);
+        self.unswept.extend(self.medium.take_idle_blocks().map(|block| (block, true)));
+        self.unswept.extend(self.full.drain(..).chain(self.partly_free.drain(..)).map(|block| (block, false)));
+    }
+
+    pub(super) fn has_blocks_waiting(&self) -> bool {
+        self.unswept.len() + self.cooling.len() > 0
+    }
+
+    /// Sweeps a block, or else gives a few back. Gives the work, or none if no block was waiting.
+    pub(super) fn sweep_next(&mut self, poison: bool) -> Option<usize> {
+        let Some((block, is_medium)) = self.unswept.pop() else {
+            let blocks = self.cooling.split_off(self.cooling.len().saturating_sub(COOLED_TOGETHER));
+            give_back_blocks(&blocks);
+            self.cold.extend(blocks.iter().rev());
+            return Some(blocks.len() * COOLING_WORK).filter(|&work| work > 0);
+        };
+        match (sweep_block(block, self.stale, poison), is_medium) {
+            (ALL_LINES, _) => self.free.push(block),
+            (0..USEFUL_LINES, false) => self.full.push(block),
+            (0..USEFUL_LINES, true) => self.medium.full.push(block),
+            (_, false) => self.partly_free.push_back(block),
+            (_, true) => self.medium.close(block),
         }
-        while let Some(block) = self.medium.recent.pop() {
-            match sweep_block(block, poison) {
-                0..USEFUL_LINES => self.medium.full.push(block),
-                ALL_LINES => self.free.push(block),
-                _ => self.medium.close(block),
-            }
-        }
-        let mut kept = self.old_large;
-        for index in self.old_large..self.large.len() {
-            match self.large[index] {
-                0 => {}
-                address if is_live(address) => {
-                    // SAFETY: `allocate_large` wrote the prefix.
-                    unsafe { (*(address as *mut Large).sub(1)).index = kept };
-                    self.large[kept] = address;
-                    kept += 1;
-                }
-                // SAFETY: the object was not marked.
-                address => unsafe { self.free_large(address) },
-            }
-        }
-        self.large.truncate(kept);
-        self.old_large = kept;
+        Some(BLOCK_WORK)
+    }
+
+    pub(super) fn free_bytes(&self) -> usize {
+        self.free.len() * BLOCK
+    }
+
+    /// Has the pages of some free blocks go back to the system. Those at the highest addresses do, since they lie in runs.
+    pub(super) fn cool(&mut self, bytes: usize) {
+        self.free.sort_unstable_by(|block, other| other.cmp(block));
+        self.cooling.extend(self.free.drain(..bytes / BLOCK).rev());
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
-        self.old_large = 0;
-        self.recent.clear();
-        self.medium.recent.clear();
-        self.sweep(|_| false, false);
         // SAFETY: it was allocated with this layout, and its objects are dead.
         self.first.inspect(|&start| unsafe { alloc::dealloc(start as *mut u8, FIRST_BLOCKS) });
     }

@@ -1,12 +1,13 @@
-//! Marking: how objects name what they refer to, and the work list that follows them.
+//! Marking: how objects name what they refer to, and what becomes of those.
 
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::heap::header::{Header, YOUNG};
-use crate::heap::mutator::{Mutator, WeakTable};
+use crate::heap::backlog::Backlog;
+use crate::heap::header::Header;
+use crate::heap::large;
+use crate::heap::mutator::Mutator;
 use crate::heap::space::Space;
 use crate::system::processor::prefetch;
 use crate::thread::Thread;
@@ -52,97 +53,134 @@ pub unsafe trait Trace {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
+    /// Marks young objects.
     Minor,
+    /// Marks white objects, and leaves young ones to the next minor collection.
+    Old,
+    /// Marks both, and may end the marking of a cycle.
     Full,
-    /// Marks nothing, and only lists the young objects that it is shown.
-    ListYoung,
+    /// Marks nothing, and only lists the unmarked objects that it is shown.
+    ListUnmarked,
     /// The same for all objects, for the verifier.
     ListAll,
 }
 
 const PREFETCH_DEPTH: usize = 16;
+/// What scanning an object costs beside its size. All work is counted in bytes.
+const OBJECT_WORK: usize = 32;
+/// The holder of what a root shows, and of what several objects may share.
+pub(super) const ROOT: usize = 0;
+pub(super) const SHARED: usize = 1;
 
 /// The collector, as the objects see it.
 pub struct Tracer {
-    mode: Mode,
-    epoch: u32,
-    pending: Vec<usize>,
+    pub(super) mode: Mode,
+    pub(super) epoch: u32,
+    /// Whether white objects are marked.
+    pub(super) shades: bool,
+    pub(super) backlog: Backlog,
+    /// The cycle's, during a minor collection.
+    pub(super) grey: Backlog,
     /// Objects that are being fetched into the cache before their marks are looked at, and the next place to use.
     arriving: ([usize; PREFETCH_DEPTH], usize),
-    pub(super) marked_bytes: usize,
-    /// Bytes that were scanned besides the marked ones, which sets the pace of minor collections.
+    /// The work after which it stops.
+    pub(super) budget: usize,
+    object_work: usize,
+    /// Bytes that were scanned besides the marked ones.
     pub(crate) extra_work: usize,
-    /// Those of the marked bytes that are text, which costs nothing to mark.
-    pub(crate) text_bytes: usize,
     pub(super) outside_bytes: usize,
+    /// The object of a host's type that is being scanned.
+    pub(super) holder: usize,
+    /// Whether the marking ends in this pause. Only then can the slots of any holder be listed by their addresses.
+    pub(super) is_atomic: bool,
     pub(super) weak_slots: Vec<*mut usize>,
-    /// They are marked, and so outlive the tracer.
-    pub(super) weak_objects: Vec<&'static dyn WeakTable>,
-    /// Whether the guest asked for this collection.
+    /// Whether the guest asked for a full collection.
     pub(crate) is_explicit: bool,
-    /// Copies of objects that were optimized away.
+    /// Whether a weak entry has gone, or would have if its table were on the heap.
+    pub(crate) has_cleared: bool,
+    /// Copies of objects that were optimized away, and whether those are being scanned.
     pub(crate) scratch: Vec<Vec<u64>>,
+    is_in_copy: bool,
     /// The collecting thread, for tracing the stacks of coroutines.
     pub(crate) thread: *const Thread,
     /// Whether the object that is being scanned can be written with no barrier, and all those that could.
     pub(super) met_bare_cell: bool,
     pub(super) unguarded: Vec<usize>,
     /// The `Rc`s with several owners that have been traced, and whether each has a bare cell.
-    shared: FxHashMap<usize, bool>,
-    /// For the census, if one is taken: the objects that it marks.
-    pub(super) survivors: Option<Vec<usize>>,
-    /// If Rust's locals are to be kept: the memory that may hold them, and the stack pointer as the collection began.
-    pub(crate) locals: Option<Vec<Range<usize>>>,
+    pub(super) shared: FxHashMap<usize, bool>,
+    pub(super) takes_census: bool,
+    /// Whether what Rust's locals refer to is kept, and the stack pointer as the pause began.
+    pub(crate) keeps_locals: bool,
     pub(crate) stack_pointer: usize,
 }
 
 impl Tracer {
-    pub(super) fn new(thread: *const Thread, mode: Mode, epoch: u32, pending: Vec<usize>) -> Tracer {
-        let (weak_slots, weak_objects) = (Vec::new(), Vec::new());
+    pub(super) fn new(thread: &Thread, mode: Mode, backlog: Backlog) -> Tracer {
         Tracer {
             mode,
-            epoch,
-            pending,
+            // No object has this mark.
+            epoch: if mode == Mode::ListAll { 2 } else { thread.heap.epoch.get() },
+            shades: true,
+            backlog,
+            grey: Backlog::default(),
             arriving: Default::default(),
-            marked_bytes: 0,
+            budget: usize::MAX,
+            object_work: 0,
             extra_work: 0,
-            text_bytes: 0,
             outside_bytes: 0,
-            weak_slots,
-            weak_objects,
+            holder: ROOT,
+            is_atomic: false,
+            weak_slots: Vec::new(),
             is_explicit: false,
+            has_cleared: false,
             scratch: Vec::new(),
+            is_in_copy: false,
             thread,
             met_bare_cell: false,
             unguarded: Vec::new(),
             shared: FxHashMap::default(),
-            survivors: None,
-            locals: None,
+            takes_census: false,
+            keeps_locals: false,
             stack_pointer: 0,
         }
     }
 
-    /// No object has the mark of its epoch.
-    pub(super) fn listing(thread: &Thread, mode: Mode, list: Vec<usize>) -> Tracer {
-        Tracer::new(thread, mode, 2, list)
+    pub(super) fn listing(thread: &Thread, mode: Mode, pending: Vec<usize>) -> Tracer {
+        Tracer::new(thread, mode, Backlog { pending, ..Backlog::default() })
     }
 
     #[inline(always)]
-    fn only_lists(&self) -> bool {
-        matches!(self.mode, Mode::ListYoung | Mode::ListAll)
+    pub(super) fn only_lists(&self) -> bool {
+        matches!(self.mode, Mode::ListUnmarked | Mode::ListAll)
+    }
+
+    /// Whether an object must show at once, and strongly, all that it holds.
+    #[inline(always)]
+    pub(crate) fn takes_all(&self) -> bool {
+        self.only_lists() || self.is_in_copy
     }
 
     pub(super) fn into_list(self) -> Vec<usize> {
-        self.pending
+        self.backlog.pending
+    }
+
+    pub(super) fn work(&self) -> usize {
+        self.object_work + self.extra_work
     }
 
     /// Counts memory outside the heap, which the object being traced owns, towards the limit on memory.
     #[inline]
     pub fn count(&mut self, bytes: usize) {
-        self.outside_bytes += bytes;
+        self.outside_bytes = self.outside_bytes.saturating_add(bytes);
     }
 
-    /// Has the object that is being scanned stay on the remembered list, since a store into it may come with no barrier.
+    /// Counts marked bytes that cost nothing to mark.
+    #[inline]
+    pub(crate) fn count_text(&mut self, bytes: usize) {
+        self.backlog.text_bytes += bytes;
+    }
+
+    /// Has every minor collection scan the object that is being scanned, since a store into it may come with no barrier.
     #[inline(always)]
     pub(crate) fn meet_bare_cell(&mut self) {
         self.met_bare_cell = true;
@@ -156,19 +194,32 @@ impl Tracer {
         self.met_bare_cell = before;
     }
 
+    /// Traces references that keep a young object, but for which the cycle must not keep a white one.
+    pub(crate) fn without_shading(&mut self, trace: impl FnOnce(&mut Tracer)) {
+        self.take_arrivals();
+        let before = std::mem::replace(&mut self.shades, false);
+        trace(self);
+        self.take_arrivals();
+        self.shades = before;
+    }
+
     pub(super) fn trace_shared(&mut self, address: usize, owners: usize, trace: &dyn Fn(&mut Tracer)) {
         if owners == 1 {
             return trace(self);
         }
-        if let Entry::Vacant(entry) = self.shared.entry(address) {
+        // What was traced without shading has still to be traced with it.
+        let key = address ^ usize::from(self.shades);
+        if let Entry::Vacant(entry) = self.shared.entry(key) {
             entry.insert(true);
+            let holder = std::mem::replace(&mut self.holder, SHARED);
             self.trusting_barriers(|tracer| {
                 tracer.met_bare_cell = false;
                 trace(tracer);
-                tracer.shared.insert(address, tracer.met_bare_cell);
+                tracer.shared.insert(key, tracer.met_bare_cell);
             });
+            self.holder = holder;
         }
-        self.met_bare_cell |= self.shared[&address];
+        self.met_bare_cell |= self.shared[&key];
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -176,14 +227,31 @@ impl Tracer {
     }
 
     #[inline(always)]
+    pub(crate) fn is_minor(&self) -> bool {
+        self.mode == Mode::Minor
+    }
+
+    /// Whether what it is shown survives the cycle that is under way.
+    pub(crate) fn marks_for_cycle(&self) -> bool {
+        self.shades && !self.only_lists()
+    }
+
+    #[inline(always)]
+    pub(super) fn header<'a>(&self, address: usize) -> &'a Header {
+        // SAFETY: nothing that a tracer can be shown is freed while it marks.
+        unsafe { Header::at(address) }
+    }
+
+    /// Whether the object is sure to survive this kind of collection.
+    #[inline(always)]
     pub(crate) fn is_marked(&self, address: usize) -> bool {
-        // SAFETY: nothing is freed while a collection marks.
-        unsafe { Header::at(address) }.is_marked(self.epoch)
+        let header = self.header(address);
+        header.is_marked(self.epoch) || self.mode == if header.is_old() { Mode::Minor } else { Mode::Old }
     }
 
     #[inline(always)]
     pub(crate) fn mark(&mut self, address: usize) {
-        if !self.is_marked(address) {
+        if !self.header(address).is_marked(self.epoch) {
             self.mark_new(address, true);
         }
     }
@@ -203,92 +271,88 @@ impl Tracer {
         }
     }
 
+    pub(super) fn take_arrivals(&mut self) {
+        for arrived in std::mem::take(&mut self.arriving.0).into_iter().filter(|&address| address != 0) {
+            self.mark(arrived);
+        }
+    }
+
     /// Marks an object whose contents are its owner's business.
     #[inline(always)]
     pub(crate) fn mark_leaf(&mut self, address: usize) {
-        if !self.is_marked(address) {
+        if !self.header(address).is_marked(self.epoch) {
             self.mark_new(address, false);
         }
     }
 
     #[inline]
     fn mark_new(&mut self, address: usize, scan: bool) {
-        // SAFETY: nothing is freed while a collection marks.
-        let header = unsafe { Header::at(address) };
-        if self.only_lists() {
-            if self.mode == Mode::ListAll || header.age.get() == YOUNG {
-                self.pending.push(address);
-            }
-            return;
-        }
-        header.mark(self.epoch);
-        let size = usize::from(header.words) * 8;
-        if size == 0 {
-            self.marked_bytes += Space::large_size(address);
-        } else {
-            self.marked_bytes += size;
-            Space::mark_lines(address, size);
-            if let Some(survivors) = &mut self.survivors {
-                survivors.push(address);
-            }
+        let header = self.header(address);
+        let is_young = !header.is_old();
+        let backlog = match self.mode {
+            Mode::ListUnmarked | Mode::ListAll => return self.backlog.pending.push(address),
+            Mode::Old if is_young => return,
+            _ if is_young => &mut self.backlog,
+            _ if !self.shades => return,
+            Mode::Minor => &mut self.grey,
+            Mode::Old | Mode::Full => &mut self.backlog,
+        };
+        backlog.marked_bytes += mark_object(address, header, self.epoch);
+        if self.takes_census && is_young && header.words != 0 {
+            backlog.survivors.push(address);
         }
         if scan {
-            self.pending.push(address);
+            backlog.pending.push(address);
         }
-    }
-
-    pub(super) fn weak_slot(&mut self, address: usize, slot: *mut usize) {
-        if self.is_full() { self.weak_slots.push(slot) } else { self.mark(address) }
-    }
-
-    /// Has a marked object looked at again once all that is strongly reachable is known.
-    pub(crate) fn defer(&mut self, table: &(dyn WeakTable + 'static)) {
-        // SAFETY: nothing is freed while a collection marks.
-        self.weak_objects.push(unsafe { &*std::ptr::from_ref(table) });
     }
 
     /// Marks what some objects outside the heap refer to. They pass for marked themselves.
     pub(crate) fn scan_copies(&mut self, objects: &[usize]) {
-        // SAFETY: each copy starts with a header.
-        objects.iter().for_each(|&address| unsafe { Header::at(address) }.mark(self.epoch & 1));
-        let unguarded = self.unguarded.len();
+        objects.iter().for_each(|&address| self.header(address).mark(self.epoch & 1));
+        let (unguarded, holder) = (self.unguarded.len(), self.holder);
+        self.is_in_copy = true;
         self.trusting_barriers(|tracer| objects.iter().for_each(|&address| tracer.scan(address)));
+        (self.is_in_copy, self.holder) = (false, holder);
         self.unguarded.truncate(unguarded);
     }
 
-    /// Marks everything that the marked objects reach.
-    pub(super) fn drain(&mut self) {
-        self.drain_with(|_, _| {});
+    /// Scans an object that has just been marked.
+    #[inline(always)]
+    pub(super) fn scan_new(&mut self, address: usize) {
+        self.scan_as(address, self.is_minor());
     }
 
-    /// The same, and calls `scanned` for each object on the way, which may mark more.
-    pub(super) fn drain_with(&mut self, mut scanned: impl FnMut(&mut Tracer, usize)) {
-        loop {
-            for arrived in std::mem::take(&mut self.arriving.0).into_iter().filter(|&address| address != 0) {
-                self.mark(arrived);
-            }
-            if self.pending.is_empty() {
-                return;
-            }
-            while let Some(address) = self.pending.pop() {
-                self.scan(address);
-                scanned(self, address);
-            }
-        }
+    pub(super) fn scan(&mut self, address: usize) {
+        self.scan_as(address, false);
     }
 
     #[inline(always)]
-    pub(super) fn scan(&mut self, address: usize) {
+    fn scan_as(&mut self, address: usize, is_promoted: bool) {
+        let header = self.header(address);
+        self.object_work += OBJECT_WORK + 8 * usize::from(header.words);
         // SAFETY: the header says which type the live object has.
         unsafe {
-            let header = Header::at(address);
-            if !Thread::scan_built_in(header.kind(), address, self) {
-                self.met_bare_cell = false;
+            if !Thread::scan_built_in(header.kind(), address, is_promoted, self) {
+                (self.met_bare_cell, self.holder) = (false, address);
                 (header.type_info().trace)(address, self);
+                self.holder = ROOT;
                 if self.met_bare_cell {
                     self.unguarded.push(address);
                 }
             }
+        }
+    }
+}
+
+/// Returns its size.
+#[inline(always)]
+pub(super) fn mark_object(address: usize, header: &Header, epoch: u32) -> usize {
+    header.mark(epoch);
+    match usize::from(header.words) * 8 {
+        0 => large::size(address),
+        size => {
+            Space::mark_lines(address, size, epoch);
+            size
         }
     }
 }

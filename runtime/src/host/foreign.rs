@@ -6,6 +6,7 @@ use std::cell::{Cell, RefCell};
 use perigord_macros::{Fields, Flat, partial};
 
 use crate::core::function::closure::Closure;
+use crate::core::limits::outside::OutsideBytes;
 use crate::core::value::Value;
 use crate::core::values::Thrown;
 use crate::heap::pointer::Gc;
@@ -112,8 +113,9 @@ pub trait ForeignData: Any {
 pub struct Foreign {
     class: Gc<ForeignClass>,
     data: Quiet<Box<dyn ForeignData>>,
-    /// As of the start of the last full collection.
+    /// As of the end of the last marking.
     handles: RefCell<Vec<u32>>,
+    pub outside: OutsideBytes,
 }
 heap_type!(Foreign);
 
@@ -170,7 +172,8 @@ impl Foreign {
 impl Foreign {
     pub fn new(thread: &Thread, class: Gc<ForeignClass>, data: Box<dyn ForeignData>) -> Gc<Foreign> {
         thread.charge(size_of_val(&*data));
-        let foreign = thread.alloc_boxed(Foreign { class, data: Quiet::new(data), handles: RefCell::default() });
+        let (data, handles, outside) = (Quiet::new(data), RefCell::default(), OutsideBytes::default());
+        let foreign = thread.alloc_boxed(Foreign { class, data, handles, outside });
         thread.handles().add_owner(foreign);
         foreign
     }
@@ -198,6 +201,7 @@ impl Foreign {
 unsafe impl Trace for Foreign {
     fn trace(&self, tracer: &mut Tracer) {
         self.class.trace(tracer);
+        self.outside.trace(tracer);
         tracer.count(size_of_val(&**self.data));
         if tracer.is_full() {
             // SAFETY: a full collection's thread outlives it.

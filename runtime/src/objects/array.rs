@@ -6,7 +6,8 @@ use perigord_macros::{Fields, Flat, Part, partial};
 use perigord_method::raw::stable;
 
 use crate::core::directives::{in_interpreter, unexpected, with_probability};
-use crate::core::value::{Tag, Value};
+use crate::core::value::Value;
+use crate::heap::backlog::{Place, Portion};
 use crate::heap::header::require_collection_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
@@ -127,11 +128,14 @@ impl ValueArray {
 // SAFETY: it shows its buffer and the elements in it, and each store is followed by a barrier.
 unsafe impl Trace for ValueArray {
     fn trace(&self, tracer: &mut Tracer) {
-        let elements = self.elements.get();
-        tracer.mark_leaf(elements.address());
-        if elements.kind() >= Tag::Str as u8 {
-            elements.trace(tracer);
-        }
+        tracer.mark_leaf(self.elements.get().address());
+        self.trace_from(Place::start(Gc::of(self).address(), Portion::Elements), tracer);
+    }
+}
+
+impl ValueArray {
+    pub(crate) fn trace_from(&self, place: Place, tracer: &mut Tracer) {
+        self.elements.get().trace_from(place, tracer);
     }
 }
 

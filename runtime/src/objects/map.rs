@@ -6,6 +6,7 @@ use perigord_macros::{Fields, partial};
 
 use crate::core::directives::with_probability;
 use crate::core::value::{Tag, Value};
+use crate::heap::backlog::{Place, Portion};
 use crate::heap::header::require_collection_write;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
@@ -124,7 +125,13 @@ unsafe impl Trace for ValueMap {
         let entries = self.entries.get();
         if entries != HashPart::NONE {
             tracer.mark_leaf(entries.address());
-            entries.trace(tracer);
+            self.trace_from(Place::start(Gc::of(self).address(), Portion::Entries), tracer);
         }
+    }
+}
+
+impl ValueMap {
+    pub(crate) fn trace_from(&self, place: Place, tracer: &mut Tracer) {
+        self.entries.get().trace_from(place, tracer);
     }
 }

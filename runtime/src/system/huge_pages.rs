@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-const HUGE_PAGE: usize = 2 << 20;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// What the allocator gives out in small pages first, so that a trivial script clears no huge one.
 const SMALL_START: usize = 640 << 10;
 /// What it gives out in huge pages then.

@@ -28,6 +28,15 @@ impl Pages {
         self.0.as_ptr() as usize..self.0.as_ptr() as usize + self.0.len()
     }
 
+    /// Lengthens it without copying, perhaps at another address. False if the system refuses, or has no such call.
+    pub(crate) fn extend(&mut self, _size: usize) -> bool {
+        #[cfg(target_os = "linux")]
+        // SAFETY: no file is behind it.
+        return unsafe { self.0.remap(_size, memmap2::RemapOptions::new().may_move(true)) }.is_ok();
+        #[cfg(not(target_os = "linux"))]
+        false
+    }
+
     /// Makes the first [`GUARD`] bytes fault. Returns whether that is certain.
     pub(crate) fn guard_start(&self) -> bool {
         let start = self.addresses().start;
@@ -61,6 +70,15 @@ pub(crate) unsafe fn guard_without_splitting(_start: usize) {
 pub(crate) unsafe fn give_back(range: Range<usize>) {
     // SAFETY: the caller's promise.
     unsafe { libc::madvise(range.start as *mut libc::c_void, range.len(), libc::MADV_DONTNEED) };
+}
+
+/// Has the allocator give back the pages of what has been freed.
+pub(crate) fn trim_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it changes nothing that is in use.
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 /// The bytes of a mapping that have been touched. If the system cannot say, all count.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use crate::system::process::{LINGER, cores, lock, spawn_helper};
 use crate::system::requests::{Interrupter, Request};
 
-const STACK_SIZE: usize = 64 * 1024 * 1024;
+const STACK_SIZE: usize = 16 * 1024 * 1024;
 /// The most threads in the pool, however many cores there are.
 const MAX_COMPILER_THREADS: usize = 4;
 

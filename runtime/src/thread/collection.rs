@@ -9,22 +9,25 @@ use crate::core::function::variable::Variable;
 use crate::core::kind::Kind;
 use crate::core::nodes::unit::Unit;
 use crate::core::values::Values;
+use crate::heap::backlog::Place;
 use crate::heap::header::{Header, is_instance};
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
+use crate::objects::array::ValueArray;
+use crate::objects::map::ValueMap;
 use crate::objects::object::Object;
 use crate::objects::string::Str;
 use crate::thread::Thread;
 
 impl Mutator for Thread {
     #[inline(always)]
-    unsafe fn scan_built_in(kind: u32, address: usize, tracer: &mut Tracer) -> bool {
+    unsafe fn scan_built_in(kind: u32, address: usize, is_promoted: bool, tracer: &mut Tracer) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
             match kind {
                 _ if kind == Kind::Object as u32 => Gc::<Object>::from_address(address).trace_contents(tracer),
-                _ if kind == Kind::Str as u32 => Gc::<Str>::from_address(address).trace_contents(tracer),
+                _ if kind == Kind::Str as u32 => Gc::<Str>::from_address(address).trace_contents(is_promoted, tracer),
                 _ if kind == Kind::Closure as u32 => Gc::<Closure>::from_address(address).trace_contents(tracer),
                 _ if kind == Kind::Variable as u32 => Gc::<Variable>::from_address(address).get().trace(tracer),
                 _ if kind == Kind::Tuple as u32 => Values::trace_tuple(address, tracer),
@@ -32,6 +35,34 @@ impl Mutator for Thread {
             }
         }
         true
+    }
+
+    unsafe fn scan_from(place: Place, tracer: &mut Tracer) {
+        // SAFETY: the caller's promise, and only these three types have buffers.
+        unsafe {
+            if is_instance::<ValueArray>(place.owner) {
+                Gc::<ValueArray>::from_address(place.owner).trace_from(place, tracer);
+            } else if is_instance::<ValueMap>(place.owner) {
+                Gc::<ValueMap>::from_address(place.owner).trace_from(place, tracer);
+            } else {
+                Gc::<Object>::from_address(place.owner).trace_from(place, tracer);
+            }
+        }
+    }
+
+    unsafe fn trace_weak_entry(entry: Place, tracer: &mut Tracer) {
+        // SAFETY: the caller's promise, and only an object has weak entries.
+        unsafe { Gc::<Object>::from_address(entry.owner) }.trace_weak_entry(entry, tracer);
+    }
+
+    unsafe fn ephemeron(entry: Place) -> Option<(usize, usize)> {
+        // SAFETY: as above.
+        unsafe { Gc::<Object>::from_address(entry.owner) }.ephemeron(entry)
+    }
+
+    unsafe fn clear_if_dead(&self, entry: Place, keys: bool, tracer: &mut Tracer) {
+        // SAFETY: as above.
+        unsafe { Gc::<Object>::from_address(entry.owner) }.clear_if_dead(self, entry, keys, tracer);
     }
 
     unsafe fn has_lent(address: usize, is_hit: impl Fn(&Range<usize>) -> bool) -> bool {
@@ -57,7 +88,7 @@ impl Mutator for Thread {
     }
 
     fn bytes_outside(&self) -> usize {
-        self.outside_memory()
+        self.outside_memory() + self.stacks.pool.copied()
     }
 
     fn bytes_of_code(&self) -> usize {
@@ -69,6 +100,7 @@ impl Mutator for Thread {
     }
 
     fn before_collection(&self, is_full: bool) {
+        self.host.handles.forget_claims();
         if is_full {
             self.host.handles.find_owned(self);
         }
@@ -107,23 +139,33 @@ impl Mutator for Thread {
         self.host.handles.forget_dead(tracer);
     }
 
-    fn destroying(&self, dead: &[usize], destroy: &dyn Fn()) {
+    fn forget_some_dead(&self) -> Option<usize> {
+        self.objects.interner.forget_some_dead(self).or_else(|| self.free_some_code())
+    }
+
+    fn destroying(&self, dead: &[usize], were_young: bool, destroy: &dyn Fn()) -> usize {
         // SAFETY: nothing has been dropped or freed yet.
         let unit =
             |&address: &usize| unsafe { is_instance::<Unit>(address).then(|| Gc::<Unit>::from_address(address)) };
-        // Otherwise code that runs once would bring on full collections, which count everything afresh.
-        self.refund(dead.iter().filter_map(unit).map(|unit| unit.bytes()).sum());
+        let bytes = dead.iter().filter_map(unit).map(|unit| unit.bytes()).sum();
+        // Otherwise code that runs once would bring on cycles, which count everything afresh.
+        self.refund(if were_young { bytes } else { 0 });
         // A syntax tree is dropped by recursion.
         self.on_large_stack(destroy);
+        bytes / 8
     }
 
     fn recount(&self, traced_bytes: usize) {
         self.recount_outside_memory(traced_bytes + self.code_bytes());
     }
 
-    fn after_collection(&self, pause: Duration) {
+    fn after_collection(&self, is_cycle: bool) {
+        self.statistics.borrow_mut().record_collection(is_cycle);
+    }
+
+    fn after_pause(&self, length: Duration) {
         self.watch_memory_after_collection();
-        self.statistics.borrow_mut().record_collection(pause);
+        self.statistics.borrow_mut().record_pause(length);
     }
 
     fn trace_rare_roots(&self, tracer: &mut Tracer) {

@@ -69,7 +69,7 @@ impl Thread {
         });
         thread.requests.connect();
         thread.start_observers();
-        thread.collector().set_budget(0, 0, true);
+        thread.collector().start();
         thread.objects.start(&thread);
         thread.calls.unset_variable.set(Some(Variable::unset(&thread)));
         thread

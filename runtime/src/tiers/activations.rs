@@ -48,14 +48,14 @@ pub enum Execution {
     Inlined(Tier),
 }
 
-/// A call that has not returned. One of a coroutine panics if it is used after that has run again.
+/// A call that has not returned. One of a suspended coroutine must not be used after any coroutine has run: it may panic.
 #[derive(Clone)]
 pub struct Activation<'a> {
     thread: &'a Thread,
     stack: &'a Stack,
     physical: Physical<'a>,
     tail_called: bool,
-    turn: u64,
+    turn: (u64, usize),
 }
 
 impl<'a> Activation<'a> {
@@ -155,7 +155,7 @@ impl Thread {
 
     pub(crate) fn activations_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Activation<'a>> {
         Ceiling::require(Effects::Invalidates, "walks the stack");
-        let turn = stack.turns.get();
+        let turn = stack.turn();
         let mut all =
             self.physical(stack).filter(|physical| physical.is_guest() || physical.is_tail_calling()).peekable();
         std::iter::from_fn(move || {
@@ -179,7 +179,7 @@ impl Thread {
     fn physical<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Physical<'a>> {
         let innermost = |frame: CompiledFrame| (frame.activations() - 1, frame);
         let newest = move |frame: &Frame| self.compiled_frame_at(frame.exit.get()).map(innermost);
-        let (mut frame, turn) = (self.frames(stack).next(), stack.turns.get());
+        let (mut frame, turn) = (self.frames(stack).next(), stack.turn());
         let mut compiled = frame.and_then(newest);
         std::iter::from_fn(move || {
             stack.require_turn(turn);

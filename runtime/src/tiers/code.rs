@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -55,7 +55,7 @@ pub(crate) struct Code {
     /// Grows while the interpreter keeps running what waits to be compiled.
     pub(crate) heat: Arc<AtomicU64>,
     pub(crate) installed: OnceCell<(usize, MachineCode)>,
-    /// Whether the collection that is under way found an activation.
+    /// Whether the cycle that is under way found an activation.
     pub(crate) on_stack: Cell<bool>,
     /// What it counts for towards the limit on memory.
     pub(crate) bytes: Cell<usize>,
@@ -96,6 +96,7 @@ pub(crate) struct Registry {
     by_return_address: RefCell<FxHashMap<usize, Option<ReturnSite>>>,
     /// By a frame's stack pointer: the landing that it was made to return to, and the return address that it had.
     diverted: RefCell<FxHashMap<usize, (RangeInclusive<usize>, usize)>>,
+    unreachable: RefCell<Vec<Rc<Code>>>,
     /// By the address of a watch byte. An entry may outlive its byte, which at worst invalidates needlessly.
     dependents: RefCell<FxHashMap<usize, SmallVec<[Dependent; 1]>>>,
 }
@@ -107,6 +108,15 @@ impl Registry {
             let diverted = self.diverted.borrow();
             self.site_returned_to(diverted.get(&stack_pointer).filter(|(landing, _)| landing.contains(&address))?.1)
         })
+    }
+
+    /// Hears that the frames in a range of memory have been moved by this distance.
+    pub(crate) fn move_frames(&self, range: &Range<usize>, distance: usize) {
+        let mut diverted = self.diverted.borrow_mut();
+        if !diverted.is_empty() {
+            let moved: Vec<_> = diverted.extract_if(|pointer, _| range.contains(pointer)).collect();
+            diverted.extend(moved.into_iter().map(|(pointer, entry)| (pointer.wrapping_add(distance), entry)));
+        }
     }
 
     fn site_returned_to(&self, address: usize) -> Option<ReturnSite> {
@@ -233,7 +243,7 @@ impl Thread {
         }
     }
 
-    /// After a full marking: invalidates code whose constants died, and frees code that nothing can reach.
+    /// After the marking of a cycle: invalidates code whose constants died, and sets aside code that nothing can reach.
     pub(crate) fn forget_dead_code(&self, tracer: &Tracer) {
         let registry = &self.jit.codes;
         let codes: Vec<_> = registry.by_id.borrow().values().cloned().collect();
@@ -249,13 +259,7 @@ impl Thread {
             if !on_stack && matches!(code.status.get(), Status::Unlinked | Status::Invalid) {
                 code.status.set(Status::Invalid);
                 registry.by_id.borrow_mut().remove(&code.id);
-                if let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get()) {
-                    registry.by_address.borrow_mut().remove(address);
-                    registry.by_return_address.take();
-                    let end = address + machine.landing.end as usize;
-                    registry.diverted.borrow_mut().retain(|_, (landing, _)| *landing.end() != end);
-                    space.borrow_mut().release(*address);
-                }
+                registry.unreachable.borrow_mut().push(code);
             }
         }
         registry.dependents.borrow_mut().retain(|_, dependents| {
@@ -265,6 +269,20 @@ impl Thread {
             });
             !dependents.is_empty()
         });
+    }
+
+    /// Frees one piece of the code that nothing can reach. Gives the work, or none if there was none.
+    pub(crate) fn free_some_code(&self) -> Option<usize> {
+        let registry = &self.jit.codes;
+        let code = registry.unreachable.borrow_mut().pop()?;
+        if let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get()) {
+            registry.by_address.borrow_mut().remove(address);
+            registry.by_return_address.take();
+            let end = address + machine.landing.end as usize;
+            registry.diverted.borrow_mut().retain(|_, (landing, _)| *landing.end() != end);
+            space.borrow_mut().release(*address);
+        }
+        Some(code.bytes.get())
     }
 }
 

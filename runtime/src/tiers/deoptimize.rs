@@ -4,6 +4,7 @@
 use perigord_graph::abi::{Pair, SiteKind};
 
 use crate::core::frame::{Frame, Role, TAIL_CALLING};
+use crate::core::function::counters::Compilable;
 use crate::core::stack::Rebuilt;
 use crate::core::value::{Tag, Value};
 use crate::core::values::Values;
@@ -45,7 +46,8 @@ pub(crate) unsafe extern "C" fn deoptimize(thread: usize, registers: *const u64)
             entrance.role.set(Role::Guest);
             entrance.top.set(0);
             // SAFETY: the loop is a node of the function that the frame is running.
-            let left_by = &unsafe { &*frame.code.owner }.left_by;
+            let Compilable { left_by, left_on, .. } = unsafe { &*frame.code.owner };
+            left_on.set(thread.stacks.running.get().addr());
             left_by.set(std::ptr::from_ref(entrance) as usize);
             let result = takeover.run(0, entrance);
             left_by.set(0);

@@ -123,6 +123,11 @@ impl Tiers for Thread {
         self.count_activations()
     }
 
+    #[inline]
+    fn on_frames_moved(&self, old: &std::ops::Range<usize>, distance: usize) {
+        self.jit.codes.move_frames(old, distance);
+    }
+
     fn trace_compiled_frames(&self, stack: &Stack, frame: &Frame, tracer: &mut Tracer) {
         let rebuilt = stack.rebuilt.borrow();
         for compiled in self.compiled_frames(frame) {

@@ -144,7 +144,9 @@ impl<B: Statement + Reflect> Loop<B> {
     #[inline]
     fn interpret(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let (thread, top) = (frame.thread(), frame.top());
-        if self.tiers.left_by.get() == std::ptr::from_ref(frame) as usize {
+        if self.tiers.left_by.get() == std::ptr::from_ref(frame) as usize
+            && self.tiers.left_on.get() == thread.stacks.running.get().addr()
+        {
             return Ok(Flow::Jump(NEXT_PASS));
         }
         let mut trips = 0;

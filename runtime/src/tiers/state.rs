@@ -149,7 +149,7 @@ impl CompiledFrame {
 
     /// The roots are what the interpreter's frames would hold. A virtual object holds what its copy does.
     pub(crate) fn trace(&self, rebuilt: Option<&Rebuilt>, tracer: &mut Tracer) {
-        self.code.on_stack.set(self.code.on_stack.get() || tracer.is_full());
+        self.code.on_stack.set(self.code.on_stack.get() || tracer.marks_for_cycle());
         self.code.target.trace(tracer);
         if let Some(rebuilt) = rebuilt {
             return rebuilt.activations.iter().for_each(|activation| activation.slots.trace(tracer));

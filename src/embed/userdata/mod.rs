@@ -51,6 +51,12 @@ pub trait UserData: Sized + MaybeSend + 'static {
     /// it is collected. A handle that is left out stays a root, and one that is shown but also used from elsewhere may
     /// give an error.
     fn trace(&self, _tracer: &mut Tracer<'_>) {}
+
+    /// The bytes that the value owns beside its own size, such as an image's pixels. They count towards the next collection
+    /// and the limit on memory. It is asked as the value is moved to the heap: see [`AnyUserData::set_outside_memory`].
+    fn outside_memory(&self) -> usize {
+        0
+    }
 }
 
 /// A handle to an object that holds a Rust value.
@@ -66,7 +72,9 @@ impl Engine {
     pub(super) fn create_holder<T: UserData>(&self, content: Content<T>) -> Result<AnyUserData> {
         let thread = self.state().open_to_allocate()?;
         let class = self.class_of::<T>(&thread)?;
+        let outside = if let Content::Owned(value) = &content { value.outside_memory() } else { 0 };
         let foreign = Foreign::new(&thread, class, Box::new(Holder::new(self, content)));
+        foreign.outside.set(&thread, outside);
         Ok(AnyUserData(Handle::new(self, &thread, Raw::host(foreign))))
     }
 
@@ -91,6 +99,14 @@ impl AnyUserData {
     /// Whether it holds, or held, a `T`.
     pub fn is<T: UserData>(&self) -> bool {
         self.with_holder(|_, _: &Holder<T>| Ok(())).is_ok()
+    }
+
+    /// Replaces what [`UserData::outside_memory`] gave, for a value that has grown or shrunk.
+    pub fn set_outside_memory(&self, bytes: usize) -> Result<()> {
+        let thread = self.0.engine.state().open()?;
+        let foreign = self.0.raw(&thread)?.as_host::<Foreign>();
+        foreign.ok_or_else(|| Error::conversion("the userdata holds no Rust value"))?.outside.set(&thread, bytes);
+        Ok(())
     }
 
     /// Lends the value. It fails if that is not a `T`, or is borrowed mutably.

@@ -1,12 +1,17 @@
-//! `collectgarbage`, whose options describe PUC Lua's two collectors, on a collector that is neither.
+//! `collectgarbage`. Its options describe PUC Lua's two collectors, and tune one that is both generational and incremental.
 
-use perigord_runtime::{Collection, Thread, Value};
+use perigord_runtime::{Collection, Thread, Tuning, Value};
 
 use crate::library::call::{Call, Outcome, ensure_allowed, one};
-use crate::state::library::State;
+use crate::state::library::{CollectorSettings, State};
 
 /// What a collection counts for. Its true cost follows the size of the heap, which differs from tier to tier.
 const COLLECTION_WORK: usize = 256 * 1024;
+/// The bytes that a step scans for each byte of allocation that it stands for.
+const STEP_RATIO: usize = 8;
+/// The size of a step is a power of two. This is the usual exponent, and the largest.
+pub(crate) const STEP_SIZE: i64 = 13;
+const MAX_STEP_SIZE: i64 = 40;
 
 #[derive(Clone, Copy)]
 pub enum Request {
@@ -38,7 +43,7 @@ pub fn collectgarbage(call: &Call) -> Outcome {
     if matches!(request, Request::Collect | Request::Step) {
         ensure_allowed(call.thread, COLLECTION_WORK)?;
     }
-    let mut numbers = [0; 2];
+    let mut numbers = [0; 3];
     for (index, number) in numbers.iter_mut().enumerate().take(request.numbers()) {
         *number = call.integer_or(2 + index, 0)?;
     }
@@ -56,22 +61,27 @@ impl Request {
     pub fn numbers(self) -> usize {
         match self {
             Request::Step | Request::SetPause | Request::SetStepMultiplier => 1,
-            Request::SetGenerational(_) => 2,
+            Request::SetGenerational(true) => 2,
+            Request::SetGenerational(false) => 3,
             _ => 0,
         }
     }
 }
 
 /// Gives bytes for a count, 1 for true, and for a setting what it was. A finalizer gets no answer.
-pub fn control(thread: &Thread, request: Request, numbers: [i64; 2]) -> Option<i64> {
+pub fn control(thread: &Thread, request: Request, numbers: [i64; 3]) -> Option<i64> {
     let (collector, settings) = (thread.collector(), &State::of(thread).collector);
     if collector.is_finalizing() {
         return None;
     }
     let answer = match request {
-        Request::Collect | Request::Step => {
+        Request::Collect => {
             collector.collect(Collection::Full);
-            matches!(request, Request::Step).into()
+            0
+        }
+        Request::Step => {
+            let bytes = if numbers[0] > 0 { (numbers[0] as usize).saturating_mul(1024) } else { settings.step_bytes() };
+            collector.step(bytes.saturating_mul(STEP_RATIO * collector.tuning().speed) / 100).into()
         }
         Request::Count => collector.bytes() as i64,
         Request::SetStopped(stopped) => {
@@ -82,17 +92,38 @@ pub fn control(thread: &Thread, request: Request, numbers: [i64; 2]) -> Option<i
         Request::SetPause => settings.pause.replace(numbers[0]),
         Request::SetStepMultiplier => settings.step_multiplier.replace(numbers[0]),
         Request::SetGenerational(generational) => {
-            for (number, setting) in numbers.into_iter().zip([&settings.pause, &settings.step_multiplier]) {
-                if number != 0 && !generational {
-                    setting.set(number);
-                }
+            let incremental = [&settings.pause, &settings.step_multiplier, &settings.step_size];
+            let multipliers = [&settings.minor_multiplier, &settings.major_multiplier];
+            let chosen = if generational { &multipliers[..] } else { &incremental };
+            numbers.into_iter().zip(chosen).filter(|&(number, _)| number != 0).for_each(|(number, it)| it.set(number));
+            if generational {
+                settings.growth.set(settings.major_multiplier.get());
             }
             collector.set_generational(generational);
             settings.generational.replace(generational).into()
         }
     };
-    if matches!(request, Request::SetPause | Request::SetGenerational(_)) {
-        collector.set_growth(usize::try_from(settings.pause.get()).unwrap_or(0).saturating_sub(100));
+    if matches!(request, Request::SetPause | Request::SetGenerational(false)) {
+        settings.growth.set(settings.pause.get().saturating_sub(100));
+    }
+    if matches!(request, Request::SetPause | Request::SetStepMultiplier | Request::SetGenerational(_)) {
+        collector.tune(settings.tuning());
     }
     Some(answer)
+}
+
+impl CollectorSettings {
+    fn step_bytes(&self) -> usize {
+        1 << self.step_size.get().clamp(0, MAX_STEP_SIZE)
+    }
+
+    fn tuning(&self) -> Tuning {
+        let percent = |number: i64| usize::try_from(number).unwrap_or(0);
+        let mut tuning = Tuning::default();
+        tuning.growth = percent(self.growth.get());
+        tuning.nursery = Some(percent(self.minor_multiplier.get())).filter(|&percent| percent != 0);
+        tuning.speed = percent(self.step_multiplier.get());
+        tuning.slice = (100 * self.step_bytes()) >> STEP_SIZE;
+        tuning
+    }
 }

@@ -97,7 +97,7 @@ impl<'a> List<'a> {
     pub fn copy(self, from: i64, count: i64, target: List, to: i64) -> Outcome<()> {
         let same = self.value.is_identical(target.value);
         if let Some(table) = self.value.as_object().filter(|_| same)
-            && table.move_elements(from as usize, to as usize, count as usize)
+            && table.move_elements(self.call.thread, from as usize, to as usize, count as usize)
         {
             return ensure_allowed(self.call.thread, count as usize / ELEMENTS_MOVED_PER_UNIT);
         }

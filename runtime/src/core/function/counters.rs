@@ -52,6 +52,8 @@ pub(crate) struct Compilable {
     pub(crate) left_to: Cell<u64>,
     /// The address of a frame that is finishing a pass which it began in the loop's code.
     pub(crate) left_by: Cell<usize>,
+    /// The address of its stack, since frames of several coroutines may have the same one.
+    pub(crate) left_on: Cell<usize>,
     pub(crate) size: Cell<usize>,
     pub(crate) is_loop: bool,
     pub(crate) tier: Cell<Option<Tier>>,
@@ -101,6 +103,7 @@ impl Compilable {
             slots: Cell::new(0),
             left_to: Cell::new(0),
             left_by: Cell::new(0),
+            left_on: Cell::new(0),
             size: Cell::new(0),
             first_tier_size: Cell::new(0),
             is_nontrivial: Cell::new(false),

@@ -111,7 +111,10 @@ impl Thread {
 
     fn memory_estimate(&self) -> usize {
         let account = &self.limiter.memory;
-        let beside = account.outside.get().saturating_add(account.borrowed.get() + account.stacks.get());
+        let beside = account
+            .outside
+            .get()
+            .saturating_add(account.borrowed.get() + account.stacks.get() + self.stacks.pool.copied());
         self.heap.bytes().saturating_add(beside).max(self.heap.footprint.get().saturating_add(beside) / SLACK)
     }
 
@@ -139,7 +142,7 @@ impl Thread {
         self.watch_memory();
     }
 
-    /// What the last full collection counted outside the heap, and what has been charged since.
+    /// What the last cycle counted outside the heap, and what has been charged since.
     pub(crate) fn outside_memory(&self) -> usize {
         self.limiter.memory.outside.get()
     }

@@ -1,8 +1,8 @@
 //! Memory for native stacks. Only the pages that are touched cost anything.
 //!
-//! Linux allows a process about 65,000 mappings, so coroutines' stacks are cut from slabs, and guarded by a means that
-//! splits no mapping where the kernel has one. The red zone above each limit is checked in any case. The host's code,
-//! which checks nothing, never runs there: it gets a segment, and those are guarded on every kernel.
+//! Linux allows a process about 65,000 mappings, so the stacks of coroutines are guarded by a means that splits no mapping,
+//! where the kernel has one. The red zone above each limit is checked in any case. The host's code, which checks nothing,
+//! never runs there: it gets a segment, and those are guarded on every kernel.
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -13,30 +13,22 @@ use corosensei::stack::StackPointer;
 use rustc_hash::FxHashMap;
 
 use crate::core::limits::Stop;
-use crate::core::stack::RED_ZONE;
+use crate::core::stack::berth::Berths;
 use crate::core::value::Value;
-use crate::system::pages::{GUARD, Pages, give_back, guard_without_splitting, resident_bytes};
+use crate::system::pages::{GUARD, Pages, resident_bytes};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
 const SEGMENT: usize = 8 * 1024 * 1024;
 const SPARE_SEGMENTS: usize = 2;
 
-const SMALL_STACK: usize = GUARD + RED_ZONE + 128 * 1024;
-const SMALL_STACKS_PER_SLAB: usize = 20 * 1024 * 1024 / SMALL_STACK;
-/// A coroutine's slots grow up from where its native stack grows down, which is within a page, so that a coroutine
-/// that is not deep touches only that one.
-const SMALL_STACK_SLOT_BYTES: usize = 32 * 1024 + 768;
-/// Free stacks beyond this many give their pages back.
-const WARM_SMALL_STACKS: usize = 1024;
-
 /// The sizes of an engine's mappings, by their addresses.
 type Register = Rc<RefCell<FxHashMap<usize, usize>>>;
 
-struct Mapping(Pages, Register);
+pub(super) struct Mapping(Pages, Register);
 
 impl Mapping {
-    fn start(&self) -> usize {
+    pub(super) fn start(&self) -> usize {
         self.0.addresses().start
     }
 
@@ -72,8 +64,8 @@ impl Chunk {
 /// The two ends of a native stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
-    bottom: usize,
-    top: usize,
+    pub(super) bottom: usize,
+    pub(super) top: usize,
 }
 
 // SAFETY: both are aligned addresses in a mapping that its owner keeps while the stack runs.
@@ -114,14 +106,12 @@ impl Segment {
 #[derive(Default)]
 pub(crate) struct StackPool {
     segments: RefCell<Vec<Segment>>,
-    slabs: RefCell<Vec<Mapping>>,
+    pub(super) berths: Berths,
     /// The first segment of the main stack, followed by its first slots.
     first: OnceCell<Mapping>,
     /// Its address once it has its guard, and until then 0.
     guarded_first: Cell<usize>,
     mappings: Register,
-    warm: RefCell<Vec<usize>>,
-    cold: RefCell<Vec<usize>>,
 }
 
 fn first_size(slots: usize) -> usize {
@@ -138,7 +128,7 @@ impl StackPool {
     }
 
     #[inline(never)]
-    fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
+    pub(super) fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
         let map = Pages::sparse(size)?;
         self.mappings.borrow_mut().insert(map.addresses().start, size);
         thread.took_from_system(size);
@@ -161,20 +151,7 @@ impl StackPool {
     /// Gives back the memory of the stacks that are not in use.
     pub(crate) fn release_spares(&self) {
         self.segments.take();
-        self.warm.take().into_iter().for_each(|start| self.cool(start));
-        let mut cold = self.cold.borrow_mut();
-        cold.sort_unstable();
-        self.slabs.borrow_mut().retain(|slab| {
-            let first = cold.partition_point(|&start| start < slab.start());
-            let stacks = first..cold.partition_point(|&start| start < slab.0.addresses().end);
-            stacks.len() < SMALL_STACKS_PER_SLAB || cold.drain(stacks).count() == 0
-        });
-    }
-
-    fn cool(&self, start: usize) {
-        // SAFETY: the range is in a slab, and nothing runs on it any more.
-        unsafe { give_back(start + GUARD..start + SMALL_STACK) };
-        self.cold.borrow_mut().push(start);
+        self.release_berths();
     }
 
     pub(super) fn chunk(&self, thread: &Thread, slots: usize) -> Chunk {
@@ -250,60 +227,5 @@ impl StackPool {
         if spare.len() < SPARE_SEGMENTS {
             spare.extend(segment.filter(|segment| segment.is_guarded));
         }
-    }
-
-    pub(crate) fn small_stack(self: &Rc<Self>, thread: &Thread) -> SmallStack {
-        let start = self.warm.borrow_mut().pop().unwrap_or_else(|| self.cold_stack(thread));
-        SmallStack { start, pool: self.clone() }
-    }
-
-    fn cold_stack(&self, thread: &Thread) -> usize {
-        let mut cold = self.cold.borrow_mut();
-        if cold.is_empty() {
-            let slab = self.map(thread, SMALL_STACK * SMALL_STACKS_PER_SLAB);
-            cold.extend((0..SMALL_STACKS_PER_SLAB).rev().map(|index| slab.start() + index * SMALL_STACK));
-            self.slabs.borrow_mut().push(slab);
-        }
-        let start = cold.pop().expect("a slab was just added");
-        // SAFETY: no stack or slot is ever in this part.
-        unsafe { guard_without_splitting(start) };
-        start
-    }
-}
-
-/// The first segment and the first slots of a coroutine.
-pub(crate) struct SmallStack {
-    start: usize,
-    pool: Rc<StackPool>,
-}
-
-impl SmallStack {
-    /// What a stack that has run typically keeps in memory, its page tables included.
-    pub(crate) const FOOTPRINT: usize = 8 * 1024;
-
-    pub(crate) fn bounds(&self) -> Bounds {
-        Bounds { bottom: self.start, top: self.start + SMALL_STACK - SMALL_STACK_SLOT_BYTES }
-    }
-
-    pub(crate) fn limit(&self) -> usize {
-        self.start + GUARD + RED_ZONE
-    }
-
-    pub(crate) fn ends(&self) -> (usize, usize) {
-        (self.start + GUARD, self.bounds().top)
-    }
-
-    pub(crate) fn slots(&self) -> (*mut Value, usize) {
-        (self.bounds().top as *mut Value, SMALL_STACK_SLOT_BYTES / size_of::<Value>())
-    }
-}
-
-impl Drop for SmallStack {
-    fn drop(&mut self) {
-        let mut warm = self.pool.warm.borrow_mut();
-        if warm.len() < WARM_SMALL_STACKS {
-            return warm.push(self.start);
-        }
-        self.pool.cool(self.start);
     }
 }

@@ -1,8 +1,9 @@
 //! Guest stacks: the native stack that grows by segments, the slots that grow by chunks, calls, and walks.
 //!
-//! Neither part ever moves. A call that finds the native stack low goes on in another segment, and one that finds too
+//! Neither part moves while it runs. A call that finds the native stack low goes on in another segment, and one that finds too
 //! few slots goes on in another chunk. The depth of calls is counted only when a segment is added, so calls never count.
 
+pub(crate) mod berth;
 pub(crate) mod call;
 pub(crate) mod memory;
 pub(crate) mod roots;
@@ -215,7 +216,7 @@ impl Thread {
 
     #[cold]
     #[inline(never)]
-    fn on_guarded_segment<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
+    pub(crate) fn on_guarded_segment<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
         Some(self.on_segment(self.stacks.pool.guarded_segment(self)?, body))
     }
 
@@ -338,8 +339,13 @@ impl Stack {
         self.turns.update(|turns| turns + 1);
     }
 
-    pub(crate) fn require_turn(&self, turn: u64) {
-        assert!(self.turns.get() == turn, "an activation is used after its coroutine has run");
+    /// It changes whenever its frames do, or move.
+    pub(crate) fn turn(&self) -> (u64, usize) {
+        (self.turns.get(), self.first.get().0)
+    }
+
+    pub(crate) fn require_turn(&self, turn: (u64, usize)) {
+        assert!(self.turn() == turn, "an activation is used after its coroutine has run, or another in its place");
     }
 
     /// Keeps its memory for ever.

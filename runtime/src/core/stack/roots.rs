@@ -31,7 +31,7 @@ impl Thread {
     }
 
     pub(crate) fn trace_stack(&self, stack: &Stack, tracer: &mut Tracer) {
-        if tracer.locals.is_some() && self.frames(stack).next().is_some() {
+        if tracer.keeps_locals && self.frames(stack).next().is_some() {
             self.show_locals(stack, tracer);
         }
         for frame in self.frames(stack) {
@@ -58,9 +58,7 @@ impl Thread {
         let registers = all.flat_map(|rebuilt| &rebuilt.activations).map(|activation| activation.values.as_ptr_range());
         let ranges =
             stack.native_ranges(first, pointer).into_iter().chain(registers.map(|it| it.start.addr()..it.end.addr()));
-        for range in ranges {
-            tracer.extra_work += range.len();
-            tracer.locals.get_or_insert_default().push(range);
-        }
+        // SAFETY: they are this stack's.
+        ranges.for_each(|range| unsafe { tracer.show_locals(range) });
     }
 }

@@ -124,8 +124,7 @@ impl FieldWrite {
             }
             object.put_field(at.index, value);
             object.shape.set(next);
-            // The shape is tenured, and a full collection finds it in any case.
-            thread.wrote_value(object.address(), value);
+            thread.wrote(object);
         } else if !in_interpreter() && !is_constant(at) {
             self.write_generally(thread, object, value);
         } else if let Some(cell) = at.cell.get() {

@@ -100,7 +100,7 @@ impl ObjectSite {
     #[boundary(allocates)]
     #[inline(always)]
     fn learn(&self, thread: &Thread) {
-        let collections = thread.heap.collections.get();
+        let collections = thread.heap.pauses.get();
         if self.collections.replace(collections) == collections && self.last.get() != 0 {
             // SAFETY: nothing has been collected since the object was made.
             let shape = unsafe { Gc::<Object>::from_address(self.last.get()) }.shape.get();

@@ -56,7 +56,10 @@ impl SeenShapes {
             return property;
         }
         match self.entries.iter().find(is_spare) {
-            Some(entry) => entry.set(Some(property)),
+            Some(entry) => {
+                thread.tenure_object(property);
+                entry.set(Some(property));
+            }
             None => {
                 self.entries.iter().for_each(|entry| entry.set(None));
                 self.megamorphic.set(true);

@@ -1,6 +1,6 @@
 //! The array part: the values of the keys from 1 to its length, whose last is never nil.
 //!
-//! Payloads lie unboxed in one array, and their tags in an array of bytes behind it. The buffer's *kind* is its
+//! Payloads lie unboxed in one array, and their tags in an array of bytes behind it, which the cards follow. The buffer's *kind* is its
 //! strategy: the one tag that all elements have, or [`MIXED`]. Under one tag, compiled code checks the kind once and
 //! touches no tag, and the collector skips numbers. Since the tags are always right, a change of strategy is free.
 
@@ -11,9 +11,11 @@ use crate::core::directives::with_probability;
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, Value};
 use crate::core::values::Values;
+use crate::heap::backlog::{CARD, Place, Run};
 use crate::heap::header::Header;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
+use crate::objects::cards::{card_bytes, dirty_card};
 use crate::objects::object::Object;
 use crate::objects::object::hash::HashPart;
 use crate::thread::Thread;
@@ -40,8 +42,13 @@ pub(crate) struct Elements(usize);
 #[partial]
 impl Elements {
     #[inline(always)]
+    fn size(capacity: usize) -> usize {
+        PAYLOADS + ((capacity * 9 + card_bytes(capacity) + 7) & !7)
+    }
+
+    #[inline(always)]
     pub(crate) fn new(thread: &Thread, capacity: usize) -> Elements {
-        let address = thread.allocate(Kind::Buffer, PAYLOADS + ((capacity * 9 + 7) & !7), 0);
+        let address = thread.allocate(Kind::Buffer, Elements::size(capacity), 0);
         // SAFETY: the buffer was just allocated.
         unsafe { raw::store_immutable::<u32>(address + CAPACITY, capacity as u32) };
         Elements(address).set_len(0);
@@ -90,6 +97,11 @@ impl Elements {
     }
 
     #[inline(always)]
+    fn cards(self) -> usize {
+        self.tags() + self.capacity() + PAYLOADS
+    }
+
+    #[inline(always)]
     pub(crate) fn tag(self, index: usize) -> u8 {
         // SAFETY: see above.
         unsafe { raw::load::<ElementTag, u8>(self.tags() + index + PAYLOADS) }
@@ -114,7 +126,12 @@ impl Elements {
     #[inline(always)]
     pub(crate) fn put_payload(self, index: usize, value: Value) {
         // SAFETY: see above.
-        unsafe { raw::store::<ElementPayload, u64>(self.0 + index * 8 + PAYLOADS, value.payload()) }
+        unsafe {
+            raw::store::<ElementPayload, u64>(self.0 + index * 8 + PAYLOADS, value.payload());
+            if value.is_reference() {
+                dirty_card(self.cards(), index);
+            }
+        }
     }
 
     /// The caller keeps the kind right.
@@ -142,18 +159,36 @@ impl Elements {
 
     /// A larger buffer with the same elements. This one must not be used again.
     pub(crate) fn grown(self, thread: &Thread, capacity: usize) -> Elements {
-        let (new, length) = (Elements::new(thread, capacity.min(MAX_ELEMENTS)), self.len());
+        let (capacity, length) = (capacity.min(MAX_ELEMENTS), self.len());
+        if let Some(address) = thread.extend_buffer(self.0, Elements::size(capacity)) {
+            return Elements(address).spread_over(capacity);
+        }
+        let new = Elements::new(thread, capacity);
         let copy = |to: usize, from: usize, bytes| {
-            // SAFETY: both buffers hold `length` payloads and tags.
+            // SAFETY: both buffers hold `length` payloads and tags, and their cards.
             unsafe { ((to + PAYLOADS) as *mut u8).copy_from_nonoverlapping((from + PAYLOADS) as *const u8, bytes) }
         };
         copy(new.0, self.0, length * 8);
         copy(new.tags(), self.tags(), length);
+        copy(new.cards() - PAYLOADS, self.cards() - PAYLOADS, card_bytes(length));
         new.set_len(length);
         new.set_kind(self.kind());
         new.set_declared(self.declared());
         thread.discard_buffer(self.0);
         new
+    }
+
+    /// Moves the tags and the cards of a buffer that has been extended.
+    fn spread_over(self, capacity: usize) -> Elements {
+        let (tags, cards, declared) = (self.tags() + PAYLOADS, self.cards(), self.declared());
+        // SAFETY: it has room for this capacity. The cards go first, since the tags may take their place.
+        unsafe {
+            *((self.0 + CAPACITY) as *mut u32) = capacity as u32;
+            (self.cards() as *mut u8).copy_from(cards as *const u8, card_bytes(self.len()));
+            ((self.tags() + PAYLOADS) as *mut u8).copy_from(tags as *const u8, self.len());
+        }
+        self.set_declared(declared);
+        self
     }
 
     /// How many items a constructor listed, if some were still to be set; else 0. Only native code looks.
@@ -207,13 +242,17 @@ impl Elements {
             _ => self.len(),
         }
     }
-}
 
-// SAFETY: it shows every reference and every child that it holds.
-unsafe impl Trace for Elements {
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.extra_work += self.len() * 8;
-        (0..self.len()).for_each(|index| self.get(index).trace(tracer));
+    #[inline(always)]
+    pub(super) fn run(self, is_weak: bool) -> Run {
+        Run { length: self.len(), cards: self.cards(), entry_work: 8, is_weak }
+    }
+
+    #[inline(always)]
+    pub(crate) fn trace_from(self, place: Place, tracer: &mut Tracer) {
+        if self.kind() >= Tag::Str as u8 {
+            tracer.scan_run(place, self.run(false), |tracer, index| self.get(index).trace(tracer));
+        }
     }
 }
 
@@ -305,7 +344,7 @@ impl Object {
 
     /// Copies `count` elements from the key `from` on to the key `to` on, as if through a temporary. Returns false,
     /// having done nothing, unless both ranges are within the elements and none of those is nil.
-    pub fn move_elements(&self, from: usize, to: usize, count: usize) -> bool {
+    pub fn move_elements(&self, thread: &Thread, from: usize, to: usize, count: usize) -> bool {
         let elements = self.elements.get();
         let fits = |key: usize| key >= 1 && key.checked_add(count).is_some_and(|end| end <= elements.len() + 1);
         if !fits(from) || !fits(to) {
@@ -322,6 +361,11 @@ impl Object {
             }
             let payloads = (elements.0 + PAYLOADS) as *mut u64;
             payloads.add(to - 1).copy_from(payloads.add(from - 1), count);
+            if elements.kind() >= Tag::Str as u8 {
+                let first = (to - 1) / CARD;
+                ((elements.cards() + first) as *mut u8).write_bytes(1, card_bytes(to - 1 + count) - first);
+                thread.wrote(Gc::of(self));
+            }
         }
         true
     }
@@ -360,6 +404,7 @@ impl Object {
                 self.reserve_elements(thread, (2 * length).max(4));
             }
             self.elements.get().push(length, value);
+            thread.wrote_value(self.address(), value);
         }
     }
 }

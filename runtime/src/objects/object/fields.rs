@@ -17,6 +17,10 @@ pub(crate) const MAX_FIELDS: usize = MAX_INLINE_FIELDS;
 /// A computed key starts a new shape only within these bounds, and only if the program also names it somewhere.
 const MAX_COMPUTED_FIELDS: usize = 48;
 const MAX_COMPUTED_TRANSITIONS: usize = 64;
+/// Optional fields, in any order, give more shapes than objects. Once this many start with the same key, an object that would
+/// take another branch becomes a hash table.
+const MAX_FAMILY: usize = 1024;
+const MAX_COMPUTED_FAMILY: usize = 128;
 /// An object with more cells becomes a hash table, since a cell is never removed.
 pub(super) const MAX_CELLS: usize = 4096;
 
@@ -171,6 +175,10 @@ impl Object {
         for index in 0..shape.len() {
             self.set_hashed(thread, Value::str(shape.key(index)), self.value_at(index));
         }
+        if self.field_buffer().is_some() {
+            self.fields.set(OBJECT_SIZE);
+            Gc::of(self).header().capacity.set(0);
+        }
         if let Some(link) = shape.inbound.get() {
             link.valid.change(thread, false, "a prototype became a hash table");
         }
@@ -181,11 +189,12 @@ impl Object {
 impl Shape {
     /// Whether a new key gets a field.
     pub(super) fn admits(&self, key: Gc<Str>, named: bool) -> bool {
+        let is_known = || self.transitions.get(key.address()).is_some();
+        let may_fork = |limit| self.transitions.len() == 0 || self.family_size() < limit;
         if named {
-            return self.len() < MAX_FIELDS;
+            return self.len() < MAX_FIELDS && (may_fork(MAX_FAMILY) || is_known());
         }
-        key.header().flags.get() & NAME != 0
-            && (self.transitions.get(key.address()).is_some()
-                || self.len() < MAX_COMPUTED_FIELDS && self.transitions.len() < MAX_COMPUTED_TRANSITIONS)
+        let is_small = self.len() < MAX_COMPUTED_FIELDS && self.transitions.len() < MAX_COMPUTED_TRANSITIONS;
+        key.header().flags.get() & NAME != 0 && (is_known() || is_small && may_fork(MAX_COMPUTED_FAMILY))
     }
 }

@@ -23,6 +23,7 @@ use crate::core::convert::convert;
 use crate::core::directives::is_constant;
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, VALUE_SIZE, Value};
+use crate::heap::backlog::{Place, Portion};
 use crate::heap::header::{Flags, Header};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
@@ -219,20 +220,16 @@ impl Object {
         }
         if let Some(class) = self.class() {
             class.trace(tracer);
-            if class.flags() & (WEAK_KEYS | WEAK_VALUES) != 0 {
-                return self.trace_weakly(tracer);
+            if class.flags() & (WEAK_KEYS | WEAK_VALUES) != 0 && self.trace_weakly(tracer) {
+                return;
             }
         }
         // SAFETY: an object has all the fields of its shape.
         for field in unsafe { std::slice::from_raw_parts(self.field_address(0) as *const Value, shape.len()) } {
             field.trace(tracer);
         }
-        if elements.kind() >= Tag::Str as u8 {
-            elements.trace(tracer);
-        }
-        if hash != HashPart::NONE {
-            hash.trace(tracer);
-        }
+        elements.trace_from(Place::start(self.address(), Portion::Elements), tracer);
+        hash.trace_from(Place::start(self.address(), Portion::Entries), tracer);
     }
 }
 

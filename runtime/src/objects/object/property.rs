@@ -231,7 +231,7 @@ impl Property {
     }
 }
 
-/// Properties by shape and key. They are tenured, so only a full collection empties it.
+/// Properties by shape and key. They are tenured, so only a cycle empties it.
 #[derive(Fields)]
 pub(crate) struct PropertyCache {
     /// Inline, they would pass through the stack as an engine is made, and touch a dozen of its pages.

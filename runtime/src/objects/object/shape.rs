@@ -4,6 +4,7 @@
 //! are all optimized away does not die under the code that tests for it.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use foldhash::HashMap;
 use perigord_macros::{Fields, Flat, Trace, partial};
@@ -124,6 +125,9 @@ pub(crate) struct Shape {
     keys: RefCell<Vec<Gc<Str>>>,
     positions: RefCell<HashMap<Gc<Str>, u32>>,
     parent: Option<Gc<Shape>>,
+    /// Shared by the shapes that start with the same key, and so counts them.
+    #[untraced]
+    family: Rc<()>,
     /// The engine's, for a lookup that is not given the thread.
     #[untraced]
     pub(super) rules: *const Cell<ObjectRules>,
@@ -206,6 +210,7 @@ impl Shape {
             filter: Cell::new(keys.iter().fold(0, |filter, &key| filter | filter_bit(key))),
             keys: RefCell::new(keys),
             positions: RefCell::default(),
+            family: parent.filter(|parent| parent.len() > 0).map_or_else(Rc::default, |parent| parent.family.clone()),
             parent,
             rules: &raw const thread.objects.rules,
             transitions: WeakMap::new(),
@@ -243,6 +248,10 @@ impl Shape {
         let mut keys: Vec<_> = (0..self.len().min(MAX_SHOWN)).map(|index| self.key(index).to_string()).collect();
         keys.extend((self.len() > MAX_SHOWN || self.layout == Layout::Hashed).then(|| "...".to_owned()));
         format!("{{{}}}", keys.join(", "))
+    }
+
+    pub(super) fn family_size(&self) -> usize {
+        Rc::strong_count(&self.family)
     }
 
     pub(super) fn key(&self, index: usize) -> Gc<Str> {

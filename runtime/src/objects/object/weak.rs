@@ -1,83 +1,115 @@
-//! Objects whose class makes their keys or values weak.
+//! Objects whose class makes their keys or values weak. Each entry is judged by what its object is when it is looked at.
 
-use crate::core::value::Value;
-use crate::heap::mutator::WeakTable;
+use crate::core::value::{Tag, Value};
+use crate::heap::backlog::{Place, Portion, Run};
 use crate::heap::trace::{Trace, Tracer};
-use crate::objects::object::shape::Layout;
 use crate::objects::object::{Object, WEAK_KEYS, WEAK_VALUES};
 use crate::thread::Thread;
+
+/// An entry that is present. The key of a field or an element is nil.
+struct Entry {
+    key: Value,
+    value: Value,
+    /// The addresses of those that are held weakly. Strings count as values, so they never are.
+    weak_key: Option<usize>,
+    weak_value: Option<usize>,
+}
 
 impl Object {
     fn weakness(&self) -> u8 {
         self.class().map_or(0, |class| class.flags() & (WEAK_KEYS | WEAK_VALUES))
     }
 
-    /// Marks what is held strongly whatever else lives, and lists the object for later.
+    #[inline(always)]
+    fn weak_entry(&self, place: Place) -> Option<Entry> {
+        let (index, hash, weakness) = (place.index as usize, self.hash.get(), self.weakness());
+        let (key, value) = match place.portion {
+            Portion::Fields if index < self.shape.get().len() => (Value::NIL, self.value_at(index)),
+            Portion::Elements if index < self.length() => (Value::NIL, self.elements.get().get(index)),
+            Portion::Entries if index < hash.used() => (hash.key(index), hash.value(index)),
+            _ => return None,
+        };
+        let weak = |flag: u8, value: Value| {
+            (weakness & flag != 0 && value.is_reference() && value.tag() != Tag::Str).then(|| value.payload() as usize)
+        };
+        let (weak_key, weak_value) = (weak(WEAK_KEYS, key), weak(WEAK_VALUES, value));
+        (!value.is_nil()).then_some(Entry { key, value, weak_key, weak_value })
+    }
+
+    /// Has its entries looked at later. False if they must be traced as if they were strong.
     #[cold]
-    pub(super) fn trace_weakly(&self, tracer: &mut Tracer) {
-        tracer.defer(self);
-        let (weakness, hash) = (self.weakness(), self.hash.get());
-        tracer.extra_work += 24 * hash.used() + 8 * self.length();
-        for field in (0..self.shape.get().len()).map(|index| self.field(index)) {
-            match field.as_variable() {
-                _ if weakness & WEAK_VALUES == 0 => field.trace(tracer),
-                Some(cell) => tracer.mark_leaf(cell.address()),
-                None => {}
+    pub(super) fn trace_weakly(&self, tracer: &mut Tracer) -> bool {
+        if tracer.takes_all() {
+            tracer.has_cleared = true;
+            return false;
+        }
+        // A cell's value is this object's business.
+        let cells = (0..self.shape.get().len()).filter_map(|index| self.field(index).as_variable());
+        cells.for_each(|cell| tracer.mark_leaf(cell.address()));
+        let sizes = [self.shape.get().len(), self.length(), self.hash.get().used()];
+        for (portion, size) in [Portion::Fields, Portion::Elements, Portion::Entries].into_iter().zip(sizes) {
+            if size != 0 {
+                tracer.defer(Place::start(self.address(), portion));
             }
         }
-        if weakness & WEAK_VALUES == 0 {
-            self.elements.get().trace(tracer);
-        }
+        true
+    }
+
+    pub(crate) fn trace_from(&self, place: Place, tracer: &mut Tracer) {
+        let visit = |tracer: &mut Tracer, index| self.trace_weak_entry(place.at(index), tracer);
+        let run = match place.portion {
+            Portion::Fields => return (0..self.shape.get().len()).for_each(|index| visit(tracer, index)),
+            Portion::Elements if self.weakness() == 0 => return self.elements.get().trace_from(place, tracer),
+            Portion::Entries if self.weakness() == 0 => return self.hash.get().trace_from(place, tracer),
+            Portion::Elements => Some(self.elements.get().run(true)),
+            Portion::Entries => self.hash.get().run(true),
+        };
+        // The mark of each entry is read at once, with no prefetch.
+        run.into_iter().for_each(|run| tracer.scan_run(place, Run { entry_work: 64, ..run }, visit));
+    }
+
+    #[inline]
+    pub(crate) fn trace_weak_entry(&self, place: Place, tracer: &mut Tracer) {
+        let Some(Entry { key, value, weak_key, weak_value }) = self.weak_entry(place) else { return };
+        let [key_waits, value_waits] = [weak_key, weak_value].map(|it| it.is_some_and(|it| !tracer.is_marked(it)));
+        let [key_is_white, value_is_white] =
+            [weak_key, weak_value].map(|it| it.is_some_and(|it| tracer.is_left_to_cycle(it)));
         // A string key lives as long as its entry. Only a collection that the guest asked for need free both at once.
-        let keeps_strings = !tracer.is_explicit;
-        let is_strong = |key: &Value| weakness & WEAK_KEYS == 0 || keeps_strings && key.as_str().is_some();
-        hash.present().map(|index| hash.key(index)).filter(is_strong).for_each(|key| key.trace(tracer));
-    }
-}
-
-impl WeakTable for Object {
-    fn trace_ephemerons(&self, tracer: &mut Tracer, waits: &mut dyn FnMut(usize, usize)) {
-        let hash = self.hash.get();
-        for index in hash.present().take_while(|_| self.weakness() == WEAK_KEYS) {
-            let (key, value) = (hash.key(index), hash.value(index));
-            if !tracer.is_dead(key) {
-                value.trace(tracer);
-            } else if value.is_reference() {
-                waits(key.payload() as usize, value.payload() as usize);
+        if weak_key.is_none() && !(tracer.is_explicit && value_waits && self.weakness() & WEAK_KEYS != 0) {
+            key.trace(tracer);
+        }
+        if weak_value.is_none() && !key_waits && value.is_reference() {
+            let address = value.payload() as usize;
+            if !(key_is_white && tracer.is_left_to_cycle(address)) {
+                tracer.mark_soon(address);
             }
+        }
+        if key_waits || value_waits {
+            tracer.suspect(place);
+        } else if key_is_white || value_is_white {
+            tracer.suspect_for_cycle(place);
         }
     }
 
-    fn clear_dead_entries(&self, thread: &Thread, tracer: &mut Tracer, keys: bool) -> bool {
-        let (weakness, elements, hash) = (self.weakness(), self.elements.get(), self.hash.get());
-        let (keys, values) = (keys && weakness & WEAK_KEYS != 0, weakness & WEAK_VALUES != 0);
-        let mut cleared = false;
-        for index in hash.present() {
-            if values && tracer.is_dead(hash.value(index)) || keys && tracer.is_dead(hash.key(index)) {
-                hash.put_value(index, Value::NIL);
-                cleared = true;
-            }
-        }
-        if values {
-            for index in (0..self.shape.get().len()).filter(|&index| tracer.is_dead(self.value_at(index))) {
-                match self.field(index).as_variable() {
-                    Some(cell) => cell.assign(thread, Value::NIL),
-                    None => self.put_field(index, Value::NIL),
-                }
-                cleared = true;
-            }
-            for index in (0..elements.len()).filter(|&index| tracer.is_dead(elements.get(index))) {
-                elements.replace(index, Value::NIL);
-                cleared = true;
-            }
-        }
-        cleared
+    pub(crate) fn ephemeron(&self, place: Place) -> Option<(usize, usize)> {
+        let entry = self.weak_entry(place).filter(|entry| entry.weak_value.is_none() && entry.value.is_reference())?;
+        Some((entry.weak_key?, entry.value.payload() as usize))
     }
 
-    fn trace_entries(&self, tracer: &mut Tracer) {
-        // A cell has a barrier of its own, and is walked as an object.
-        let has_cells = self.shape.get().layout == Layout::Cells;
-        let is_direct = |key: Value| !(has_cells && key.as_str().is_some_and(|name| name.is_short()));
-        self.entries().filter(|&(key, _)| is_direct(key)).for_each(|entry| entry.trace(tracer));
+    pub(crate) fn clear_if_dead(&self, thread: &Thread, place: Place, keys: bool, tracer: &mut Tracer) {
+        let Some(entry) = self.weak_entry(place) else { return };
+        if [entry.weak_key.filter(|_| keys), entry.weak_value].into_iter().flatten().all(|it| tracer.is_marked(it)) {
+            return self.trace_weak_entry(place, tracer);
+        }
+        let index = place.index as usize;
+        match place.portion {
+            Portion::Fields => match self.field(index).as_variable() {
+                Some(cell) => cell.assign(thread, Value::NIL),
+                None => self.put_field(index, Value::NIL),
+            },
+            Portion::Elements => self.elements.get().replace(index, Value::NIL),
+            Portion::Entries => self.hash.get().put_value(index, Value::NIL),
+        }
+        tracer.has_cleared = true;
     }
 }

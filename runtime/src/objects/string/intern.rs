@@ -1,6 +1,6 @@
 //! The weak set of short strings.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use hashbrown::HashTable;
 
@@ -12,18 +12,40 @@ use crate::thread::Thread;
 /// The hash is kept beside the pointer, so that neither probing nor growing touches a string.
 type Table = HashTable<(u32, Gc<Str>)>;
 
+/// Once the old table has this many strings it is split, so that no part takes long to grow or to clear of the dead.
+const MAX_UNSPLIT: usize = 14 * 1024;
+const PARTS: usize = 256;
+/// As many young strings bring on a minor collection, for the same reason.
+const MAX_YOUNG: usize = 100_000;
+/// What finding a place in the old table costs, and reading a string's mark. Moving an entry costs less.
+const PROBE_WORK: usize = 64;
+const MOVE_WORK: usize = 16;
+
 /// Young strings have a table of their own. It is small enough to stay in the cache, and a minor collection empties it
 /// without a search.
 pub(crate) struct Interner {
     young: RefCell<Table>,
-    old: RefCell<Table>,
+    old: RefCell<Vec<Table>>,
+    /// How many of the old parts may still hold strings that the last cycle found dead.
+    uncleared: Cell<usize>,
 }
 
 impl Default for Interner {
     fn default() -> Self {
         // A language's library alone has about this many names.
-        Interner { young: RefCell::new(Table::with_capacity(200)), old: RefCell::default() }
+        let young = RefCell::new(Table::with_capacity(200));
+        Interner { young, old: RefCell::new(vec![Table::new()]), uncleared: Cell::new(0) }
     }
+}
+
+/// A table takes the lowest bits for the place, and the highest for a tag.
+#[inline(always)]
+fn part_of(hash: u32, parts: usize) -> usize {
+    (hash >> 17) as usize & (parts - 1)
+}
+
+fn rehash(&(hash, _): &(u32, Gc<Str>)) -> u64 {
+    spread(hash)
 }
 
 #[inline(always)]
@@ -50,26 +72,57 @@ impl Interner {
     pub(crate) fn intern(&self, thread: &Thread, bytes: &[u8]) -> Gc<Str> {
         let hash = hash_bytes(bytes);
         let matches = |&(other, string): &(u32, Gc<Str>)| other == hash && same_bytes(string.bytes(), bytes);
-        if let Some(&(_, string)) = self.old.borrow().find(spread(hash), matches) {
+        let old = self.old.borrow();
+        if let Some(&(_, string)) = old[part_of(hash, old.len())].find(spread(hash), matches) {
+            thread.heap.revive(string.address());
             return string;
         }
         let mut young = self.young.borrow_mut();
-        let entry = young.entry(spread(hash), matches, |&(hash, _)| spread(hash));
+        if young.len() == MAX_YOUNG {
+            thread.collector().hasten_minor();
+        }
+        let entry = young.entry(spread(hash), matches, rehash);
         entry.or_insert_with(|| (hash, Str::inline(thread, bytes, &[], hash, 0))).get().1
     }
 
+    /// Adds a string that has become old. Returns the work.
+    pub(crate) fn promote(&self, hash: u32, string: Gc<Str>) -> usize {
+        let (old, mut moved) = (&mut *self.old.borrow_mut(), 0);
+        if old.len() == 1 && old[0].len() >= MAX_UNSPLIT {
+            let whole = std::mem::replace(old, vec![Table::with_capacity(2 * MAX_UNSPLIT / PARTS); PARTS]);
+            for entry in whole.into_iter().flatten() {
+                old[part_of(entry.0, PARTS)].insert_unique(spread(entry.0), entry, rehash);
+            }
+            self.uncleared.update(|parts| parts * PARTS);
+            moved = MAX_UNSPLIT;
+        }
+        let index = part_of(hash, old.len());
+        let part = &mut old[index];
+        moved += if part.len() == part.capacity() { part.len() } else { 0 };
+        part.insert_unique(spread(hash), (hash, string), rehash);
+        PROBE_WORK + MOVE_WORK * moved
+    }
+
     pub(crate) fn forget_dead(&self, tracer: &Tracer) {
-        let rehash = |&(hash, _): &(u32, Gc<Str>)| spread(hash);
-        let (mut young, mut old) = (self.young.borrow_mut(), self.old.borrow_mut());
-        if tracer.is_full() {
-            old.retain(|(_, string)| tracer.is_marked(string.address()));
-            let room = 4 * old.len();
-            old.shrink_to(room, rehash);
-        }
+        let mut young = self.young.borrow_mut();
         let room = 2 * young.len();
-        for entry in young.drain().filter(|(_, string)| tracer.is_marked(string.address())) {
-            old.insert_unique(spread(entry.0), entry, rehash);
+        // A minor collection has promoted them as it went.
+        if tracer.is_full() {
+            let marked = young.iter().filter(|(_, string)| tracer.is_marked(string.address()));
+            marked.for_each(|&(hash, string)| _ = self.promote(hash, string));
+            self.uncleared.set(self.old.borrow().len());
         }
+        young.clear();
         young.shrink_to(room, rehash);
+    }
+
+    /// Clears one more part of the dead. Gives the work, or none at the end.
+    pub(crate) fn forget_some_dead(&self, thread: &Thread) -> Option<usize> {
+        self.uncleared.set(self.uncleared.get().checked_sub(1)?);
+        let part = &mut self.old.borrow_mut()[self.uncleared.get()];
+        let work = PROBE_WORK / 2 * part.len();
+        part.retain(|(_, string)| thread.heap.is_marked(string.address()));
+        part.shrink_to(4 * part.len(), rehash);
+        Some(work)
     }
 }

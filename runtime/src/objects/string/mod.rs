@@ -259,12 +259,15 @@ impl Str {
     }
 
     #[inline(always)]
-    pub(crate) fn trace_contents(&self, tracer: &mut Tracer) {
+    pub(crate) fn trace_contents(&self, is_promoted: bool, tracer: &mut Tracer) {
         if let Some(copy) = self.own_copy() {
             tracer.mark_leaf(self.data - BUFFER_BYTES);
             copy.get().inspect(|copy| tracer.mark(copy.address()));
         } else if !self.is_short() {
-            tracer.text_bytes += self.len();
+            tracer.count_text(self.len());
+        } else if is_promoted {
+            // SAFETY: a tracer that marks belongs to a pause, whose thread outlives it.
+            tracer.extra_work += unsafe { &*tracer.thread }.objects.interner.promote(self.hash.get(), Gc::of(self));
         }
     }
 }

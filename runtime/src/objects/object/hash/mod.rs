@@ -5,6 +5,8 @@
 //!
 //! A bucket is the top bits of a key times a random multiplier. Only the chains depend on it, and never the entries' order.
 
+mod gradual;
+
 use std::hash::BuildHasher;
 
 use perigord_macros::{Flat, partial};
@@ -13,10 +15,13 @@ use perigord_method::raw;
 use crate::core::directives::with_probability;
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, Value};
+use crate::heap::backlog::{Place, Run};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
+use crate::objects::cards::{card_bytes, dirty_card};
 use crate::objects::object::Object;
 use crate::objects::object::elements::MAX_ELEMENTS;
+use crate::objects::object::hash::gradual::{MIN_GRADUAL, Upkeep};
 use crate::system::process::HASH_KEY;
 use crate::thread::Thread;
 
@@ -40,6 +45,9 @@ const VALUE: usize = 8;
 const NEXT: usize = 16;
 const KEY_TAG: usize = 20;
 const VALUE_TAG: usize = 21;
+/// For a long string, [`LONG`] and the top bits of its bucket, which outlast the key. Otherwise 0.
+const REGION: usize = 22;
+const LONG: u16 = 1 << 15;
 
 /// The most entries, so that a link fits in 32 bits.
 const MAX_HASH_ENTRIES: usize = 1 << 31;
@@ -99,6 +107,12 @@ impl HashPart {
             + 4 * (word ^ word >> 32).wrapping_mul(self.multiplier()).wrapping_shr(shift) as usize
     }
 
+    /// They follow the buckets.
+    #[inline(always)]
+    fn cards(self) -> usize {
+        self.0 + self.capacity() * (ENTRY_SIZE + 8) + ENTRIES
+    }
+
     /// The entries that were ever added. 0 with no buffer.
     #[inline(always)]
     pub(crate) fn used(self) -> usize {
@@ -136,6 +150,9 @@ impl HashPart {
         unsafe {
             raw::store::<HashTag, u8>(self.entry(index) + VALUE_TAG, value.tag() as u8);
             raw::store::<HashPayload, u64>(self.entry(index) + VALUE, value.payload());
+            if value.is_reference() {
+                dirty_card(self.cards(), index);
+            }
         }
     }
 
@@ -200,7 +217,7 @@ impl HashPart {
     /// An empty table, with the multiplier that has suited this one's keys. Needs no buffer.
     fn successor(self, thread: &Thread, entries: usize) -> HashPart {
         let capacity = entries.next_power_of_two().max(2);
-        let part = HashPart(thread.allocate(Kind::Buffer, ENTRIES + capacity * (ENTRY_SIZE + 8), 0));
+        let part = HashPart(thread.allocate(Kind::Buffer, HashPart::size(capacity), 0));
         part.write(part.0 + USED, 0);
         part.write(part.0 + HAS_INDICES, 0);
         part.write(part.0 + FIRST_PRESENT, 0);
@@ -208,7 +225,16 @@ impl HashPart {
         part.write(part.0 + CAPACITY, capacity);
         part.write(part.0 + SHIFT, 63 - capacity.trailing_zeros() as usize);
         part.clear_buckets(if self == HashPart::NONE { multiplier_after(0) } else { self.multiplier() });
+        if capacity >= MIN_GRADUAL {
+            part.set_upkeep(Upkeep::Idle);
+        }
         part
+    }
+
+    #[inline(always)]
+    fn size(capacity: usize) -> usize {
+        let upkeep = if capacity >= MIN_GRADUAL { size_of::<Upkeep>() } else { 0 };
+        ENTRIES + capacity * (ENTRY_SIZE + 8) + card_bytes(capacity).next_multiple_of(8) + upkeep
     }
 
     #[inline(always)]
@@ -234,7 +260,22 @@ impl HashPart {
     /// Puts an entry first in its key's bucket. Returns whether another was there.
     #[inline(always)]
     fn chain(self, index: usize, key: Value) -> bool {
-        let bucket = self.bucket(hash_word(key));
+        let word = hash_word(key);
+        let is_long = word != key.payload();
+        // SAFETY: the entry is within the capacity.
+        unsafe { *((self.entry(index) + REGION) as *mut u16) = if is_long { self.region(word) } else { 0 } };
+        self.link_first(index, word)
+    }
+
+    #[inline(always)]
+    fn stored_region(self, index: usize) -> u16 {
+        // SAFETY: callers pass an entry that exists.
+        unsafe { *((self.entry(index) + REGION) as *const u16) }
+    }
+
+    #[inline(always)]
+    fn link_first(self, index: usize, word: u64) -> bool {
+        let bucket = self.bucket(word);
         let next = self.read(bucket);
         self.write(self.entry(index) + NEXT, next);
         self.write(bucket, index + 1);
@@ -260,7 +301,8 @@ impl HashPart {
         while link != 0 {
             let other = self.key(link - 1);
             if self.value(link - 1).is_nil() {
-                removed = removed.or(other.is_identical(key).then_some(link - 1));
+                // A short string may have had this address.
+                removed = removed.or((other.is_identical(key) && self.stored_region(link - 1) != 0).then_some(link - 1));
             } else if other.as_str().is_some_and(|other| other.equals(string)) {
                 return Some(link - 1);
             }
@@ -291,6 +333,7 @@ impl HashPart {
         unsafe {
             *((self.entry(index) + KEY) as *mut u64) = key.payload();
             *((self.entry(index) + KEY_TAG) as *mut u8) = key.tag() as u8;
+            dirty_card(self.cards(), index);
         }
         self.put_value(index, value);
         self.write(self.0 + USED, index + 1);
@@ -300,10 +343,26 @@ impl HashPart {
         self.chain(index, key)
     }
 
+    /// Adds a key that is absent, and gives the buffer to use from then on. None if the table must be rebuilt first. If its
+    /// owner has elements, `length` is their number. Needs no buffer.
+    #[inline(always)]
+    fn added(self, thread: &Thread, key: Value, value: Value, length: Option<usize>) -> Option<HashPart> {
+        if self == HashPart::NONE || self.used() == self.capacity() {
+            return None;
+        }
+        if self.capacity() >= MIN_GRADUAL {
+            return self.add_gradually(thread, key, value, length);
+        }
+        self.insert(key, value);
+        Some(self)
+    }
+
     /// Sets an entry that may have been removed.
     #[inline(always)]
     fn put_back(self, index: usize, value: Value) {
         self.put_value(index, value);
+        // SAFETY: the entry exists. The collector has ignored its key while it was removed.
+        unsafe { dirty_card(self.cards(), index) };
         if index < self.read(self.0 + FIRST_PRESENT) {
             self.write(self.0 + FIRST_PRESENT, index);
         }
@@ -313,8 +372,8 @@ impl HashPart {
     pub(crate) fn with_entry(self, thread: &Thread, key: Value, value: Value) -> Option<HashPart> {
         if let Some(index) = self.find(key).filter(|&index| !self.value(index).is_nil()) {
             self.put_value(index, value);
-        } else if self != HashPart::NONE && self.used() < self.capacity() {
-            self.insert(key, value);
+        } else if let Some(part) = self.added(thread, key, value, None) {
+            return Some(part);
         } else {
             let count = Some(self.present().count() + 1).filter(|&count| count <= MAX_HASH_ENTRIES)?;
             let new = self.successor(thread, (count + count / 2).clamp(4, MAX_HASH_ENTRIES));
@@ -367,14 +426,28 @@ pub(super) fn element_index(key: Value) -> Option<usize> {
     key.as_int().map(|key| (key as usize).wrapping_sub(1)).filter(|&index| index < MAX_ELEMENTS)
 }
 
-// SAFETY: it shows every reference and every child that it holds.
-unsafe impl Trace for HashPart {
-    fn trace(&self, tracer: &mut Tracer) {
-        tracer.extra_work += self.used() * ENTRY_SIZE;
-        for index in self.present() {
-            self.key(index).trace(tracer);
-            self.value(index).trace(tracer);
-        }
+impl HashPart {
+    /// Needs no buffer.
+    #[inline(always)]
+    pub(super) fn run(self, is_weak: bool) -> Option<Run> {
+        (self != HashPart::NONE).then(|| Run {
+            length: self.used(),
+            cards: self.cards(),
+            entry_work: ENTRY_SIZE,
+            is_weak,
+        })
+    }
+
+    /// Needs no buffer.
+    #[inline(always)]
+    pub(crate) fn trace_from(self, place: Place, tracer: &mut Tracer) {
+        let Some(run) = self.run(false) else { return };
+        tracer.scan_run(place, run, |tracer, index| {
+            if !self.value(index).is_nil() {
+                self.key(index).trace(tracer);
+                self.value(index).trace(tracer);
+            }
+        });
     }
 }
 
@@ -386,8 +459,16 @@ impl Object {
         match hash.find(key) {
             Some(index) => hash.put_back(index, value),
             None if value.is_nil() => return,
-            None if hash != HashPart::NONE && hash.used() < hash.capacity() => _ = hash.insert(key, value),
-            None => self.rebuild_hash(thread, key, value),
+            None => match hash.added(thread, key, value, Some(self.length())) {
+                Some(part) => {
+                    self.hash.set(part);
+                    // Other entries may have moved.
+                    if part.capacity() >= MIN_GRADUAL {
+                        thread.wrote(Gc::of(self));
+                    }
+                }
+                None => self.rebuild_hash(thread, key, value),
+            },
         }
         if key.is_reference() || value.is_reference() {
             thread.wrote(Gc::of(self));
