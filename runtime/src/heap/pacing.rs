@@ -7,6 +7,7 @@ use crate::heap::cycle::Phase;
 use crate::heap::minor::Cost;
 use crate::heap::mutator::Mutator;
 use crate::system::huge_pages::has_one_engine;
+use crate::system::pages::small_address_space;
 use crate::system::requests::Request;
 
 /// The least allocation between two minor collections.
@@ -277,7 +278,8 @@ impl<'a> Collector<'a> {
 
     fn choose_nursery(self) {
         let (pace, old) = (self.pace(), self.0.heap.old_bytes.get());
-        let most = self.0.memory_limit().map_or(usize::MAX, |limit| (limit / 4).max(MIN_NURSERY));
+        let limits = [self.0.memory_limit(), small_address_space().map(|limit| limit / 4)];
+        let most = limits.into_iter().flatten().min().map_or(usize::MAX, |limit| (limit / 4).max(MIN_NURSERY));
         pace.nursery.set(most.min(match self.tuning().nursery {
             _ if self.0.options.engine.stress_gc.is_some() => pace.thrifty_nursery.get(),
             _ if pace.waits_for_cycle.get() => {

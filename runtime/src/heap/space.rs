@@ -10,7 +10,7 @@ use std::ops::Range;
 use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
 use crate::system::huge_pages::{has_one_engine, prefer_huge_pages};
-use crate::system::pages::{HEADROOM, Pages, can_map, give_back};
+use crate::system::pages::{Pages, can_map, give_back, headroom, small_address_space};
 
 pub(super) const LINE: usize = 128;
 pub(super) const BLOCK: usize = 32 * 1024;
@@ -212,10 +212,13 @@ impl Space {
     fn map_chunk(&mut self) {
         // Chunks grow with the heap, to stay far below the system's limit on mappings.
         let size = CHUNK << (self.chunks.len() / 4).min(6);
-        let size = if size == CHUNK || can_map(size + 2 * HEADROOM) { size } else { CHUNK };
-        self.growth += size + CHUNK;
-        let Some(chunk) = Pages::new(size + CHUNK) else { alloc::handle_alloc_error(large::layout(size)) };
-        let start = chunk.addresses().start.next_multiple_of(CHUNK);
+        let (size, alignment) = match small_address_space() {
+            Some(_) => (CHUNK / 2, 2 * BLOCK),
+            None => (if size == CHUNK || can_map(size + 2 * headroom()) { size } else { CHUNK }, CHUNK),
+        };
+        self.growth += size + alignment;
+        let Some(chunk) = Pages::new(size + alignment) else { alloc::handle_alloc_error(large::layout(size)) };
+        let start = chunk.addresses().start.next_multiple_of(alignment);
         self.untouched = start..start + size;
         if !self.chunks.is_empty() || has_one_engine() {
             prefer_huge_pages(self.untouched.clone());

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::system::pages::small_address_space;
+
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// What the allocator gives out in small pages first, so that a trivial script clears no huge one.
 const SMALL_START: usize = 640 << 10;
@@ -33,6 +35,9 @@ pub(crate) fn has_one_engine() -> bool {
 /// For the start of a program that runs one engine and nothing else. Its heap, its nodes and its syntax trees then lie in
 /// huge pages from their first megabyte on.
 pub fn dedicate_process() {
+    if small_address_space().is_some() {
+        return;
+    }
     HAS_ONE_ENGINE.store(true, Relaxed);
     if cfg!(all(target_os = "linux", target_env = "gnu")) {
         prepare_allocator();

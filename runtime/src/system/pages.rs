@@ -1,6 +1,8 @@
 //! Memory that comes straight from the system. Only the pages that are touched cost anything.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{MmapMut, MmapOptions};
 
@@ -93,9 +95,28 @@ pub(crate) fn resident_bytes(start: usize, size: usize) -> usize {
     }
 }
 
-/// What must be left when the system is asked for more: the largest mapping of stacks, the growth until the next
-/// question, and room to report.
-pub(crate) const HEADROOM: usize = 32 * 1024 * 1024;
+/// What `ulimit -v` and `ulimit -d` allow the process, if that is too little for mappings that only save time. The system
+/// is asked once.
+pub(crate) fn small_address_space() -> Option<usize> {
+    const ROOMY: usize = 256 * 1024 * 1024;
+    static LIMIT: AtomicUsize = AtomicUsize::new(0);
+    if LIMIT.load(Relaxed) == 0 {
+        let limits = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
+            let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+            // SAFETY: the call writes only the structure.
+            unsafe { libc::getrlimit(resource, &mut limit) };
+            limit.rlim_cur as usize
+        });
+        LIMIT.store(limits[0].min(limits[1]), Relaxed);
+    }
+    Some(LIMIT.load(Relaxed)).filter(|&limit| limit < ROOMY)
+}
+
+/// What must be left when the system is asked for more: a segment of stack, the growth until the next question, and room
+/// to report.
+pub(crate) fn headroom() -> usize {
+    small_address_space().map_or(32 << 20, |limit| (limit / 8).max(14 << 20))
+}
 
 /// Whether the system would grant this many bytes. Nothing is touched.
 pub(crate) fn can_map(bytes: usize) -> bool {

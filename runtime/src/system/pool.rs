@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use crate::system::pages::small_address_space;
 use crate::system::process::{LINGER, cores, lock, spawn_helper};
 use crate::system::requests::{Interrupter, Request};
 
@@ -75,7 +76,8 @@ impl Pool {
     /// Starts the threads that the waiting tasks need. False if the system leaves them with none.
     fn start_threads(&mut self) -> bool {
         while self.threads < (self.waiting.len() + self.running).min(most_threads()) {
-            if spawn_helper("perigord-compiler", STACK_SIZE, work).is_err() {
+            // With its stack and its arena, a thread takes 80 MiB of addresses.
+            if small_address_space().is_some() || spawn_helper("perigord-compiler", STACK_SIZE, work).is_err() {
                 return self.threads > 0;
             }
             self.threads += 1;

@@ -69,7 +69,9 @@ impl Thread {
             spare_guesses: Cell::new(0),
             job,
         });
-        self.on_own_segment(|| self.evaluate(&code, None));
+        if !self.on_spare_segment(|| self.evaluate(&code, None)) {
+            self.refuse(owner, &code.name, &Refusal::Bailout("the system has no memory to spare".into()));
+        }
     }
 
     /// Notes that what is being compiled is still hot, and evaluates its next slice if that is due.
@@ -77,8 +79,10 @@ impl Thread {
         let Some(code) = owner.compiling.get().and_then(|id| self.code(id)) else { return };
         code.heat.fetch_add(1, Ordering::Relaxed);
         match code.paused.take() {
-            Some(paused) if self.jit.pace.allows_evaluation() => {
-                self.on_own_segment(|| self.evaluate(&code, Some(paused)));
+            mut paused @ Some(_) if self.jit.pace.allows_evaluation() => {
+                if !self.on_spare_segment(|| self.evaluate(&code, paused.take())) {
+                    code.paused.set(paused);
+                }
             }
             paused => code.paused.set(paused),
         }

@@ -5,12 +5,14 @@
 use std::cell::Cell;
 
 use crate::core::limits::Stop;
-use crate::system::pages::{HEADROOM, can_map};
+use crate::system::pages::{can_map, headroom, small_address_space};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
 /// The growth between two questions.
-const INTERVAL: usize = 8 * 1024 * 1024;
+fn interval() -> usize {
+    headroom() / 4
+}
 
 #[derive(Default)]
 pub(super) struct Pressure {
@@ -35,7 +37,8 @@ impl Thread {
     pub(crate) fn took_from_system(&self, bytes: usize) {
         let pressure = &self.limiter.system;
         pressure.grown.set(pressure.grown.get() + bytes);
-        if pressure.grown.get() < if pressure.has_grown.get() { INTERVAL } else { 2 * INTERVAL } {
+        let is_first = !pressure.has_grown.get() && small_address_space().is_none();
+        if pressure.grown.get() < interval() << u32::from(is_first) {
             return;
         }
         pressure.grown.set(0);
@@ -52,12 +55,12 @@ impl Thread {
 
     /// The largest table must be able to double.
     fn system_has_headroom(&self) -> bool {
-        can_map(HEADROOM + 2 * self.heap.largest_buffer.get())
+        can_map(headroom() + 2 * self.heap.largest_buffer.get())
     }
 
     /// What is asked for is often built in one place and copied to another.
     pub(super) fn system_has_room(&self, bytes: usize) -> bool {
-        let can_be_mapped = bytes < INTERVAL || can_map(bytes.saturating_mul(2).saturating_add(HEADROOM));
+        let can_be_mapped = bytes < interval() || can_map(bytes.saturating_mul(2).saturating_add(headroom()));
         let has_room = can_be_mapped && self.loan_has_room(bytes);
         if !has_room {
             self.note_shortage();
@@ -73,7 +76,7 @@ impl Thread {
         }
         let cleared = self.collector().run_to_make_room(0);
         pressure.is_short.set(false);
-        if !can_map(HEADROOM / 2) {
+        if !can_map(headroom() / 2) {
             self.stop(Stop::OutOfMemory);
         } else if !self.system_has_headroom() || !self.renew_loan() {
             pressure.error_is_due.set(true);

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::core::limits::Stop;
 use crate::core::stack::berth::Berths;
 use crate::core::value::Value;
-use crate::system::pages::{GUARD, Pages, resident_bytes};
+use crate::system::pages::{GUARD, Pages, can_map, headroom, resident_bytes, small_address_space};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
@@ -197,6 +197,11 @@ impl StackPool {
     #[inline]
     pub(super) fn segment(&self, thread: &Thread) -> Segment {
         self.try_segment(thread).unwrap_or_else(|| no_memory(SEGMENT))
+    }
+
+    pub(super) fn spare_segment(&self, thread: &Thread) -> Option<Segment> {
+        let is_tight = || small_address_space().is_some() && !can_map(SEGMENT + headroom());
+        if self.segments.borrow().is_empty() && is_tight() { None } else { self.try_segment(thread) }
     }
 
     /// None if the system refuses it or its guard, and then a stop has begun.

@@ -260,6 +260,11 @@ impl Thread {
         self.on_segment(self.stacks.pool.segment(self), body)
     }
 
+    /// The same, for work that can be left undone. It is if the system could not spare the segment.
+    pub(crate) fn on_spare_segment(&self, body: impl FnOnce()) -> bool {
+        self.stacks.pool.spare_segment(self).map(|segment| self.on_segment(segment, body)).is_some()
+    }
+
     /// Runs the outermost call of the engine. The first segment is short, since tail calls nest until it is full.
     #[inline(always)]
     pub(crate) fn on_first_segment<R>(&self, body: impl FnOnce() -> R) -> R {

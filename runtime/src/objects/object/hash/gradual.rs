@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use crate::core::value::{Tag, Value};
 use crate::objects::cards::{card_bytes, dirty_card};
 use crate::objects::object::hash::{
-    CAPACITY, ENTRY_SIZE, FENCE, FIRST_PRESENT, HashPart, KEY_TAG, LONG, MAX_HASH_ENTRIES, NEXT, REGION,
-    SHIFT, USED, element_index, hash_word, multiplier_after,
+    CAPACITY, ENTRY_SIZE, FENCE, FIRST_PRESENT, HashPart, KEY_TAG, LONG, MAX_HASH_ENTRIES, NEXT, REGION, SHIFT, USED,
+    element_index, hash_word, multiplier_after,
 };
 use crate::system::processor::prefetch;
 use crate::thread::Thread;
@@ -140,7 +140,11 @@ impl HashPart {
     }
 
     /// None if so little is left that the table should shrink.
-    fn close_up(self, Closing { mut kept, mut seen, mut near, mut last }: Closing, length: Option<usize>) -> Option<Upkeep> {
+    fn close_up(
+        self,
+        Closing { mut kept, mut seen, mut near, mut last }: Closing,
+        length: Option<usize>,
+    ) -> Option<Upkeep> {
         let (used, capacity) = (self.used(), self.capacity());
         let reach = length.map_or(0, |length| 2 * (length + used));
         let end = used.min(seen + ENTRIES_PASSED);
@@ -226,11 +230,13 @@ impl HashPart {
             }
             return Upkeep::Idle;
         }
-        let pairs = |first: usize| (first..self.capacity()).take(CHAINS_SPLIT).map(move |pair| self.buckets() + 8 * pair);
+        let pairs =
+            |first: usize| (first..self.capacity()).take(CHAINS_SPLIT).map(move |pair| self.buckets() + 8 * pair);
         pairs(done + CHAINS_SPLIT).for_each(|pair| prefetch(self.entry(self.read(pair).saturating_sub(1))));
         let mut entries = SmallVec::<[usize; 16]>::new();
         for pair in pairs(done).filter(|&pair| self.read(pair) | self.read(pair + 4) != 0) {
-            entries.extend([pair, pair + 4].into_iter().flat_map(|bucket| self.links(bucket)).map(|it| self.read(it) - 1));
+            entries
+                .extend([pair, pair + 4].into_iter().flat_map(|bucket| self.links(bucket)).map(|it| self.read(it) - 1));
             entries.sort_unstable();
             entries.dedup();
             self.write(pair, 0);

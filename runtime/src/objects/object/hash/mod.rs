@@ -302,7 +302,8 @@ impl HashPart {
             let other = self.key(link - 1);
             if self.value(link - 1).is_nil() {
                 // A short string may have had this address.
-                removed = removed.or((other.is_identical(key) && self.stored_region(link - 1) != 0).then_some(link - 1));
+                removed =
+                    removed.or((other.is_identical(key) && self.stored_region(link - 1) != 0).then_some(link - 1));
             } else if other.as_str().is_some_and(|other| other.equals(string)) {
                 return Some(link - 1);
             }
