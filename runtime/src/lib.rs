@@ -152,6 +152,8 @@ pub use crate::options::limits::Limits;
 pub use crate::profiles::*;
 #[doc(hidden)]
 pub use crate::system::huge_pages::dedicate_process;
+#[doc(hidden)]
+pub use crate::system::pages::has_room_for_engine;
 pub use crate::system::requests::Interrupter;
 #[doc(hidden)]
 pub use crate::system::signals;

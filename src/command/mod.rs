@@ -200,6 +200,9 @@ fn refuse_script(name: &str, error: &SourceError) -> Result<ExitCode, String> {
 
 /// Sets up what the options need outside the engine. A path that cannot be written is refused before a long run.
 fn prepare(Settings { mut options, mut tools }: Settings, script: Option<&Source>) -> Result<Options, String> {
+    if !perigord_runtime::has_room_for_engine() {
+        return Err("not enough memory to start".into());
+    }
     if options.limits.memory.is_none_or(|limit| limit >= LEAST_LIMIT_FOR_HUGE_PAGES) {
         perigord_runtime::dedicate_process();
     }

@@ -1,4 +1,5 @@
-//! Lua scripts that check themselves, in the interpreter and under each kind of stress. PUC Lua passes them too.
+//! Lua scripts that check themselves, in the interpreter and under each kind of stress. PUC Lua passes them too,
+//! but for that of the collector.
 
 use crate::process::{SYNC, Sandbox};
 
@@ -59,6 +60,26 @@ fn data() {
 #[test]
 fn lines() {
     check(include_str!("../../lang-lua/tests/language/lines.lua"));
+}
+
+#[test]
+fn collector() {
+    let script = include_str!("../../lang-lua/tests/language/collector.lua");
+    check_with("--engine.Compilation=false", script);
+    check_with(&format!("{SYNC} {EAGER}"), script);
+    // Slices of random lengths say nothing of how many steps a cycle takes.
+    let (changes, _) = script.split_once("-- A step does work").unwrap();
+    check_with(&format!("{SYNC} {EAGER} --engine.StressGC=997"), changes);
+}
+
+#[test]
+fn large_tables() {
+    check_with(&format!("{SYNC} {EAGER}"), include_str!("../../lang-lua/tests/language/large.lua"));
+}
+
+#[test]
+fn many_coroutines() {
+    check(include_str!("../../lang-lua/tests/language/coroutines.lua"));
 }
 
 #[test]

@@ -12,6 +12,8 @@ mod process;
 mod reference;
 #[cfg(feature = "lua")]
 mod sandbox;
+#[cfg(all(feature = "lua", target_os = "linux"))]
+mod small_machines;
 mod splitting;
 mod standalone;
 #[cfg(all(feature = "lua", target_os = "linux"))]

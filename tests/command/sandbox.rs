@@ -1,6 +1,5 @@
 //! `--sandbox` and the limits.
 
-use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use crate::process::Sandbox;
@@ -91,37 +90,6 @@ fn the_process_stays_under_four_times_the_memory_limit() {
             "{} KiB: {script}",
             usage.ru_maxrss
         );
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn memory_that_the_system_refuses_is_an_error_of_the_scripts() {
-    for hoard in [
-        "all = { all }",
-        "all[#all + 1] = true",
-        "all[-#all - math.random(1 << 40)] = true",
-        "all[1] = (all[1] or 'x') .. (all[1] or 'x')",
-        "all[#all + 1] = ('x'):rep(1 << 22)",
-        "all[#all + 1] = coroutine.wrap(function() while true do coroutine.yield() end end); all[#all]()",
-    ] {
-        let script = format!(
-            "for round = 1, 2 do print(select(2, pcall(function() local all = {{}}; while true do {hoard} end end)):sub(-17)) end"
-        );
-        let folder = Sandbox::new().with("a.lua", script);
-        let limit = libc::rlimit { rlim_cur: 256 << 20, rlim_max: 256 << 20 };
-        let mut command = folder.command();
-        // SAFETY: the closure makes one system call.
-        unsafe {
-            command.arg("a.lua").pre_exec(move || {
-                if libc::setrlimit(libc::RLIMIT_DATA, &raw const limit) == 0 {
-                    Ok(())
-                } else {
-                    Err(std::io::Error::last_os_error())
-                }
-            })
-        };
-        assert_eq!(folder.finish(&mut command).summary(), (0, "not enough memory\nnot enough memory\n", ""), "{hoard}");
     }
 }
 

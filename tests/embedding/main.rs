@@ -1,5 +1,6 @@
 //! The embedding API, used as a host uses it.
 
+mod collector;
 mod engines;
 mod errors;
 mod examples;

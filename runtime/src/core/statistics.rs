@@ -42,11 +42,13 @@ impl Statistics {
     /// The content of `engine.StatisticsFile`.
     pub(crate) fn to_json(&self) -> String {
         let Statistics { compilations, bailouts, failures, deoptimizations, invalidations, gc_collections, .. } = self;
+        let Statistics { gc_cycles, gc_pauses, .. } = self;
         let [compile, gc, pause] = [self.compile_time, self.gc_time, self.gc_max_pause].map(|time| time.as_secs_f64());
         format!(
             "{{\"compilations\": {compilations}, \"bailouts\": {bailouts}, \"failures\": {failures}, \
              \"deoptimizations\": {deoptimizations}, \"invalidations\": {invalidations}, \
-             \"compile_seconds\": {compile:.6}, \"gc_collections\": {gc_collections}, \"gc_seconds\": {gc:.6}, \
+             \"compile_seconds\": {compile:.6}, \"gc_collections\": {gc_collections}, \"gc_cycles\": {gc_cycles}, \
+             \"gc_pauses\": {gc_pauses}, \"gc_seconds\": {gc:.6}, \
              \"gc_max_pause_seconds\": {pause:.6}}}\n"
         )
     }

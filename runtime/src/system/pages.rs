@@ -118,6 +118,11 @@ pub(crate) fn headroom() -> usize {
     small_address_space().map_or(32 << 20, |limit| (limit / 8).max(14 << 20))
 }
 
+/// Whether the system leaves an engine room to start, and to report that memory has run out.
+pub fn has_room_for_engine() -> bool {
+    small_address_space().is_none() || can_map(headroom())
+}
+
 /// Whether the system would grant this many bytes. Nothing is touched.
 pub(crate) fn can_map(bytes: usize) -> bool {
     Pages::new(bytes).is_some()
