@@ -36,6 +36,8 @@ fn memory_that_the_system_refuses_is_an_error_of_the_scripts() {
         "all[-#all - math.random(1 << 40)] = true",
         "all[1] = (all[1] or 'x') .. (all[1] or 'x')",
         "all[#all + 1] = ('x'):rep(1 << 22)",
+        "all[#all + 1] = setmetatable({}, { __gc = true })",
+        "all.last = all.last or setmetatable(all, { __mode = 'k' }); local new = {}; all[all.last], all.last = new, new",
         "all[#all + 1] = coroutine.wrap(function() while true do coroutine.yield() end end); all[#all]()",
     ] {
         let script = format!(
@@ -50,6 +52,19 @@ fn memory_that_the_system_refuses_is_an_error_of_the_scripts() {
 fn a_waiting_coroutine_maps_nothing() {
     let script = "local all = {} for i = 1, 30000 do all[i] = coroutine.wrap(coroutine.yield) all[i]() end print(#all)";
     assert_eq!(run_within(Limited::Data, 1000, script).summary(), (0, "30000\n", ""));
+}
+
+#[test]
+fn a_script_that_frees_its_memory_can_run_out_again() {
+    let script = "for _ = 1, 5 do io.write(tostring((pcall(function() local l while true do l = { l } end end)))) collectgarbage() end";
+    assert_eq!(run_within(Limited::Data, 64, script).summary(), (0, &*"false".repeat(5), ""));
+}
+
+#[test]
+fn deep_coroutines_take_little_address_space() {
+    let script = "local function down(n) return n == 0 and coroutine.yield() or 1 + down(n - 1) end
+        local kept = {} for i = 1, 1000 do kept[i % 200] = coroutine.wrap(down) kept[i % 200](900) end";
+    assert_eq!(run_within(Limited::Data, 1000, script).summary(), (0, "", ""));
 }
 
 #[test]

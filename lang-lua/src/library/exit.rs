@@ -6,7 +6,8 @@ use perigord_runtime::{Thread, Thrown, signals};
 use crate::semantics;
 use crate::state::library::State;
 
-/// Runs a program, closes the state, and gives the exit status. `program` fails only when `os.exit` unwinds it.
+/// Runs a program, closes the state, and gives the exit status. `program` fails only when `os.exit` or a stop unwinds it,
+/// or when there is no memory for it to start.
 #[cfg(feature = "standalone")]
 pub fn run_to_end(thread: &Thread, program: impl FnOnce() -> Result<i32, Thrown>) -> i32 {
     let exit = &State::of(thread).exit;
@@ -15,7 +16,10 @@ pub fn run_to_end(thread: &Thread, program: impl FnOnce() -> Result<i32, Thrown>
     exit.can_unwind.set(false);
     let status = outcome.unwrap_or_else(|thrown| {
         semantics::finish_unwinding(thread, thrown);
-        exit.status.get()
+        if exit.status.get().is_none() && !thread.is_stopping() {
+            eprintln!("{}", semantics::NO_MEMORY);
+        }
+        exit.status.get().unwrap_or(1)
     });
     close_state(thread);
     // A stop here is seen by the caller.
@@ -45,7 +49,7 @@ pub fn request(thread: &Thread, status: i32, close: bool) -> Thrown {
     let state = State::of(thread);
     if close {
         if state.exit.can_unwind.get() && !thread.collector().is_finalizing() {
-            state.exit.status.set(status);
+            state.exit.status.set(Some(status));
             return semantics::start_unwinding(thread);
         }
         close_state(thread);

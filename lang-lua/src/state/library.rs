@@ -116,13 +116,16 @@ pub struct CollectorSettings {
     pub(crate) growth: Cell<i64>,
 }
 
+/// The size of a step is a power of two. This is the usual exponent.
+pub(crate) const STEP_SIZE: i64 = 13;
+
 impl Default for CollectorSettings {
     fn default() -> Self {
         CollectorSettings {
             generational: Cell::new(true),
             pause: Cell::new(200),
             step_multiplier: Cell::new(100),
-            step_size: Cell::new(crate::library::basic::collector::STEP_SIZE),
+            step_size: Cell::new(STEP_SIZE),
             minor_multiplier: Cell::new(0),
             major_multiplier: Cell::new(100),
             growth: Cell::new(100),
@@ -134,5 +137,6 @@ impl Default for CollectorSettings {
 pub struct Exit {
     /// Whether `run_to_end` waits at the bottom of the main stack.
     pub(crate) can_unwind: Cell<bool>,
-    pub(crate) status: Cell<i32>,
+    /// What `os.exit` was given, once it unwinds.
+    pub(crate) status: Cell<Option<i32>>,
 }

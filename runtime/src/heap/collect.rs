@@ -1,6 +1,6 @@
 //! The collector's state, and a pause in which it works.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::VecDeque;
 use std::mem::take;
 use std::time::Instant;
@@ -89,6 +89,13 @@ impl Heap {
         heap.keeps_locals = keeps_locals;
         heap.census.replace((keeps_locals || is_stressed).then(Census::default));
         heap
+    }
+
+    /// What a collection, or the doubling of the largest table, may suddenly need from the system.
+    pub(crate) fn reserve(&self) -> usize {
+        let of_lists =
+            |lists: Ref<Lists>| lists.droppable.reserve() + lists.finalizable.reserve() + lists.holders.reserve();
+        2 * self.largest_buffer.get() + self.lists.try_borrow().map_or(0, of_lists)
     }
 
     /// All but what is in the current hole.
@@ -270,13 +277,13 @@ impl Pause<'_> {
     pub(super) fn conclude(&self, tracer: &mut Tracer) {
         let (thread, heap) = (self.thread, self.heap);
         (tracer.is_atomic, tracer.budget) = (true, usize::MAX);
+        thread.close_hole();
         thread.collector().settle_weak_references(tracer);
         thread.collector().keep_locals(tracer, self.registers);
         tracer.clear_weak_slots();
         thread.forget_dead(tracer);
         let dead = heap.lists.borrow_mut().droppable.take_dead(false, tracer);
         tracer.extra_work += self.destroy_all(&dead, true);
-        thread.close_hole();
         if let Some(census) = &mut *heap.census.borrow_mut() {
             census.age(tracer, self.is_stressed());
         }

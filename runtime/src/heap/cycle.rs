@@ -35,8 +35,8 @@ pub(super) struct Cycle {
     pub(super) promoted: Cell<(usize, usize)>,
     siftings: Cell<u8>,
     largest_buffer: Cell<usize>,
-    /// The bytes that the marking found dead.
-    freed: Cell<usize>,
+    /// The most bytes, on the heap and outside, since the allocator last gave back what was free.
+    peak: Cell<usize>,
 }
 
 impl Heap {
@@ -152,7 +152,7 @@ impl Pause<'_> {
         drop(lists);
         let (promoted, promoted_outside) = heap.cycle.promoted.take();
         let before = heap.old_bytes.replace(marked + promoted);
-        heap.cycle.freed.set(before.saturating_sub(marked + promoted));
+        heap.cycle.peak.update(|peak| peak.max(before.saturating_add(thread.bytes_outside())));
         heap.cycle.phase.set(Phase::Clearing);
         heap.census.borrow_mut().iter_mut().for_each(|census| census.begin_pruning());
         thread.recount(outside + promoted_outside);
@@ -201,7 +201,10 @@ impl Pause<'_> {
             self.heap.space.borrow_mut().cool(if self.is_explicit { surplus } else { surplus / 2 });
             self.sweep_blocks();
         }
-        if self.is_explicit && self.heap.cycle.freed.get() >= room + MIN_SURPLUS {
+        // This cannot be done in slices, so unless the program has asked, it waits until most of a large peak has gone.
+        let needed = (self.heap.old_bytes.get() + room + MIN_SURPLUS).saturating_add(self.thread.bytes_outside());
+        if self.heap.cycle.peak.get() / if self.is_explicit { 1 } else { 4 } >= needed {
+            self.heap.cycle.peak.set(0);
             trim_allocator();
         }
     }

@@ -19,6 +19,8 @@ const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The work of a slice, and the allocation between two.
 pub(crate) const SLICE: usize = 640 * 1024;
 const INTERVAL: usize = 128 * 1024;
+/// The shortest of both, as a percentage. Allocation is counted by whole holes, so slices come no closer.
+const MIN_PACED_SLICE: usize = 25;
 /// The least growth of the old generation that calls for a cycle.
 const MIN_OLD_GROWTH: usize = 4 * 1024 * 1024;
 /// Only a cycle frees code. One is due once new code, with its tables, outweighs both the live heap and the
@@ -44,7 +46,7 @@ pub struct Tuning {
     pub nursery: Option<usize>,
     /// The work for each byte of allocation, as a percentage of the usual: from 10 to 1,000.
     pub speed: usize,
-    /// The length of a slice, and of the interval between two, as a percentage of the usual: from 1 to 100,000.
+    /// The length of a slice, and of the interval between two, as a percentage of the usual: from 25 to 100,000.
     pub slice: usize,
 }
 
@@ -127,7 +129,7 @@ impl<'a> Collector<'a> {
             growth,
             nursery,
             speed: speed.clamp(10, 1000),
-            slice: slice.clamp(1, 100_000),
+            slice: slice.clamp(MIN_PACED_SLICE, 100_000),
         });
         self.choose_nursery();
         self.plan_next_slice(false);
@@ -207,7 +209,9 @@ impl<'a> Collector<'a> {
         }
         let late = heap.spent.get().saturating_sub(pace.nursery.get()) / pace.nursery.get().max(MAX_NURSERY / 2);
         let behind = attempts / 8 + late + self.tenths_grown().saturating_sub(15);
-        (SLICE / 100 * tuning.slice / 100 * tuning.speed).saturating_mul(1 + behind)
+        // Catching up is not the program's to slow.
+        let slice = SLICE / 100 * tuning.slice;
+        (slice / 100 * tuning.speed).saturating_add((slice / 100 * tuning.speed.max(100)).saturating_mul(behind))
     }
 
     /// Answers a request for a slice. Returns whether a weak entry went.

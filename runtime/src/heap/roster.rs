@@ -38,6 +38,11 @@ impl Roster {
         self.recent.push((self.joined, address));
     }
 
+    /// The bytes that its lists may need, beyond what they have, to pass their members on or to grow.
+    pub(super) fn reserve(&self) -> usize {
+        3 * size_of::<Member>() * (self.recent.len() + self.marked.len() + self.unsure.len() + self.doubtful.len())
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.iter().next().is_none()
     }

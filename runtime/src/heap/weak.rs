@@ -85,12 +85,18 @@ impl Tracer {
         // Each value may be the key of another entry. A pass finds only a few links, so entries wait under their keys instead.
         let (mut waiting, mut visited) = (HashMap::<usize, SmallVec<[usize; 1]>>::default(), 0);
         while visited < self.backlog.suspects.len() {
-            // SAFETY: a suspect's owner is not freed while this marking lasts.
-            let entries = self.backlog.suspects[visited..].iter().filter_map(|&at| unsafe { Thread::ephemeron(at) });
-            let entries: Vec<_> = entries.collect();
-            visited = self.backlog.suspects.len();
-            for (key, value) in entries {
-                if self.is_marked(key) { self.mark(value) } else { waiting.entry(key).or_default().push(value) }
+            let fresh = std::mem::replace(&mut visited, self.backlog.suspects.len())..visited;
+            // If the system has no room for that, their values outlive this collection.
+            let can_wait = waiting.try_reserve(fresh.len()).is_ok();
+            for index in fresh {
+                // SAFETY: a suspect's owner is not freed while this marking lasts.
+                match unsafe { Thread::ephemeron(self.backlog.suspects[index]) } {
+                    Some((key, value)) if can_wait && !self.is_marked(key) => {
+                        waiting.entry(key).or_default().push(value)
+                    }
+                    Some((_, value)) => self.mark(value),
+                    None => {}
+                }
             }
             self.drain_with(|tracer, address| {
                 waiting.remove(&address).into_iter().flatten().for_each(|value| tracer.mark(value));

@@ -95,10 +95,14 @@ pub(crate) fn resident_bytes(start: usize, size: usize) -> usize {
     }
 }
 
-/// What `ulimit -v` and `ulimit -d` allow the process, if that is too little for mappings that only save time. The system
-/// is asked once.
+/// [`address_space`], if that is too little for mappings that only save time.
 pub(crate) fn small_address_space() -> Option<usize> {
     const ROOMY: usize = 256 * 1024 * 1024;
+    Some(address_space()).filter(|&limit| limit < ROOMY)
+}
+
+/// What `ulimit -v` and `ulimit -d` allow the process. The system is asked once.
+pub(crate) fn address_space() -> usize {
     static LIMIT: AtomicUsize = AtomicUsize::new(0);
     if LIMIT.load(Relaxed) == 0 {
         let limits = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
@@ -109,7 +113,7 @@ pub(crate) fn small_address_space() -> Option<usize> {
         });
         LIMIT.store(limits[0].min(limits[1]), Relaxed);
     }
-    Some(LIMIT.load(Relaxed)).filter(|&limit| limit < ROOMY)
+    LIMIT.load(Relaxed)
 }
 
 /// What must be left when the system is asked for more: a segment of stack, the growth until the next question, and room

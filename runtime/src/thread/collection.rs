@@ -161,6 +161,10 @@ impl Mutator for Thread {
 
     fn after_collection(&self, is_cycle: bool) {
         self.statistics.borrow_mut().record_collection(is_cycle);
+        if is_cycle {
+            self.recover_from_shortage();
+            self.stacks.pool.release_idle_berths();
+        }
     }
 
     fn after_pause(&self, length: Duration) {

@@ -3,14 +3,12 @@
 use perigord_runtime::{Collection, Thread, Tuning, Value};
 
 use crate::library::call::{Call, Outcome, ensure_allowed, one};
-use crate::state::library::{CollectorSettings, State};
+use crate::state::library::{CollectorSettings, STEP_SIZE, State};
 
 /// What a collection counts for. Its true cost follows the size of the heap, which differs from tier to tier.
 const COLLECTION_WORK: usize = 256 * 1024;
 /// The bytes that a step scans for each byte of allocation that it stands for.
 const STEP_RATIO: usize = 8;
-/// The size of a step is a power of two. This is the usual exponent, and the largest.
-pub(crate) const STEP_SIZE: i64 = 13;
 const MAX_STEP_SIZE: i64 = 40;
 
 #[derive(Clone, Copy)]

@@ -20,6 +20,7 @@ pub(super) struct Pressure {
     /// The first growth is every engine's, and asking would slow its start.
     has_grown: Cell<bool>,
     is_short: Cell<bool>,
+    was_short: Cell<bool>,
     error_is_due: Cell<bool>,
 }
 
@@ -53,9 +54,16 @@ impl Thread {
         self.requests.add(Request::LIMIT);
     }
 
-    /// The largest table must be able to double.
     fn system_has_headroom(&self) -> bool {
-        can_map(headroom() + 2 * self.heap.largest_buffer.get())
+        can_map(headroom() + self.heap.reserve())
+    }
+
+    /// After a cycle. Free memory that stayed mapped would make the next refusal a harder one.
+    pub(crate) fn recover_from_shortage(&self) {
+        if self.limiter.system.was_short.get() {
+            self.collector().release(0);
+            self.limiter.system.was_short.set(!self.system_has_headroom());
+        }
     }
 
     /// What is asked for is often built in one place and copied to another.
@@ -76,6 +84,7 @@ impl Thread {
         }
         let cleared = self.collector().run_to_make_room(0);
         pressure.is_short.set(false);
+        pressure.was_short.set(true);
         if !can_map(headroom() / 2) {
             self.stop(Stop::OutOfMemory);
         } else if !self.system_has_headroom() || !self.renew_loan() {

@@ -1,4 +1,4 @@
-//! Coroutines share a few native stacks, called berths. Each runs always on the same one, so addresses in its frames stay
+//! Coroutines share native stacks, called berths. Each runs always on the same one, so addresses in its frames stay
 //! right. While another has its turn there, the part that it uses waits in a copy, which can be walked but not run.
 
 use std::cell::{Cell, RefCell};
@@ -13,7 +13,7 @@ use crate::core::stack::memory::{Bounds, Mapping, StackPool};
 use crate::core::stack::{IS_UNOPTIMIZED, RED_ZONE, Stack};
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
-use crate::system::pages::{GUARD, give_back, guard_without_splitting};
+use crate::system::pages::{GUARD, address_space, give_back, guard_without_splitting};
 use crate::thread::Thread;
 
 const SIZE: usize = GUARD + RED_ZONE + 128 * 1024;
@@ -21,7 +21,11 @@ const SIZE: usize = GUARD + RED_ZONE + 128 * 1024;
 /// that is not deep touches only that one.
 const SLOT_BYTES: usize = 32 * 1024 + 768;
 /// More are made only while every one is taken by a coroutine that is running or resuming another.
-const MAX_BERTHS: usize = 256;
+const MAX_BERTHS: usize = 4096;
+/// Nor do they take more than one part in this many of the address space that the process is allowed.
+const SHARE_OF_ADDRESSES: usize = 8;
+/// How many a cycle unmaps, of those that no coroutine has needed since the last.
+const UNMAPPED_TOGETHER: usize = 256;
 /// What a switch of stacks uses below the stack pointer that was noted: in a yield, and in a call on another stack.
 const YIELD_MARGIN: usize = if IS_UNOPTIMIZED { 4096 } else { 128 };
 const CALL_MARGIN: usize = if IS_UNOPTIMIZED { 8192 } else { 2048 };
@@ -38,6 +42,8 @@ pub(super) struct Berths {
     all: RefCell<Vec<Rc<Berth>>>,
     /// Those that were left for good. One may have been taken since by another of its tenants.
     vacated: RefCell<Vec<Rc<Berth>>>,
+    /// The least length of that list since the last cycle.
+    idle: Cell<usize>,
     next: Cell<usize>,
     copied: Cell<usize>,
 }
@@ -80,10 +86,27 @@ impl StackPool {
         };
         let berth = vacated
             .find(|berth| berth.is_listed.take() && berth.occupant.get().is_none())
-            .or_else(|| Berth::new(self, Some(thread).filter(|_| count < MAX_BERTHS)?))
+            .or_else(|| {
+                Berth::new(
+                    self,
+                    Some(thread).filter(|_| count < MAX_BERTHS.min(address_space() / SHARE_OF_ADDRESSES / SIZE))?,
+                )
+            })
             .or_else(shared)
             .or_else(|| Berth::new(self, thread))?;
+        berths.idle.update(|idle| idle.min(berths.vacated.borrow().len()));
         Some(Tenancy { berth, pool: self.clone(), copy: RefCell::default(), start: Cell::new(0) })
+    }
+
+    pub(crate) fn release_idle_berths(&self) {
+        let vacated = &mut *self.berths.vacated.borrow_mut();
+        let idle = self.berths.idle.get().min(vacated.len()).min(UNMAPPED_TOGETHER);
+        if idle > 0 {
+            vacated.drain(..idle).for_each(|berth| berth.is_listed.set(false));
+            let is_needed = |berth: &Rc<Berth>| Rc::strong_count(berth) > 1;
+            self.berths.all.borrow_mut().retain(is_needed);
+        }
+        self.berths.idle.set(vacated.len());
     }
 
     /// Unmaps the berths that have no tenant, and gives back the pages of those that are empty.

@@ -13,6 +13,7 @@ use corosensei::stack::StackPointer;
 use rustc_hash::FxHashMap;
 
 use crate::core::limits::Stop;
+use crate::core::stack::RED_ZONE;
 use crate::core::stack::berth::Berths;
 use crate::core::value::Value;
 use crate::system::pages::{GUARD, Pages, can_map, headroom, resident_bytes, small_address_space};
@@ -20,6 +21,9 @@ use crate::system::requests::Request;
 use crate::thread::Thread;
 
 const SEGMENT: usize = 8 * 1024 * 1024;
+/// The first that a coroutine adds for the guest's own calls. Thousands may wait that deep.
+const SHORT_SEGMENT: usize = RED_ZONE + 384 * 1024;
+/// Of each size.
 const SPARE_SEGMENTS: usize = 2;
 
 /// The sizes of an engine's mappings, by their addresses.
@@ -95,7 +99,11 @@ impl Segment {
     }
 
     pub(super) fn top(&self) -> usize {
-        self.memory.start() + SEGMENT
+        self.memory.0.addresses().end
+    }
+
+    fn is_short(&self) -> bool {
+        self.top() - self.memory.start() < SEGMENT
     }
 
     pub(super) fn bounds(&self) -> Bounds {
@@ -105,7 +113,8 @@ impl Segment {
 
 #[derive(Default)]
 pub(crate) struct StackPool {
-    segments: RefCell<Vec<Segment>>,
+    /// The spare ones of the usual size, and the short ones.
+    segments: RefCell<[Vec<Segment>; 2]>,
     pub(super) berths: Berths,
     /// The first segment of the main stack, followed by its first slots.
     first: OnceCell<Mapping>,
@@ -196,18 +205,18 @@ impl StackPool {
 
     #[inline]
     pub(super) fn segment(&self, thread: &Thread) -> Segment {
-        self.try_segment(thread).unwrap_or_else(|| no_memory(SEGMENT))
+        self.try_segment(thread, false).unwrap_or_else(|| no_memory(SEGMENT))
     }
 
     pub(super) fn spare_segment(&self, thread: &Thread) -> Option<Segment> {
         let is_tight = || small_address_space().is_some() && !can_map(SEGMENT + headroom());
-        if self.segments.borrow().is_empty() && is_tight() { None } else { self.try_segment(thread) }
+        if self.segments.borrow()[0].is_empty() && is_tight() { None } else { self.try_segment(thread, false) }
     }
 
     /// None if the system refuses it or its guard, and then a stop has begun.
     #[inline]
-    pub(super) fn guarded_segment(&self, thread: &Thread) -> Option<Segment> {
-        let segment = self.try_segment(thread).filter(|segment| segment.is_guarded);
+    pub(super) fn guarded_segment(&self, thread: &Thread, is_short: bool) -> Option<Segment> {
+        let segment = self.try_segment(thread, is_short).filter(|segment| segment.is_guarded);
         if segment.is_none() {
             thread.stop(Stop::OutOfMemory);
         }
@@ -215,22 +224,26 @@ impl StackPool {
     }
 
     #[inline]
-    fn try_segment(&self, thread: &Thread) -> Option<Segment> {
+    fn try_segment(&self, thread: &Thread, is_short: bool) -> Option<Segment> {
         let map = || {
-            self.try_map(thread, SEGMENT).map(|memory| Segment {
+            // A coroutine that is dropped keeps its segments until it is collected.
+            thread.spend(if thread.coroutine().is_some() { SHORT_SEGMENT } else { 0 });
+            self.try_map(thread, if is_short { SHORT_SEGMENT } else { SEGMENT }).map(|memory| Segment {
                 is_guarded: memory.guard(thread),
                 memory,
                 entered_from: 0,
             })
         };
-        self.segments.borrow_mut().pop().or_else(map)
+        let spare = self.segments.borrow_mut()[usize::from(is_short)].pop();
+        spare.or_else(map)
     }
 
     #[inline]
     pub(super) fn release(&self, segment: Option<Segment>) {
-        let mut spare = self.segments.borrow_mut();
+        let Some(segment) = segment.filter(|segment| segment.is_guarded) else { return };
+        let spare = &mut self.segments.borrow_mut()[usize::from(segment.is_short())];
         if spare.len() < SPARE_SEGMENTS {
-            spare.extend(segment.filter(|segment| segment.is_guarded));
+            spare.push(segment);
         }
     }
 }

@@ -182,7 +182,9 @@ impl Thread {
     #[cold]
     fn frame_in_new_chunk(&self, parent: Option<&Frame>, slots: usize) -> Frame {
         let spare = self.stacks.spare_chunk.take().filter(|chunk| chunk.len() >= slots);
-        let chunk = spare.unwrap_or_else(|| self.stacks.pool.chunk(self, CHUNK_SLOTS.max(slots + CHUNK_SLOTS / 2)));
+        let is_short = self.coroutine().is_some() && self.stack().chunks.borrow().is_empty();
+        let usual = if is_short { CHUNK_SLOTS / 4 } else { CHUNK_SLOTS };
+        let chunk = spare.unwrap_or_else(|| self.stacks.pool.chunk(self, usual.max(slots + usual / 2)));
         let frame = Frame::detached(self, parent, chunk.slots(), chunk.len());
         self.stack().chunks.borrow_mut().push(chunk);
         frame
@@ -217,7 +219,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     pub(crate) fn on_guarded_segment<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
-        Some(self.on_segment(self.stacks.pool.guarded_segment(self)?, body))
+        Some(self.on_segment(self.stacks.pool.guarded_segment(self, false)?, body))
     }
 
     /// Has the engine count on none of the native stack that it is entered on, until [`Thread::return_to_stack`] is
@@ -317,7 +319,10 @@ impl Thread {
         let segments = stack.segments.borrow().len() + 1;
         let overflows = segments > stack.checked_segments.get()
             && (stack.overflowing.get() || segments > MAX_SEGMENTS || segments > 1 && self.depth() > MAX_CALL_DEPTH);
-        let Some(segment) = self.stacks.pool.guarded_segment(self) else { return Values::pack(Err(self.stopped())) };
+        let is_short = segments == 1 && extra <= RED_ZONE / 8 && self.coroutine().is_some();
+        let Some(segment) = self.stacks.pool.guarded_segment(self, is_short) else {
+            return Values::pack(Err(self.stopped()));
+        };
         self.on_segment(segment, || {
             if !overflows {
                 stack.checked_segments.set(segments.max(stack.checked_segments.get()));

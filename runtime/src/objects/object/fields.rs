@@ -195,6 +195,7 @@ impl Shape {
             return self.len() < MAX_FIELDS && (may_fork(MAX_FAMILY) || is_known());
         }
         let is_small = self.len() < MAX_COMPUTED_FIELDS && self.transitions.len() < MAX_COMPUTED_TRANSITIONS;
-        key.header().flags.get() & NAME != 0 && (is_known() || is_small && may_fork(MAX_COMPUTED_FAMILY))
+        key.header().flags.get() & NAME != 0
+            && (is_known() || is_small && may_fork(MAX_COMPUTED_FAMILY) && self.family_size() < MAX_FAMILY / 2)
     }
 }
