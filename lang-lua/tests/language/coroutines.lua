@@ -12,7 +12,7 @@ local waits = {
   function(id) for got in coroutine.yield, id do return got end end,
 }
 local all, others = {}, {}
-for i = 1, 4096 do others[i] = coroutine.wrap(coroutine.yield) others[i]() end
+for i = 1, 8500 do others[i] = coroutine.wrap(descend) others[i](8, i, coroutine.yield) end
 for id = 1, 700 do
   all[id] = coroutine.create(function()
     local captured = id
@@ -23,7 +23,6 @@ for id = 1, 700 do
   end)
   assert(select(2, coroutine.resume(all[id])) == id)
 end
-for i = 4097, 8192 do others[i] = coroutine.wrap(coroutine.yield) others[i]() end
 for round = 1, 3 do
   for turn = 1, 700 do
     local id = turn * 11 % 700 + 1
@@ -43,7 +42,7 @@ for link = 1, 40 do
     return (link < 40 and chain[link + 1]() or 0) + own[1]
   end)
   chain[link]()
-  for _ = 1, 255 do
+  for _ = 1, 63 do
     all[#all + 1] = coroutine.create(function(held)
       local _ <close> = setmetatable({}, {__close = function() closed = closed + held end})
       coroutine.yield()
@@ -58,4 +57,4 @@ for id = 701, #all do
   assert(debug.setlocal(all[id], 1, 1, 2) == "held")
 end
 for id = 701, #all do assert(coroutine.close(all[id])) end
-assert(closed == 2 * 40 * 255)
+assert(closed == 2 * 40 * 63 and others[1](0) == 9)

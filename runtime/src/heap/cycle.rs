@@ -67,6 +67,7 @@ impl Pause<'_> {
     /// No minor collection may be under way.
     pub(super) fn begin_cycle(&mut self) {
         self.make_all_white();
+        self.thread.collector().allow_for_cycle();
         self.tracing(Mode::Old, |pause, tracer| {
             // The roots are read again at the end.
             tracer.keeps_locals = false;

@@ -17,8 +17,8 @@ const FIRST_NURSERY: usize = 4 * 1024 * 1024;
 /// A minor collection that costs much stretches the next interval, up to this.
 const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The work of a slice, and the allocation between two.
-pub(crate) const SLICE: usize = 640 * 1024;
-const INTERVAL: usize = 128 * 1024;
+pub(crate) const SLICE: usize = 320 * 1024;
+const INTERVAL: usize = 64 * 1024;
 /// The shortest of both, as a percentage. Allocation is counted by whole holes, so slices come no closer.
 const MIN_PACED_SLICE: usize = 25;
 /// The least growth of the old generation that calls for a cycle.
@@ -66,6 +66,8 @@ pub(super) struct Pace {
     nursery: Cell<usize>,
     thrifty_nursery: Cell<usize>,
     spent_since_marking: Cell<usize>,
+    /// What that was when the cycle fell due, and by how much the heap of that time may grow.
+    cycle_allowance: Cell<(usize, usize)>,
     /// What the last marking found of the objects that it began with: on the heap, outside it, and as code.
     live: Cell<usize>,
     outside: Cell<usize>,
@@ -183,7 +185,7 @@ impl<'a> Collector<'a> {
             true => pace.growth(pace.live.get()).max(MIN_NURSERY),
             false => turnovers * (pace.live.get() + MIN_NURSERY),
         };
-        self.tenths_grown() >= 9
+        self.tenths_grown() >= 8
             || self.code_has_grown()
             || pace.spent_since_marking.get() >= allowed
             || thread.options.engine.stress_gc.is_some()
@@ -198,6 +200,16 @@ impl<'a> Collector<'a> {
         }
     }
 
+    fn spent_since_marking(self) -> usize {
+        self.pace().spent_since_marking.get().saturating_add(self.0.heap.spent.get())
+    }
+
+    /// As a cycle begins to mark, or to sweep. It is late once the program has allocated half of what the heap may grow by.
+    pub(super) fn allow_for_cycle(self) {
+        let size = self.0.heap.old_bytes.get().saturating_add(self.0.bytes_outside());
+        self.pace().cycle_allowance.set((self.spent_since_marking(), self.pace().growth(size).max(MIN_OLD_GROWTH)));
+    }
+
     /// The work of the next slice. It grows while the collector falls behind.
     fn slice_work(self) -> usize {
         let (heap, pace, tuning) = (&self.0.heap, self.pace(), self.tuning());
@@ -208,7 +220,9 @@ impl<'a> Collector<'a> {
             return 1 + pace.below(most);
         }
         let late = heap.spent.get().saturating_sub(pace.nursery.get()) / pace.nursery.get().max(MAX_NURSERY / 2);
-        let behind = attempts / 8 + late + self.tenths_grown().saturating_sub(15);
+        let (spent_before, allowed) = pace.cycle_allowance.get();
+        let spent = if self.cycle_wants_slices() { self.spent_since_marking().saturating_sub(spent_before) } else { 0 };
+        let behind = attempts / 16 + late + (spent / (allowed / 10).max(1)).saturating_sub(5);
         // Catching up is not the program's to slow.
         let slice = SLICE / 100 * tuning.slice;
         (slice / 100 * tuning.speed).saturating_add((slice / 100 * tuning.speed.max(100)).saturating_mul(behind))
@@ -304,6 +318,7 @@ impl<'a> Collector<'a> {
         thread.heap.spent.set(0);
         pace.spent_since_marking.set(0);
         self.size_nursery(None);
+        self.allow_for_cycle();
     }
 
     /// The free memory that the heap will fill again before the next cycle ends.
@@ -319,6 +334,9 @@ impl<'a> Collector<'a> {
 
     /// After a whole collection, every finalizer that is due runs.
     pub(super) fn plan_next_slice(self, was_whole: bool) {
+        if !self.cycle_wants_slices() {
+            self.allow_for_cycle();
+        }
         let (heap, nursery) = (&self.0.heap, self.pace().nursery.get());
         let waiting = heap.lists.borrow().due.len();
         let turns = if was_whole { usize::MAX } else { FINALIZERS_PER_SLICE + waiting / 16 };

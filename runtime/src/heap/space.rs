@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
-use crate::system::huge_pages::{has_one_engine, prefer_huge_pages};
-use crate::system::pages::{Pages, can_map, give_back, headroom, small_address_space};
+use crate::system::huge_pages::{end_huge_start, has_one_engine, prefer_huge_pages};
+use crate::system::pages::{Pages, can_map, give_back, headroom, populate, small_address_space};
 
 pub(super) const LINE: usize = 128;
 pub(super) const BLOCK: usize = 32 * 1024;
@@ -21,6 +21,10 @@ const ALL_LINES: usize = LINES - FIRST_LINE;
 /// With one to spare, for alignment.
 const FIRST_BLOCKS: Layout = Layout::new::<[u8; 7 * BLOCK]>();
 const CHUNK: usize = 2 * 1024 * 1024;
+/// A heap that grows beyond this many, which make 24 MiB, takes its pages a few at a time, so that no fault is a pause.
+const HUGE_CHUNKS: usize = 8;
+/// How much it takes then.
+const POPULATED: usize = 2 * BLOCK;
 /// A block with fewer free lines is not worth searching.
 const USEFUL_LINES: usize = 16;
 /// What freed memory is filled with under `StressGC`, so that a missed root shows.
@@ -192,6 +196,9 @@ impl Space {
             } else if self.untouched.is_empty() {
                 self.map_chunk();
             }
+            if self.chunks.len() > HUGE_CHUNKS && self.untouched.start.is_multiple_of(POPULATED) {
+                populate(self.untouched.start..self.untouched.start + POPULATED);
+            }
             // SAFETY: the block is unused. Only the first few need this, but its first page is about to be touched anyway.
             unsafe { (self.untouched.start as *mut u8).write_bytes(0, LINES) };
             self.untouched.start += BLOCK;
@@ -220,7 +227,11 @@ impl Space {
         let Some(chunk) = Pages::new(size + alignment) else { alloc::handle_alloc_error(large::layout(size)) };
         let start = chunk.addresses().start.next_multiple_of(alignment);
         self.untouched = start..start + size;
-        if !self.chunks.is_empty() || has_one_engine() {
+        if self.chunks.len() >= HUGE_CHUNKS {
+            // The last is in use now, so the kernel may join its pages in the background.
+            self.chunks.last().map(Pages::addresses).into_iter().for_each(prefer_huge_pages);
+            end_huge_start();
+        } else if !self.chunks.is_empty() || has_one_engine() {
             prefer_huge_pages(self.untouched.clone());
         }
         self.chunks.push(chunk);

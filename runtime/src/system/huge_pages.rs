@@ -1,9 +1,10 @@
 //! Huge pages. Faulting memory in by small ones takes several times as long as filling it, and a sixth of a short job.
+//! But one fault then clears 2 MiB, which takes milliseconds in a virtual machine whose host has taken the memory back.
 
 use std::hint::black_box;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::system::pages::small_address_space;
 
@@ -14,15 +15,32 @@ const SMALL_START: usize = 640 << 10;
 const HUGE_START: usize = 24 << 20;
 
 static HAS_ONE_ENGINE: AtomicBool = AtomicBool::new(false);
+/// Where the allocator's huge pages start, or 0.
+static ALLOCATOR_START: AtomicUsize = AtomicUsize::new(0);
 
 /// For the huge pages that lie wholly in a range of memory.
 pub(crate) fn prefer_huge_pages(range: Range<usize>) {
+    advise(range, true);
+}
+
+/// Has the allocator go on in small pages.
+pub(crate) fn end_huge_start() {
+    if let start @ 1.. = ALLOCATOR_START.swap(0, Relaxed) {
+        advise(start..start + HUGE_START, false);
+    }
+}
+
+fn advise(range: Range<usize>, _is_huge: bool) {
     let (start, end) = (range.start.next_multiple_of(HUGE_PAGE), range.end / HUGE_PAGE * HUGE_PAGE);
     if start < end {
         // SAFETY: the advice changes no contents.
         #[cfg(target_os = "linux")]
         unsafe {
-            libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_HUGEPAGE)
+            libc::madvise(
+                start as *mut libc::c_void,
+                end - start,
+                if _is_huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE },
+            )
         };
     }
 }
@@ -58,6 +76,7 @@ fn prepare_allocator() -> Option<()> {
     let gap = reserve((end + 512).next_multiple_of(HUGE_PAGE) - 256 - end)?;
     let huge = reserve(HUGE_START)?;
     prefer_huge_pages(huge.as_ptr().addr()..huge.as_ptr().addr() + HUGE_START);
+    ALLOCATOR_START.store(huge.as_ptr().addr(), Relaxed);
     black_box(gap.leak());
     Some(())
 }

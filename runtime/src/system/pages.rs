@@ -74,6 +74,15 @@ pub(crate) unsafe fn give_back(range: Range<usize>) {
     unsafe { libc::madvise(range.start as *mut libc::c_void, range.len(), libc::MADV_DONTNEED) };
 }
 
+/// Faults in the pages of a range with one call, if the kernel can.
+pub(crate) fn populate(_range: Range<usize>) {
+    // SAFETY: the advice changes no contents.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::madvise(_range.start as *mut libc::c_void, _range.len(), libc::MADV_POPULATE_WRITE)
+    };
+}
+
 /// Has the allocator give back the pages of what has been freed.
 pub(crate) fn trim_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -20,8 +20,12 @@ const SIZE: usize = GUARD + RED_ZONE + 128 * 1024;
 /// A coroutine's slots grow up from where its native stack grows down, which is within a page, so that a coroutine
 /// that is not deep touches only that one.
 const SLOT_BYTES: usize = 32 * 1024 + 768;
+/// Beyond this many, another is made only if copying would cost more: the occupant is deep, or many have been copied out.
+const USUAL_BERTHS: usize = 256;
+const CHEAP_COPY: usize = 2048;
+const EVICTIONS_PER_BERTH: usize = 4;
 /// More are made only while every one is taken by a coroutine that is running or resuming another.
-const MAX_BERTHS: usize = 4096;
+const MAX_BERTHS: usize = 8192;
 /// Nor do they take more than one part in this many of the address space that the process is allowed.
 const SHARE_OF_ADDRESSES: usize = 8;
 /// How many a cycle unmaps, of those that no coroutine has needed since the last.
@@ -32,6 +36,7 @@ const CALL_MARGIN: usize = if IS_UNOPTIMIZED { 8192 } else { 2048 };
 
 struct Berth {
     memory: Mapping,
+    top: usize,
     /// Whose frames are in it. A coroutine leaves before it is freed.
     occupant: Cell<Option<Gc<Coroutine>>>,
     is_listed: Cell<bool>,
@@ -45,6 +50,7 @@ pub(super) struct Berths {
     /// The least length of that list since the last cycle.
     idle: Cell<usize>,
     next: Cell<usize>,
+    evictions: Cell<usize>,
     copied: Cell<usize>,
 }
 
@@ -53,13 +59,19 @@ impl Berth {
         let memory = pool.try_map(thread, SIZE)?;
         // SAFETY: no stack or slot is ever in this part.
         unsafe { guard_without_splitting(memory.start()) };
-        let berth = Rc::new(Berth { memory, occupant: Cell::new(None), is_listed: Cell::new(false) });
+        // At one place in their pages they would all compete for the same lines of a cache.
+        let top = memory.start() + SIZE - SLOT_BYTES - pool.berths.all.borrow().len() % 4 * 576;
+        let berth = Rc::new(Berth { memory, top, occupant: Cell::new(None), is_listed: Cell::new(false) });
         pool.berths.all.borrow_mut().push(berth.clone());
         Some(berth)
     }
 
     fn top(&self) -> usize {
-        self.memory.start() + SIZE - SLOT_BYTES
+        self.top
+    }
+
+    fn is_cheap_to_take(&self) -> bool {
+        self.occupant.get().is_none_or(|occupant| self.top.wrapping_sub(occupant.stack.left_at.get()) <= CHEAP_COPY)
     }
 
     fn is_busy(&self) -> bool {
@@ -78,22 +90,23 @@ impl StackPool {
         let berths = &self.berths;
         let mut vacated = std::iter::from_fn(|| berths.vacated.borrow_mut().pop());
         let count = berths.all.borrow().len();
-        let shared = || {
-            let index =
-                (berths.next.get()..).take(count).find(|index| !berths.all.borrow()[index % count].is_busy())?;
+        // The first few are shared, so that caches hold them. More are, only if all of those are busy.
+        let first_free = |start: usize, count: usize| {
+            let index = (start..).take(count).find(|index| !berths.all.borrow()[index % count].is_busy())?;
             berths.next.set(index % count + 1);
             Some(berths.all.borrow()[index % count].clone())
         };
-        let berth = vacated
-            .find(|berth| berth.is_listed.take() && berth.occupant.get().is_none())
-            .or_else(|| {
-                Berth::new(
-                    self,
-                    Some(thread).filter(|_| count < MAX_BERTHS.min(address_space() / SHARE_OF_ADDRESSES / SIZE))?,
-                )
-            })
-            .or_else(shared)
-            .or_else(|| Berth::new(self, thread))?;
+        let berth = vacated.find(|berth| berth.is_listed.take() && berth.occupant.get().is_none()).or_else(|| {
+            let shared = first_free(berths.next.get(), count.min(USUAL_BERTHS)).or_else(|| first_free(0, count));
+            let pays = count < USUAL_BERTHS
+                || berths.evictions.get() >= EVICTIONS_PER_BERTH
+                || shared.as_ref().is_some_and(|berth| !berth.is_cheap_to_take());
+            if shared.is_some() && !(pays && count < MAX_BERTHS.min(address_space() / SHARE_OF_ADDRESSES / SIZE)) {
+                return shared;
+            }
+            berths.evictions.update(|evictions| evictions.saturating_sub(EVICTIONS_PER_BERTH));
+            Berth::new(self, thread).or(shared)
+        })?;
         berths.idle.update(|idle| idle.min(berths.vacated.borrow().len()));
         Some(Tenancy { berth, pool: self.clone(), copy: RefCell::default(), start: Cell::new(0) })
     }
@@ -192,6 +205,7 @@ impl Tenancy {
             copy.set_len(words);
         }
         self.start.set(start);
+        self.pool.berths.evictions.update(|evictions| evictions + 1);
         stack.relocate(thread, start..end, copy.as_ptr().addr());
         stack.first.set((copy.as_ptr().addr(), copy.as_ptr().addr() + (top - start)));
     }

@@ -21,6 +21,8 @@ const MAX_COMPUTED_TRANSITIONS: usize = 64;
 /// take another branch becomes a hash table.
 const MAX_FAMILY: usize = 1024;
 const MAX_COMPUTED_FAMILY: usize = 128;
+/// The room that an object had for fields says how many keys to expect in its hash part, up to this many.
+const MAX_EXPECTED_KEYS: usize = 8;
 /// An object with more cells becomes a hash table, since a cell is never removed.
 pub(super) const MAX_CELLS: usize = 4096;
 
@@ -170,7 +172,7 @@ impl Object {
     fn become_hashed(&self, thread: &Thread) {
         let shape = self.shape.get();
         if self.hash.get() == HashPart::NONE {
-            self.hash.set(HashPart::new(thread, shape.len() + 1));
+            self.hash.set(HashPart::new(thread, (shape.len() + 1).max(self.capacity().min(MAX_EXPECTED_KEYS))));
         }
         for index in 0..shape.len() {
             self.set_hashed(thread, Value::str(shape.key(index)), self.value_at(index));
