@@ -44,10 +44,14 @@ pub mod testing;
 #[doc(hidden)]
 pub use embed::derived as __derived;
 pub use embed::{
-    AnyUserData, AsyncCall, Builder, Chunk, Coroutine, CoroutineStatus, Engine, Error, ErrorKind, FromValue,
-    FromValues, Function, InterruptHandle, IntoValue, IntoValues, Language, Libraries, MaybeSend, MemberName, Members,
-    MultiValue, PartialFunction, Position, Result, Scope, Str, Table, Trace, Tracer, UserData, Value, Variadic,
+    AnyUserData, AsyncCall, Borrowed, Builder, Chunk, ClassDefinition, Coroutine, CoroutineEvent, CoroutineStatus,
+    Definitions, Engine, Error, ErrorKind, FromValue, FromValues, Function, HookAction, InterruptHandle, IntoValue,
+    IntoValues, Language, Libraries, MaybeSend, MaybeSync, MemberName, Members, MultiValue, PartialFunction, Position,
+    Result, Scope, ScopedUserData, Script, ScriptType, ScriptTypes, Signature, Spread, SpreadMut, Str, Table, Trace,
+    Tracer, UserData, UserDataOwned, UserDataRef, UserDataRefMut, Value, Variadic,
 };
+#[cfg(feature = "serde")]
+pub use embed::{DeserializeOptions, Serializable, SerializeOptions};
 #[cfg(feature = "lox")]
 pub use perigord_lang_demo as lox;
 #[cfg(feature = "lua")]
@@ -56,7 +60,7 @@ pub use perigord_lang_lua as lua;
 pub use perigord_macros::{UserData, host_partial as partial, methods};
 pub use perigord_runtime as runtime;
 #[doc(inline)]
-pub use perigord_runtime::host::{Operator, StackFrame};
+pub use perigord_runtime::host::{FunctionInfo, HookEvent, HookTriggers, Operator, StackFrame};
 
 use perigord_runtime::tiers::CompilerFactory;
 pub use perigord_runtime::{Limits, Statistics};

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Closure, Gc, Nodes, Thread, Value, Variable};
@@ -25,7 +26,12 @@ pub fn load(
     mode: &[u8],
     environment: Value,
 ) -> Result<Gc<Closure>, Vec<u8>> {
-    let is_binary = bytes.first() == Some(&syntax::dump::ESCAPE);
+    Ok(instantiate(thread, prepare(thread, bytes, name, mode)?, environment))
+}
+
+/// The first half of [`load`], whose result belongs to no engine.
+pub(crate) fn prepare(thread: &Thread, bytes: &[u8], name: &[u8], mode: &[u8]) -> Result<Arc<Chunk>, Vec<u8>> {
+    let is_binary = is_binary(bytes);
     let kind = if is_binary { "binary" } else { "text" };
     if !mode.contains(&kind.as_bytes()[0]) {
         return Err([format!("attempt to load a {kind} chunk (mode is '").as_bytes(), mode, b"')"].concat());
@@ -44,22 +50,26 @@ pub fn load(
             let error = thread.catch(thread.out_of_memory());
             return Err(error.as_str().map(|message| message.bytes().to_vec()).unwrap_or_default());
         }
-        let chunk = chunk?;
-        let strings = vec![Cell::new(None); chunk.strings.len()];
-        let loaded = Rc::new(Loaded {
-            chunk,
-            short_source: OnceCell::new(),
-            strings: strings.into(),
-            terminated: OnceCell::new(),
-        });
-        let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
-        nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
-        let closure = Closure::new(thread, build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
-        for index in 0..closure.target().captures() {
-            closure.initialize(index, Variable::constant(thread, if index == 0 { environment } else { Value::NIL }));
-        }
-        Ok(closure)
+        chunk.map(Arc::new)
     })
+}
+
+pub(crate) fn is_binary(bytes: &[u8]) -> bool {
+    bytes.first() == Some(&syntax::dump::ESCAPE)
+}
+
+/// The second half of [`load`].
+pub(crate) fn instantiate(thread: &Thread, chunk: Arc<Chunk>, environment: Value) -> Gc<Closure> {
+    let strings = vec![Cell::new(None); chunk.strings.len()].into();
+    let loaded = Rc::new(Loaded { chunk, short_source: OnceCell::new(), strings, terminated: OnceCell::new() });
+    let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
+    nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
+    let target = thread.on_large_stack(|| build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
+    let closure = Closure::new(thread, target);
+    for index in 0..closure.target().captures() {
+        closure.initialize(index, Variable::constant(thread, if index == 0 { environment } else { Value::NIL }));
+    }
+    closure
 }
 
 fn parse(text: &[u8], name: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, Vec<u8>> {

@@ -1,12 +1,15 @@
 //! Lua, as a host program uses it.
 
-use perigord_runtime::host::{Embedded, Ended, ForeignClass, Kind, Operator, Script, Streams, Unloaded};
+use perigord_runtime::host::{Embedded, Ended, ForeignClass, FunctionInfo, HookTriggers, Kind, Operator, Parsed};
+use perigord_runtime::host::{Script, Streams, Unloaded};
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Gc, Object, Thread, Thrown, Value, Values};
 
 use crate::event::Event;
+use crate::inspect::{Definition, hooks, upvalue_name};
+use crate::nodes::comparison::Equal;
 use crate::nodes::strings::Length;
 use crate::semantics;
-use crate::state::{self, Lua, Status, Type, builtin};
+use crate::state::{self, Context, Lua, Status, Type, builtin};
 use crate::system::stream::Stream;
 use crate::{chunk, inspect, library};
 
@@ -44,7 +47,15 @@ impl Embedded for Lua {
     fn load(&self, thread: &Thread, script: Script<'_>) -> Result<Gc<Closure>, Unloaded> {
         let name = if script.name.starts_with(['@', '=']) { script.name.into() } else { format!("@{}", script.name) };
         let text = script.text;
-        let load = |text: &[u8]| chunk::load(thread, text, name.as_bytes(), b"bt", script.globals);
+        if let Some(chunk) = script.parsed.and_then(Parsed::get) {
+            return Ok(chunk::instantiate(thread, chunk, script.globals));
+        }
+        let load = |text: &[u8]| {
+            let chunk = chunk::prepare(thread, text, name.as_bytes(), b"bt")?;
+            // Another engine may not be allowed a binary chunk.
+            script.parsed.filter(|_| !chunk::is_binary(text)).into_iter().for_each(|parsed| parsed.keep(&chunk));
+            Ok::<_, Vec<u8>>(chunk::instantiate(thread, chunk, script.globals))
+        };
         let expression = script.is_evaluated.then(|| load(&[b"return ", text].concat()));
         expression.filter(Result::is_ok).unwrap_or_else(|| load(text)).map_err(|message| {
             let after_name = message.strip_prefix(&crate::syntax::short_source(name.as_bytes())[..]);
@@ -82,6 +93,36 @@ impl Embedded for Lua {
     }
 
     fn has_open_classes(&self) -> bool {
+        true
+    }
+
+    fn has_read_only_tables(&self) -> bool {
+        true
+    }
+
+    fn equals(&self, thread: &Thread, left: Value, right: Value) -> Result<bool, Thrown> {
+        Equal::holds(thread, left, right)
+    }
+
+    fn describe(&self, function: Gc<Closure>) -> FunctionInfo {
+        let mut info = FunctionInfo::of(&function.target());
+        info.last_line_defined = Definition::of(&function.target()).last_line;
+        info
+    }
+
+    fn dump(&self, thread: &Thread, function: Gc<Closure>, strip: bool) -> Option<Vec<u8>> {
+        chunk::dump(thread, function, strip)
+    }
+
+    fn environment_capture(&self, function: Gc<Closure>) -> Option<usize> {
+        let target = function.target();
+        let is_main = Definition::of(&target).first_line == Some(0);
+        (0..target.captures()).find(|&index| is_main || upvalue_name(&target, index) == b"_ENV")
+    }
+
+    fn set_hook(&self, thread: &Thread, of: Option<Gc<Coroutine>>, hook: Value, when: HookTriggers) -> bool {
+        let coroutines = of.map_or([self.main, state::running(thread)], |only| [only; 2]);
+        coroutines.into_iter().for_each(|coroutine| hooks::set_for_host(thread, coroutine, hook, when));
         true
     }
 
@@ -152,6 +193,27 @@ impl Embedded for Lua {
             Status::Normal => CoroutineStatus::Waiting,
             Status::Dead => CoroutineStatus::Finished,
         }
+    }
+
+    fn running(&self, thread: &Thread) -> Option<Gc<Coroutine>> {
+        Some(state::running(thread))
+    }
+
+    fn has_failed(&self, coroutine: Gc<Coroutine>) -> bool {
+        coroutine.has_failed() || Context::of(coroutine).has_failed()
+    }
+
+    fn reset(&self, thread: &Thread, coroutine: Gc<Coroutine>, body: Option<Gc<Closure>>) -> Result<(), Thrown> {
+        thread.with_frame(2, |frame| {
+            frame.push(Value::host(coroutine));
+            frame.push(body.map_or(Value::NIL, Value::function));
+            if let Err(error) = semantics::close_coroutine(thread, coroutine) {
+                semantics::check_catchable(thread)?;
+                return Err(semantics::raise(thread, error));
+            }
+            body.into_iter().for_each(|body| semantics::restart_with(thread, coroutine, body));
+            Ok(())
+        })
     }
 
     fn resume(&self, thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> Ended {

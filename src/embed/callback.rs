@@ -8,6 +8,7 @@ use perigord_runtime::{Closure, Gc, Str as RawStr, Thread, Value as Raw, Values}
 use super::convert::{Scalars, Sealed};
 use super::handle::Handle;
 use super::userdata::Holder;
+use super::userdata::class::Kind;
 use super::{
     AnyUserData, Engine, Error, ErrorKind, FromValues, Function, IntoValues, Members, Result, UserData, Value,
 };
@@ -62,18 +63,20 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Takes the first argument, and lends what it holds to `body`, which takes the others.
+    /// Converts the arguments after the first, and then lends `body` the address of the value that the first holds.
     #[inline(always)]
-    pub(super) fn with_receiver<T: UserData, R>(
+    pub(super) fn on_receiver<A: FromValues, R>(
         &mut self,
-        body: impl FnOnce(&mut Self, &Holder<T>) -> Result<R, Fault>,
+        kind: &Kind,
+        writes: bool,
+        body: impl FnOnce(&Engine, usize, A) -> Result<R>,
     ) -> Result<R, Fault> {
         let foreign = self.arguments.first().and_then(|receiver| receiver.as_host::<Foreign>());
-        let Some(holder) = foreign.as_deref().and_then(Foreign::data) else {
-            return Err(self.wrong_receiver(T::name()));
-        };
+        let holder = foreign.as_deref().and_then(Foreign::data::<Holder>).filter(|holder| holder.is_of(kind.number));
+        let Some(holder) = holder else { return Err(self.wrong_receiver(kind.name)) };
         self.taken = 1;
-        body(self, holder)
+        let arguments = self.arguments()?;
+        Ok(holder.lend(self.thread, writes, |address| body(self.engine, address, arguments))??)
     }
 
     #[cold]
@@ -173,7 +176,7 @@ pub(super) struct HostError(Error);
 
 impl HostError {
     pub(super) fn within(value: Raw) -> Option<Error> {
-        value.as_host::<Foreign>()?.data::<Holder<HostError>>()?.peek(|error| error.0.clone())
+        value.as_host::<Foreign>()?.data::<Holder>()?.peek(|error: &HostError| error.0.clone())
     }
 }
 

@@ -1,25 +1,68 @@
 //! Source text on its way to becoming a function.
 
-use perigord_runtime::host::Script;
+use std::sync::Arc;
+
+use perigord_runtime::host::{self, Parsed};
 use perigord_runtime::source::Source;
 use perigord_runtime::{Value as Raw, Values};
 
 use super::handle::Handle;
-use super::{Engine, Error, FromValues, Function, IntoValues, MaybeSend, Position, Result, Table};
+use super::{AsyncCall, Engine, Error, FromValues, Function, IntoValues, MaybeSend, Position, Result, Table};
 
 /// A source with its name and its globals, from [`Engine::load`].
 #[must_use = "a chunk does nothing until it is run"]
 pub struct Chunk {
     engine: Engine,
-    text: Vec<u8>,
+    text: Result<Script, Vec<u8>>,
     name: String,
     globals: Option<Table>,
 }
 
+/// A source that any number of engines can run, on any thread. The first to load it parses it for all of them.
+///
+/// ```
+/// let script = perigord::Script::new("double.lua", "return 2 * ...")?;
+/// for n in 0..3 {
+///     assert_eq!(perigord::Engine::sandboxed().load_script(&script).call::<i64>(n)?, 2 * n);
+/// }
+/// # Ok::<(), perigord::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Script(Arc<Shared>);
+
+struct Shared {
+    name: String,
+    source: Source,
+    /// As it is run, and as it is evaluated.
+    parsed: [Parsed; 2],
+}
+
+impl Script {
+    /// Takes a source as [`Engine::load`] does, with its name. A syntax error shows when it is loaded.
+    pub fn new(name: impl Into<String>, source: impl AsRef<[u8]>) -> Result<Script> {
+        let name = name.into();
+        let source = decode(&name, source.as_ref().to_vec())?;
+        Ok(Script(Arc::new(Shared { name, source, parsed: Default::default() })))
+    }
+}
+
+fn shown(name: &str) -> &str {
+    name.trim_start_matches(['@', '='])
+}
+
+fn decode(name: &str, text: Vec<u8>) -> Result<Source> {
+    Source::decode(shown(name), text).map_err(|error| Error::syntax(error.to_string(), None, false))
+}
+
 impl Engine {
+    /// [`Engine::load`] for a source that may have been parsed already.
+    pub fn load_script(&self, script: &Script) -> Chunk {
+        Chunk { engine: self.view(), text: Ok(script.clone()), name: script.0.name.clone(), globals: None }
+    }
+
     /// Takes a source in the engine's language. As in a file, a byte-order mark is followed and a `#!` line is skipped.
     pub fn load(&self, source: impl AsRef<[u8]>) -> Chunk {
-        Chunk { engine: self.view(), text: source.as_ref().to_vec(), name: "script".to_owned(), globals: None }
+        Chunk { engine: self.view(), text: Err(source.as_ref().to_vec()), name: "script".to_owned(), globals: None }
     }
 }
 
@@ -60,6 +103,11 @@ impl Chunk {
         self.run_async(true)
     }
 
+    /// [`Chunk::call`], as a future.
+    pub fn call_async<R: FromValues>(self, arguments: impl IntoValues) -> AsyncCall<R> {
+        AsyncCall::or_error(self.compile(false).map(|function| function.call_async(arguments)))
+    }
+
     async fn run_async<R: FromValues>(self, is_evaluated: bool) -> Result<R> {
         self.compile(is_evaluated)?.call_async(()).await
     }
@@ -71,12 +119,22 @@ impl Chunk {
 
     fn compile(self, is_evaluated: bool) -> Result<Function> {
         let Chunk { engine, text, name, globals } = self;
-        let shown = name.trim_start_matches(['@', '=']);
-        let source = Source::decode(shown, text).map_err(|error| Error::syntax(error.to_string(), None, false))?;
+        let (own, shared);
+        let (source, parsed) = match text {
+            Ok(script) => {
+                shared = script.0;
+                (&shared.source, Some(&shared.parsed[usize::from(is_evaluated)]).filter(|_| name == shared.name))
+            }
+            Err(text) => {
+                own = decode(&name, text)?;
+                (&own, None)
+            }
+        };
         let thread = engine.state().open_to_allocate()?;
         let language = thread.embedded();
         let globals = globals.as_ref().map_or(Ok(language.globals()), |globals| globals.0.raw_in(&engine, &thread))?;
-        let (script, mut refusal) = (Script { text: source.text(), name: &name, globals, is_evaluated }, None);
+        let (script, mut refusal) =
+            (host::Script { text: source.text(), name: &name, globals, is_evaluated, parsed }, None);
         let function = engine.run(&thread, || {
             let loaded = language.load(&thread, script).map_err(|unloaded| refusal = Some(unloaded));
             Ok(Values::one(loaded.map_or(Raw::NIL, Raw::function)))
@@ -84,7 +142,7 @@ impl Chunk {
         match refusal {
             None => Ok(Function(Handle::new(&engine, &thread, function.first()))),
             Some(refusal) => {
-                let position = refusal.line.map(|line| Position { source: shown.to_owned(), line });
+                let position = refusal.line.map(|line| Position { source: shown(&name).to_owned(), line });
                 Err(Error::syntax(refusal.message, position, refusal.is_unfinished))
             }
         }

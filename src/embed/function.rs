@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 
-use perigord_runtime::host::{InlinedFunction, inlined_function};
-use perigord_runtime::{Thread, Value as Raw, Values};
+use perigord_runtime::host::{FunctionInfo, InlinedFunction, inlined_function};
+use perigord_runtime::{Closure, Gc, Thread, Value as Raw, Values, Variable};
 
 use super::convert::{Scalars, Sealed};
 use super::handle::Handle;
-use super::{Engine, Error, ErrorKind, FromValues, IntoValues, MaybeSend, Result};
+use super::{Engine, Error, ErrorKind, FromValues, IntoValues, MaybeSend, Result, Table};
 
 /// A handle to anything that the guest's language calls a function.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,56 @@ impl Function {
             return engine.unpack(&thread, self.call_raw(&thread, scalars.list())?);
         }
         self.call_converted(arguments)
+    }
+
+    /// A function that calls this one with these arguments first, and then its own.
+    pub fn bind(&self, arguments: impl IntoValues) -> Result<Function> {
+        let engine = &self.0.engine;
+        let (arguments, thread) = (arguments.into_values(engine)?, engine.state().open_to_allocate()?);
+        let bound =
+            engine.with_raw(&thread, &arguments, |arguments| Ok(thread.bind(self.0.raw(&thread)?, arguments)))?;
+        Ok(Function(Handle::new(engine, &thread, Raw::function(bound))))
+    }
+
+    fn with_closure<R>(&self, body: impl FnOnce(&Thread, Gc<Closure>) -> Result<R>) -> Result<R> {
+        let thread = self.0.engine.state().open()?;
+        let closure = self.0.raw(&thread)?.as_function();
+        body(&thread, closure.ok_or_else(|| Error::conversion("this value can be called, but is no function"))?)
+    }
+
+    /// Where it was defined, and what it takes. It fails for a Lox class or bound method.
+    pub fn info(&self) -> Result<FunctionInfo> {
+        self.with_closure(|thread, closure| Ok(thread.embedded().describe(closure)))
+    }
+
+    /// Its binary chunk, as `string.dump` gives it. [`Engine::load`] takes that where [`Libraries::BINARY_CHUNKS`] is
+    /// granted. It fails for a built-in or a function of the host's, and in Lox.
+    ///
+    /// [`Libraries::BINARY_CHUNKS`]: crate::Libraries::BINARY_CHUNKS
+    pub fn dump(&self, strip: bool) -> Result<Vec<u8>> {
+        let refusal = || Error::runtime("unable to dump this function");
+        self.with_closure(|thread, closure| thread.embedded().dump(thread, closure, strip).ok_or_else(refusal))
+    }
+
+    /// The table in which it finds its globals. None if it names none, is not a script's, or is Lox's.
+    pub fn environment(&self) -> Result<Option<Table>> {
+        self.with_closure(|thread, closure| {
+            let value = thread.embedded().environment_capture(closure).map(|index| closure.capture(index).get());
+            Ok(value.and_then(|value| self.0.engine.wrap(thread, value).as_table().cloned()))
+        })
+    }
+
+    /// Replaces that table, for this function and those that it makes from now on. False if it has none.
+    pub fn set_environment(&self, globals: Table) -> Result<bool> {
+        self.with_closure(|thread, closure| {
+            let Some(index) = thread.embedded().environment_capture(closure) else { return Ok(false) };
+            closure.replace_capture(
+                thread,
+                index,
+                Variable::constant(thread, globals.0.raw_in(&self.0.engine, thread)?),
+            );
+            Ok(true)
+        })
     }
 
     #[inline(never)]

@@ -12,7 +12,9 @@ use perigord_runtime::{Thread, Values};
 
 use super::callback::{Call, Fault, Outcome};
 use super::visit::Visit;
-use super::{Coroutine, Engine, Error, FromValues, Function, IntoValues, MaybeSend, MultiValue, Result, Value};
+use super::{
+    Coroutine, CoroutineStatus, Engine, Error, FromValues, Function, IntoValues, MaybeSend, MultiValue, Result, Value,
+};
 
 #[derive(Default)]
 pub(super) struct Tasks {
@@ -124,7 +126,7 @@ impl Function {
     /// [`async` function]: Engine::create_async_function
     pub fn call_async<R: FromValues>(&self, arguments: impl IntoValues) -> AsyncCall<R> {
         let engine = &self.0.engine;
-        AsyncCall::new(start(engine.create_coroutine(self), arguments.into_values(engine), false))
+        AsyncCall::new(start(engine.create_task(self), arguments.into_values(engine), false))
     }
 }
 
@@ -133,18 +135,31 @@ impl Coroutine {
     pub fn resume_async<R: FromValues>(&self, arguments: impl IntoValues) -> AsyncCall<R> {
         AsyncCall::new(start(Ok(self.clone()), arguments.into_values(&self.0.engine), true))
     }
+
+    /// Awaited, this runs it to its end, and a yield only gives the executor a turn. As a `Stream`, it gives what the
+    /// coroutine yields, and last what it returns.
+    pub fn into_async<R: FromValues>(self, arguments: impl IntoValues) -> AsyncCall<R> {
+        let arguments = arguments.into_values(&self.0.engine);
+        AsyncCall::new(start(Ok(self), arguments, false))
+    }
 }
 
 /// The future of a call into the guest. It does not keep the engine alive.
 #[must_use = "a future does nothing unless it is awaited"]
 pub struct AsyncCall<R> {
     task: Result<Task>,
+    /// As a stream, it has given its last item.
+    has_ended: bool,
     result: std::marker::PhantomData<fn() -> R>,
 }
 
 impl<R> AsyncCall<R> {
     fn new(task: Result<Task>) -> Self {
-        AsyncCall { task, result: std::marker::PhantomData }
+        AsyncCall { task, has_ended: false, result: std::marker::PhantomData }
+    }
+
+    pub(super) fn or_error(call: Result<Self>) -> Self {
+        call.unwrap_or_else(|error| AsyncCall::new(Err(error)))
     }
 }
 
@@ -155,6 +170,21 @@ impl<R: FromValues> Future for AsyncCall<R> {
         let task = self.task.as_mut().map_err(|error| error.clone())?;
         let values = ready!(task.poll(context))?;
         Poll::Ready(R::from_values(&mut values.into_iter(), &task.coroutine.0.engine))
+    }
+}
+
+impl<R: FromValues> futures_core::Stream for AsyncCall<R> {
+    type Item = Result<R>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<R>>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        self.task.iter_mut().for_each(|task| task.ends_at_yield = true);
+        let item = ready!(self.as_mut().poll(context));
+        let is_resumable = |task: &Task| matches!(task.coroutine.status(), Ok(CoroutineStatus::Resumable));
+        self.has_ended = !self.task.as_ref().is_ok_and(is_resumable);
+        Poll::Ready(Some(item))
     }
 }
 
@@ -184,14 +214,20 @@ impl Engine {
     where
         F: Future<Output = Result<R>> + MaybeSend + 'static,
     {
-        self.create_callback(move |call| {
-            let (engine, arguments) = (call.engine.view(), call.arguments()?);
-            if !call.thread.can_wait() {
-                return Err(Error::runtime(NOT_AWAITED).into());
-            }
-            let future = function(engine.view(), arguments);
-            begin(call, Box::pin(async move { future.await?.into_values(&engine) }))
-        })
+        self.create_callback(awaiting(function))
+    }
+}
+
+/// The body of an `async` function.
+pub(super) fn awaiting<A: FromValues, R: IntoValues, F: Future<Output = Result<R>> + MaybeSend + 'static>(
+    function: impl Fn(Engine, A) -> F + 'static,
+) -> impl Fn(&mut Call) -> Outcome + 'static {
+    move |call| {
+        if !call.thread.can_wait() {
+            return Err(Error::runtime(NOT_AWAITED).into());
+        }
+        let (engine, future) = (call.engine.view(), function(call.engine.view(), call.arguments()?));
+        begin(call, Box::pin(async move { future.await?.into_values(&engine) }))
     }
 }
 

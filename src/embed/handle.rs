@@ -9,7 +9,7 @@ use super::{Engine, Error, ErrorKind, Result};
 /// The number of a handle that was made when the engine had gone.
 const NONE: u32 = u32::MAX;
 
-pub(super) struct Handle {
+pub(crate) struct Handle {
     /// It does not keep the engine alive, or a callback that captured a handle would.
     pub(super) engine: Engine,
     pub(super) number: u32,
@@ -39,7 +39,7 @@ impl Handle {
         Some(thread.handles().get(self.number)).filter(|value| !value.is_nil()).ok_or_else(collected)
     }
 
-    fn address(&self) -> Option<u64> {
+    pub(super) fn address(&self) -> Option<u64> {
         self.engine.state().lock().thread().map(|thread| thread.handles().get(self.number).payload())
     }
 }

@@ -3,19 +3,20 @@
 
 #![expect(unsafe_code, reason = "the lock stands for exclusive access")]
 
-use std::any::TypeId;
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, UnsafeCell};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use perigord_runtime as runtime;
 use perigord_runtime::Thread;
-use rustc_hash::FxHashMap;
 
+use super::app_data::AppData;
 use super::convert::depth::Depth;
 use super::future::Tasks;
 use super::sync::{Held, Lock};
+use super::userdata::class::Classes;
 use super::visit::Visit;
+use super::watching::Watchers;
 use super::{Error, ErrorKind, Result};
 
 #[derive(Default)]
@@ -37,8 +38,11 @@ pub(super) struct State {
     pub(super) conversion_depth: Depth,
     pub(super) nil: Cell<runtime::Value>,
     pub(super) has_integers: Cell<bool>,
-    /// The handle of each Rust type's class.
-    pub(super) classes: RefCell<FxHashMap<TypeId, u32>>,
+    pub(super) classes: Classes,
+    pub(super) app_data: AppData,
+    pub(super) watchers: Watchers,
+    /// How many borrows of its strings there are. It does not close before the last has ended.
+    pub(super) pins: Cell<usize>,
     #[cfg(feature = "serde")]
     pub(super) array_metatable: Cell<Option<u32>>,
     /// The handles of errors that have been dropped, on any thread. It is locked only while forks are delayed.
@@ -123,14 +127,20 @@ impl State {
 
     /// Runs host code that borrows from a scope.
     pub(super) fn without_yielding<R>(&self, thread: &Thread, body: impl FnOnce() -> R) -> R {
+        let _unyielding = self.unyielding(thread);
+        body()
+    }
+
+    /// The same, until this is dropped.
+    #[inline]
+    pub(super) fn unyielding(&self, thread: &Thread) -> impl Drop {
         struct Restore<'a>(&'a Cell<Option<usize>>, Option<usize>);
         impl Drop for Restore<'_> {
             fn drop(&mut self) {
                 self.0.set(self.1);
             }
         }
-        let _restore = Restore(&self.unyielding, self.forbid_yields(thread));
-        body()
+        Restore(&self.unyielding, self.forbid_yields(thread))
     }
 
     /// Returns the coroutine for which that held before.
@@ -186,11 +196,17 @@ impl Locked<'_> {
             }
             thread.stop_compiler();
         }
+        // A finalizer may have left one.
+        if self.state.pins.get() > 0 {
+            return self.state.is_abandoned.set(true);
+        }
         // SAFETY: this is the outermost holder of the lock, so nothing that is running refers to the core. Destructors
         // that use the engine find it gone.
         drop(unsafe { &mut *self.state.core.get() }.take());
         if !self.state.is_lost.get() {
             self.state.tasks.release();
+            self.state.app_data.clear();
+            self.state.watchers.clear();
         }
     }
 }
@@ -198,7 +214,7 @@ impl Locked<'_> {
 impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.held.is_some() && self.state.is_abandoned.get() {
+        if self.held.is_some() && self.state.is_abandoned.get() && self.state.pins.get() == 0 {
             self.close();
         }
     }

@@ -1,6 +1,11 @@
 //! Guest strings, which are bytes.
 
+#![expect(unsafe_code, reason = "a borrow reaches a string without the engine's lock")]
+
 use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr::NonNull;
 
 use perigord_runtime as runtime;
 use perigord_runtime::MAX_STRING_LENGTH;
@@ -27,7 +32,82 @@ impl Engine {
     }
 }
 
+/// The bytes of a [`Str`], or its text, where they lie. If the engine is dropped meanwhile, it closes when this is.
+pub struct Borrowed<'a, T: ?Sized> {
+    /// A reference would have to be good until the end of a call that drops this.
+    contents: NonNull<T>,
+    pin: Pin,
+    string: PhantomData<&'a T>,
+}
+
+// SAFETY: it is a shared reference, and a handle.
+#[cfg(feature = "send")]
+unsafe impl<T: ?Sized + Sync> Send for Borrowed<'_, T> {}
+// SAFETY: as above.
+#[cfg(feature = "send")]
+unsafe impl<T: ?Sized + Sync> Sync for Borrowed<'_, T> {}
+
+/// A root that no host object can claim, and a hold on the engine.
+struct Pin(Handle);
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let state = self.0.engine.state();
+        let _locked = state.lock();
+        state.pins.update(|pins| pins - 1);
+    }
+}
+
+impl<T: ?Sized> Deref for Borrowed<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: a string never moves or changes, and the pin keeps it and its heap.
+        unsafe { self.contents.as_ref() }
+    }
+}
+
+impl<T: ?Sized> AsRef<T> for Borrowed<'_, T> {
+    fn as_ref(&self) -> &T {
+        self
+    }
+}
+
+impl<T: ?Sized + PartialEq> PartialEq<&T> for Borrowed<'_, T> {
+    fn eq(&self, other: &&T) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for Borrowed<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl fmt::Display for Borrowed<'_, str> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
 impl Str {
+    /// Its bytes, with no copy.
+    pub fn as_bytes(&self) -> Result<Borrowed<'_, [u8]>> {
+        let (engine, thread) = (&self.0.engine, self.0.engine.state().open()?);
+        let raw = self.0.raw(&thread)?;
+        let bytes = NonNull::from(raw.as_str().expect("the handle was made for a string").bytes());
+        engine.state().pins.update(|pins| pins + 1);
+        Ok(Borrowed { contents: bytes, pin: Pin(Handle::new(engine, &thread, raw)), string: PhantomData })
+    }
+
+    /// Its text, with no copy. It fails unless the bytes are UTF-8.
+    pub fn as_str(&self) -> Result<Borrowed<'_, str>> {
+        let bytes = self.as_bytes()?;
+        let contents = NonNull::from(str::from_utf8(&bytes).map_err(|_| not_text())?);
+        Ok(Borrowed { contents, pin: bytes.pin, string: PhantomData })
+    }
+
     /// A copy of its bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let thread = self.0.engine.state().open()?;
@@ -36,7 +116,7 @@ impl Str {
 
     /// A copy as text. It fails unless the bytes are UTF-8.
     pub fn to_str(&self) -> Result<String> {
-        String::from_utf8(self.to_bytes()?).map_err(|_| Error::conversion("the string is not UTF-8"))
+        String::from_utf8(self.to_bytes()?).map_err(|_| not_text())
     }
 
     /// A copy as text, with U+FFFD for what is not UTF-8. It is empty if the engine has gone.
@@ -45,9 +125,19 @@ impl Str {
     }
 }
 
+fn not_text() -> Error {
+    Error::conversion("the string is not UTF-8")
+}
+
 impl PartialEq for Str {
     fn eq(&self, other: &Str) -> bool {
-        matches!((self.to_bytes(), other.to_bytes()), (Ok(left), Ok(right)) if left == right)
+        matches!((self.as_bytes(), other.as_bytes()), (Ok(left), Ok(right)) if *left == *right)
+    }
+}
+
+impl PartialEq<&str> for Str {
+    fn eq(&self, text: &&str) -> bool {
+        self.as_bytes().is_ok_and(|bytes| bytes == text.as_bytes())
     }
 }
 

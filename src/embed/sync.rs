@@ -1,7 +1,7 @@
 //! What the feature `send` changes: the count of references, the lock, and the bound on what an engine holds.
 
-pub use imp::MaybeSend;
 pub(super) use imp::{Held, Lock, Ptr};
+pub use imp::{MaybeSend, MaybeSync};
 
 #[cfg(not(feature = "send"))]
 mod imp {
@@ -11,6 +11,10 @@ mod imp {
     /// `Send` with the feature `send`, and otherwise every type.
     pub trait MaybeSend {}
     impl<T: ?Sized> MaybeSend for T {}
+
+    /// `Sync` with the feature `send`, and otherwise every type.
+    pub trait MaybeSync {}
+    impl<T: ?Sized> MaybeSync for T {}
 
     #[derive(Default)]
     pub(crate) struct Lock(Cell<bool>);
@@ -45,6 +49,10 @@ mod imp {
     /// `Send` with the feature `send`, and otherwise every type.
     pub trait MaybeSend: Send {}
     impl<T: ?Sized + Send> MaybeSend for T {}
+
+    /// `Sync` with the feature `send`, and otherwise every type.
+    pub trait MaybeSync: Sync {}
+    impl<T: ?Sized + Sync> MaybeSync for T {}
 
     /// Only the outermost caller on a thread holds it. An inner one may be suspended in a coroutine, and a count of
     /// holders would then keep every other thread out. It is taken by naming the holder, so that the child of a `fork`

@@ -1,11 +1,12 @@
 //! Tables, instances and sets of globals.
 
-use perigord_runtime::host::Globals;
+use perigord_runtime::host::{Globals, READ_ONLY};
 use perigord_runtime::{Cursor, Thread, Value as Raw, Values};
+use rustc_hash::FxHashSet;
 
 use super::convert::depth::from_entry;
 use super::handle::Handle;
-use super::{Engine, Error, FromValue, FromValues, Function, IntoValue, IntoValues, Result, Value};
+use super::{Engine, Error, FromValue, IntoValue, Result, Value};
 
 /// A handle to a Lua table, a Lox instance, another language's object, or a set of globals. A sequence starts at the key 1.
 ///
@@ -91,14 +92,10 @@ impl Table {
         let (language, table) = (thread.embedded(), self.0.raw(&thread)?);
         let (key, value) = (engine.raw(&thread, key)?, engine.raw(&thread, value)?);
         if is_raw || !may_run_code(table) {
-            return language.raw_set(&thread, table, key, value).map_err(Error::conversion);
+            let refusal = |reason| if reason == READ_ONLY { Error::runtime(reason) } else { Error::conversion(reason) };
+            return language.raw_set(&thread, table, key, value).map_err(refusal);
         }
         engine.run(&thread, || language.set(&thread, table, key, value).map(|()| Values::NONE)).map(drop)
-    }
-
-    /// Appends a value to the sequence.
-    pub fn push(&self, value: impl IntoValue) -> Result<()> {
-        self.set(self.len()?.saturating_add(1), value)
     }
 
     /// The length of the sequence.
@@ -154,14 +151,14 @@ impl Table {
         })
     }
 
-    /// Calls one of its methods, with the table as the receiver.
-    pub fn call_method<R: FromValues>(&self, name: &str, arguments: impl IntoValues) -> Result<R> {
-        let (method, mut arguments) = (self.get::<Function>(name)?, arguments.into_values(self.engine())?);
-        // Without metatables, reading a method has bound it.
-        if self.engine().state().open()?.embedded().has_open_classes() {
-            arguments.insert(0, Value::Table(self.clone()));
-        }
-        method.call(arguments)
+    /// Calls `visit` with each of [`Table::pairs`].
+    pub fn for_each<K: FromValue, V: FromValue>(&self, mut visit: impl FnMut(K, V) -> Result<()>) -> Result<()> {
+        self.pairs().try_for_each(|pair| pair.and_then(|(key, value)| visit(key, value)))
+    }
+
+    /// Removes all its own entries. Its metatable stays.
+    pub fn clear(&self) -> Result<()> {
+        self.for_each(|key: Value, _: Value| self.raw_set(key, Value::Nil))
     }
 
     /// Its metatable, whatever `__metatable` says. A Lox instance has none.
@@ -176,14 +173,54 @@ impl Table {
     pub fn set_metatable(&self, metatable: Option<&Table>) -> Result<()> {
         let thread = self.engine().state().open_to_allocate()?;
         let table = self.object(self.engine(), &thread)?;
+        if table.is_read_only(&thread) {
+            return Err(Error::runtime(READ_ONLY));
+        }
         table.set_class(&thread, metatable.map(|metatable| metatable.object(self.engine(), &thread)).transpose()?);
         Ok(())
     }
 
     fn object(&self, engine: &Engine, thread: &Thread) -> Result<perigord_runtime::Gc<perigord_runtime::Object>> {
         let object = self.0.raw_in(engine, thread)?.as_object().filter(|_| thread.embedded().has_open_classes());
-        object.ok_or_else(|| Error::runtime("this language has no metatables"))
+        object.ok_or_else(no_metatables)
     }
+
+    /// While a table is read-only, a write to it is an error, even a raw one or the host's, and so is setting its metatable.
+    /// What it refers to is not affected: see [`Table::freeze`]. It fails in Lox.
+    pub fn set_readonly(&self, is_read_only: bool) -> Result<()> {
+        let thread = self.engine().state().open()?;
+        let table = self.0.raw(&thread)?.as_object().filter(|_| thread.embedded().has_read_only_tables());
+        let table = table.ok_or_else(|| Error::runtime("this language has no read-only tables"))?;
+        table.set_read_only(&thread, is_read_only);
+        Ok(())
+    }
+
+    /// See [`Table::set_readonly`].
+    pub fn is_readonly(&self) -> Result<bool> {
+        let thread = self.engine().state().open()?;
+        Ok(self.0.raw(&thread)?.as_object().is_some_and(|table| table.is_read_only(&thread)))
+    }
+
+    /// Makes it read-only, with every table that it leads to through keys, values and metatables. The variables that its
+    /// functions capture can still change.
+    pub fn freeze(&self) -> Result<()> {
+        let thread = self.engine().state().open()?;
+        self.set_readonly(true)?;
+        let (mut pending, mut seen) = (vec![self.0.raw(&thread)?], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if let Some(table) = value.as_object().filter(|table| seen.insert(table.address())) {
+                table.set_read_only(&thread, true);
+                let referents =
+                    table.entries().flat_map(|(key, value)| [key, value]).chain(table.class().map(Raw::object));
+                pending.extend(referents.filter(|value| value.as_object().is_some()));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn no_metatables() -> Error {
+    Error::runtime("this language has no metatables")
 }
 
 /// Whether the language may do more with it than reach its own entries.

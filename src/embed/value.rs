@@ -58,6 +58,21 @@ impl Value {
         matches!(self, Value::Nil)
     }
 
+    /// The boolean, if it is one.
+    pub fn as_boolean(&self) -> Option<bool> {
+        if let Value::Boolean(truth) = *self { Some(truth) } else { None }
+    }
+
+    /// The integer, if it is one.
+    pub fn as_integer(&self) -> Option<i64> {
+        if let Value::Integer(integer) = *self { Some(integer) } else { None }
+    }
+
+    /// The float, if it is one.
+    pub fn as_number(&self) -> Option<f64> {
+        if let Value::Number(number) = *self { Some(number) } else { None }
+    }
+
     #[inline]
     pub(super) fn handle(&self) -> Option<&Handle> {
         match self {
@@ -69,6 +84,25 @@ impl Value {
             | Value::UserData(AnyUserData(handle)) => Some(handle),
         }
     }
+}
+
+macro_rules! handles {
+    ($($method:ident $variant:ident $type:ty,)*) => {
+        impl Value {$(
+            #[doc = concat!("The handle, if it is a [`Value::", stringify!($variant), "`].")]
+            pub fn $method(&self) -> Option<&$type> {
+                if let Value::$variant(handle) = self { Some(handle) } else { None }
+            }
+        )*}
+    };
+}
+
+handles! {
+    as_string String Str,
+    as_table Table Table,
+    as_function Function Function,
+    as_coroutine Coroutine Coroutine,
+    as_userdata UserData AnyUserData,
 }
 
 impl Engine {

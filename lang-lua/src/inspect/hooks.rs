@@ -1,11 +1,12 @@
 //! Debug hooks: setting them, and calling them for the events that probes report.
 
+use perigord_runtime::host::HookTriggers;
 use perigord_runtime::{
-    CallTarget, Closure, Coroutine, Gc, Object, Str, Thread, Thrown, Value, Values, Weak, boundary,
+    CallTarget, Closure, Coroutine, Gc, Nodes, Object, Str, Thread, Thrown, Value, Values, Variable, Weak, boundary,
 };
 
 use super::marks::Step;
-use super::{Prototype, levels};
+use super::{Prototype, Trampoline, levels};
 use crate::state::{Context, lua, running};
 use crate::syntax::tree::NO_LINE;
 
@@ -95,7 +96,27 @@ pub fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Hook, events: u8, pe
     true
 }
 
-/// Gives a new coroutine the running one's hook, if C set that.
+/// See [`Embedded::set_hook`](perigord_runtime::host::Embedded::set_hook).
+pub(crate) fn set_for_host(thread: &Thread, coroutine: Gc<Coroutine>, hook: Value, when: HookTriggers) {
+    let target = Nodes::new(thread, "[host]").native_target("hook", 1, |frame| {
+        let (thread, control) = (frame.thread(), &lua(frame.thread()).control);
+        let Some(hook) = frame.function().capture(0).get().as_function() else { return Ok(Values::NONE) };
+        if thread.call(hook, &[1, 2].map(|number| frame.argument(number).unwrap_or_default()))?.first().is_truthy()
+            && control.host_depth == control.yield_depth
+        {
+            thread.suspend(Values::NONE)?;
+        }
+        Ok(Values::NONE)
+    });
+    target.set_data(Trampoline::Hook);
+    let caller = Closure::new(thread, target);
+    caller.initialize(0, Variable::constant(thread, hook));
+    let events = [(when.on_calls, ON_CALL), (when.on_returns, ON_RETURN), (when.every_line, ON_LINE)];
+    let events = events.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, bit)| bit).sum();
+    set(thread, coroutine, Hook::External(caller), events, when.every_nth_step);
+}
+
+/// Gives a new coroutine the running one's hook, if C or the host set that.
 #[inline]
 pub(crate) fn inherit(thread: &Thread, heir: Gc<Context>) {
     let (hooks, state) = (&lua(thread).hooks, &context(thread).hook);

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use perigord_runtime::{CallTarget, Gc, Str};
 use rustc_hash::FxHashSet;
@@ -17,7 +18,7 @@ const MAX_EXPECTED_SITES: usize = 4096;
 
 /// A chunk that has become functions.
 pub(crate) struct Loaded {
-    pub(crate) chunk: Chunk,
+    pub(crate) chunk: Arc<Chunk>,
     pub(crate) short_source: OnceCell<Rc<[u8]>>,
     /// The strings that nodes have needed so far. The chunk's unit keeps them alive.
     pub(crate) strings: Box<[Cell<Option<Gc<Str>>>]>,

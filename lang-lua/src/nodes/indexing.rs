@@ -202,6 +202,11 @@ impl Interception {
         value: Value,
         guard: &Metamethod,
     ) -> Result<Option<Store>, Thrown> {
+        if let Some(table) = object.as_object()
+            && table.is_read_only(frame.thread())
+        {
+            return Ok(None);
+        }
         match Delegate::of(object, guard.of(frame.thread(), object)) {
             Delegate::Raw(table) => Ok(Some(Store::Raw(table))),
             Delegate::Function(handler) => {
@@ -238,6 +243,7 @@ impl Statement for SetField {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let (object, value) = self.operands.evaluate(frame)?;
         if let Some(table) = object.as_object()
+            && !table.is_read_only(frame.thread())
             && self.write.try_set(frame.thread(), table, value)
         {
             return Ok(Flow::Normal);
@@ -287,6 +293,7 @@ impl Statement for SetElement {
         };
         count_key(frame, self.interception.cases.site, key)?;
         if let Some(table) = object.as_object()
+            && !table.is_read_only(frame.thread())
             && self.write.try_set(frame.thread(), table, key, value)
         {
             return Ok(Flow::Normal);

@@ -98,6 +98,13 @@ fn restart(thread: &Thread, coroutine: Gc<Coroutine>) {
     coroutine.restart(thread, lua(thread).trampolines.coroutine);
 }
 
+/// Makes a coroutine that has been closed new again.
+pub(crate) fn restart_with(thread: &Thread, coroutine: Gc<Coroutine>, body: Gc<Closure>) {
+    let context = Context::of(coroutine);
+    context.body.set(thread, context, Some(body));
+    restart(thread, coroutine);
+}
+
 #[inline(always)]
 fn outcome(thread: &Thread, coroutine: Gc<Coroutine>, resumed: Resumed) -> Result<Values, Value> {
     match resumed {

@@ -1,5 +1,6 @@
 //! Reading and writing by key.
 
+use perigord_runtime::host::READ_ONLY;
 use perigord_runtime::{Closure, Flat, Gc, Object, Thread, Thrown, Value, boundary, partial};
 
 use super::work::{count_work, text_length};
@@ -101,9 +102,12 @@ fn search(
     Err(runtime_error(thread, format!("'{}' chain too long; possible loop", event.key())))
 }
 
-/// Writes without metamethods, and refuses a key that is nil or NaN.
+/// Writes without metamethods, and refuses a read-only table, and a key that is nil or NaN.
 #[boundary]
 pub fn raw_set(thread: &Thread, table: Gc<Object>, key: Value, value: Value) -> Result<(), Thrown> {
+    if table.is_read_only(thread) {
+        return Err(runtime_error(thread, READ_ONLY));
+    }
     if key.is_nil() {
         return Err(runtime_error(thread, "table index is nil"));
     }

@@ -22,7 +22,7 @@ pub use comparison::raw_equals;
 pub(crate) use comparison::{equal_by_metamethod, order_by_metamethod};
 pub(crate) use coroutines::{UNPROTECTED, new_coroutine};
 pub use coroutines::{close_coroutine, create_coroutine, is_yieldable, refuse_yield, resume, run_as};
-pub(crate) use coroutines::{resume_for_host, unwind, wait_for_host, yield_, yield_node};
+pub(crate) use coroutines::{restart_with, resume_for_host, unwind, wait_for_host, yield_, yield_node};
 pub use errors::{ERROR_IN_HANDLER, NO_MEMORY, bad_argument_at, memory_error};
 pub use errors::{argument_type_name, bad_argument, error, position, raise, runtime_error, wrong_argument_type};
 pub(crate) use errors::{error_in_handler, operand_error};

@@ -55,7 +55,8 @@ pub(super) fn chunk<E>(
 ) -> Result<Chunk, E> {
     let arena = Bump::with_capacity(length.saturating_mul(TREE_BYTES_PER_BYTE).clamp(MIN_FIRST_ARENA, MAX_FIRST_ARENA));
     let mut rest = None;
-    let functions = Functions::try_new(arena, |arena| {
+    let functions = Functions::try_new(self_cell::MutBorrow::new(arena), |arena| {
+        let arena = &*arena.borrow_mut();
         let (functions, tables, statements, arms) = (Vec::with_capacity(1), Tables::default(), Vec::new(), Vec::new());
         let (outside_bytes, finished_bytes, next_question) = (0, 0, STRIDE);
         let (draft, outline) =

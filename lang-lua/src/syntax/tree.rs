@@ -10,7 +10,7 @@
 //! Lines are those that PUC Lua gives to the matching instruction, since messages and line hooks expose them.
 
 use bumpalo::Bump;
-use self_cell::self_cell;
+use self_cell::{MutBorrow, self_cell};
 use smallvec::SmallVec;
 
 use super::packed::Items;
@@ -46,12 +46,18 @@ type FunctionList<'a> = Vec<Function<'a>>;
 
 self_cell!(
     pub(super) struct Functions {
-        owner: Bump,
+        // Nothing is added once the functions are made, so threads can share them.
+        owner: MutBorrow<Bump>,
         #[covariant]
         dependent: FunctionList,
     }
-    impl {Debug}
 );
+
+impl std::fmt::Debug for Functions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.borrow_dependent().fmt(f)
+    }
+}
 
 #[derive(Debug)]
 pub struct Chunk {

@@ -2,33 +2,64 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Result, ReturnType, Type, parse_quote};
+use syn::{Attribute, Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Result, ReturnType, Type, parse_quote};
 
-use super::Settings;
+use super::{Settings, definitions, partial_method};
 
 pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
     if let Some((_, path, _)) = &block.trait_ {
         return Err(Error::new_spanned(path, "`#[methods]` goes on an impl of the type itself, not of a trait"));
     }
-    let mut registrations = Vec::new();
+    let (mut registrations, mut descriptions, mut partials) = (Vec::new(), Vec::new(), Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(function) = item else { continue };
         let settings = Settings::read(&function.attrs, &["skip", "get", "set", "name", "operator"])?;
-        function.attrs.retain(|attribute| !attribute.path().is_ident("userdata"));
+        let is_partial =
+            |attribute: &Attribute| attribute.path().segments.last().is_some_and(|last| last.ident == "partial");
+        let inlining = function.attrs.iter().any(is_partial).then(|| {
+            partials.push(function.clone());
+            inline(function, &settings)
+        });
+        function.attrs.retain(|attribute| !attribute.path().is_ident("userdata") && !is_partial(attribute));
         if !settings.skip {
-            let (conditions, registration) =
-                (function.attrs.iter().filter(|it| it.path().is_ident("cfg")), register(function, &settings)?);
-            registrations.push(quote!(#(#conditions)* #registration));
+            let conditions: Vec<_> = function.attrs.iter().filter(|it| it.path().is_ident("cfg")).collect();
+            let ((registration, description), inlining) = (register(function, &settings)?, inlining.transpose()?);
+            registrations.push(quote!(#(#conditions)* { #registration #inlining }));
+            descriptions.push(quote!(#(#conditions)* { #description }));
         }
     }
+    let partials: Vec<_> = partials.iter().collect();
+    if let Some(first) = partials.first().filter(|_| !block.generics.params.is_empty()) {
+        return Err(Error::new_spanned(&first.sig, "a generic impl cannot have a `#[partial]` method"));
+    }
+    let restated = partials.iter().map(|method| partial_method::restate(&block.self_ty, method, &partials));
+    let restated = restated.collect::<Result<TokenStream>>()?;
     block.items.push(parse_quote! {
         #[doc(hidden)]
-        #[allow(unused_variables, clippy::all)]
+        #[allow(unused_variables, unused_mut, non_local_definitions, clippy::all)]
         pub fn __perigord_methods(members: &mut ::perigord::Members<Self>) {
+            #restated
             #(#registrations)*
         }
     });
+    block.items.push(parse_quote! {
+        #[doc(hidden)]
+        #[allow(unused_variables, clippy::all)]
+        pub fn __perigord_define(class: &mut ::perigord::ClassDefinition<'_>) {
+            #(#descriptions)*
+        }
+    });
     Ok(block.into_token_stream())
+}
+
+/// The code that follows the registration of a `#[partial]` method.
+fn inline(function: &ImplItemFn, settings: &Settings) -> Result<TokenStream> {
+    if settings.get || settings.set {
+        return Err(Error::new_spanned(&function.sig, "a getter or a setter cannot be `#[partial]`: make it a method"));
+    }
+    let (restated, name) = (partial_method::function_name(&function.sig.ident), settings.name_or(&function.sig.ident));
+    let writes = function.sig.receiver().is_some_and(|receiver| receiver.mutability.is_some());
+    Ok(quote!(unsafe { ::perigord::__derived::mark_inlined::<Self, #restated, #writes>(members, #name) };))
 }
 
 fn is_named(ty: &Type, name: &str) -> bool {
@@ -43,12 +74,16 @@ struct Parameters {
     passed: Vec<TokenStream>,
     /// For each that is a reference to a host object, the start of the call that lends it.
     borrows: Vec<(syn::Ident, TokenStream, TokenStream)>,
+    /// For definitions: each one's own name, and the type that it stands for.
+    shown: Vec<(String, TokenStream)>,
+    is_async: bool,
 }
 
 impl Parameters {
-    fn add(&mut self, ty: &Type) {
+    fn add(&mut self, syn::PatType { pat, ty, .. }: &syn::PatType) {
+        let mut object = None;
         let name = format_ident!("argument{}", self.names.len());
-        let (taken, passed) = match ty {
+        let (taken, passed) = match &**ty {
             Type::Reference(reference) => match &*reference.elem {
                 engine if is_named(engine, "Engine") => return self.passed.push(quote!(engine)),
                 text if is_named(text, "str") => (quote!(::std::string::String), quote!(&#name)),
@@ -60,44 +95,98 @@ impl Parameters {
                 {
                     (quote!(#handle), quote!(&#name))
                 }
-                object => {
+                referent if self.is_async => {
+                    let (guard, mutability) = (guard(reference.mutability.is_some()), reference.mutability);
+                    (quote!(#guard<#referent>), quote!(&#mutability *#name))
+                }
+                referent => {
+                    object = Some(quote!(#referent));
                     let lend =
                         if reference.mutability.is_some() { quote!(borrow_mut_scoped) } else { quote!(borrow_scoped) };
                     let mutability = reference.mutability;
-                    self.borrows.push((name.clone(), lend, quote!(&#mutability #object)));
-                    (quote!(::perigord::__derived::Borrowed<#object>), quote!(#name))
+                    self.borrows.push((name.clone(), lend, quote!(&#mutability #referent)));
+                    (quote!(::perigord::__derived::Borrowed<#referent>), quote!(#name))
                 }
             },
             _ => (quote!(#ty), quote!(#name)),
         };
+        let own = if let syn::Pat::Ident(own) = &**pat { syn::ext::IdentExt::unraw(&own.ident) } else { name.clone() };
+        self.shown.push((own.to_string(), object.unwrap_or_else(|| taken.clone())));
         self.names.push(name);
         self.types.push(taken);
         self.passed.push(passed);
     }
 }
 
-fn register(function: &ImplItemFn, settings: &Settings) -> Result<TokenStream> {
+fn guard(is_mutable: bool) -> TokenStream {
+    if is_mutable { quote!(::perigord::UserDataRefMut) } else { quote!(::perigord::UserDataRef) }
+}
+
+/// What a function gives when it does not fail.
+fn success(result: Option<&Type>) -> TokenStream {
+    match result {
+        Some(ty @ Type::Path(path)) if is_named(ty, "Result") => {
+            match &path.path.segments.last().map(|last| &last.arguments) {
+                Some(syn::PathArguments::AngleBracketed(given)) => given.args.first().to_token_stream(),
+                _ => quote!(()),
+            }
+        }
+        _ => result.map_or(quote!(()), ToTokens::to_token_stream),
+    }
+}
+
+fn describe(
+    function: &ImplItemFn,
+    settings: &Settings,
+    name: &str,
+    shown: &[(String, TokenStream)],
+    result: TokenStream,
+) -> TokenStream {
+    if settings.get || settings.set {
+        return definitions::field(name, shown.first().map_or(&result, |(_, ty)| ty), &function.attrs);
+    }
+    let (is_method, is_async) = (function.sig.receiver().is_some(), function.sig.asyncness.is_some());
+    let shown = shown.iter().skip(usize::from(settings.operator.is_some() && !is_method));
+    let (names, types): (Vec<_>, Vec<_>) = shown.map(|(name, ty)| (name, definitions::names(ty))).unzip();
+    let (docs, results) = (definitions::docs(&function.attrs), definitions::names(&result));
+    let signature = quote! {
+        let parameters = ::std::vec![#((#names.into(), #types.concat())),*];
+        let signature = ::perigord::Signature { docs: #docs.into(), parameters, results: #results, is_async: #is_async };
+    };
+    match &settings.operator {
+        Some(operator) => quote!(#signature class.operator(::perigord::Operator::#operator, signature);),
+        None => quote!(#signature class.function(#name, #is_method, signature);),
+    }
+}
+
+/// The code that registers a function, and the code that describes it.
+fn register(function: &ImplItemFn, settings: &Settings) -> Result<(TokenStream, TokenStream)> {
     let (signature, ident) = (&function.sig, &function.sig.ident);
     let refuse = |reason| Err(Error::new_spanned(signature, format!("{reason}, or mark it `#[userdata(skip)]`")));
-    if signature.asyncness.is_some() {
-        return refuse("a method cannot be `async`: register it with `Engine::create_async_function`");
+    let is_async = signature.asyncness.is_some();
+    if is_async && (settings.get || settings.set) {
+        return refuse("a getter or a setter cannot be `async`: make it a method");
     } else if signature.receiver().is_some_and(|receiver| receiver.reference.is_none()) {
         return refuse("a script keeps its object: take `&self` or `&mut self`");
     } else if signature.generics.type_params().next().is_some() {
         return refuse("a script cannot choose a type parameter: name the type");
     }
-    let mut parameters = Parameters::default();
+    let mut parameters = Parameters { is_async, ..Parameters::default() };
     for input in &signature.inputs {
         match input {
+            FnArg::Receiver(syn::Receiver { mutability, .. }) if is_async => {
+                parameters.passed.push(quote!(&#mutability *this));
+            }
             FnArg::Receiver(_) => parameters.passed.push(quote!(this)),
-            FnArg::Typed(typed) => parameters.add(&typed.ty),
+            FnArg::Typed(typed) => parameters.add(typed),
         }
     }
-    let Parameters { names, types, passed, borrows } = parameters;
+    let Parameters { names, types, passed, borrows, shown, .. } = parameters;
     let result = if let ReturnType::Type(_, ty) = &signature.output { Some(&**ty) } else { None };
+    let call = if is_async { quote!(Self::#ident(#(#passed),*).await) } else { quote!(Self::#ident(#(#passed),*)) };
     let mut body = match result {
-        Some(ty) if is_named(ty, "Result") => quote!(Self::#ident(#(#passed),*).map_err(::perigord::Error::external)),
-        _ => quote!(::perigord::Result::<_>::Ok(Self::#ident(#(#passed),*))),
+        Some(ty) if is_named(ty, "Result") => quote!(#call.map_err(::perigord::Error::external)),
+        _ => quote!(::perigord::Result::<_>::Ok(#call)),
     };
     // A result that borrows is converted before the borrow ends.
     if result.to_token_stream().to_string().contains(['&', '\'']) {
@@ -109,18 +198,30 @@ fn register(function: &ImplItemFn, settings: &Settings) -> Result<TokenStream> {
     }
 
     let name = settings.name_or(ident);
+    let name = if settings.set && settings.name.is_none() { name.strip_prefix("set_").unwrap_or(&name) } else { &name };
     let member = settings.operator.as_ref().map_or(quote!(#name), |operator| quote!(::perigord::Operator::#operator));
     let list = quote!((#(#names,)*): (#(#types,)*));
-    Ok(match (signature.receiver().map(|it| it.mutability.is_some()), settings.get, settings.set, &types[..]) {
-        (None, false, false, _) => quote!(members.add_function(#member, |engine, #list| #body);),
-        (Some(false), false, false, _) => quote!(members.add_method(#member, |engine, this, #list| #body);),
-        (Some(true), false, false, _) => quote!(members.add_method_mut(#member, |engine, this, #list| #body);),
-        _ if settings.operator.is_some() => return refuse("an operator is no field: remove `get` or `set`"),
-        (Some(false), true, false, []) => quote!(members.add_field_getter(#name, |engine, this| #body);),
-        (Some(_), false, true, [ty]) => {
-            let name = if settings.name.is_some() { &name } else { name.strip_prefix("set_").unwrap_or(&name) };
-            quote!(members.add_field_setter(#name, |engine, this, argument0: #ty| #body);)
-        }
-        _ => return refuse("give a getter only `&self`, and a setter `&mut self` and the value"),
-    })
+    let awaited = |add, this| {
+        quote!(members.#add(#member, |engine, #this (#(mut #names,)*): (#(#types,)*)| async move {
+            let engine = &engine;
+            let results = #body;
+            results
+        });)
+    };
+    let registration =
+        match (signature.receiver().map(|it| it.mutability.is_some()), settings.get, settings.set, &types[..]) {
+            (None, ..) if is_async => awaited(quote!(add_async_function), quote!()),
+            (Some(false), ..) if is_async => awaited(quote!(add_async_method), quote!(this,)),
+            (Some(true), ..) if is_async => awaited(quote!(add_async_method_mut), quote!(mut this,)),
+            (None, false, false, _) => quote!(members.add_function(#member, |engine, #list| #body);),
+            (Some(false), false, false, _) => quote!(members.add_method(#member, |engine, this, #list| #body);),
+            (Some(true), false, false, _) => quote!(members.add_method_mut(#member, |engine, this, #list| #body);),
+            _ if settings.operator.is_some() => return refuse("an operator is no field: remove `get` or `set`"),
+            (Some(false), true, false, []) => quote!(members.add_field_getter(#name, |engine, this| #body);),
+            (Some(_), false, true, [ty]) => {
+                quote!(members.add_field_setter(#name, |engine, this, argument0: #ty| #body);)
+            }
+            _ => return refuse("give a getter only `&self`, and a setter `&mut self` and the value"),
+        };
+    Ok((registration, describe(function, settings, name, &shown, success(result))))
 }

@@ -1,7 +1,9 @@
 //! The macros of the embedding API. Their code names only `::perigord`.
 
+mod definitions;
 pub mod inlined;
 pub mod methods;
+mod partial_method;
 pub mod userdata;
 
 use syn::{Attribute, Ident, LitStr, Result};

@@ -5,21 +5,25 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Field, Fields, Result, parse_quote};
 
-use super::Settings;
+use super::{Settings, definitions};
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let (ty, name) = (&input.ident, Settings::read(&input.attrs, &["name"])?.name_or(&input.ident));
-    let (accessors, arms) = match &input.data {
+    let ((accessors, descriptions), arms) = match &input.data {
         Data::Struct(structure) => {
             let accessors = structure.fields.iter().zip(structure.fields.members()).map(accessors);
-            (accessors.collect::<Result<_>>()?, vec![trace_arm(quote!(Self), &structure.fields)])
+            (
+                accessors.collect::<Result<(TokenStream, TokenStream)>>()?,
+                vec![trace_arm(quote!(Self), &structure.fields)],
+            )
         }
         Data::Enum(enumeration) => {
             let arm = |syn::Variant { ident, fields, .. }: &_| trace_arm(quote!(Self::#ident), fields);
-            (TokenStream::new(), enumeration.variants.iter().map(arm).collect())
+            (Default::default(), enumeration.variants.iter().map(arm).collect())
         }
         Data::Union(_) => return Err(Error::new_spanned(ty, "a union cannot be `UserData`: wrap it in a struct")),
     };
+    let docs = definitions::docs(&input.attrs);
     let (parameters, arguments, clause) = input.generics.split_for_impl();
     let mut cloned = input.generics.clone();
     // With a binder, the bound may be false.
@@ -36,6 +40,14 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 use ::perigord::__derived::NoMethods as _;
                 #accessors
                 Self::__perigord_methods(members);
+            }
+
+            fn define(class: &mut ::perigord::ClassDefinition<'_>) {
+                #[allow(unused_imports)]
+                use ::perigord::__derived::NoMethods as _;
+                class.docs(#docs);
+                #descriptions
+                Self::__perigord_define(class);
             }
 
             fn trace(&self, tracer: &mut ::perigord::Tracer<'_>) {
@@ -60,16 +72,17 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-fn accessors((field, member): (&Field, syn::Member)) -> Result<TokenStream> {
+/// The code that registers a field, and the code that describes it.
+fn accessors((field, member): (&Field, syn::Member)) -> Result<(TokenStream, TokenStream)> {
     let settings = Settings::read(&field.attrs, &["skip", "get", "set", "name"])?;
     let name = match (&field.ident, &settings.name) {
-        _ if settings.skip => return Ok(TokenStream::new()),
+        _ if settings.skip => return Ok(Default::default()),
         (Some(ident), _) => settings.name_or(ident),
         (None, Some(name)) => name.clone(),
         (None, None) if settings.get || settings.set => {
             return Err(Error::new_spanned(field, "give this field a name, with `name = \"…\"`"));
         }
-        (None, None) => return Ok(TokenStream::new()),
+        (None, None) => return Ok(Default::default()),
     };
     let (ty, span) = (&field.ty, field.ty.span());
     let getter = (settings.get || !settings.set).then(|| {
@@ -83,7 +96,12 @@ fn accessors((field, member): (&Field, syn::Member)) -> Result<TokenStream> {
             ::core::result::Result::Ok(())
         });)
     });
-    Ok(quote!(#getter #setter))
+    let is_plain = ["bool", "f32", "f64", "i32", "u32", "i64"].contains(&&*quote!(#ty).to_string());
+    // The accessors borrow the field as this type, so it has that and is aligned.
+    let plain = is_plain.then(|| {
+        quote!(unsafe { ::perigord::__derived::mark_plain::<Self, #ty>(members, #name, ::core::mem::offset_of!(Self, #member)) };)
+    });
+    Ok((quote!(#getter #setter #plain), definitions::field(&name, ty, &field.attrs)))
 }
 
 fn trace_arm(path: TokenStream, fields: &Fields) -> TokenStream {

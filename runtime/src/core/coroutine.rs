@@ -74,6 +74,7 @@ pub struct Coroutine {
     holds: Cell<u32>,
     is_registered: Cell<bool>,
     waits_for_host: Cell<bool>,
+    has_failed: Cell<bool>,
     /// The thread on which the host last called in from one of its callbacks.
     pub(crate) home: Cell<Option<ThreadId>>,
 }
@@ -97,6 +98,7 @@ impl Coroutine {
             holds: Cell::new(0),
             is_registered: Cell::new(false),
             waits_for_host: Cell::new(false),
+            has_failed: Cell::new(false),
             home: Cell::new(None),
         })
     }
@@ -140,6 +142,7 @@ impl Coroutine {
     /// Ends a new or suspended coroutine at once, running nothing more in it.
     #[boundary(writes)]
     pub fn abandon(&self) {
+        self.has_failed.set(false);
         if matches!(self.status(), CoroutineStatus::New | CoroutineStatus::Suspended) {
             self.finish();
         }
@@ -152,9 +155,15 @@ impl Coroutine {
         if self.status() == CoroutineStatus::Finished {
             Gc::of(self).header().require_write();
             self.status.set(CoroutineStatus::New);
+            self.has_failed.set(false);
             self.body.set(Some(body));
             thread.wrote(Gc::of(self));
         }
+    }
+
+    /// Whether an error has unwound it, and it has not been abandoned or restarted since.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.get()
     }
 
     /// A number that changes whenever it is resumed.
@@ -293,7 +302,10 @@ impl Coroutine {
                 }
                 thread.wrote(this);
             }
-            CoroutineResult::Return(_) => self.finish(),
+            CoroutineResult::Return(values) => {
+                self.has_failed.set(values.0.tag() == Tag::Thrown);
+                self.finish();
+            }
         }
         result
     }

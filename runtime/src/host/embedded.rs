@@ -1,6 +1,8 @@
 //! What the embedding API asks of a language.
 
+use std::any::Any;
 use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 use crate::core::coroutine::{Coroutine, CoroutineStatus, Resumed};
 use crate::core::function::closure::Closure;
@@ -9,11 +11,34 @@ use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
 use crate::host::foreign::ForeignClass;
 use crate::host::globals::Globals;
+use crate::host::reflection::{FunctionInfo, HookTriggers};
 use crate::language::Language;
 use crate::objects::object::Object;
 use crate::objects::object::iterate::{Cursor, Entry};
 use crate::objects::string::Str;
+use crate::system::process::delay_forks;
 use crate::thread::Thread;
+
+/// The message for a write to an object that [is read-only](Object::is_read_only).
+pub const READ_ONLY: &str = "attempt to modify a read-only table";
+
+/// Where a language can leave what it has parsed, for other engines that load the same script.
+#[derive(Default)]
+pub struct Parsed(Mutex<Option<Arc<dyn Any + Send + Sync>>>);
+
+impl Parsed {
+    /// What was left, if that is a `T`.
+    pub fn get<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        let _delay = delay_forks();
+        self.0.lock().ok()?.clone()?.downcast().ok()
+    }
+
+    /// Only the first call has an effect.
+    pub fn keep<T: Any + Send + Sync>(&self, parsed: &Arc<T>) {
+        let _delay = delay_forks();
+        self.0.lock().iter_mut().for_each(|kept| _ = kept.get_or_insert_with(|| parsed.clone()));
+    }
+}
 
 /// Where a guest's output goes.
 pub struct Streams {
@@ -47,6 +72,8 @@ pub struct Script<'a> {
     pub globals: Value,
     /// Whether a source that is an expression, or ends in one, must give its value.
     pub is_evaluated: bool,
+    /// Shared by every load of this text with this name and this `is_evaluated`, if the host expects several.
+    pub parsed: Option<&'a Parsed>,
 }
 
 impl Script<'_> {
@@ -202,6 +229,7 @@ pub trait Embedded: Language {
     /// Sets a table's own value for a key, which is not nil or NaN. The error says why the table cannot have it.
     fn raw_set(&self, thread: &Thread, table: Value, key: Value, value: Value) -> Result<(), &'static str> {
         match (table.as_object(), table.as_host::<Globals>(), key.as_str()) {
+            (Some(object), ..) if object.is_read_only(thread) => return Err(READ_ONLY),
             (Some(object), ..) => object.set(thread, key, value),
             (_, Some(globals), Some(name)) => globals.set(thread, name.bytes(), value),
             (_, Some(_), None) => return Err("the name of a global must be a string"),
@@ -241,6 +269,40 @@ pub trait Embedded: Language {
     /// Whether an object's class is a table that a program can read and change. A method is then passed its receiver as the
     /// first argument. Otherwise [`Embedded::get`] has bound it.
     fn has_open_classes(&self) -> bool {
+        false
+    }
+
+    /// Whether every write of a program's asks [`Object::is_read_only`].
+    fn has_read_only_tables(&self) -> bool {
+        false
+    }
+
+    /// What a program's test for equality gives, for two values that are neither the same nor numbers nor strings.
+    fn equals(&self, _thread: &Thread, _left: Value, _right: Value) -> Result<bool, Thrown> {
+        Ok(false)
+    }
+
+    // Looking into functions.
+
+    /// Where a function comes from.
+    fn describe(&self, function: Gc<Closure>) -> FunctionInfo {
+        FunctionInfo::of(&function.target())
+    }
+
+    /// A function in a form that [`Embedded::load`] takes, if it has one.
+    fn dump(&self, _thread: &Thread, _function: Gc<Closure>, _strip: bool) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Which capture holds a function's globals, if one does.
+    fn environment_capture(&self, _function: Gc<Closure>) -> Option<usize> {
+        None
+    }
+
+    /// Sets the hook of a coroutine and of those that it makes, or with none that of the main stack and the running one. The
+    /// hook takes the place of a [`HookEvent`](super::HookEvent) in its list and a line, and gives true to have the
+    /// coroutine yield. False if the language has no hooks.
+    fn set_hook(&self, _thread: &Thread, _of: Option<Gc<Coroutine>>, _hook: Value, _when: HookTriggers) -> bool {
         false
     }
 
@@ -295,6 +357,25 @@ pub trait Embedded: Language {
     /// What a program takes its state to be.
     fn status(&self, _thread: &Thread, coroutine: Gc<Coroutine>) -> CoroutineStatus {
         coroutine.status()
+    }
+
+    /// What a program takes for the running coroutine.
+    fn running(&self, thread: &Thread) -> Option<Gc<Coroutine>> {
+        thread.coroutine()
+    }
+
+    /// Whether an error has ended it.
+    fn has_failed(&self, coroutine: Gc<Coroutine>) -> bool {
+        coroutine.has_failed()
+    }
+
+    /// Ends one that is not running, and then gives it a new body, if there is one. It fails with an error of its cleanup.
+    fn reset(&self, thread: &Thread, coroutine: Gc<Coroutine>, body: Option<Gc<Closure>>) -> Result<(), Thrown> {
+        let held = [Value::host(coroutine), body.map_or(Value::NIL, Value::function)];
+        thread.holding(held, |_| thread.cancel(coroutine));
+        coroutine.abandon();
+        body.into_iter().for_each(|body| coroutine.restart(thread, body));
+        Ok(())
     }
 
     /// Runs it until it yields, waits or ends.

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use perigord_macros::{Fields, Flat, partial};
 
@@ -13,6 +14,7 @@ use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
 use crate::host::function::call_host;
+use crate::host::lease::{Lease, PlainField};
 use crate::objects::object::Object;
 use crate::objects::string::Str;
 use crate::system::panics::{Quiet, completes};
@@ -82,6 +84,9 @@ pub struct ForeignClass {
     pub getters: Gc<Object>,
     pub setters: Gc<Object>,
     pub operators: Vec<(Operator, Gc<Closure>)>,
+    /// By the address of a getter or a setter.
+    #[doc(hidden)]
+    pub plain_fields: Vec<(usize, PlainField)>,
     /// What the language keeps with it, such as a class in its own form. A store needs [`Thread::wrote`].
     pub companion: Cell<Option<Gc<Object>>>,
 }
@@ -104,7 +109,12 @@ impl ForeignClass {
 }
 
 /// The Rust value of a [`Foreign`] object. Its methods and its destructor run inside a collection.
-pub trait ForeignData: Any {
+///
+/// # Safety
+/// Its lease tells the truth, for as long as it lives.
+pub unsafe trait ForeignData: Any {
+    fn lease(&self) -> &Lease;
+
     /// Adds the [handles](crate::Thread::handles) of this engine that it owns.
     fn list_handles(&self, _handles: &mut Vec<u32>) {}
 }
@@ -112,7 +122,9 @@ pub trait ForeignData: Any {
 #[derive(Fields)]
 pub struct Foreign {
     class: Gc<ForeignClass>,
-    data: Quiet<Box<dyn ForeignData>>,
+    data: Quiet<Rc<dyn ForeignData>>,
+    /// It lies in the data.
+    lease: &'static Lease,
     /// As of the end of the last marking.
     handles: RefCell<Vec<u32>>,
     pub outside: OutsideBytes,
@@ -133,6 +145,11 @@ impl Foreign {
     #[inline(always)]
     pub fn class(&self) -> Gc<ForeignClass> {
         self.class
+    }
+
+    #[inline(always)]
+    pub(super) fn lease(&self) -> &Lease {
+        self.lease
     }
 
     #[boundary]
@@ -170,10 +187,13 @@ impl Foreign {
 }
 
 impl Foreign {
-    pub fn new(thread: &Thread, class: Gc<ForeignClass>, data: Box<dyn ForeignData>) -> Gc<Foreign> {
+    #[doc(hidden)]
+    pub fn new(thread: &Thread, class: Gc<ForeignClass>, data: Rc<dyn ForeignData>) -> Gc<Foreign> {
         thread.charge(size_of_val(&*data));
+        // SAFETY: the object keeps the data, and lends this for no longer than itself.
+        let lease = unsafe { &*std::ptr::from_ref(data.lease()) };
         let (data, handles, outside) = (Quiet::new(data), RefCell::default(), OutsideBytes::default());
-        let foreign = thread.alloc_boxed(Foreign { class, data, handles, outside });
+        let foreign = thread.alloc_boxed(Foreign { class, data, lease, handles, outside });
         thread.handles().add_owner(foreign);
         foreign
     }
@@ -181,6 +201,12 @@ impl Foreign {
     #[inline]
     pub fn data<T: ForeignData>(&self) -> Option<&T> {
         (&**self.data as &dyn Any).downcast_ref()
+    }
+
+    /// The count must change only under the engine's lock.
+    #[doc(hidden)]
+    pub fn share<T: ForeignData>(&self) -> Option<Rc<T>> {
+        (Rc::clone(&self.data) as Rc<dyn Any>).downcast().ok()
     }
 
     /// A panic only leaves the handles as roots. It has been reported, and a collection cannot be unwound.

@@ -77,11 +77,14 @@ pub fn is_host_function(function: Gc<Closure>) -> bool {
 }
 
 pub(super) fn host_function_target(nodes: Nodes<'_>) -> Gc<CallTarget> {
-    let target = nodes.native_target("host function", 1, |frame| {
-        call_host(frame.thread(), frame.function(), frame.slots_from(1), true)
-    });
+    let target = nodes.native_target("host function", 1, call_as_host_function);
     target.set_intrinsic(|nodes| nodes.add(HostCall::default()));
     target
+}
+
+/// The first capture of the frame's function is a body.
+pub(super) fn call_as_host_function(frame: &Frame) -> Result<Values, Thrown> {
+    call_host(frame.thread(), frame.function(), frame.slots_from(1), true)
 }
 
 pub(super) fn call_host(

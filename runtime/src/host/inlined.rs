@@ -9,16 +9,18 @@ use perigord_macros::{Node, boundary, partial};
 use perigord_method::raw::stable;
 use perigord_method::{Buffer, Flat, MethodPoint, ResumePoint, info_of, resume};
 
-use crate::core::directives::in_interpreter;
+use crate::core::directives::{explode, in_interpreter};
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
 use crate::core::function::variable::Variable;
 use crate::core::nodes::intrinsic::{Arguments, Intrinsic};
 use crate::core::nodes::unit::Nodes;
+use crate::core::profiles::branch::BranchProfile;
 use crate::core::value::Value;
 use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
-use crate::host::function::copy_of_arguments;
+use crate::host::foreign::Foreign;
+use crate::host::function::{call_as_host_function, copy_of_arguments};
 use crate::thread::Thread;
 use crate::tiers::hooks::Shield;
 
@@ -128,6 +130,59 @@ impl Intrinsic for InlinedCall {
         let results = shielded(frame.thread(), self.function, copy_of_arguments(frame, arguments));
         // After a panic the general call fails at its poll.
         Ok(results)
+    }
+}
+
+/// A method whose call sites inline `F`, and otherwise call the host function `general`.
+///
+/// # Safety
+/// `F` takes the address of a value of this kind as a word, in place of the receiver. It changes that only if it `WRITES`.
+pub unsafe fn inlined_method<F: InlinedFunction + Default, const WRITES: bool>(
+    thread: &Thread,
+    name: &str,
+    general: Gc<Closure>,
+    kind: u64,
+) -> Gc<Closure> {
+    let target = Nodes::new(thread, "[host]").native_target(name, 2, call_as_host_function);
+    const { assert!(size_of::<F>() == 0) };
+    target.set_intrinsic(|nodes| {
+        let (function, refused) = (Box::leak(Box::new(F::default())), BranchProfile::default());
+        nodes.add(InlinedMethod { function, writes: WRITES, refused })
+    });
+    let closure = Closure::new(thread, target);
+    closure.initialize(0, general.capture(0));
+    closure.initialize(1, Variable::constant(thread, Value::word(kind)));
+    closure
+}
+
+#[derive(Node)]
+struct InlinedMethod {
+    #[untraced]
+    function: &'static dyn InlinedFunction,
+    writes: bool,
+    refused: BranchProfile,
+}
+
+#[partial]
+impl Intrinsic for InlinedMethod {
+    fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
+        if let Some(receiver) = arguments.get(frame, 0).as_host::<Foreign>() {
+            let (lease, top) = (receiver.lease(), frame.top());
+            let address = lease.address_for(arguments.function(frame).capture(1).get().payload(), self.writes);
+            if address != 0 && arguments.window() + 1 < top {
+                frame.push(Value::word(address as u64));
+                for slot in explode(arguments.window() + 2..top) {
+                    frame.push(frame.get(slot));
+                }
+                let borrows = lease.borrows.get();
+                lease.borrows.set(if self.writes { -1 } else { borrows + 1 });
+                let results = shielded(frame.thread(), self.function, Values::pop_with(frame, top, arguments.rest()));
+                lease.borrows.set(if self.writes { 0 } else { lease.borrows.get() - 1 });
+                return Ok(results);
+            }
+        }
+        self.refused.enter();
+        Ok(Values::DECLINED)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading and writing a host object's members, as two functions that a language can use for handlers. Each call site
-//! remembers the class and the name that it first saw, so a method is a constant and a field is one call of the host.
+//! remembers the class and the name that it first saw, so a method is a constant and a field is one call of the host,
+//! or for a number or a boolean one load or store.
 
 use std::cell::Cell;
 
@@ -17,6 +18,7 @@ use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::{Gc, Weak};
 use crate::host::foreign::{Foreign, ForeignClass, Member};
 use crate::host::function::call_host_quickly;
+use crate::host::lease::PlainField;
 use crate::objects::string::Str;
 use crate::thread::Thread;
 
@@ -65,6 +67,9 @@ struct Access {
     key: Weak<Str>,
     function: Weak<Closure>,
     is_method: Cell<bool>,
+    #[untraced]
+    plain: Cell<PlainField>,
+    calls: BranchProfile,
     misses: BranchProfile,
 }
 
@@ -86,6 +91,17 @@ impl Intrinsic for Access {
             if stable(&self.is_method) {
                 return Ok(Values::one(Value::function(function)));
             }
+            let plain = stable(&self.plain);
+            if plain.exists() {
+                if self.writes {
+                    if plain.write(foreign.lease(), value) {
+                        return Ok(Values::NONE);
+                    }
+                } else if let Some(value) = plain.read(foreign.lease()) {
+                    return Ok(Values::one(value));
+                }
+            }
+            self.calls.enter();
             return Ok(Access::call_accessor(
                 thread,
                 function.capture(0).get(),
@@ -113,6 +129,8 @@ impl Access {
         }
         let method = class.methods.get(key).as_function().filter(|_| !self.writes);
         let accessor = if self.writes { class.setters } else { class.getters }.get(key).as_function();
+        let plain = class.plain_fields.iter().find(|(address, _)| accessor.is_some_and(|it| it.address() == *address));
+        self.plain.set(plain.map(|&(_, plain)| plain).unwrap_or_default());
         self.is_method.set(method.is_some());
         self.function.set(thread, method.or(accessor));
         self.class.set(thread, Some(class));

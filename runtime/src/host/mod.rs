@@ -1,13 +1,16 @@
 //! What the `perigord` crate's embedding API stands on: what it asks of a language, which is [`Embedded`], and the host's
 //! functions and objects as the runtime sees them. Nothing here is rooted.
 
+pub(crate) mod bound;
 pub(crate) mod embedded;
 pub(crate) mod foreign;
 pub(crate) mod function;
 pub(crate) mod globals;
 pub(crate) mod handles;
 pub(crate) mod inlined;
+pub(crate) mod lease;
 pub(crate) mod members;
+pub(crate) mod reflection;
 pub(crate) mod stack_trace;
 pub(crate) mod tasks;
 
@@ -36,10 +39,11 @@ use crate::options::Options;
 use crate::thread::Thread;
 use crate::tiers::CompilerFactory;
 
-pub use embedded::{Embedded, Ended, Kind, Script, Streams, Unloaded};
+pub use embedded::{Embedded, Ended, Kind, Parsed, READ_ONLY, Script, Streams, Unloaded};
 pub use foreign::{Foreign, ForeignClass, Member, Operator};
 pub use function::is_host_function;
 pub use globals::Globals;
+pub use reflection::{FunctionInfo, HookEvent, HookTriggers};
 pub use stack_trace::{MAX_STACK_TRACE, StackFrame};
 
 // For the `perigord` crate alone.
@@ -52,11 +56,13 @@ pub use crate::host::foreign::ForeignData;
 #[doc(hidden)]
 pub use crate::host::function::{Callback, Failure, host_function};
 #[doc(hidden)]
-pub use crate::host::inlined::{InlinedCall, InlinedFunction, Scalar, inlined_function};
+pub use crate::host::inlined::{InlinedCall, InlinedFunction, Scalar, inlined_function, inlined_method};
+#[doc(hidden)]
+pub use crate::host::lease::{Lease, Place, Plain, PlainField};
 #[doc(hidden)]
 pub use crate::host::tasks::{MAX_HOST_CALLS, Turn};
 #[doc(hidden)]
-pub use crate::system::panics::drop_quietly;
+pub use crate::system::panics::{completes, drop_quietly};
 #[doc(hidden)]
 pub use crate::system::process::{delay_forks, this_thread, was_left_behind};
 
@@ -67,6 +73,7 @@ struct Shared {
     read_member: Gc<Closure>,
     write_member: Gc<Closure>,
     call_value: Gc<CallTarget>,
+    call_bound: Gc<CallTarget>,
 }
 
 type Downcast = fn(&Thread) -> &dyn Embedded;
@@ -120,8 +127,9 @@ impl Thread {
         *self.host.shared.get_or_init(|| {
             let nodes = Nodes::new(self, "[host]");
             let (read_member, write_member) = accessors(nodes);
-            let caller = nodes.native_target("call", 1, call_value);
-            Shared { host_function: host_function_target(nodes), read_member, write_member, call_value: caller }
+            let call_value = nodes.native_target("call", 1, call_value);
+            let call_bound = nodes.native_target("bound function", 1, bound::call_bound);
+            Shared { host_function: host_function_target(nodes), read_member, write_member, call_value, call_bound }
         })
     }
 }

@@ -42,13 +42,20 @@ impl Thread {
 
     #[doc(hidden)]
     pub fn record_stack_trace_of<'a>(&self, activations: impl Iterator<Item = Activation<'a>>) {
-        let calls = activations.filter(|call| !call.target().is_native()).take(MAX_STACK_TRACE).map(|call| {
+        self.host.traces.latest.set(self.stack_frames(activations).take(MAX_STACK_TRACE).collect());
+    }
+
+    #[doc(hidden)]
+    pub fn stack_frames<'a>(
+        &self,
+        activations: impl Iterator<Item = Activation<'a>>,
+    ) -> impl Iterator<Item = StackFrame> {
+        activations.filter(|call| !call.target().is_native()).map(|call| {
             let target = call.target();
             let line = Some(self.any_language().line(&target, call.site())).filter(|&line| line != 0);
             let (function, source) = (target.name().to_owned(), target.unit().name().to_owned());
             StackFrame { function, source, line: line.unwrap_or(target.line()) }
-        });
-        self.host.traces.latest.set(calls.collect());
+        })
     }
 
     #[doc(hidden)]

@@ -40,9 +40,14 @@ impl Thread {
     /// A coroutine that calls any value that the language can call.
     #[doc(hidden)]
     pub fn new_task(&self, callee: Value) -> Gc<Coroutine> {
+        self.embedded().new_coroutine(self, self.task_body(callee))
+    }
+
+    #[doc(hidden)]
+    pub fn task_body(&self, callee: Value) -> Gc<Closure> {
         let body = Closure::new(self, self.shared_code().call_value);
         body.initialize(0, Variable::constant(self, callee));
-        self.embedded().new_coroutine(self, body)
+        body
     }
 
     /// Gives a task, which the caller holds, one turn. `finish` reads how it ended, while a stop is still in flight.

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::stable;
 
+use crate::core::assumption::Final;
 use crate::core::hooks::Texts;
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
@@ -30,6 +31,8 @@ pub(crate) struct Objects {
     pub(crate) class_keys: Cell<Option<ClassKeys>>,
     pub(crate) rules: Cell<ObjectRules>,
     pub(crate) prototypes: Cell<usize>,
+    /// Until then compiled code does not ask an object whether it is read-only.
+    pub(crate) has_read_only: Final<bool>,
 }
 
 impl Objects {
@@ -44,6 +47,7 @@ impl Objects {
             class_keys: Cell::new(None),
             rules: Cell::default(),
             prototypes: Cell::new(0),
+            has_read_only: Final::new(false),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs the host's code, and returns whether it did not panic.
-pub(crate) fn completes(body: impl FnOnce()) -> bool {
+pub fn completes(body: impl FnOnce()) -> bool {
     let Err(payload) = catch_unwind(AssertUnwindSafe(body)) else { return true };
     // The payload's destructor may panic too, and so may that of its payload, without end.
     if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {

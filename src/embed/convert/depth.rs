@@ -20,6 +20,11 @@ pub(crate) struct Depth(Cell<usize>);
 pub(crate) struct Restore<'a>(&'a Depth, usize);
 
 impl Depth {
+    #[cfg(feature = "serde")]
+    pub(crate) fn get(&self) -> usize {
+        self.0.get()
+    }
+
     #[inline]
     pub(crate) fn replace(&self, depth: usize) -> Restore<'_> {
         Restore(self, self.0.replace(depth))

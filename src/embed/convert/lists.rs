@@ -51,6 +51,13 @@ pub struct Variadic<T>(pub Vec<T>);
 /// Any number of values of any type.
 pub type MultiValue = Variadic<Value>;
 
+impl<T> Variadic<T> {
+    /// No values.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
 impl<T> Default for Variadic<T> {
     fn default() -> Self {
         Variadic(Vec::new())
@@ -128,6 +135,20 @@ impl<T: FromValue> FromValues for T {
     #[inline(always)]
     fn from_scalars(raw: &[Raw], _: Sealed) -> Option<Self> {
         T::from_scalar(raw.first().copied().unwrap_or(Raw::NIL), Sealed)
+    }
+}
+
+/// Lua's habit for a failure that is no error: the value, or nil and the reason.
+impl<T: IntoValue, E: IntoValue> IntoValues for Result<T, E> {
+    fn into_values(self, engine: &Engine) -> Result<MultiValue> {
+        self.map_or_else(|reason| (Value::Nil, reason).into_values(engine), |value| value.into_values(engine))
+    }
+}
+
+/// True, or nil and the reason.
+impl<E: IntoValue> IntoValues for Result<(), E> {
+    fn into_values(self, engine: &Engine) -> Result<MultiValue> {
+        self.map(|()| true).into_values(engine)
     }
 }
 

@@ -1,11 +1,13 @@
 //! From guest values to serde's data model. Tables may be cyclic or shared, so both depth and size have limits.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
 
+use serde::Serializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Unexpected, Visitor};
 
 use super::marks::{NULL, Shape, entries, nil_fields, nothing_within, shape_of, somes_around_nothing};
-use super::too_many_options;
+use super::{DeserializeOptions, too_many_options};
 use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
 use crate::embed::table::describe_key;
 use crate::embed::{Error, Result, Table, Value};
@@ -19,23 +21,71 @@ const BYTES_PER_VALUE: usize = 32;
 struct Progress {
     /// The keys that lead to the value being read. After an error they stay.
     path: RefCell<Vec<Value>>,
+    /// The tables that it is within, if those are to be left out.
+    ancestors: RefCell<Vec<Value>>,
+    /// How deep the value lies in what a host object is being read for.
+    outer_depth: usize,
     bytes: Cell<usize>,
     /// The options that have been opened for the value being read. A recursive one could take the same value for ever.
     somes: Cell<usize>,
     has_integers: bool,
+    options: DeserializeOptions,
 }
 
-pub(super) fn read<T: DeserializeOwned>(value: Value, has_integers: bool) -> Result<T> {
-    let progress = Progress { has_integers, ..Progress::default() };
-    T::deserialize(Deserializer { value, progress: &progress }).map_err(|error| {
-        let keys = progress.path.take();
-        let steps = keys.iter().take(MAX_DEPTH / 8).map(describe_key);
-        let path = steps.reduce(|path, step| if step.starts_with('[') { path + &step } else { path + "." + &step });
-        path.into_iter().fold(error, Error::within)
-    })
+pub(super) fn read<T: DeserializeOwned>(value: Value, options: DeserializeOptions, has_integers: bool) -> Result<T> {
+    let progress = Progress::new(&value, options, has_integers);
+    progress.enter(value, T::deserialize).map_err(|error| progress.locate(error))
+}
+
+pub(super) fn transcode<S: Serializer>(value: Value, options: DeserializeOptions, to: S) -> Result<S::Ok, S::Error> {
+    let progress = Progress::new(&value, options, value.handle().is_none_or(|handle| handle.engine.has_integers()));
+    let outcome = progress.enter(value, |from| Ok(serde_transcode::transcode(from, to)));
+    outcome.map_err(serde::ser::Error::custom).flatten()
 }
 
 impl Progress {
+    fn new(value: &Value, options: DeserializeOptions, has_integers: bool) -> Progress {
+        let state = value.handle().map(|handle| handle.engine.state());
+        let outer_depth = state.map_or(0, |state| (state.lock(), state.conversion_depth.get()).1);
+        Progress { has_integers, options, outer_depth, ..Progress::default() }
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        let keys = self.path.take();
+        let steps = keys.iter().take(MAX_DEPTH / 8).map(describe_key);
+        let path = steps.reduce(|path, step| if step.starts_with('[') { path + &step } else { path + "." + &step });
+        path.into_iter().fold(error, Error::within)
+    }
+
+    fn depth(&self) -> usize {
+        self.outer_depth + self.path.borrow().len()
+    }
+
+    /// Reads a value, or what a host object stands for.
+    fn enter<'a, R>(&'a self, value: Value, read: impl FnOnce(Deserializer<'a>) -> Result<R>) -> Result<R> {
+        if self.depth() > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let value = match value {
+            _ if !self.options.deny_unsupported_types && is_unsupported(&value) => Value::Nil,
+            Value::UserData(object) if !is_unsupported(&value) => object.with_holder(|thread, holder| {
+                let _depth = object.0.engine.state().conversion_depth.replace(self.depth() + 1);
+                holder.serialized(thread)
+            })?,
+            other => other,
+        };
+        if self.options.deny_recursive_tables {
+            return read(Deserializer { value, progress: self });
+        }
+        self.ancestors.borrow_mut().push(value.clone());
+        read(Deserializer { value, progress: self }).inspect(|_| drop(self.ancestors.borrow_mut().pop()))
+    }
+
+    fn leaves_out(&self, value: &Value) -> bool {
+        !self.options.deny_unsupported_types && is_unsupported(value)
+            || matches!(value, Value::Table(_)) && self.ancestors.borrow().contains(value)
+    }
+
     fn count(&self, bytes: usize) -> Result<()> {
         self.bytes.set(self.bytes.get() + bytes);
         if self.bytes.get() > MAX_BYTES { Err(Error::custom("the value is too large")) } else { Ok(()) }
@@ -44,13 +94,32 @@ impl Progress {
     fn at<R>(&self, key: Value, value: Value, read: impl FnOnce(Deserializer<'_>) -> Result<R>) -> Result<R> {
         self.count(BYTES_PER_VALUE)?;
         let depth = self.path.borrow().len();
-        if depth >= MAX_DEPTH {
-            return Err(too_deep());
-        }
         self.path.borrow_mut().push(key);
         self.somes.set(0);
-        read(Deserializer { value, progress: self }).inspect(|_| self.path.borrow_mut().truncate(depth))
+        self.enter(value, read).inspect(|_| self.path.borrow_mut().truncate(depth))
     }
+}
+
+fn is_unsupported(value: &Value) -> bool {
+    match value {
+        Value::Function(_) | Value::Coroutine(_) => true,
+        Value::UserData(object) => !object.with_holder(|_, holder| Ok(holder.is_serializable())).unwrap_or(false),
+        Value::LightUserData(_) => *value != NULL && somes_around_nothing(value).is_none(),
+        _ => false,
+    }
+}
+
+/// Booleans, numbers, strings, and then the rest as they come.
+fn key_order(left: &Value, right: &Value) -> Ordering {
+    let rank = |key: &Value| match *key {
+        Value::Boolean(truth) => (0, f64::from(truth), 0),
+        Value::Integer(integer) => (1, integer as f64, integer),
+        Value::Number(number) => (1, number, number as i64),
+        Value::String(_) => (2, 0.0, 0),
+        _ => (3, 0.0, 0),
+    };
+    let [a, b] = [left, right].map(|key| key.as_string().and_then(|text| text.as_bytes().ok()));
+    rank(left).partial_cmp(&rank(right)).unwrap_or(Ordering::Equal).then_with(|| a.as_deref().cmp(&b.as_deref()))
 }
 
 struct Deserializer<'a> {
@@ -62,12 +131,18 @@ impl Deserializer<'_> {
     fn sequence<'de, V: Visitor<'de>>(&self, table: &Table, length: usize, visitor: V) -> Result<V::Value> {
         let mut elements = Elements { table, indices: 1..=length, progress: self.progress };
         let value = visitor.visit_seq(&mut elements)?;
-        if elements.indices.is_empty() { Ok(value) } else { Err(Error::invalid_length(length, &"fewer elements")) }
+        if elements.advance()?.is_none() { Ok(value) } else { Err(Error::invalid_length(length, &"fewer elements")) }
     }
 
     fn map<'de, V: Visitor<'de>>(&self, table: &Table, visitor: V) -> Result<V::Value> {
         let pairs = entries(table).chain(nil_fields(table)?.into_iter().map(|name| Ok((name, Value::Nil))));
-        visitor.visit_map(Entries { pairs, current: None, progress: self.progress })
+        let mut pairs = pairs.collect::<Result<Vec<_>>>()?;
+        self.progress.count(pairs.len())?;
+        pairs.retain(|(key, value)| !self.progress.leaves_out(key) && !self.progress.leaves_out(value));
+        if self.progress.options.sort_keys {
+            pairs.sort_by(|(left, _), (right, _)| key_order(left, right));
+        }
+        visitor.visit_map(Entries { pairs: pairs.into_iter(), current: None, progress: self.progress })
     }
 
     /// Its greatest key, if it has no other than those from 1 up to its length, or up to `room`.
@@ -134,6 +209,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
                 Some(Shape::Map) => self.map(table, visitor),
                 None => match self.sequence_length(table, 0)? {
                     Some(length @ 1..) => self.sequence(table, length, visitor),
+                    Some(0) if self.progress.options.encode_empty_tables_as_array => self.sequence(table, 0, visitor),
                     _ => self.map(table, visitor),
                 },
             },
@@ -220,26 +296,44 @@ struct Elements<'a> {
     progress: &'a Progress,
 }
 
+impl Elements<'_> {
+    fn advance(&mut self) -> Result<Option<(usize, Value)>> {
+        let mut all = self.indices.by_ref().map(|index| Ok((index, self.table.raw_get(index)?)));
+        all.find(|element| !matches!(element, Ok((_, value)) if self.progress.leaves_out(value))).transpose()
+    }
+}
+
 impl<'de> de::SeqAccess<'de> for Elements<'_> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(index) = self.indices.next() else { return Ok(None) };
-        self.progress.at(Value::Integer(index as i64), self.table.raw_get(index)?, |it| seed.deserialize(it)).map(Some)
+        let Some((index, value)) = self.advance()? else { return Ok(None) };
+        self.progress.at(Value::Integer(index as i64), value, |it| seed.deserialize(it)).map(Some)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        let DeserializeOptions { deny_unsupported_types, deny_recursive_tables, .. } = self.progress.options;
+        let is_kept = |&index: &usize| self.table.raw_get(index).is_ok_and(|value| !self.progress.leaves_out(&value));
+        let all = self.indices.clone();
+        Some(if deny_unsupported_types && deny_recursive_tables { all.count() } else { all.filter(is_kept).count() })
     }
 }
 
-struct Entries<'a, I> {
-    pairs: I,
+struct Entries<'a> {
+    pairs: std::vec::IntoIter<(Value, Value)>,
     current: Option<(Value, Value)>,
     progress: &'a Progress,
 }
 
-impl<'de, I: Iterator<Item = Result<(Value, Value)>>> de::MapAccess<'de> for Entries<'_, I> {
+impl<'de> de::MapAccess<'de> for Entries<'_> {
     type Error = Error;
 
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.pairs.len())
+    }
+
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.current = self.pairs.next().transpose()?;
+        self.current = self.pairs.next();
         let read = |(key, _): &(Value, Value)| self.progress.at(key.clone(), key.clone(), |it| seed.deserialize(it));
         self.current.as_ref().map(read).transpose()
     }

@@ -8,12 +8,15 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use super::SerializeOptions;
 use crate::embed::convert::depth::MAX_DEPTH;
 use crate::embed::handle::Handle;
 use crate::embed::{Engine, Result, Table, Value};
 
 pub(super) const MARK: Value = Value::LightUserData(usize::MAX);
 pub(super) const NULL: Value = Value::LightUserData(0);
+/// What the options have made nil wherever it stands. It reaches no script.
+pub(super) const ABSENT: Value = Value::LightUserData(usize::MAX - MAX_DEPTH - 1);
 
 /// The light userdata that stands for `None` or `()` within this many `Some`s, or nil for none.
 pub(super) fn nothing_within(somes: usize) -> Value {
@@ -66,17 +69,19 @@ impl Engine {
 pub(super) struct Marker<'a> {
     pub(super) engine: &'a Engine,
     pub(super) keeps_nil: bool,
+    pub(super) options: SerializeOptions,
     /// By the names of the nil fields. Scripts can change these, so no two conversions share one.
     metatables: RefCell<FxHashMap<Vec<&'static str>, Table>>,
 }
 
 impl<'a> Marker<'a> {
-    pub(super) fn new(engine: &'a Engine) -> Self {
-        Marker { engine, keeps_nil: engine.keeps_nil(), metatables: RefCell::default() }
+    pub(super) fn new(engine: &'a Engine, options: SerializeOptions) -> Self {
+        Marker { engine, options, keeps_nil: engine.keeps_nil(), metatables: RefCell::default() }
     }
 
     pub(super) fn mark_sequence(&self, table: &Table) -> Result<()> {
         match self.keeps_nil {
+            _ if !self.options.set_array_metatable => Ok(()),
             true if table.is_empty()? => table.raw_set(MARK, true),
             true => Ok(()),
             false => table.set_metatable(Some(&self.engine.array_metatable()?)),

@@ -2,12 +2,18 @@
 
 mod de;
 mod marks;
+mod options;
 mod ser;
+mod values;
 
 use std::fmt::Display;
 
+pub use options::{DeserializeOptions, SerializeOptions};
+pub use values::Serializable;
+
 use super::convert::depth::MAX_DEPTH;
-use super::{Engine, Error, Result, Value};
+use super::userdata::Content;
+use super::{AnyUserData, Engine, Error, MaybeSend, Result, UserData, Value};
 
 impl Engine {
     /// Copies a Rust value into tables. A struct or a map has keys, a sequence or a tuple starts at 1 and has the
@@ -15,7 +21,24 @@ impl Engine {
     /// and `()` are nil alone and as a struct's field, and elsewhere [`Engine::null`]. A `Some` of either is
     /// another light userdata, so that it comes back.
     pub fn to_value<T: serde::Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
-        value.serialize(ser::Serializer::new(&marks::Marker::new(self)))
+        self.to_value_with(value, SerializeOptions::new())
+    }
+
+    /// The same with other options.
+    pub fn to_value_with<T: serde::Serialize + ?Sized>(&self, value: &T, options: SerializeOptions) -> Result<Value> {
+        let value = value.serialize(ser::Serializer::new(&marks::Marker::new(self, options)))?;
+        Ok(if value == marks::ABSENT { Value::Nil } else { value })
+    }
+
+    /// [`Engine::create_userdata`] for an object that serde reads as it would read the value.
+    pub fn create_ser_userdata<T: UserData + serde::Serialize>(&self, value: T) -> Result<AnyUserData> {
+        let outside = value.outside_memory();
+        self.create_own::<T>(Content::serializable(value, Content::traced), outside)
+    }
+
+    /// The same for [`Engine::create_any_userdata`].
+    pub fn create_ser_any_userdata<T: serde::Serialize + MaybeSend + 'static>(&self, value: T) -> Result<AnyUserData> {
+        self.create_registered::<T>(Content::serializable(value, Content::owned))
     }
 
     /// The reverse. It reads tables' own entries, and an error names the path to the value at fault.
@@ -33,7 +56,16 @@ impl Engine {
     /// # Ok::<(), perigord::Error>(())
     /// ```
     pub fn from_value<T: serde::de::DeserializeOwned>(&self, value: Value) -> Result<T> {
-        de::read(value, self.has_integers())
+        self.from_value_with(value, DeserializeOptions::new())
+    }
+
+    /// The same with other options.
+    pub fn from_value_with<T: serde::de::DeserializeOwned>(
+        &self,
+        value: Value,
+        options: DeserializeOptions,
+    ) -> Result<T> {
+        de::read(value, options, self.has_integers())
     }
 
     fn has_integers(&self) -> bool {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::ser;
 
-use super::marks::{Marker, NULL, nothing_within, somes_around_nothing};
+use super::marks::{ABSENT, Marker, NULL, nothing_within, somes_around_nothing};
 use super::too_many_options;
 use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
 use crate::embed::{Error, IntoValue, Result, Table, Value};
@@ -24,6 +24,14 @@ pub(super) struct Compound<'a> {
     key: Value,
     nil_fields: Vec<&'static str>,
     variant: Option<&'static str>,
+    number: Option<Value>,
+}
+
+/// With its feature `arbitrary_precision`, serde_json gives a number as a struct with this one field.
+const JSON_NUMBER: &str = "$serde_json::private::Number";
+
+fn number_of(text: &str) -> Option<Value> {
+    text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Number)).ok()
 }
 
 impl<'a> Serializer<'a> {
@@ -39,18 +47,25 @@ impl<'a> Serializer<'a> {
     fn compound(self, variant: Option<&'static str>) -> Result<Compound<'a>> {
         let serializer = self.within(1 + usize::from(variant.is_some()))?;
         let table = self.marker.engine.create_table()?;
-        Ok(Compound { serializer, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant })
+        Ok(Compound { serializer, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant, number: None })
     }
 
     fn tagged(self, variant: &str, value: Value) -> Result<Value> {
         let table = self.marker.engine.create_table()?;
-        self.store(&table, variant.into_value(self.marker.engine)?, value)?;
+        self.store(&table, variant.into_value(self.marker.engine)?, if value == ABSENT { NULL } else { value })?;
         Ok(Value::Table(table))
+    }
+
+    fn nothing(self, is_null: Option<bool>) -> Result<Value> {
+        Ok(is_null.map_or(Value::Nil, |is_null| if is_null { self.marker.engine.null() } else { ABSENT }))
     }
 
     /// Makes an entry, even of a key or a value that is nil.
     fn store(self, table: &Table, key: Value, value: Value) -> Result<()> {
-        let or_null = |value: Value| if value.is_nil() { NULL } else { value };
+        if value == ABSENT {
+            return Ok(());
+        }
+        let or_null = |value: Value| if value.is_nil() || value == ABSENT { NULL } else { value };
         let keeps_nil = self.marker.keeps_nil && matches!(key, Value::String(_));
         table.raw_set(or_null(key), if keeps_nil { value } else { or_null(value) })
     }
@@ -86,7 +101,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_none(self) -> Result<Value> {
-        Ok(Value::Nil)
+        self.nothing(self.marker.options.serialize_none_to_null)
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
@@ -99,11 +114,11 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_unit(self) -> Result<Value> {
-        Ok(Value::Nil)
+        self.nothing(self.marker.options.serialize_unit_to_null)
     }
 
     fn serialize_unit_struct(self, _: &'static str) -> Result<Value> {
-        Ok(Value::Nil)
+        self.serialize_unit()
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Value> {
@@ -191,14 +206,18 @@ macro_rules! compounds {
 
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
                 let value = value.serialize(self.serializer)?;
-                if value.is_nil() && !self.serializer.marker.keeps_nil {
+                if value == ABSENT {
+                    return Ok(());
+                } else if name == JSON_NUMBER {
+                    self.number = value.as_string().and_then(|text| number_of(&text.as_str().ok()?));
+                } else if value.is_nil() && !self.serializer.marker.keeps_nil {
                     self.nil_fields.push(name);
                 }
                 self.table.raw_set(name, value)
             }
 
             fn end(self) -> Result<Value> {
-                self.finish_map()
+                self.number.clone().map_or_else(|| self.finish_map(), Ok)
             }
         })*
     };

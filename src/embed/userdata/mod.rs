@@ -1,19 +1,27 @@
 //! Rust values as guest objects.
 
+pub(super) mod class;
 #[doc(hidden)]
 pub mod derived;
+mod guards;
 mod holder;
 mod members;
+mod object;
 mod trace;
 
+use std::rc::Rc;
+
+use class::{Kind, Origin, Role, short_name};
+pub use guards::{UserDataOwned, UserDataRef, UserDataRefMut};
 pub(super) use holder::{Content, Holder};
 pub use members::{MemberName, Members};
-use perigord_runtime::host::Foreign;
-use perigord_runtime::{Thread, Value as Raw};
+pub use object::AnyUserData;
+use perigord_runtime::host::{Foreign, ForeignClass};
+use perigord_runtime::{Gc, Thread, Value as Raw};
 pub use trace::{Trace, Tracer};
 
 use super::handle::Handle;
-use super::{Engine, Error, ErrorKind, MaybeSend, Result, Table};
+use super::{ClassDefinition, Engine, Error, ErrorKind, MaybeSend, Result, Table};
 
 /// A Rust type whose values scripts can hold. [Derive it](macro@crate::UserData), or implement it:
 ///
@@ -40,8 +48,7 @@ use super::{Engine, Error, ErrorKind, MaybeSend, Result, Table};
 pub trait UserData: Sized + MaybeSend + 'static {
     /// What messages call the type.
     fn name() -> &'static str {
-        let name = std::any::type_name::<Self>();
-        name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(name)
+        short_name::<Self>()
     }
 
     /// Adds its fields, methods and operators. It is called once for each engine.
@@ -57,71 +64,61 @@ pub trait UserData: Sized + MaybeSend + 'static {
     fn outside_memory(&self) -> usize {
         0
     }
-}
 
-/// A handle to an object that holds a Rust value.
-#[derive(Clone, Debug, PartialEq)]
-pub struct AnyUserData(pub(super) Handle);
+    /// Describes its members for [`Definitions`](crate::Definitions). The derive does so from their types and doc comments.
+    fn define(_class: &mut ClassDefinition<'_>) {}
+}
 
 impl Engine {
     /// Moves a value into the guest's heap. Passing it as an argument or setting it in a table does too.
     pub fn create_userdata<T: UserData>(&self, value: T) -> Result<AnyUserData> {
-        self.create_holder(Content::Owned(value))
+        let outside = value.outside_memory();
+        self.create_own::<T>(Content::traced(value), outside)
     }
 
-    pub(super) fn create_holder<T: UserData>(&self, content: Content<T>) -> Result<AnyUserData> {
+    /// The same for a type that cannot implement [`UserData`], such as another crate's. It has the members that
+    /// [`Engine::register_userdata_type`] gave, or none.
+    pub fn create_any_userdata<T: MaybeSend + 'static>(&self, value: T) -> Result<AnyUserData> {
+        self.create_registered::<T>(Content::owned(value))
+    }
+
+    /// Sets the members of the objects that [`Engine::create_any_userdata`] makes of a `T` from now on.
+    pub fn register_userdata_type<T: 'static>(&self, register: impl FnOnce(&mut Members<T>)) -> Result<()> {
         let thread = self.state().open_to_allocate()?;
-        let class = self.class_of::<T>(&thread)?;
-        let outside = if let Content::Owned(value) = &content { value.outside_memory() } else { 0 };
-        let foreign = Foreign::new(&thread, class, Box::new(Holder::new(self, content)));
-        foreign.outside.set(&thread, outside);
-        Ok(AnyUserData(Handle::new(self, &thread, Raw::host(foreign))))
+        self.replace_class(&thread, (Origin::Registration, short_name::<T>), register).map(drop)
     }
 
-    /// A table of the type's functions that take no receiver, such as its constructors.
+    /// A table of the type's constants, and of its functions that take no receiver, such as its constructors.
     pub fn create_proxy<T: UserData>(&self) -> Result<Table> {
-        self.create_table_from(Members::<T>::of(self)?.into_functions())
-    }
-}
-
-impl AnyUserData {
-    pub(super) fn with_holder<T: UserData, R>(&self, body: impl FnOnce(&Thread, &Holder<T>) -> Result<R>) -> Result<R> {
-        // No object can claim to own a handle that nobody else has seen.
-        let (thread, root) = (self.0.engine.state().open()?, self.0.clone());
-        let foreign = root.raw(&thread)?.as_host::<Foreign>();
-        let holder = foreign.as_deref().and_then(Foreign::data).ok_or_else(|| {
-            let got = foreign.map_or_else(|| "userdata".to_owned(), |other| other.class().name.to_string());
-            Error::conversion(format_args!("{} expected, got {got}", T::name()))
-        })?;
-        body(&thread, holder)
+        let _thread = self.state().open_to_allocate()?;
+        let members = Members::gather(self, self.kind_of::<T>(T::name()), T::register)?.into_iter();
+        let shown = members.filter(|member| matches!(member.role, Role::Function | Role::Constant));
+        self.create_table_from(shown.filter_map(|member| Some((member.name.0.ok()?, member.value))))
     }
 
-    /// Whether it holds, or held, a `T`.
-    pub fn is<T: UserData>(&self) -> bool {
-        self.with_holder(|_, _: &Holder<T>| Ok(())).is_ok()
+    /// The content must be a `T`, here and in the next.
+    pub(super) fn create_own<T: UserData>(&self, content: Content, outside: usize) -> Result<AnyUserData> {
+        let thread = self.state().open_to_allocate()?;
+        let (kind, class) = self.class_of(&thread, (Origin::Trait, T::name), T::register)?;
+        Ok(self.create_object(&thread, (kind, class), content, outside))
     }
 
-    /// Replaces what [`UserData::outside_memory`] gave, for a value that has grown or shrunk.
-    pub fn set_outside_memory(&self, bytes: usize) -> Result<()> {
-        let thread = self.0.engine.state().open()?;
-        let foreign = self.0.raw(&thread)?.as_host::<Foreign>();
-        foreign.ok_or_else(|| Error::conversion("the userdata holds no Rust value"))?.outside.set(&thread, bytes);
-        Ok(())
+    pub(super) fn create_registered<T: 'static>(&self, content: Content) -> Result<AnyUserData> {
+        let thread = self.state().open_to_allocate()?;
+        let (kind, class) = self.class_of::<T>(&thread, (Origin::Registration, short_name::<T>), |_| {})?;
+        Ok(self.create_object(&thread, (kind, class), content, 0))
     }
 
-    /// Lends the value. It fails if that is not a `T`, or is borrowed mutably.
-    pub fn borrow_scoped<T: UserData, R>(&self, body: impl FnOnce(&T) -> R) -> Result<R> {
-        self.with_holder(|thread, holder| holder.with(&self.0.engine, thread, body))
-    }
-
-    /// Lends the value for changing. It fails if that is not a `T`, or is borrowed.
-    pub fn borrow_mut_scoped<T: UserData, R>(&self, body: impl FnOnce(&mut T) -> R) -> Result<R> {
-        self.with_holder(|thread, holder| holder.with_mut(&self.0.engine, thread, body))
-    }
-
-    /// Takes the value back. Using the object afterwards is an error.
-    pub fn take<T: UserData>(&self) -> Result<T> {
-        let unowned = || Error::new(ErrorKind::Unavailable, format!("this {} is lent, or has been taken", T::name()));
-        self.with_holder(|_, holder| holder.take_owned()?.ok_or_else(unowned))
+    pub(super) fn create_object(
+        &self,
+        thread: &Thread,
+        (kind, class): (Kind, Gc<ForeignClass>),
+        content: Content,
+        outside: usize,
+    ) -> AnyUserData {
+        let outside = outside.saturating_add(content.size);
+        let foreign = Foreign::new(thread, class, Rc::new(Holder::new(self, kind, content)));
+        foreign.outside.set(thread, outside);
+        AnyUserData(Handle::new(self, thread, Raw::host(foreign)))
     }
 }

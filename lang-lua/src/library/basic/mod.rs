@@ -124,6 +124,8 @@ fn setmetatable(call: &Call) -> Outcome {
     }
     if !metamethod(call.thread, call.get(1), Event::Metatable).is_nil() {
         return Err(Fault::new("cannot change a protected metatable"));
+    } else if table.is_read_only(call.thread) {
+        return Err(Fault::new(perigord_runtime::host::READ_ONLY));
     }
     table.set_class(call.thread, metatable.as_object());
     one(call.get(1))

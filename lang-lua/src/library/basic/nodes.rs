@@ -243,7 +243,7 @@ impl Intrinsic for SetMetatable {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
         let thread = frame.thread();
         match (arguments.get(frame, 0).as_object(), arguments.get(frame, 1).as_object()) {
-            (Some(table), Some(class)) if self.protection.of(thread, table).is_nil() => {
+            (Some(table), Some(class)) if self.protection.of(thread, table).is_nil() && !table.is_read_only(thread) => {
                 self.classes.set(thread, table, class);
                 Ok(Values::one(Value::object(table)))
             }
@@ -293,6 +293,7 @@ impl Intrinsic for RawSet {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
         if let Some(table) = arguments.get(frame, 0).as_object()
             && arguments.len() >= 3
+            && !table.is_read_only(frame.thread())
             && !needs_counting(frame.thread(), arguments.get(frame, 1))
             && self.write.set(frame.thread(), table, arguments.get(frame, 1), arguments.get(frame, 2))
         {

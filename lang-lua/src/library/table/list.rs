@@ -28,7 +28,7 @@ pub fn has_own_length(thread: &Thread, table: Gc<Object>) -> bool {
 pub struct List<'a> {
     call: &'a Call<'a>,
     pub value: Value,
-    /// The table, if no metamethod of interest applied to it at the start.
+    /// The table, if it could be written, and no metamethod of interest applied to it, at the start.
     plain: Option<Gc<Object>>,
 }
 
@@ -46,7 +46,8 @@ impl<'a> List<'a> {
 
     #[inline]
     pub fn unchecked(call: &'a Call<'a>, value: Value) -> Self {
-        List { call, value, plain: value.as_object().filter(|table| table.class().is_none()) }
+        let plain = value.as_object().filter(|table| table.class().is_none() && !table.is_read_only(call.thread));
+        List { call, value, plain }
     }
 
     #[inline]
@@ -81,7 +82,9 @@ impl<'a> List<'a> {
     #[inline]
     pub fn set(self, index: i64, value: Value) -> Outcome<()> {
         match self.value.as_object() {
-            Some(table) if !table.may_intercept() => table.set_int(self.call.thread, index, value),
+            Some(table) if !table.may_intercept() && !table.is_read_only(self.call.thread) => {
+                table.set_int(self.call.thread, index, value);
+            }
             _ => {
                 self.call.frame()?;
                 if !metamethod(self.call.thread, self.value, WRITE).is_nil() {
@@ -96,7 +99,7 @@ impl<'a> List<'a> {
     /// Copies `count` elements to `target`, in the order that is safe if the two overlap.
     pub fn copy(self, from: i64, count: i64, target: List, to: i64) -> Outcome<()> {
         let same = self.value.is_identical(target.value);
-        if let Some(table) = self.value.as_object().filter(|_| same)
+        if let Some(table) = self.value.as_object().filter(|table| same && !table.is_read_only(self.call.thread))
             && table.move_elements(self.call.thread, from as usize, to as usize, count as usize)
         {
             return ensure_allowed(self.call.thread, count as usize / ELEMENTS_MOVED_PER_UNIT);

@@ -10,7 +10,9 @@ use crate::library::builtin::Leaf;
 #[partial]
 #[inline(always)]
 fn is_stack(thread: &Thread, has_metatable: &BranchProfile, table: Gc<Object>) -> bool {
-    if table.class().is_none() {
+    if table.is_read_only(thread) {
+        return false;
+    } else if table.class().is_none() {
         return true;
     }
     has_metatable.enter();

@@ -20,7 +20,7 @@ use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
 use crate::core::convert::convert;
-use crate::core::directives::is_constant;
+use crate::core::directives::{in_interpreter, is_constant};
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, VALUE_SIZE, Value};
 use crate::heap::backlog::{Place, Portion};
@@ -37,6 +37,7 @@ pub(crate) const USED_AS_CLASS: u8 = 2;
 /// The objects of this class hold their keys weakly.
 pub(super) const WEAK_KEYS: u8 = 4;
 pub(super) const WEAK_VALUES: u8 = 8;
+const READ_ONLY: u8 = 0x40;
 
 pub(super) const OBJECT_SIZE: usize = 8 + size_of::<Object>();
 /// The most fields that an object has room for inside itself.
@@ -109,6 +110,21 @@ impl Object {
     #[inline(always)]
     pub fn may_intercept(&self) -> bool {
         self.class().is_some() && self.shape.get().may_intercept()
+    }
+
+    /// Whether the host has [marked it](Object::set_read_only). It is the language that must refuse a write.
+    #[inline(always)]
+    pub fn is_read_only(&self, thread: &Thread) -> bool {
+        (in_interpreter() || thread.objects.has_read_only.get()) && self.flags() & READ_ONLY != 0
+    }
+
+    /// Sets the mark. The first use in an engine discards the compiled code that asks for it.
+    #[boundary(invalidates)]
+    pub fn set_read_only(&self, thread: &Thread, is_read_only: bool) {
+        if is_read_only && !thread.objects.has_read_only.get() {
+            thread.objects.has_read_only.change(thread, true, "an object became read-only");
+        }
+        self.set_flags(self.flags() & !READ_ONLY | if is_read_only { READ_ONLY } else { 0 });
     }
 
     #[inline(always)]
