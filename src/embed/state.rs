@@ -179,6 +179,13 @@ impl Locked<'_> {
         unsafe { &*self.state.core.get() }.as_ref().map(runtime::Engine::thread)
     }
 
+    /// For a caller that runs none of the host's code, and no guest's.
+    #[inline]
+    pub(super) fn usable(&self) -> Result<&Thread> {
+        let thread = self.thread().filter(|thread| !thread.collector().is_collecting());
+        thread.ok_or_else(|| refusal(self.thread().is_some(), self.state.is_lost.get()))
+    }
+
     #[cold]
     fn close(&self) {
         self.state.is_abandoned.set(false);

@@ -11,6 +11,7 @@ use perigord_runtime as runtime;
 use perigord_runtime::MAX_STRING_LENGTH;
 
 use super::handle::Handle;
+use super::state::State;
 use super::{Engine, Error, Result};
 
 /// A handle to a guest string, which need not be UTF-8. Passing one on copies nothing.
@@ -36,7 +37,7 @@ impl Engine {
 pub struct Borrowed<'a, T: ?Sized> {
     /// A reference would have to be good until the end of a call that drops this.
     contents: NonNull<T>,
-    pin: Pin,
+    pin: Pin<'a>,
     string: PhantomData<&'a T>,
 }
 
@@ -48,13 +49,17 @@ unsafe impl<T: ?Sized + Sync> Send for Borrowed<'_, T> {}
 unsafe impl<T: ?Sized + Sync> Sync for Borrowed<'_, T> {}
 
 /// A root that no host object can claim, and a hold on the engine.
-struct Pin(Handle);
+struct Pin<'a> {
+    state: &'a State,
+    handle: u32,
+}
 
-impl Drop for Pin {
+impl Drop for Pin<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let state = self.0.engine.state();
-        let _locked = state.lock();
-        state.pins.update(|pins| pins - 1);
+        let locked = self.state.lock();
+        locked.thread().inspect(|thread| thread.handles().remove(self.handle));
+        self.state.pins.update(|pins| pins - 1);
     }
 }
 
@@ -93,12 +98,14 @@ impl fmt::Display for Borrowed<'_, str> {
 
 impl Str {
     /// Its bytes, with no copy.
+    #[inline]
     pub fn as_bytes(&self) -> Result<Borrowed<'_, [u8]>> {
-        let (engine, thread) = (&self.0.engine, self.0.engine.state().open()?);
-        let raw = self.0.raw(&thread)?;
+        let (state, locked) = (self.0.engine.state(), self.0.engine.state().lock());
+        let thread = locked.usable()?;
+        let raw = self.0.raw(thread)?;
         let bytes = NonNull::from(raw.as_str().expect("the handle was made for a string").bytes());
-        engine.state().pins.update(|pins| pins + 1);
-        Ok(Borrowed { contents: bytes, pin: Pin(Handle::new(engine, &thread, raw)), string: PhantomData })
+        state.pins.update(|pins| pins + 1);
+        Ok(Borrowed { contents: bytes, pin: Pin { state, handle: thread.handles().add(raw) }, string: PhantomData })
     }
 
     /// Its text, with no copy. It fails unless the bytes are UTF-8.

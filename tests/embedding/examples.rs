@@ -7,6 +7,9 @@ mod config;
 #[path = "../../examples/game/main.rs"]
 #[expect(dead_code, reason = "the test stands in for `main`")]
 mod game;
+#[path = "../../examples/plugins/main.rs"]
+#[expect(dead_code, reason = "the test stands in for `main`")]
+mod plugins;
 #[cfg(feature = "send")]
 #[path = "../../examples/server.rs"]
 #[expect(dead_code, reason = "the test stands in for `main`")]
@@ -28,6 +31,23 @@ fn the_configuration_is_read() {
 fn the_game_is_played() {
     let world = game::play(600).unwrap();
     assert!(world.bounces > 10 && world.balls.iter().all(|ball| (0.0..=world.width).contains(&ball.x)), "{world:?}");
+}
+
+#[tokio::test]
+async fn a_plugin_is_reloaded_with_its_store() {
+    let (folder, mut host) = (tempfile::tempdir().unwrap(), plugins::Host::new().unwrap());
+    let mut edit_and_ask = async |source: &str| {
+        std::fs::write(folder.path().join("a.lua"), source).unwrap();
+        [host.reload(folder.path()).unwrap(), host.dispatch("Ada").await].concat().join("; ")
+    };
+    assert_eq!(edit_and_ask(include_str!("../../examples/plugins/greeter.lua")).await, "Hello, Ada (1)");
+    assert_eq!(edit_and_ask("return (").await, "a.lua:1: unexpected symbol near <eof>; Hello, Ada (2)");
+    let second = "return function(store, name) return store.version .. '/' .. store:fetch(name) end";
+    assert_eq!(edit_and_ask(second).await, "2/2");
+    let vandal = "return function() settings.greeting = 'Go away' end";
+    assert_eq!(edit_and_ask(vandal).await, "a.lua:1: attempt to modify a read-only table");
+    let described = "---@async\n---@param name string\n---@return integer?\nfunction Store:fetch(name) end\n";
+    assert!(plugins::definitions().contains(described), "{}", plugins::definitions());
 }
 
 #[cfg(feature = "send")]

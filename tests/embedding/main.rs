@@ -1,16 +1,22 @@
 //! The embedding API, used as a host uses it.
 
 mod collector;
+mod compiled;
+mod definitions;
 mod engines;
 mod errors;
 mod examples;
 mod functions;
 mod futures;
+mod guards;
 mod limits;
 mod lox;
 mod nesting;
 mod objects;
 mod process;
+mod random;
+mod read_only;
+mod reflection;
 mod sandbox;
 #[cfg(feature = "send")]
 mod send;

@@ -221,3 +221,46 @@ fn both_directions_have_the_same_limit_on_depth() {
     let error = engine.from_value::<Count>(eval(&engine, "5")).unwrap_err();
     assert_eq!(error.message(), "options are nested more than 128 deep");
 }
+
+#[test]
+fn values_serialize_as_they_would_be_read() {
+    use perigord::{DeserializeOptions, Value};
+
+    let engine = perigord::Engine::new();
+    engine.globals().set("object", engine.create_ser_any_userdata([1, 2]).unwrap()).unwrap();
+    let value = |source: &str| engine.load(source).eval::<Value>().unwrap();
+    let json =
+        |source, options| serde_json::to_string(&value(source).to_serializable(options)).map_err(|it| it.to_string());
+    let (usual, cyclic) =
+        (DeserializeOptions::new(), "local t = { f = print, list = { 1, print, 2 } } t.t = t return t");
+    assert_eq!(serde_json::to_string(&value("{ b = { 1, 'x' }, a = object }")).unwrap(), r#"{"b":[1,"x"],"a":[1,2]}"#);
+    let sorted = usual.sort_keys(true).encode_empty_tables_as_array(true);
+    assert_eq!(json("{ b = {}, a = 0.5, [10] = 1, [9] = 2 }", sorted).unwrap(), r#"{"9":2,"10":1,"a":0.5,"b":[]}"#);
+    assert!(json(cyclic, usual).unwrap_err().contains("function"));
+    assert!(json(cyclic, usual.deny_unsupported_types(false)).unwrap_err().contains("in a cycle"));
+    let lenient = usual.deny_unsupported_types(false).deny_recursive_tables(false);
+    assert_eq!(json(cyclic, lenient).unwrap(), r#"{"list":[1,2]}"#);
+
+    let table = engine.create_table().unwrap();
+    table.set(1, engine.create_ser_any_userdata(table.clone()).unwrap()).unwrap();
+    assert!(serde_json::to_string(&table).unwrap_err().to_string().contains("in a cycle"));
+}
+
+#[test]
+fn options_choose_what_stands_for_nothing() {
+    #[derive(serde::Serialize)]
+    struct Record {
+        field: Option<u8>,
+        list: Vec<Option<u8>>,
+    }
+    let (engine, usual) = (perigord::Engine::new(), perigord::SerializeOptions::new());
+    let look = |options| {
+        let value = engine.to_value_with(&Record { field: None, list: vec![None] }, options).unwrap();
+        let script =
+            "local r = ...; return type(r.field) .. ' ' .. type(r.list[1]) .. ' ' .. type(getmetatable(r.list))";
+        engine.load(script).call::<String>(value).unwrap()
+    };
+    assert_eq!(look(usual), "nil userdata boolean");
+    assert_eq!(look(usual.serialize_none_to_null(true)), "userdata userdata boolean");
+    assert_eq!(look(usual.serialize_none_to_null(false).set_array_metatable(false)), "nil nil nil");
+}

@@ -154,13 +154,16 @@ mod refused {
     fn a_stack_without_a_guard_is_an_error() {
         let test = || {
             let started = Engine::builder().option("engine.Compilation", "false").build().unwrap();
-            started.globals().set("host", started.create_function(|_, ()| Ok(1)).unwrap()).unwrap();
             let source = "local function deep(n) return n == 0 and 0 or 1 + deep(n - 1) end return deep(150000)";
             let deep = started.load(source).into_function().unwrap();
-            assert_eq!(eval::<i64>(&started, "host()"), 1);
+            let shallow = started.load("return 1").into_function().unwrap();
             refuse(libc::PROT_NONE);
             assert_eq!(deep.call::<i64>(()).unwrap_err().kind(), ErrorKind::MemoryLimit);
-            assert_eq!(eval::<i64>(&started, "host()"), 1);
+            assert_eq!(shallow.call::<i64>(()).unwrap(), 1);
+        };
+        std::thread::spawn(test).join().unwrap();
+        let test = || {
+            refuse(libc::PROT_NONE);
             assert_eq!(failure(&Engine::new(), "return 1").message(), "not enough memory");
         };
         std::thread::spawn(test).join().unwrap();

@@ -79,10 +79,12 @@ impl Definitions {
             self.seen.push(TypeId::of::<T>());
             let ClassDefinition { docs, annotations, functions, .. } = self.class_of::<T>();
             let (name, local) = (T::name(), local_name(T::name()));
-            _ = write!(self.classes, "\n{}---@class {name}\n{annotations}local {local} = {{}}\n", comment(&docs));
+            // The block keeps the local from hiding a global of the same name.
+            _ = write!(self.classes, "\ndo\n{}---@class {name}\n{annotations}local {local} = {{}}\n", comment(&docs));
             for (name, is_method, signature) in &functions {
                 self.classes += &function(&local, name, *is_method, signature);
             }
+            self.classes += "end\n";
         }
         self
     }

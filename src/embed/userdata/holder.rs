@@ -125,17 +125,17 @@ impl Holder {
     fn borrow(&self, writes: bool) -> Result<(usize, Borrow<'_>)> {
         let address = self.lease.address_for(self.lease.kind, writes);
         if address == 0 {
-            return Err(self.refusal());
+            return Err(self.refusal(writes));
         }
         self.lease.borrows.update(|borrows| if writes { -1 } else { borrows + 1 });
         Ok((address, Borrow(&self.lease)))
     }
 
     #[cold]
-    fn refusal(&self) -> Error {
+    fn refusal(&self, writes: bool) -> Error {
         self.unavailable(match (self.lease.address.get(), self.lease.borrows.get()) {
             (0, _) => "is gone: its scope has ended, or the host took it back",
-            (_, ..0) => "is already borrowed mutably",
+            (_, ..0) if !writes => "is already borrowed mutably",
             (_, 0) => "is lent for reading only",
             _ => "is already borrowed",
         })
@@ -198,7 +198,7 @@ impl Holder {
     /// Drops the value, or has the last guard do so. It fails while a call borrows it.
     pub(crate) fn destroy(&self) -> Result<()> {
         if self.lease.borrows.get().abs() != self.guards.get() {
-            return Err(self.refusal());
+            return Err(self.refusal(true));
         }
         self.lease.address.set(0);
         self.discard_if_gone();

@@ -5,7 +5,7 @@
 //! never runs there: it gets a segment, and those are guarded on every kernel.
 
 use std::alloc::{Layout, handle_alloc_error};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::core::limits::Stop;
 use crate::core::stack::RED_ZONE;
 use crate::core::stack::berth::Berths;
+use crate::core::stack::spares::{self, FIRST_SEGMENTS, SEGMENTS};
 use crate::core::value::Value;
 use crate::system::pages::{GUARD, Pages, can_map, headroom, resident_bytes, small_address_space};
 use crate::system::requests::Request;
@@ -29,27 +30,35 @@ const SPARE_SEGMENTS: usize = 2;
 /// The sizes of an engine's mappings, by their addresses.
 type Register = Rc<RefCell<FxHashMap<usize, usize>>>;
 
-pub(super) struct Mapping(Pages, Register);
+pub(super) struct Mapping(Pages, Entry);
 
-impl Mapping {
-    pub(super) fn start(&self) -> usize {
-        self.0.addresses().start
-    }
+/// A mapping's place in its engine's register.
+struct Entry(usize, Register);
 
-    /// Guards the start of a mapping that nothing runs on yet. If the system refuses, the guest is stopped.
-    fn guard(&self, thread: &Thread) -> bool {
-        let is_guarded = self.0.guard_start();
-        if !is_guarded {
-            thread.stop(Stop::OutOfMemory);
-        }
-        is_guarded
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.1.borrow_mut().remove(&self.0);
     }
 }
 
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        self.1.borrow_mut().remove(&self.start());
+impl Mapping {
+    pub(super) fn start(&self) -> usize {
+        self.1.0
     }
+}
+
+#[cold]
+fn map_pages(thread: &Thread, size: usize) -> Option<Pages> {
+    Pages::sparse(size).inspect(|_| thread.took_from_system(size))
+}
+
+/// Guards the start of a mapping that nothing runs on yet. If the system refuses, the guest is stopped.
+fn guard(pages: &Pages, thread: &Thread) -> bool {
+    let is_guarded = pages.guard_start();
+    if !is_guarded {
+        thread.stop(Stop::OutOfMemory);
+    }
+    is_guarded
 }
 
 /// Memory for slots.
@@ -102,6 +111,13 @@ impl Segment {
         self.memory.0.addresses().end
     }
 
+    /// Whether it seems never to have been used beyond its first 128 KiB.
+    fn is_shallow(&self) -> bool {
+        let words = (self.top() - 128 * 1024..).step_by(8).take(32);
+        // SAFETY: the words are in the mapping, on which nothing runs.
+        words.fold(0, |all, address| all | unsafe { (address as *const usize).read_volatile() }) == 0
+    }
+
     fn is_short(&self) -> bool {
         self.top() - self.memory.start() < SEGMENT
     }
@@ -117,9 +133,14 @@ pub(crate) struct StackPool {
     segments: RefCell<[Vec<Segment>; 2]>,
     pub(super) berths: Berths,
     /// The first segment of the main stack, followed by its first slots.
-    first: OnceCell<Mapping>,
-    /// Its address once it has its guard, and until then 0.
-    guarded_first: Cell<usize>,
+    /// None while it borrows the usual one. Neither counts towards its limit.
+    first: Cell<Option<Pages>>,
+    /// Its address, or 0.
+    first_start: Cell<usize>,
+    is_first_guarded: Cell<bool>,
+    pub(super) has_run: Cell<bool>,
+    /// Whether it owns a segment that it will pass on.
+    has_spares: Cell<bool>,
     mappings: Register,
 }
 
@@ -138,13 +159,16 @@ impl StackPool {
 
     #[inline(never)]
     pub(super) fn try_map(&self, thread: &Thread, size: usize) -> Option<Mapping> {
-        let map = Pages::sparse(size)?;
-        self.mappings.borrow_mut().insert(map.addresses().start, size);
-        thread.took_from_system(size);
+        Some(self.register(thread, map_pages(thread, size)?))
+    }
+
+    fn register(&self, thread: &Thread, pages: Pages) -> Mapping {
         if thread.limits().memory.is_some() {
             thread.requests.add(Request::LIMIT);
         }
-        Some(Mapping(map, self.mappings.clone()))
+        let range = pages.addresses();
+        self.mappings.borrow_mut().insert(range.start, range.len());
+        Mapping(pages, Entry(range.start, self.mappings.clone()))
     }
 
     /// The bytes of address space that stacks have.
@@ -160,6 +184,7 @@ impl StackPool {
     /// Gives back the memory of the stacks that are not in use.
     pub(crate) fn release_spares(&self) {
         self.segments.take();
+        std::iter::from_fn(|| spares::take(&SEGMENTS)).for_each(drop);
         self.release_berths();
     }
 
@@ -171,36 +196,66 @@ impl StackPool {
     /// touches only that one.
     #[inline(always)]
     pub(super) fn first(&self, thread: &Thread, slots: usize) -> (Bounds, usize, *mut Value) {
-        let bottom = match self.guarded_first.get() {
-            0 => self.map_first(thread, slots),
-            bottom => bottom,
-        };
-        let top = bottom + SEGMENT - 512;
+        let usual = if self.first_start.get() == 0 { spares::borrow_usual() } else { 0 };
+        if usual == 0 {
+            self.prepare_own_first(thread, slots);
+        } else {
+            self.first_start.set(usual);
+        }
+        self.has_run.set(true);
+        let (bottom, top) = (self.first_start.get(), self.first_start.get() + SEGMENT - 512);
         (Bounds { bottom, top }, top, top as *mut Value)
     }
 
     #[cold]
-    fn map_first(&self, thread: &Thread, slots: usize) -> usize {
-        let memory = self.first.get_or_init(|| self.map(thread, first_size(slots)));
-        if memory.guard(thread) {
-            self.guarded_first.set(memory.start());
+    fn prepare_own_first(&self, thread: &Thread, slots: usize) {
+        if self.first_start.get() == 0 && !self.take_own_first(thread, slots) {
+            no_memory(first_size(slots));
         }
-        memory.start()
+        let first = self.first.take();
+        self.is_first_guarded.update(|is_guarded| is_guarded || first.as_ref().is_some_and(|it| guard(it, thread)));
+        self.first.set(first);
     }
 
-    /// Whether the first segment exists, or the system now grants it.
-    #[inline]
+    /// Whether it has the first segment, or can get one now.
+    #[inline(always)]
     pub(super) fn try_first(&self, thread: &Thread, slots: usize) -> bool {
-        self.has_first() || self.try_map(thread, first_size(slots)).is_some_and(|memory| self.first.set(memory).is_ok())
+        self.first_start.get() != 0 || spares::has_usual() || self.take_own_first(thread, slots)
     }
 
-    #[inline]
-    pub(super) fn has_first(&self) -> bool {
-        self.first.get().is_some()
+    #[cold]
+    fn take_own_first(&self, thread: &Thread, slots: usize) -> bool {
+        let spare = spares::take(&FIRST_SEGMENTS);
+        self.is_first_guarded.set(spare.is_some());
+        let Some(pages) = spare.or_else(|| map_pages(thread, first_size(slots))) else { return false };
+        self.first_start.set(pages.addresses().start);
+        self.first.set(Some(pages));
+        self.has_spares.set(true);
+        true
+    }
+
+    /// As the outermost call ends, leaves the segments to whichever engine this thread runs next.
+    #[inline(always)]
+    pub(super) fn rest(&self) {
+        if self.has_spares.get() { self.pass_on_segments() } else { spares::return_usual(self.first_start.take()) }
+    }
+
+    #[inline(never)]
+    fn pass_on_segments(&self) {
+        self.has_spares.set(false);
+        match (self.first.take(), self.first_start.take()) {
+            (None, usual) => spares::return_usual(usual),
+            (Some(own), _) if self.is_first_guarded.get() => spares::give_first(own),
+            _ => {}
+        }
+        // Another engine's limit would count the pages of one that has been used deeply.
+        let segments = &mut self.segments.borrow_mut()[0];
+        segments.drain(..).filter(Segment::is_shallow).for_each(|it| spares::give(&SEGMENTS, it.memory.0));
     }
 
     pub(super) fn first_addresses(&self) -> Range<usize> {
-        self.first.get().map_or(0..0, |memory| memory.start() + GUARD..memory.start() + SEGMENT - 512)
+        let start = self.first_start.get();
+        if start == 0 { 0..0 } else { start + GUARD..start + SEGMENT - 512 }
     }
 
     #[inline]
@@ -229,13 +284,17 @@ impl StackPool {
             // A coroutine that is dropped keeps its segments until it is collected.
             thread.spend(if thread.coroutine().is_some() { SHORT_SEGMENT } else { 0 });
             self.try_map(thread, if is_short { SHORT_SEGMENT } else { SEGMENT }).map(|memory| Segment {
-                is_guarded: memory.guard(thread),
+                is_guarded: guard(&memory.0, thread),
                 memory,
                 entered_from: 0,
             })
         };
         let spare = self.segments.borrow_mut()[usize::from(is_short)].pop();
-        spare.or_else(map)
+        let shared = || {
+            let memory = self.register(thread, if is_short { None } else { spares::take(&SEGMENTS) }?);
+            Some(Segment { memory, is_guarded: true, entered_from: 0 })
+        };
+        spare.or_else(shared).or_else(map)
     }
 
     #[inline]
@@ -244,6 +303,7 @@ impl StackPool {
         let spare = &mut self.segments.borrow_mut()[usize::from(segment.is_short())];
         if spare.len() < SPARE_SEGMENTS {
             spare.push(segment);
+            self.has_spares.set(true);
         }
     }
 }

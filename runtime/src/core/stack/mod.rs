@@ -7,6 +7,7 @@ pub(crate) mod berth;
 pub(crate) mod call;
 pub(crate) mod memory;
 pub(crate) mod roots;
+mod spares;
 
 use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
@@ -251,7 +252,7 @@ impl Thread {
         if self.holds_host_code() && self.map_stack() {
             let (pool, (bounds, ..)) = (self.stacks.pool.clone(), self.stacks.pool.first(&self, CHUNK_SLOTS));
             corosensei::on_stack(bounds, || drop(self));
-            drop(pool);
+            pool.rest();
         }
     }
 
@@ -272,7 +273,10 @@ impl Thread {
     pub(crate) fn on_first_segment<R>(&self, body: impl FnOnce() -> R) -> R {
         let (bounds, top, slots) = self.stacks.pool.first(self, CHUNK_SLOTS);
         let old_limit = self.requests.set_stack_limit(top - SHALLOW_STACK);
-        let _limit = scopeguard::guard((), |()| _ = self.requests.set_stack_limit(old_limit));
+        let _ending = scopeguard::guard((), |()| {
+            self.requests.set_stack_limit(old_limit);
+            self.stacks.pool.rest();
+        });
         corosensei::on_stack(bounds, || Frame::detached(self, None, slots, CHUNK_SLOTS).activate(|_| body()))
     }
 
@@ -286,7 +290,7 @@ impl Thread {
     /// Whether the host has made any call.
     #[doc(hidden)]
     pub fn has_run(&self) -> bool {
-        self.stacks.pool.has_first()
+        self.stacks.pool.has_run.get()
     }
 
     fn on_segment<R>(&self, mut segment: Segment, body: impl FnOnce() -> R) -> R {
