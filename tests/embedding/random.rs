@@ -72,8 +72,9 @@ struct World {
     successes: Cell<usize>,
     is_ending: Cell<bool>,
     drops: RefCell<Drops>,
-    /// Each value and call is with the place of its engine, which may have been replaced.
-    engines: RefCell<Vec<Engine>>,
+    /// Each with a view that does not keep it alive, since a callback may wait in a coroutine while it holds one.
+    engines: RefCell<Vec<(Engine, Engine)>>,
+    /// Each with the place of its engine.
     values: RefCell<Vec<(usize, Value)>>,
     calls: RefCell<Vec<AsyncCall<MultiValue>>>,
     readers: RefCell<Vec<UserDataRef<Thing>>>,
@@ -96,10 +97,13 @@ fn step() {
     });
 }
 
-fn new_engine() -> Engine {
+fn new_engine() -> (Engine, Engine) {
     let engine = compiled().option("engine.StressGC", "50").step_limit(3000).memory_limit(8 << 20).build().unwrap();
     engine.globals().set("step", Function::wrap_raw(step)).unwrap();
-    engine
+    let mut view = None;
+    let look = |seen: &Engine, ()| Ok(view.replace(seen.clone()).is_none());
+    engine.scope(|scope| scope.create_function_mut(look)?.call::<()>(())).unwrap();
+    (engine, view.unwrap())
 }
 
 impl World {
@@ -129,7 +133,7 @@ impl World {
 
     fn act(&self) -> Result<()> {
         let place = self.below(3);
-        let engine = self.engines.borrow()[place].clone();
+        let engine = self.engines.borrow()[place].1.clone();
         let keep = |values: MultiValue| self.values.borrow_mut().extend(values.into_iter().map(|value| (place, value)));
         let object = || engine.convert::<AnyUserData>(self.value(place, |value| value.as_userdata().is_some()));
         let coroutine =

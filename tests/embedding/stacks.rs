@@ -157,6 +157,7 @@ mod refused {
             let source = "local function deep(n) return n == 0 and 0 or 1 + deep(n - 1) end return deep(150000)";
             let deep = started.load(source).into_function().unwrap();
             let shallow = started.load("return 1").into_function().unwrap();
+            shallow.call::<()>(()).unwrap();
             refuse(libc::PROT_NONE);
             assert_eq!(deep.call::<i64>(()).unwrap_err().kind(), ErrorKind::MemoryLimit);
             assert_eq!(shallow.call::<i64>(()).unwrap(), 1);
