@@ -99,7 +99,10 @@ fn a_foreign_type_has_the_members_that_were_registered() {
             members.add_field("kind", "text");
             members.add_meta_field("__name", "Text");
             members.add_meta_field(Operator::Index, members.engine().create_table_from([("more", 3)]).unwrap());
-            members.add_method_mut("push", |_, this, more: String| Ok(this.push_str(&more)));
+            members.add_method_mut("push", |_, this, more: String| {
+                this.push_str(&more);
+                Ok(())
+            });
             members.add_method_once("finish", |_, this, ()| Ok(this));
         };
         engine.register_userdata_type(register).unwrap();
@@ -145,7 +148,7 @@ fn a_scope_owns_values_that_borrow() {
     struct Counter<'a>(&'a Cell<i64>);
     impl ScopedUserData for Counter<'_> {
         fn register(members: &mut Members<Self>) {
-            members.add_method("add", |_, this, amount: i64| Ok(this.0.update(|count| count + amount)));
+            members.add_method("add", |_, this, amount: i64| Ok(this.0.replace(this.0.get() + amount)));
         }
     }
     with_every_engine(|engine| {

@@ -162,7 +162,15 @@ impl World {
                     let object = Value::UserData(scope.create_userdata_ref_mut(&mut lent)?);
                     keep(MultiValue::from_iter([object.clone()]));
                     step();
-                    script()?.call((object, scope.create_function(|_, ()| Ok(step()))?)).map(keep)
+                    script()?
+                        .call((
+                            object,
+                            scope.create_function(|_, ()| {
+                                step();
+                                Ok(())
+                            })?,
+                        ))
+                        .map(keep)
                 })?;
             }
             16 => object()?.borrow().map(|guard| self.readers.borrow_mut().push(guard))?,

@@ -41,9 +41,11 @@ pub(crate) enum Origin {
     Registration,
 }
 
-/// Each type's kind, and the handle of its class of each origin.
+/// A type's kind, and the handle of its class of each origin.
+type Known = (Kind, [Option<u32>; 2]);
+
 #[derive(Default)]
-pub(crate) struct Classes(RefCell<FxHashMap<TypeId, (Kind, [Option<u32>; 2])>>);
+pub(crate) struct Classes(RefCell<FxHashMap<TypeId, Known>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -87,7 +89,7 @@ impl Engine {
         register: impl FnOnce(&mut Members<T>),
     ) -> Result<(Kind, Gc<ForeignClass>)> {
         let known = self.state().classes.0.borrow().get(&TypeId::of::<T>()).copied();
-        let class = |(kind, classes): (Kind, [Option<u32>; 2])| {
+        let class = |(kind, classes): Known| {
             Some((kind, thread.handles().get(classes[origin as usize]?).as_host()?))
         };
         known.and_then(class).map_or_else(|| self.replace_class(thread, (origin, name), register), Ok)

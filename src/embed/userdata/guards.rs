@@ -50,7 +50,7 @@ impl Drop for Guard {
 pub struct UserDataRef<T>(Guard, PhantomData<std::sync::Arc<T>>);
 
 /// An exclusive borrow, as for [`UserDataRef`]. Meanwhile, any other use of the value is an error.
-pub struct UserDataRefMut<T>(Guard, PhantomData<(Box<T>, fn(T) -> T)>);
+pub struct UserDataRefMut<T>(Guard, PhantomData<std::sync::RwLock<T>>);
 
 /// As a parameter, it [takes](AnyUserData::take) the value out of the argument.
 #[derive(Debug)]
