@@ -106,6 +106,7 @@ impl Embedded for Lua {
 
     fn describe(&self, function: Gc<Closure>) -> FunctionInfo {
         let mut info = FunctionInfo::of(&function.target());
+        info.name.take_if(|name| name == "function");
         info.last_line_defined = Definition::of(&function.target()).last_line;
         info
     }

@@ -57,7 +57,9 @@ impl<'a> Call<'a> {
 
     #[inline(never)]
     fn converted_arguments<A: FromValues>(&mut self) -> Result<A, Fault> {
+        let (takings, before) = (&self.engine.state().takings, self.engine.state().takings.get());
         A::from_values(self, self.engine).map_err(|error| match error.kind() {
+            _ if takings.get() != before => Fault::Error(error.within(format_args!("bad argument #{}", self.taken))),
             ErrorKind::Conversion => Fault::Argument(self.taken.max(1), error),
             _ => Fault::Error(error),
         })

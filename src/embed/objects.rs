@@ -15,7 +15,12 @@ fn member(object: &Handle, name: &str, is_method: bool, arguments: impl IntoValu
         Value::Function(Function(callee)) | Value::Table(Table(callee)) | Value::UserData(AnyUserData(callee)) => {
             callee
         }
-        other => return Err(Error::expected("function", &other).within(name)),
+        other => {
+            return Err(Error::runtime(format_args!(
+                "attempt to call a {} value (function '{name}')",
+                other.type_name()
+            )));
+        }
     };
     let mut arguments = arguments.into_values(engine)?;
     // Without metatables, reading a method has bound it.

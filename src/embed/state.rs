@@ -43,6 +43,8 @@ pub(super) struct State {
     pub(super) watchers: Watchers,
     /// How many borrows of its strings there are. It does not close before the last has ended.
     pub(super) pins: Cell<usize>,
+    /// How many conversions have taken a value out of its object, and so cannot be tried again.
+    pub(super) takings: Cell<u64>,
     #[cfg(feature = "serde")]
     pub(super) array_metatable: Cell<Option<u32>>,
     /// The handles of errors that have been dropped, on any thread. It is locked only while forks are delayed.

@@ -38,8 +38,15 @@ impl Body {
 
     #[partial]
     fn share(&mut self, among: i64) -> i64 {
+        assert!(matches!(self.hits, 0..1000));
         self.hits += 1;
         self.id / among
+    }
+
+    #[cfg(windows)]
+    #[partial]
+    fn energy(&self) -> f64 {
+        0.0
     }
 
     const HALF: f64 = 0.5;
@@ -111,4 +118,19 @@ fn a_panic_in_a_partial_method_ends_its_borrow() {
         assert!(catch_unwind(AssertUnwindSafe(|| script.exec())).is_err());
         assert_eq!(body.borrow_mut::<Body>().unwrap().hits, 301);
     });
+}
+
+#[cfg(feature = "lox")]
+#[test]
+fn an_integer_that_lox_cannot_hold_is_an_error() {
+    #[perigord::partial]
+    fn successor(n: i64) -> i64 {
+        n.wrapping_add(1)
+    }
+    let engine = Engine::builder().language(perigord::Language::Lox).build().unwrap();
+    engine.globals().set("b", Body { id: (1 << 53) + 1, ..Body::default() }).unwrap();
+    engine.globals().set("successor", engine.create_partial_function::<successor>().unwrap()).unwrap();
+    for script in ["b.share(1);", "b.id;", "successor(9007199254740992);"] {
+        assert!(failure(&engine, script).message().contains("no exact form"), "{script}");
+    }
 }

@@ -163,3 +163,46 @@ fn a_scope_owns_values_that_borrow() {
         assert!(failure(engine, "kept:add(1)").message().contains("is gone"));
     });
 }
+
+#[test]
+fn a_long_chain_of_guards_is_dropped_in_little_stack() {
+    struct Link(#[expect(dead_code)] Option<UserDataRef<Link>>, #[expect(dead_code)] crate::engines::Witness);
+    let (engine, drops) = (Engine::new(), Drops::default());
+    let link = |last| engine.create_any_userdata(Link(last, drops.witness())).unwrap().borrow::<Link>().ok();
+    let last = (0..100_000).fold(None, |last, _| link(last));
+    drop(engine);
+    drop(last);
+    assert_eq!(drops.count(), 100_000);
+}
+
+#[test]
+fn a_bad_argument_after_one_that_was_taken_is_named() {
+    let engine = Engine::new();
+    let close = |_: &Engine, (account, _): (perigord::UserDataOwned<Account>, i64)| Ok(account.0.balance);
+    let arguments = (engine.create_function(close).unwrap(), Account { balance: 1 });
+    let error = engine.load("local close, a = ...; close(a, 'x')").call::<()>(arguments).unwrap_err();
+    assert_eq!(error.message(), "script:1: bad argument #2: number expected, got string");
+}
+
+#[test]
+fn methods_take_and_give_text_that_they_borrow() {
+    #[derive(UserData)]
+    struct Label(String);
+    macro_rules! with_result {
+        ($type:ty) => {
+            #[perigord::methods]
+            impl Label {
+                fn or(&self, other: Option<&str>) -> std::borrow::Cow<'_, str> {
+                    other.map_or((&self.0).into(), |other| other.to_owned().into())
+                }
+
+                fn length(&self) -> $type {
+                    Ok(self.0.len())
+                }
+            }
+        };
+    }
+    with_result!(perigord::Result<usize>);
+    let (engine, script) = (Engine::new(), "local l = ...; return l['or'](l) .. l['or'](l, 'b') .. l:length()");
+    assert_eq!(engine.load(script).call::<String>(Label("a".into())).unwrap(), "ab1");
+}

@@ -46,6 +46,21 @@ local function check_changes()
   end)
   for name in pairs(names) do assert(names["name" .. name:sub(5)]) end
 
+  -- A whole collection is exact, whatever cycle it interrupts: a finalizer that is only held weakly goes first.
+  for steps = 1, 12 do
+    for _ = 1, steps do collectgarbage("step") end
+    collectgarbage("stop")
+    local has_run = false
+    do
+      local metatable = setmetatable({__gc = true}, {__mode = "v"})
+      local object = setmetatable({}, metatable)
+      metatable.__gc = function() has_run = true end
+    end
+    collectgarbage()
+    collectgarbage("restart")
+    assert(not has_run)
+  end
+
   -- Steps alone clear weak entries and run finalizers, once.
   local finalized, weak = 0, setmetatable({}, {__mode = "k"})
   for _ = 1, 2000 do weak[setmetatable({}, {__gc = function() finalized = finalized + 1 end})] = true end

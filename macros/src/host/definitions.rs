@@ -15,7 +15,12 @@ pub fn docs(attributes: &[Attribute]) -> String {
         _ => None,
     };
     let lines: Vec<_> = attributes.iter().filter_map(line).collect();
-    lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
+    // One with several lines is a block comment.
+    let undecorated = |text: &String| match text.contains('\n') {
+        true => text.lines().map(|line| line.trim().trim_start_matches('*').trim()).collect::<Vec<_>>().join("\n"),
+        false => text.strip_prefix(' ').unwrap_or(text).to_owned(),
+    };
+    lines.iter().map(undecorated).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
 /// Leaves a type that can be named outside its signature.

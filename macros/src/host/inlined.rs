@@ -76,7 +76,7 @@ pub fn implementation(function: &Ident, types: &[Type], result: Option<&Type>, i
                     #(if <#types as __Scalar>::from_guest(__arguments.get(#indices), __thread).is_none() {
                         return (#indices + 1, <#types as __Scalar>::NAME);
                     })*
-                    (1, "another value")
+                    (0, "")
                 }
             }
         };

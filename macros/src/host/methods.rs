@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
+use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Result, ReturnType, Type, parse_quote};
 
 use super::{Settings, definitions, partial_method};
@@ -13,6 +14,7 @@ pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
     let (mut registrations, mut descriptions, mut partials) = (Vec::new(), Vec::new(), Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(function) = item else { continue };
+        Ungroup.visit_signature_mut(&mut function.sig);
         let settings = Settings::read(&function.attrs, &["skip", "get", "set", "name", "operator"])?;
         let is_partial =
             |attribute: &Attribute| attribute.path().segments.last().is_some_and(|last| last.ident == "partial");
@@ -58,8 +60,20 @@ fn inline(function: &ImplItemFn, settings: &Settings) -> Result<TokenStream> {
         return Err(Error::new_spanned(&function.sig, "a getter or a setter cannot be `#[partial]`: make it a method"));
     }
     let (restated, name) = (partial_method::function_name(&function.sig.ident), settings.name_or(&function.sig.ident));
-    let writes = function.sig.receiver().is_some_and(|receiver| receiver.mutability.is_some());
+    let writes = partial_method::writes(function);
     Ok(quote!(unsafe { ::perigord::__derived::mark_inlined::<Self, #restated, #writes>(members, #name) };))
+}
+
+/// Takes off what `macro_rules!` puts around a type.
+struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        while let Type::Group(group) = ty {
+            *ty = (*group.elem).clone();
+        }
+        syn::visit_mut::visit_type_mut(self, ty);
+    }
 }
 
 fn is_named(ty: &Type, name: &str) -> bool {
@@ -86,7 +100,9 @@ impl Parameters {
         let (taken, passed) = match &**ty {
             Type::Reference(reference) => match &*reference.elem {
                 engine if is_named(engine, "Engine") => return self.passed.push(quote!(engine)),
-                text if is_named(text, "str") => (quote!(::std::string::String), quote!(&#name)),
+                text if is_named(text, "str") || is_named(text, "String") => {
+                    (quote!(::std::string::String), quote!(&#name))
+                }
                 Type::Slice(syn::TypeSlice { elem, .. }) => (quote!(::std::vec::Vec<#elem>), quote!(&#name)),
                 handle
                     if ["Value", "Str", "Table", "Function", "Coroutine", "AnyUserData"]
@@ -108,6 +124,9 @@ impl Parameters {
                     (quote!(::perigord::__derived::Borrowed<#referent>), quote!(#name))
                 }
             },
+            _ if quote!(#ty).to_string() == "Option < & str >" => {
+                (quote!(::core::option::Option<::std::string::String>), quote!(#name.as_deref()))
+            }
             _ => (quote!(#ty), quote!(#name)),
         };
         let own = if let syn::Pat::Ident(own) = &**pat { syn::ext::IdentExt::unraw(&own.ident) } else { name.clone() };
@@ -150,7 +169,7 @@ fn describe(
     let (names, types): (Vec<_>, Vec<_>) = shown.map(|(name, ty)| (name, definitions::names(ty))).unzip();
     let (docs, results) = (definitions::docs(&function.attrs), definitions::names(&result));
     let signature = quote! {
-        let parameters = ::std::vec![#((#names.into(), #types.concat())),*];
+        let parameters = ::perigord::__derived::parameters(::std::vec![#((#names, #types)),*]);
         let signature = ::perigord::Signature { docs: #docs.into(), parameters, results: #results, is_async: #is_async };
     };
     match &settings.operator {
@@ -189,7 +208,7 @@ fn register(function: &ImplItemFn, settings: &Settings) -> Result<(TokenStream, 
         _ => quote!(::perigord::Result::<_>::Ok(#call)),
     };
     // A result that borrows is converted before the borrow ends.
-    if result.to_token_stream().to_string().contains(['&', '\'']) {
+    if ["&", "'", "Cow", "impl "].iter().any(|sign| result.to_token_stream().to_string().contains(sign)) {
         let convert = if settings.get { quote!(IntoValue::into_value) } else { quote!(IntoValues::into_values) };
         body = quote!(#body.and_then(|result| ::perigord::#convert(result, engine)));
     }

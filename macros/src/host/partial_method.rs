@@ -1,7 +1,7 @@
 //! A `#[partial]` method, for compiled code. That takes what a reference leads to for constant, so the method is restated as a
 //! function of the object's address, in which each use of a field is a load or a store.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Error, Expr, FnArg, Ident, ImplItemFn, Result, ReturnType, Type, parse_quote};
@@ -15,7 +15,23 @@ pub fn function_name(method: &Ident) -> Ident {
 struct Restate<'a> {
     owner: &'a Type,
     siblings: &'a [&'a ImplItemFn],
+    writes: bool,
     error: Option<Error>,
+}
+
+pub fn writes(method: &ImplItemFn) -> bool {
+    method.sig.receiver().is_some_and(|receiver| receiver.mutability.is_some())
+}
+
+/// One that could hide the object's address, or call a restated method with another.
+fn reserved_name(tokens: TokenStream) -> Option<Ident> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Ident(name) => {
+            Some(name).filter(|name| syn::ext::IdentExt::unraw(name).to_string().starts_with("__"))
+        }
+        TokenTree::Group(group) => reserved_name(group.stream()),
+        _ => None,
+    })
 }
 
 fn is_self(expression: &Expr) -> bool {
@@ -69,6 +85,10 @@ impl VisitMut for Restate<'_> {
             Expr::MethodCall(call)
                 if is_self(&call.receiver) && self.siblings.iter().any(|it| it.sig.ident == call.method) =>
             {
+                // Rust has found some other method of that name.
+                if !self.writes && self.siblings.iter().any(|it| it.sig.ident == call.method && writes(it)) {
+                    self.error.get_or_insert_with(|| Error::new_spanned(&*call, "this method takes `&mut self`"));
+                }
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
                 let (function, arguments) = (function_name(&call.method), &call.args);
                 *expression = parse_quote!(#function(__this, #arguments));
@@ -79,6 +99,22 @@ impl VisitMut for Restate<'_> {
             }
             _ => visit_mut::visit_expr_mut(self, expression),
         }
+    }
+
+    /// Only the first argument of `matches!` is an expression.
+    fn visit_macro_mut(&mut self, invocation: &mut syn::Macro) {
+        let count = if invocation.path.is_ident("matches") { 1 } else { usize::MAX };
+        let restated = invocation.parse_body_with(|input: syn::parse::ParseStream| {
+            let mut tokens = TokenStream::new();
+            for _ in (0..count).take_while(|_| !input.is_empty()) {
+                let mut argument: Expr = input.parse()?;
+                self.visit_expr_mut(&mut argument);
+                let comma: Option<syn::Token![,]> = input.parse()?;
+                tokens.extend(quote!(#argument #comma));
+            }
+            input.parse().map(|rest: TokenStream| quote!(#tokens #rest))
+        });
+        invocation.tokens = restated.unwrap_or_else(|_| invocation.tokens.clone());
     }
 
     fn visit_path_mut(&mut self, path: &mut syn::Path) {
@@ -105,17 +141,23 @@ pub fn restate(owner: &Type, method: &ImplItemFn, siblings: &[&ImplItemFn]) -> R
         let reason = "a `#[partial]` method takes `&self` or `&mut self`, and otherwise takes and gives only `f64`, `i64` and `bool`";
         return Err(Error::new_spanned(signature, reason));
     }
-    let mut restate = Restate { owner, siblings, error: None };
+    if let Some(name) = reserved_name(quote!(#signature #body)) {
+        return Err(Error::new_spanned(name, "a name in a `#[partial]` method cannot start with two underscores"));
+    }
+    let mut restate = Restate { owner, siblings, writes: writes(method), error: None };
     restate.visit_block_mut(&mut body);
     restate.error.map_or(Ok(()), Err)?;
 
     let (function, output, partial) = (function_name(&signature.ident), &signature.output, partial());
     let types: Vec<_> = parameters.iter().map(|parameter| (*parameter.ty).clone()).collect();
     let glue = super::inlined::implementation(&function, &types, result, true);
+    let conditions: Vec<_> = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
     Ok(quote! {
+        #(#conditions)*
         #partial
         #[allow(unused_parens, unused_braces, unused_unsafe, clippy::all)]
         fn #function(__this: usize, #(#parameters),*) #output #body
+        #(#conditions)*
         #glue
     })
 }

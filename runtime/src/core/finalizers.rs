@@ -17,7 +17,6 @@ impl Collector<'_> {
     pub fn collect(self, collection: Collection) {
         if collection == Collection::Full {
             // What waits for its finalizer keeps other objects alive.
-            self.catch_up();
             self.run_all_finalizers();
         }
         self.run(collection, true);

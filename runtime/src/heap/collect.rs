@@ -152,6 +152,7 @@ pub(super) struct Pause<'a> {
     registers: &'a [usize],
     stack_pointer: usize,
     has_cleared: bool,
+    spares_finalizable: bool,
 }
 
 impl Collector<'_> {
@@ -193,13 +194,6 @@ impl Collector<'_> {
         })
     }
 
-    /// Ends the minor collection and the cycle that are under way, if any.
-    pub(crate) fn catch_up(self) {
-        if self.0.heap.minor.is_under_way.get() || self.0.heap.cycle.phase.get() != Phase::Idle {
-            self.pause(usize::MAX, &mut |pause| pause.finish_what_has_begun());
-        }
-    }
-
     /// Returns whether a weak entry went.
     #[inline(never)]
     pub(super) fn pause(self, budget: usize, work: &mut dyn FnMut(&mut Pause)) -> bool {
@@ -211,8 +205,16 @@ impl Collector<'_> {
         heap.is_collecting.set(true);
         // The panic has been reported, and a heap that is half marked is of no use.
         let must_end = scopeguard::guard((), |()| std::process::abort());
-        let mut pause =
-            Pause { thread, heap, budget, is_explicit: false, registers, stack_pointer, has_cleared: false };
+        let mut pause = Pause {
+            thread,
+            heap,
+            budget,
+            is_explicit: false,
+            registers,
+            stack_pointer,
+            has_cleared: false,
+            spares_finalizable: false,
+        };
         work(&mut pause);
         scopeguard::ScopeGuard::into_inner(must_end);
         heap.is_collecting.set(false);
@@ -278,6 +280,9 @@ impl Pause<'_> {
         let (thread, heap) = (self.thread, self.heap);
         (tracer.is_atomic, tracer.budget) = (true, usize::MAX);
         thread.close_hole();
+        if self.spares_finalizable {
+            heap.lists.borrow().finalizable.at_risk(tracer.is_full()).for_each(|address| tracer.mark(address));
+        }
         thread.collector().settle_weak_references(tracer);
         thread.collector().keep_locals(tracer, self.registers);
         tracer.clear_weak_slots();
@@ -315,10 +320,13 @@ impl Pause<'_> {
         !space.has_blocks_waiting()
     }
 
+    /// That keeps some garbage, which a finalizer could see. So it leaves finalizers to the whole collection that follows.
     fn finish_what_has_begun(&mut self) {
+        self.spares_finalizable = true;
         if self.heap.minor.is_under_way.get() {
             self.advance_minor();
         }
         self.advance_cycle();
+        self.spares_finalizable = false;
     }
 }

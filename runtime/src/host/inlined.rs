@@ -66,7 +66,13 @@ impl Scalar for i64 {
 
     #[inline(always)]
     fn into_guest(value: Self, thread: &Thread) -> Values {
-        Values::one(if stable(&thread.host.has_integers) { Value::int(value) } else { Value::float(value as f64) })
+        if stable(&thread.host.has_integers) {
+            Values::one(Value::int(value))
+        } else if value as f64 as i64 == value && value != i64::MAX {
+            Values::one(Value::float(value as f64))
+        } else {
+            Values::DECLINED
+        }
     }
 }
 
@@ -93,7 +99,7 @@ pub trait InlinedFunction {
     /// Declines arguments that do not convert.
     fn apply(&self, thread: &Thread, arguments: Values) -> Values;
 
-    /// The first such argument, from 1, and what it should have been.
+    /// The first such argument, from 1, and what it should have been. It is 0 if the result did not convert.
     #[native]
     fn complain(&self, thread: &Thread, arguments: Values) -> (usize, &'static str);
 }
@@ -105,6 +111,10 @@ pub fn inlined_function<F: InlinedFunction + Default>(thread: &Thread, name: &st
         let results = natively(thread, &function, arguments);
         if results.is_declined() && !thread.is_stopping() {
             let (number, expected) = function.complain(thread, arguments);
+            if number == 0 {
+                let message = "the result has no exact form as a float, and this language has no integers";
+                return Err(thread.embedded().raise_message(thread, message));
+            }
             let problem = format!("{expected} expected");
             return Err(thread.holding_memory(|| thread.embedded().bad_argument(thread, number, &problem)));
         }

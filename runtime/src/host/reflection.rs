@@ -6,7 +6,7 @@ use crate::core::function::target::CallTarget;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FunctionInfo {
-    /// The name under which it was defined. A built-in and a function of the host's have neither this nor a source.
+    /// The name under which it was defined, if any. A built-in and a function of the host's have neither this nor a source.
     pub name: Option<String>,
     /// The name of its source.
     pub source: Option<String>,

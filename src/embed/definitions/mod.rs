@@ -143,8 +143,8 @@ impl ClassDefinition<'_> {
 
     /// Adds a field, unless there is one of this name.
     pub fn field(&mut self, name: &str, ty: &str, docs: &str) {
-        let start =
-            format!("---@field {} ", if is_name(name) { name.to_owned() } else { format!("[{}]", quoted(name)) });
+        let is_plain = is_name(name) && !["public", "protected", "private", "package"].contains(&name);
+        let start = format!("---@field {} ", if is_plain { name.to_owned() } else { format!("[{}]", quoted(name)) });
         if !self.annotations.lines().any(|line| line.starts_with(&start)) {
             let words: Vec<_> = [ty].into_iter().chain(docs.split_whitespace()).collect();
             _ = writeln!(self.annotations, "{start}{}", words.join(" "));

@@ -95,6 +95,12 @@ impl<T: ScriptType> ScriptTypes for Variadic<T> {
     }
 }
 
+impl<T: ScriptType, E: ScriptType> ScriptTypes for Result<T, E> {
+    fn script_types(definitions: &mut Definitions) -> Vec<String> {
+        <(Option<T>, Option<E>)>::script_types(definitions)
+    }
+}
+
 impl ScriptTypes for () {
     fn script_types(_: &mut Definitions) -> Vec<String> {
         Vec::new()

@@ -28,6 +28,8 @@ struct Progress {
     bytes: Cell<usize>,
     /// The options that have been opened for the value being read. A recursive one could take the same value for ever.
     somes: Cell<usize>,
+    /// Whether the value being read stands for a host object, which is never `None`.
+    is_object: Cell<bool>,
     has_integers: bool,
     options: DeserializeOptions,
 }
@@ -66,6 +68,7 @@ impl Progress {
         if self.depth() > MAX_DEPTH {
             return Err(too_deep());
         }
+        self.is_object.set(matches!(value, Value::UserData(_)) && !is_unsupported(&value));
         let value = match value {
             _ if !self.options.deny_unsupported_types && is_unsupported(&value) => Value::Nil,
             Value::UserData(object) if !is_unsupported(&value) => object.with_holder(|thread, holder| {
@@ -164,7 +167,10 @@ impl Deserializer<'_> {
             return Err(Error::invalid_type(Unexpected::Map, &visitor));
         }
         match self.sequence_length(table, size)? {
-            None => Err(Error::invalid_type(Unexpected::Other("a table with keys or gaps"), &visitor)),
+            None => Err(Error::invalid_type(
+                Unexpected::Other("a table with keys or gaps"),
+                if size == 0 { &"a sequence" } else { &visitor },
+            )),
             Some(0) => self.sequence(table, 0, visitor),
             Some(length) => self.sequence(table, length.max(size), visitor),
         }
@@ -227,7 +233,9 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.value.is_nil() || self.value == NULL {
+        if self.progress.is_object.take() {
+            return visitor.visit_some(self);
+        } else if self.value.is_nil() || self.value == NULL {
             return visitor.visit_none();
         } else if self.progress.somes.replace(self.progress.somes.get() + 1) >= MAX_DEPTH {
             return Err(too_many_options());

@@ -89,9 +89,7 @@ impl Engine {
         register: impl FnOnce(&mut Members<T>),
     ) -> Result<(Kind, Gc<ForeignClass>)> {
         let known = self.state().classes.0.borrow().get(&TypeId::of::<T>()).copied();
-        let class = |(kind, classes): Known| {
-            Some((kind, thread.handles().get(classes[origin as usize]?).as_host()?))
-        };
+        let class = |(kind, classes): Known| Some((kind, thread.handles().get(classes[origin as usize]?).as_host()?));
         known.and_then(class).map_or_else(|| self.replace_class(thread, (origin, name), register), Ok)
     }
 

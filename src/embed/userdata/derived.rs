@@ -82,3 +82,12 @@ pub unsafe fn mark_inlined<T, F: InlinedFunction + Default, const WRITES: bool>(
     // SAFETY: the caller's promise.
     unsafe { members.mark_inlined::<F, WRITES>(name) };
 }
+
+/// A parameter that is a tuple takes an argument for each part.
+pub fn parameters(parameters: Vec<(&str, Vec<String>)>) -> Vec<(String, String)> {
+    let parts = |(name, types): (&str, Vec<String>)| -> Vec<_> {
+        let part = |number| if types.len() == 1 { name.to_owned() } else { format!("{name}_{number}") };
+        (1..).map(part).zip(types.iter().cloned()).collect()
+    };
+    parameters.into_iter().flat_map(parts).collect()
+}

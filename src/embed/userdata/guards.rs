@@ -2,10 +2,13 @@
 
 #![expect(unsafe_code, reason = "a guard reaches its value without the engine's lock")]
 
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
+
+use perigord_runtime::host::drop_quietly;
 
 use super::{AnyUserData, Engine, Holder, Result};
 use crate::embed::handle::Handle;
@@ -39,9 +42,46 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let locked = self.engine.state().lock();
-        let _visit = Visit::begin(self.engine.state(), locked.thread());
-        self.holder.take().inspect(|holder| holder.end_guard());
+        let Some(holder) = self.holder.take() else { return };
+        let (ending, depth) = (Ending(Some(holder), self.engine.view()), DEPTH.get());
+        if depth > MAX_NESTED_DROPS {
+            _ = WAITING.try_with(|waiting| waiting.borrow_mut().push(ending));
+            return;
+        }
+        DEPTH.set(depth + 1);
+        let _leaving = Leaving(depth);
+        drop(ending);
+    }
+}
+
+/// A value may own a guard on another, and a script chooses how long such a chain is. Deeper guards wait their turn.
+const MAX_NESTED_DROPS: u32 = 32;
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+    static WAITING: RefCell<Vec<Ending>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Dropping it ends a guard's borrow.
+struct Ending(Option<Rc<Holder>>, Engine);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let locked = self.1.state().lock();
+        let _visit = Visit::begin(self.1.state(), locked.thread());
+        self.0.take().inspect(|holder| holder.end_guard());
+    }
+}
+
+/// Goes back to this depth.
+struct Leaving(u32);
+
+impl Drop for Leaving {
+    fn drop(&mut self) {
+        if self.0 == MAX_NESTED_DROPS {
+            std::iter::from_fn(|| WAITING.try_with(|waiting| waiting.borrow_mut().pop()).ok()?).for_each(drop_quietly);
+        }
+        DEPTH.set(self.0);
     }
 }
 
@@ -52,7 +92,7 @@ pub struct UserDataRef<T>(Guard, PhantomData<std::sync::Arc<T>>);
 /// An exclusive borrow, as for [`UserDataRef`]. Meanwhile, any other use of the value is an error.
 pub struct UserDataRefMut<T>(Guard, PhantomData<std::sync::RwLock<T>>);
 
-/// As a parameter, it [takes](AnyUserData::take) the value out of the argument.
+/// As a parameter, it [takes](AnyUserData::take) the value out of the argument, even if a later argument is refused.
 #[derive(Debug)]
 pub struct UserDataOwned<T>(pub T);
 
@@ -112,6 +152,8 @@ impl<T: 'static> FromValue for UserDataRefMut<T> {
 
 impl<T: 'static> FromValue for UserDataOwned<T> {
     fn from_value(value: Value, engine: &Engine) -> Result<Self> {
-        AnyUserData::expecting::<T>(value, engine)?.take().map(UserDataOwned)
+        let (value, _locked) = (AnyUserData::expecting::<T>(value, engine)?.take()?, engine.state().lock());
+        engine.state().takings.update(|count| count + 1);
+        Ok(UserDataOwned(value))
     }
 }

@@ -141,6 +141,10 @@ impl Holder {
         })
     }
 
+    pub(super) fn require_present(&self) -> Result<()> {
+        if self.lease.address.get() == 0 { Err(self.refusal(false)) } else { Ok(()) }
+    }
+
     fn unavailable(&self, reason: &str) -> Error {
         Error::new(ErrorKind::Unavailable, format!("this {} {reason}", self.kind.name))
     }

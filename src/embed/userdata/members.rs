@@ -245,7 +245,9 @@ impl<T> Members<T> {
     /// # Safety
     /// See [`inlined_method`].
     pub(super) unsafe fn mark_inlined<F: InlinedFunction + Default, const WRITES: bool>(&mut self, name: &str) {
+        // Where an integer result may have no guest's form, the general call must say so.
         if let Ok(thread) = self.engine.state().open()
+            && self.engine.state().has_integers.get()
             && let Some(member) = self.members.iter_mut().flatten().last()
             && let Some(general) = self.engine.raw(&thread, &member.value).ok().and_then(Raw::as_function)
         {

@@ -66,6 +66,11 @@ impl AnyUserData {
         self.type_id() == Some(TypeId::of::<T>())
     }
 
+    /// Whether its value has been taken or destroyed, or its scope has ended.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.with_holder(|_, holder| Ok(holder.require_present())), Ok(Err(_)))
+    }
+
     /// The type that it holds or held, unless that borrows from a scope.
     pub fn type_id(&self) -> Option<TypeId> {
         self.with_holder(|_, holder| Ok(holder.kind.id)).ok()?
@@ -73,8 +78,8 @@ impl AnyUserData {
 
     /// What messages call its type.
     pub fn type_name(&self) -> Result<String> {
-        let named = self.metatable().and_then(|metatable| metatable.raw_get::<String>("__name"));
-        named.or_else(|_| self.with_foreign(|_, foreign, _| Ok(name_of(foreign))))
+        let Ok(metatable) = self.metatable() else { return self.with_foreign(|_, foreign, _| Ok(name_of(foreign))) };
+        Ok(metatable.raw_get("__name").unwrap_or_else(|_| "userdata".to_owned()))
     }
 
     /// Replaces what [`UserData::outside_memory`](crate::UserData::outside_memory) gave, for a value that has grown or shrunk.
@@ -123,6 +128,7 @@ impl AnyUserData {
     /// The metatable that it shares with the others of its type. Scripts cannot reach that without the `debug` library.
     pub fn metatable(&self) -> Result<Table> {
         self.with_foreign(|thread, foreign, _| {
+            foreign.as_deref().and_then(Foreign::data::<Holder>).map_or(Ok(()), Holder::require_present)?;
             let class = foreign.and_then(|foreign| foreign.class().companion.get());
             let class = class.filter(|_| thread.embedded().has_open_classes()).ok_or_else(no_metatables)?;
             Ok(Table(Handle::new(&self.0.engine, thread, Raw::object(class))))
@@ -189,5 +195,10 @@ fn name_of(foreign: Option<Gc<Foreign>>) -> String {
 
 #[cold]
 fn mismatch(wanted: &str, got: Option<Gc<Foreign>>) -> Error {
-    Error::conversion(format_args!("{wanted} expected, got {}", name_of(got)))
+    let holder = got.as_deref().and_then(Foreign::data::<Holder>).filter(|holder| holder.kind.id.is_none());
+    match holder.map(Holder::require_present) {
+        Some(Err(gone)) => gone,
+        Some(Ok(())) => Error::conversion(format_args!("{wanted} expected, got a scope's own {}", name_of(got))),
+        None => Error::conversion(format_args!("{wanted} expected, got {}", name_of(got))),
+    }
 }
