@@ -14,6 +14,8 @@ use crate::system::requests::Request;
 const MIN_NURSERY: usize = 1024 * 1024;
 /// The same for the only engine of a process, as it starts. Most of what a program makes while it loads survives.
 const FIRST_NURSERY: usize = 4 * 1024 * 1024;
+/// What such an engine is taken to have alive, until a cycle has counted. A short job then needs none.
+const FIRST_LIVE: usize = 10 * 1024 * 1024;
 /// A minor collection that costs much stretches the next interval, up to this.
 const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The work of a slice, and the allocation between two.
@@ -328,6 +330,7 @@ impl<'a> Collector<'a> {
 
     /// Sets the first budget.
     pub(crate) fn start(self) {
+        self.pace().live.set(if has_one_engine() { FIRST_LIVE } else { 0 });
         self.size_nursery(None);
         self.plan_next_slice(false);
     }

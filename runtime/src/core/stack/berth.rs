@@ -16,7 +16,8 @@ use crate::heap::pointer::Gc;
 use crate::system::pages::{GUARD, address_space, give_back, guard_without_splitting};
 use crate::thread::Thread;
 
-const SIZE: usize = GUARD + RED_ZONE + 128 * 1024;
+/// An odd number of pages, so that neighbours do not compete for a few places in the processor's cache of pages.
+const SIZE: usize = GUARD + RED_ZONE + 132 * 1024;
 /// A coroutine's slots grow up from where its native stack grows down, which is within a page, so that a coroutine
 /// that is not deep touches only that one.
 const SLOT_BYTES: usize = 32 * 1024 + 768;
@@ -36,7 +37,6 @@ const CALL_MARGIN: usize = if IS_UNOPTIMIZED { 8192 } else { 2048 };
 
 struct Berth {
     memory: Mapping,
-    top: usize,
     /// Whose frames are in it. A coroutine leaves before it is freed.
     occupant: Cell<Option<Gc<Coroutine>>>,
     is_listed: Cell<bool>,
@@ -59,19 +59,17 @@ impl Berth {
         let memory = pool.try_map(thread, SIZE)?;
         // SAFETY: no stack or slot is ever in this part.
         unsafe { guard_without_splitting(memory.start()) };
-        // At one place in their pages they would all compete for the same lines of a cache.
-        let top = memory.start() + SIZE - SLOT_BYTES - pool.berths.all.borrow().len() % 4 * 576;
-        let berth = Rc::new(Berth { memory, top, occupant: Cell::new(None), is_listed: Cell::new(false) });
+        let berth = Rc::new(Berth { memory, occupant: Cell::new(None), is_listed: Cell::new(false) });
         pool.berths.all.borrow_mut().push(berth.clone());
         Some(berth)
     }
 
     fn top(&self) -> usize {
-        self.top
+        self.memory.start() + SIZE - SLOT_BYTES
     }
 
     fn is_cheap_to_take(&self) -> bool {
-        self.occupant.get().is_none_or(|occupant| self.top.wrapping_sub(occupant.stack.left_at.get()) <= CHEAP_COPY)
+        self.occupant.get().is_none_or(|occupant| self.top().wrapping_sub(occupant.stack.left_at.get()) <= CHEAP_COPY)
     }
 
     fn is_busy(&self) -> bool {
