@@ -19,7 +19,7 @@ const FIRST_LIVE: usize = 10 * 1024 * 1024;
 /// A minor collection that costs much stretches the next interval, up to this.
 const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The work of a slice, and the allocation between two.
-pub(crate) const SLICE: usize = 320 * 1024;
+pub(crate) const SLICE: usize = 448 * 1024;
 const INTERVAL: usize = 64 * 1024;
 /// The shortest of both, as a percentage. Allocation is counted by whole holes, so slices come no closer.
 const MIN_PACED_SLICE: usize = 25;
