@@ -14,8 +14,8 @@ use crate::system::requests::Request;
 const MIN_NURSERY: usize = 1024 * 1024;
 /// The same for the only engine of a process, as it starts. Most of what a program makes while it loads survives.
 const FIRST_NURSERY: usize = 4 * 1024 * 1024;
-/// What such an engine is taken to have alive, until a cycle has counted. A short job then needs none.
-const FIRST_LIVE: usize = 10 * 1024 * 1024;
+/// Growth alone calls for no cycle in such an engine before it has allocated this much.
+const LOADING: usize = 24 * 1024 * 1024;
 /// A minor collection that costs much stretches the next interval, up to this.
 const MAX_NURSERY: usize = 24 * 1024 * 1024;
 /// The work of a slice, and the allocation between two.
@@ -42,7 +42,7 @@ const STRESS_OBJECT_SIZE: usize = 48;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tuning {
-    /// By what percentage the heap may grow, from what a cycle left, before the next has ended: from 10 to 900.
+    /// By what percentage the heap may grow, from what a cycle left, before the next starts: from 10 to 900.
     pub growth: usize,
     /// The allocation between two minor collections, as a percentage of the old objects. None lets their cost decide.
     pub nursery: Option<usize>,
@@ -187,7 +187,9 @@ impl<'a> Collector<'a> {
             true => pace.growth(pace.live.get()).max(MIN_NURSERY),
             false => turnovers * (pace.live.get() + MIN_NURSERY),
         };
-        self.tenths_grown() >= 8
+        // While a program loads, nearly all that survives is alive.
+        let is_loading = has_one_engine() && pace.live.get() == 0 && self.spent_since_marking() < LOADING;
+        self.tenths_grown() >= 10 && !is_loading
             || self.code_has_grown()
             || pace.spent_since_marking.get() >= allowed
             || thread.options.engine.stress_gc.is_some()
@@ -330,7 +332,6 @@ impl<'a> Collector<'a> {
 
     /// Sets the first budget.
     pub(crate) fn start(self) {
-        self.pace().live.set(if has_one_engine() { FIRST_LIVE } else { 0 });
         self.size_nursery(None);
         self.plan_next_slice(false);
     }

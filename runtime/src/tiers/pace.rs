@@ -5,18 +5,29 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// Evaluation takes at most one part in this many of the guest's time.
-const SHARE: u32 = 4;
+const SHARE: u32 = 2;
 /// The longest stretch of the guest's time whose share can be spent at once.
 const SAVINGS: Duration = Duration::from_millis(4);
 
-#[derive(Default)]
 pub(crate) struct Pace {
+    made: Instant,
     /// When the evaluations so far will have been made up for.
     even_at: Cell<Option<Instant>>,
     total: Cell<Duration>,
 }
 
+impl Default for Pace {
+    fn default() -> Self {
+        Pace { made: Instant::now(), even_at: Cell::default(), total: Cell::default() }
+    }
+}
+
 impl Pace {
+    /// Of the engine.
+    pub(crate) fn age(&self) -> Duration {
+        self.made.elapsed()
+    }
+
     pub(crate) fn allows_evaluation(&self) -> bool {
         self.even_at.get().is_none_or(|even_at| even_at <= Instant::now() + SAVINGS)
     }

@@ -1,6 +1,6 @@
 //! Whether a compilation will pay. A function or a loop is *rented* until the rent equals the price: it is compiled once
 //! the time that it has spent in its tier passes the cost of the next. That is never more than twice as bad as knowing
-//! the future. Both times are estimated from counts and from the size of the tree, so no clock takes part.
+//! the future. Both times are estimated from counts and from the size of the tree.
 
 use std::any::Any;
 
@@ -22,7 +22,7 @@ const LARGE_BODY_DISCOUNT: u64 = 6;
 /// The first tier is this many times as fast.
 const FIRST_TIER_SPEED: u64 = 3;
 /// What leaving compiled code takes.
-const DEOPTIMIZATION_TIME: u64 = 2_000;
+const DEOPTIMIZATION_TIME: u64 = 4_000;
 
 /// What a compilation takes, as a fixed time and one for each node.
 struct Cost {
@@ -34,11 +34,17 @@ const FIRST_TIER: Cost = Cost { on_guest_thread: (60_000, 8_000), in_background:
 const LAST_TIER: Cost = Cost { on_guest_thread: (130_000, 22_000), in_background: (450_000, 75_000) };
 /// An idle core is not quite free: the code comes late, and the core shares the caches.
 const IDLE_CORE_DISCOUNT: u64 = 4;
+/// With one, code is bought at half its price. That loses little if it does not pay, and shortens every long run.
+const IDLE_CORE_EAGERNESS: u64 = 2;
 /// The last tier is expected to inline this many nodes for each call.
 const NODES_PER_CALLEE: u32 = 15;
 /// What the first compilation takes beside that, for method graphs and the compiler's own pages. Later ones find less and
 /// less of it to do.
 const START_UP_TIME: u64 = 6_000_000;
+/// With an idle core it counts as a part of the engine's age, within these bounds. What is hot from the start will probably
+/// stay so, but a job that takes long to show any hot code is mostly cold.
+const START_UP_SHARE: u128 = 12;
+const START_UP_TIMES: (u128, u128) = (2_000_000, 12_000_000);
 /// Without background compilation this many compilations cost nothing, so that a small test shows what the compiler does.
 const FREE_COMPILATIONS: u64 = 64;
 /// Prices rise by their first value for each so many compilations whose function has been collected since, so that
@@ -126,8 +132,13 @@ impl Appraisal {
             return 0;
         }
         let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
-        (self.price(thread, tier) + START_UP_TIME / (1 + earlier).saturating_pow(2)) * speed
-            / u64::from(self.time_per_count)
+        let start_up = match has_idle_core(thread) {
+            true => {
+                (thread.jit.pace.age().as_nanos() / START_UP_SHARE).clamp(START_UP_TIMES.0, START_UP_TIMES.1) as u64
+            }
+            false => START_UP_TIME,
+        };
+        (self.price(thread, tier) + start_up / (1 + earlier).saturating_pow(2)) * speed / u64::from(self.time_per_count)
     }
 
     /// How many failed guesses cost as much as a compilation.
@@ -136,17 +147,24 @@ impl Appraisal {
     }
 
     fn price(self, thread: &Thread, tier: Tier) -> u64 {
-        let is_background = thread.options.engine.background_compilation;
         let (cost, nodes) = match tier {
             Tier::First => (FIRST_TIER, self.nodes),
             Tier::Last => (LAST_TIER, self.nodes + NODES_PER_CALLEE * u32::from(self.calls)),
         };
         let [here, there] =
             [cost.on_guest_thread, cost.in_background].map(|(fixed, each)| fixed + each * u64::from(nodes));
-        let discount = if is_background && has_spare_core() && has_idle_compiler() { IDLE_CORE_DISCOUNT } else { 1 };
+        let price = if has_idle_core(thread) {
+            (here + there / IDLE_CORE_DISCOUNT) / IDLE_CORE_EAGERNESS
+        } else {
+            here + there
+        };
         let rises = (thread.jit.orphans.get() / ORPHANS_PER_RISE).min(MAX_RISES);
-        (here + there / discount) * (1 + rises)
+        price * (1 + rises)
     }
+}
+
+fn has_idle_core(thread: &Thread) -> bool {
+    thread.options.engine.background_compilation && has_spare_core() && has_idle_compiler()
 }
 
 /// Whether a function is small, and has no loop and no call so far.
