@@ -115,6 +115,27 @@ fn dropping_an_engine_finalizes_and_leaves_its_handles_dead() {
 }
 
 #[test]
+fn young_objects_outlive_the_collections_that_the_last_finalizers_cause() {
+    const SCRIPT: &str = "
+        local sum = 0
+        last = setmetatable({}, { __gc = function() print(sum) end })
+        local class = { __gc = function(object)
+          for i = 1, GARBAGE do junk = { i, { object } } end
+          sum = sum + object.inner[1]
+        end }
+        for i = 1, 50 do setmetatable({ inner = { i } }, class) end";
+    let stressed = Engine::builder().option("engine.StressGC", "500");
+    for (builder, garbage) in [(Engine::builder(), 20_000), (stressed, 200)] {
+        let output = Output::default();
+        let engine = builder.stdout(output.clone()).build().unwrap();
+        engine.globals().set("GARBAGE", garbage).unwrap();
+        engine.load(SCRIPT).exec().unwrap();
+        drop(engine);
+        assert_eq!(output.take(), "1275\n");
+    }
+}
+
+#[test]
 fn an_engine_that_is_dropped_in_its_own_callback_finishes_the_call() {
     let (engine, drops) = (Engine::new(), Drops::default());
     let mut owner = Some((engine.clone(), ()));

@@ -1,6 +1,6 @@
 //! The queues of objects that are kept after they have died: for a finalizer, or until their frames are unwound.
 
-use crate::heap::collect::Collector;
+use crate::heap::collect::{Collector, Lists};
 use crate::heap::header::{Header, HeapType};
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
@@ -33,6 +33,7 @@ impl Collector<'_> {
         let mut lists = self.0.heap.lists.borrow_mut();
         let mut all = lists.finalizable.take_all();
         self.0.order_finalizers(&mut all);
+        self.tenure_young(&mut lists, &all);
         lists.due.extend(all);
         self.0.heap.finalizer_turns.set(usize::MAX);
     }
@@ -72,7 +73,13 @@ impl Collector<'_> {
     pub(crate) fn doom_all_holders(self) {
         let mut lists = self.0.heap.lists.borrow_mut();
         let holders = lists.holders.take_all();
+        self.tenure_young(&mut lists, &holders);
         lists.doomed.extend(holders);
+    }
+
+    /// A minor collection does not read the queues, so what joins them without having died must become old.
+    fn tenure_young(self, lists: &mut Lists, joining: &[usize]) {
+        lists.tenured.extend(joining.iter().filter(|&&address| !self.0.heap.is_marked(address)));
     }
 
     pub(crate) fn take_doomed(self) -> Option<usize> {
