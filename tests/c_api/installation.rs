@@ -70,7 +70,12 @@ fn hosts_and_rocks_run_on_an_installation() {
     }
 
     fs::copy(format!("{ROOT}/tests/c_api/c/greeting.c"), shop.path("greeting.c")).unwrap();
-    fs::write(shop.path("greet"), "#!/usr/bin/env lua\nprint(require 'greeting' (select(2, require 'lfs')))").unwrap();
+    // Only Perigord finds an `lfs` with nowhere to look for one.
+    let script = "#!/usr/bin/env lua
+        local greet = require 'greeting'
+        package.cpath = ''
+        print(greet(select(2, require 'lfs')))";
+    fs::write(shop.path("greet"), script).unwrap();
     let rock = "package, version, source = 'greeting', '1.0-1', { url = '.' }
         build = { type = 'builtin', modules = { greeting = 'greeting.c' }, install = { bin = { 'greet' } } }";
     fs::write(shop.path("greeting-1.0-1.rockspec"), rock).unwrap();
