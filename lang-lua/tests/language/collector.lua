@@ -88,3 +88,16 @@ collectgarbage("incremental", 200, 400, 13)
 assert(steps(0) < usual)
 collectgarbage("incremental", 200, 100, 10)
 assert(steps(0) > usual and #live == 20000)
+
+-- In incremental mode, all that was garbage when an object died is gone once its finalizer has run, however old.
+collectgarbage("restart")
+collectgarbage("incremental", 200, 100, 13)
+for _ = 1, 3 do
+  local weak, key, has_run = setmetatable({}, {__mode = "k"}), {}, false
+  weak[key] = true
+  collectgarbage()
+  key = nil
+  setmetatable({}, {__gc = function() has_run = true end})
+  repeat live[1] = {} until has_run
+  assert(next(weak) == nil)
+end

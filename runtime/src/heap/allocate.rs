@@ -227,11 +227,11 @@ impl Thread {
         self.heap.lists.borrow_mut().remembered.push(object);
     }
 
-    /// [`Thread::tenure`] for one object.
+    /// [`Thread::tenure`] for the object at an address.
     #[inline]
-    pub(crate) fn tenure_object<T: Reflect + 'static>(&self, object: Gc<T>) {
-        if !self.heap.is_marked(object.address()) {
-            self.heap.lists.borrow_mut().tenured.push(object.address());
+    pub(crate) fn tenure_object(&self, address: usize) {
+        if !self.heap.is_marked(address) {
+            self.heap.lists.borrow_mut().tenured.push(address);
         }
     }
 

@@ -280,7 +280,8 @@ impl Pause<'_> {
         let (thread, heap) = (self.thread, self.heap);
         (tracer.is_atomic, tracer.budget) = (true, usize::MAX);
         thread.close_hole();
-        if self.spares_finalizable {
+        // Without generations, a program takes a finalizer for the sign that a whole cycle has passed.
+        if self.spares_finalizable || tracer.is_minor() && heap.pace.waits_for_cycle.get() {
             heap.lists.borrow().finalizable.at_risk(tracer.is_full()).for_each(|address| tracer.mark(address));
         }
         thread.collector().settle_weak_references(tracer);

@@ -1,6 +1,6 @@
 //! The queues of objects that are kept after they have died: for a finalizer, or until their frames are unwound.
 
-use crate::heap::collect::{Collector, Lists};
+use crate::heap::collect::Collector;
 use crate::heap::header::{Header, HeapType};
 use crate::heap::mutator::Mutator;
 use crate::heap::pointer::Gc;
@@ -30,11 +30,10 @@ impl Collector<'_> {
     }
 
     pub(crate) fn make_all_due(self) {
-        let mut lists = self.0.heap.lists.borrow_mut();
-        let mut all = lists.finalizable.take_all();
+        let mut all = self.0.heap.lists.borrow_mut().finalizable.take_all();
         self.0.order_finalizers(&mut all);
-        self.tenure_young(&mut lists, &all);
-        lists.due.extend(all);
+        self.tenure_young(&all);
+        self.0.heap.lists.borrow_mut().due.extend(all);
         self.0.heap.finalizer_turns.set(usize::MAX);
     }
 
@@ -71,15 +70,14 @@ impl Collector<'_> {
     }
 
     pub(crate) fn doom_all_holders(self) {
-        let mut lists = self.0.heap.lists.borrow_mut();
-        let holders = lists.holders.take_all();
-        self.tenure_young(&mut lists, &holders);
-        lists.doomed.extend(holders);
+        let holders = self.0.heap.lists.borrow_mut().holders.take_all();
+        self.tenure_young(&holders);
+        self.0.heap.lists.borrow_mut().doomed.extend(holders);
     }
 
     /// A minor collection does not read the queues, so what joins them without having died must become old.
-    fn tenure_young(self, lists: &mut Lists, joining: &[usize]) {
-        lists.tenured.extend(joining.iter().filter(|&&address| !self.0.heap.is_marked(address)));
+    fn tenure_young(self, joining: &[usize]) {
+        joining.iter().for_each(|&address| self.0.tenure_object(address));
     }
 
     pub(crate) fn take_doomed(self) -> Option<usize> {

@@ -63,7 +63,7 @@ pub(super) struct Pace {
     tuning: Cell<Tuning>,
     is_stopped: Cell<bool>,
     /// Whether young objects wait until a cycle is due.
-    waits_for_cycle: Cell<bool>,
+    pub(super) waits_for_cycle: Cell<bool>,
     /// The allocation that calls for the next minor collection, and what their cost alone would make it.
     nursery: Cell<usize>,
     thrifty_nursery: Cell<usize>,
@@ -110,7 +110,7 @@ impl<'a> Collector<'a> {
         self.pace().is_stopped.get()
     }
 
-    /// With `false`, young objects are collected only when a cycle is due.
+    /// With `false`, young objects are collected only when a cycle is due, and only a cycle finalizes any.
     pub fn set_generational(self, generational: bool) {
         self.pace().waits_for_cycle.set(!generational);
         self.tune(self.tuning());

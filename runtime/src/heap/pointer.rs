@@ -149,7 +149,7 @@ impl<T: Reflect + 'static> Weak<T> {
     #[boundary(writes)]
     pub fn set(&self, thread: &Thread, object: Option<Gc<T>>) {
         if let Some(object) = object {
-            thread.tenure_object(object);
+            thread.tenure_object(object.address());
         }
         self.target.set(object);
     }

@@ -279,7 +279,7 @@ impl<'a> Nodes<'a> {
     ) -> Gc<CallTarget> {
         let target = CallTarget::new(self.thread, self.unit, signature, body, native, original);
         if self.unit.header().is_old() {
-            self.thread.tenure_object(target);
+            self.thread.tenure_object(target.address());
         }
         self.unit.targets.borrow_mut().push(target);
         target

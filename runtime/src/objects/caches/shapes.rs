@@ -57,7 +57,7 @@ impl SeenShapes {
         }
         match self.entries.iter().find(is_spare) {
             Some(entry) => {
-                thread.tenure_object(property);
+                thread.tenure_object(property.address());
                 entry.set(Some(property));
             }
             None => {
