@@ -2,14 +2,16 @@
 
 use perigord_runtime::host::{Embedded, Ended, ForeignClass, FunctionInfo, HookTriggers, Kind, Operator, Parsed};
 use perigord_runtime::host::{Script, Streams, Unloaded};
-use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Gc, Object, Thread, Thrown, Value, Values};
+use perigord_runtime::{
+    Closure, Coroutine, CoroutineStatus, Gc, LibraryFunction, Object, Thread, Thrown, Value, Values,
+};
 
 use crate::event::Event;
 use crate::inspect::{Definition, hooks, upvalue_name};
 use crate::nodes::comparison::Equal;
 use crate::nodes::strings::Length;
 use crate::semantics;
-use crate::state::{self, Context, Lua, Status, Type, builtin};
+use crate::state::{self, Context, Lua, Status, Type};
 use crate::system::stream::Stream;
 use crate::{chunk, inspect, library};
 
@@ -24,10 +26,15 @@ impl Embedded for Lua {
     fn open(&self, thread: &Thread, loader: Value) -> Result<(), &'static str> {
         self.library.module_loader.set(loader);
         library::open(thread, true);
-        self.trace_recorder.set(Value::function(builtin(thread, "message handler", |frame| {
-            frame.thread().record_stack_trace();
-            Ok(Values::one(frame.argument(1).unwrap_or_default()))
-        })));
+        static RECORDER: LibraryFunction = LibraryFunction {
+            name: "message handler",
+            native: |frame| {
+                frame.thread().record_stack_trace();
+                Ok(Values::one(frame.argument(1).unwrap_or_default()))
+            },
+            intrinsic: None,
+        };
+        self.trace_recorder.set(Value::function(self.builtins.closure(thread, &RECORDER)));
         Ok(())
     }
 

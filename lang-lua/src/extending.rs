@@ -102,7 +102,7 @@ pub fn protect_outermost(thread: &Thread, body: impl FnOnce() -> Result<(), Thro
 
 /// The code of a [`hooks::Hook::External`], with one capture.
 pub fn hook_target(thread: &Thread, function: Native) -> Gc<CallTarget> {
-    let target = Nodes::of(thread, lua(thread).builtins).native_target("hook", 1, function);
+    let target = Nodes::of(thread, lua(thread).builtins.placeholder().unit()).native_target("hook", 1, function);
     target.set_data(Trampoline::Hook);
     target
 }

@@ -3,10 +3,14 @@
 use std::cell::Cell;
 
 use perigord_runtime::{CallTarget, ClassKeys, Coroutine, Gc, Language, Nodes, Object, Str, Thread, Thrown, Value};
+use perigord_runtime::{Library, LibraryFunction};
 
 use crate::inspect::Prototype;
-use crate::state::{Context, Control, Hooks, Lua, Metatables, Trampolines, extension};
+use crate::state::{Context, Control, Hooks, Lua, Metatables, Trampolines, extension, lua};
 use crate::{build, semantics};
+
+/// For the standard ones, and a few more.
+const ROOM_FOR_GLOBALS: usize = 40;
 
 impl Lua {
     /// A world with no library in it, for [`Engine::new`](perigord_runtime::Engine::new).
@@ -20,18 +24,19 @@ impl Lua {
             weakness: name("__mode"),
         });
         let (nodes, hooks) = (Nodes::new(thread, "[C]"), Hooks::new(build::probes::instrument));
-        let builtin = |name, function, intrinsic| {
-            let closure = nodes.native(name, function);
-            closure.target().set_intrinsic(intrinsic);
-            hooks.register(thread, closure.target());
-            closure
-        };
+        let builtins = Library::new(nodes, |thread, target| lua(thread).hooks.register(thread, target));
+        hooks.register(thread, builtins.placeholder());
+        macro_rules! builtin {
+            ($name:literal, $native:expr, $node:expr) => {
+                builtins.closure(thread, &LibraryFunction { name: $name, native: $native, intrinsic: Some($node) })
+            };
+        }
         let trampolines = Trampolines::new(nodes);
-        let (globals, registry, loaded) = (Object::new(thread), Object::new(thread), Object::new(thread));
+        let (globals, registry) = (Object::for_constant_fields(thread, ROOM_FOR_GLOBALS), Object::new(thread));
+        let loaded = Object::for_constant_fields(thread, 0);
         let main = Coroutine::new(thread, trampolines.coroutine);
         let context = Context::new(thread, main, Value::NIL);
         main.set_companion(thread, Value::host(context));
-        globals.expect_constant_fields(thread);
         registry.set_int(thread, 1, Value::host(main));
         registry.set_int(thread, 2, Value::object(globals));
         registry.define(thread, "_LOADED", Value::object(loaded));
@@ -40,11 +45,11 @@ impl Lua {
             registry,
             loaded,
             main,
-            next: builtin("next", semantics::next, semantics::next_node),
-            ipairs_step: builtin("ipairs step", semantics::ipairs_step, semantics::ipairs_step_node),
-            pcall: builtin("pcall", semantics::pcall, semantics::pcall_node),
-            xpcall: builtin("xpcall", semantics::xpcall, semantics::xpcall_node),
-            yield_: builtin("yield", semantics::yield_, semantics::yield_node),
+            next: builtin!("next", semantics::next, semantics::next_node),
+            ipairs_step: builtin!("ipairs step", semantics::ipairs_step, semantics::ipairs_step_node),
+            pcall: builtin!("pcall", semantics::pcall, semantics::pcall_node),
+            xpcall: builtin!("xpcall", semantics::xpcall, semantics::xpcall_node),
+            yield_: builtin!("yield", semantics::yield_, semantics::yield_node),
             library: Default::default(),
             metatables: Metatables::new(thread),
             control: Control::new(context),
@@ -55,7 +60,7 @@ impl Lua {
             extensions: Default::default(),
             scratch: Cell::default(),
             trace_recorder: Cell::default(),
-            builtins: nodes.unit(),
+            builtins,
         }
     }
 }

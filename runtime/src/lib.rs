@@ -98,6 +98,7 @@ pub use crate::core::directives::{
 };
 pub use crate::core::frame::Frame;
 pub use crate::core::function::closure::Closure;
+pub use crate::core::function::library::{Library, LibraryFunction};
 pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, MAX_SLOTS, Native, Signature};
 pub use crate::core::function::variable::{Variable, VariableSite};
 pub use crate::core::heap_cell::HeapCell;

@@ -140,9 +140,10 @@ stand_ins!(first_stand_in[MAX_STAND_INS] = call_built_in);
 fn stand_in(state: &State, built_in: Gc<Closure>) -> usize {
     let (world, start) = (state.world(), first_stand_in as *const () as usize);
     let mut all = (0..MAX_STAND_INS).map(|index| start + index * STAND_IN_BYTES);
-    let is_free_or_same = |&address: &usize| {
-        world.functions.get(Value::word(address as u64)).as_function().is_none_or(|it| it.target() == built_in.target())
-    };
+    // The functions of the library share a target until they are called.
+    let is_same = |it: Gc<Closure>| it == built_in || it.target().captures() > 0 && it.target() == built_in.target();
+    let is_free_or_same =
+        |&address: &usize| world.functions.get(Value::word(address as u64)).as_function().is_none_or(is_same);
     let Some(address) = all.find(is_free_or_same) else { return 0 };
     world.functions.set(state.thread(), Value::word(address as u64), Value::function(built_in));
     address

@@ -1,17 +1,17 @@
 //! How built-ins are declared, and the node that lets a call site run one without a frame.
 
 use perigord_runtime::options::Grants;
-use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, IntrinsicFactory, Native, Node};
+use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, LibraryFunction, Node};
 use perigord_runtime::{BranchProfile, Object, Part, Thread, Thrown, Value, Values, Variable, explode, partial};
 use smallvec::SmallVec;
 
 use super::call::{Call, Function};
+use crate::state::lua;
 
-pub struct Builtin {
-    pub name: &'static str,
-    pub native: Native,
-    pub node: Option<IntrinsicFactory>,
-}
+/// The room in a library's table for its constants, and for what needs a grant.
+const SPARE_FIELDS: usize = 4;
+
+pub struct Builtin(pub LibraryFunction);
 
 /// Declares a built-in, and how a call site may run it:
 ///
@@ -38,26 +38,26 @@ macro_rules! builtin {
         builtin!(@with $name, $function, Some($factory))
     };
     (@with $name:literal, $function:expr, $node:expr) => {
-        $crate::library::builtin::Builtin {
+        $crate::library::builtin::Builtin(perigord_runtime::LibraryFunction {
             name: $name,
             native: |frame| $crate::library::call::Call::with_frame(frame, $function),
-            node: $node,
-        }
+            intrinsic: $node,
+        })
     };
 }
 pub(crate) use builtin;
 
 impl Builtin {
-    pub fn target(&self, thread: &Thread, captures: usize) -> Gc<CallTarget> {
-        let target = crate::state::builtin_target(thread, self.name, captures, self.native);
-        if let Some(node) = self.node {
-            target.set_intrinsic(node);
-        }
-        target
+    pub fn name(&self) -> &'static str {
+        self.0.name
     }
 
-    pub fn value(&self, thread: &Thread) -> Value {
-        Value::function(Closure::new(thread, self.target(thread, 0)))
+    pub fn target(&self, thread: &Thread, captures: usize) -> Gc<CallTarget> {
+        lua(thread).builtins.target(thread, &self.0, captures)
+    }
+
+    pub fn value(&'static self, thread: &Thread) -> Value {
+        Value::function(lua(thread).builtins.closure(thread, &self.0))
     }
 }
 
@@ -68,23 +68,22 @@ pub fn closure_over(thread: &Thread, target: Gc<CallTarget>, captured: Value) ->
     Value::function(closure)
 }
 
-pub fn define_all(thread: &Thread, table: Gc<Object>, builtins: &[Builtin]) {
+pub fn define_all(thread: &Thread, table: Gc<Object>, builtins: &'static [Builtin]) {
     for builtin in builtins {
-        table.define(thread, builtin.name, builtin.value(thread));
+        table.define(thread, builtin.name(), builtin.value(thread));
     }
 }
 
 /// Defines built-ins that reach outside the engine, if the options grant them.
-pub fn define_if_granted(thread: &Thread, table: Gc<Object>, needs: Grants, builtins: &[Builtin]) {
+pub fn define_if_granted(thread: &Thread, table: Gc<Object>, needs: Grants, builtins: &'static [Builtin]) {
     if thread.options().grants.contains(needs) {
         define_all(thread, table, builtins);
     }
 }
 
 /// A table of functions, each a constant in compiled code until a program replaces it.
-pub fn table_of(thread: &Thread, builtins: &[Builtin]) -> Gc<Object> {
-    let table = Object::new(thread);
-    table.expect_constant_fields(thread);
+pub fn table_of(thread: &Thread, builtins: &'static [Builtin]) -> Gc<Object> {
+    let table = Object::for_constant_fields(thread, builtins.len() + SPARE_FIELDS);
     define_all(thread, table, builtins);
     table
 }

@@ -54,7 +54,7 @@ fn bind(thread: &Thread, index: usize, globals: Gc<Object>, modules: Gc<Object>)
     captured.set_int(thread, GLOBALS, Value::object(globals));
     captured.set_int(thread, MODULES, Value::object(modules));
     let function = closure_over(thread, known.get().expect("it was just made"), Value::object(captured));
-    globals.define(thread, LOADERS[index].name, function);
+    globals.define(thread, LOADERS[index].name(), function);
 }
 
 /// Defines a `require` that knows only the libraries and the host's modules.
@@ -78,7 +78,7 @@ pub fn copy(thread: &Thread) -> Gc<Object> {
     }
     // The `require` of the `package` library keeps one set of modules for the engine.
     let own = LOADERS.len() - usize::from(thread.options().grants.contains(Grants::FILE_LOADING));
-    for index in (0..own).filter(|&index| !globals.get(string(thread, LOADERS[index].name)).is_nil()) {
+    for index in (0..own).filter(|&index| !globals.get(string(thread, LOADERS[index].name())).is_nil()) {
         bind(thread, index, globals, modules);
     }
     // All strings have one metatable, through which a script would reach the others' `string`.

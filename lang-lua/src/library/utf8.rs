@@ -29,7 +29,7 @@ const STEPS: [Builtin; 2] = [
 pub fn open(thread: &Thread) -> Gc<Object> {
     let library = table_of(thread, FUNCTIONS);
     library.define(thread, "charpattern", Value::str(Str::new(thread, b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*")));
-    State::of(thread).codes_steps.set(STEPS.map(|step| step.value(thread)));
+    State::of(thread).codes_steps.set(STEPS.each_ref().map(|step| step.value(thread)));
     library
 }
 

@@ -15,7 +15,7 @@ pub use extension::{Extension, ForeignCode, LinkFault, Linker, has_open_upvalues
 pub(crate) use hooks::{HookState, Hooks};
 
 use perigord_runtime::{
-    CallTarget, Closure, Coroutine, Fields, Gc, Native, Nodes, Object, Thread, Trace, Unit, Value, partial,
+    CallTarget, Closure, Coroutine, Fields, Gc, Library, LibraryFunction, Native, Object, Thread, Trace, Value, partial,
 };
 pub(crate) use types::Metatables;
 pub use types::Type;
@@ -49,7 +49,7 @@ pub struct Lua {
     pub(crate) scratch: Cell<Vec<u8>>,
     /// The message handler of a host's calls.
     pub(crate) trace_recorder: Cell<Value>,
-    pub(crate) builtins: Gc<Unit>,
+    pub(crate) builtins: Library,
 }
 
 /// The state of the engine that `thread` belongs to.
@@ -72,14 +72,11 @@ pub fn extension(thread: &Thread) -> Option<&dyn Extension> {
 }
 
 /// The code of a built-in whose closures have `captures` variables. It lives as long as the engine, so make it once.
-pub fn builtin_target(thread: &Thread, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
-    let lua = lua(thread);
-    let target = Nodes::of(thread, lua.builtins).native_target(name, captures, function);
-    lua.hooks.register(thread, target);
-    target
+pub fn builtin_target(thread: &Thread, name: &'static str, captures: usize, native: Native) -> Gc<CallTarget> {
+    lua(thread).builtins.target(thread, &LibraryFunction { name, native, intrinsic: None }, captures)
 }
 
 /// A built-in with no captures. `name` is for the engine's traces; messages find the name that the program used.
-pub fn builtin(thread: &Thread, name: &str, function: Native) -> Gc<Closure> {
+pub fn builtin(thread: &Thread, name: &'static str, function: Native) -> Gc<Closure> {
     Closure::new(thread, builtin_target(thread, name, 0, function))
 }

@@ -46,6 +46,11 @@ impl Header {
         unsafe { &*(address as *const Header) }
     }
 
+    /// In bytes, or 0 for a large object.
+    pub(crate) fn size(&self) -> usize {
+        8 * usize::from(self.words)
+    }
+
     pub(crate) fn is_old(&self) -> bool {
         self.age.get() != YOUNG
     }

@@ -43,7 +43,7 @@ impl Objects {
             no_elements: Cell::new(Elements::UNSET),
             bytes: [const { Cell::new(None) }; 256],
             interner: Interner::default(),
-            properties: PropertyCache::new(),
+            properties: PropertyCache::default(),
             class_keys: Cell::new(None),
             rules: Cell::default(),
             prototypes: Cell::new(0),

@@ -251,6 +251,9 @@ impl CallNode {
         }
         if !self.paths.has(INDIRECT) {
             unexpected();
+            if in_interpreter() {
+                function.get_own_target(frame.thread());
+            }
             self.learn(frame.thread(), frame.function().target(), function, tail);
             if in_interpreter() {
                 return self.dispatch_again(frame, window, function, rest, tail);
@@ -404,6 +407,9 @@ impl CallNode {
     #[cold]
     fn learn(&self, thread: &Thread, caller: Gc<CallTarget>, function: Gc<Closure>, tail: bool) {
         let target = function.target();
+        if target.is_placeholder.get() {
+            return;
+        }
         if tail && target == caller {
             target.calls_itself.set(true);
         }

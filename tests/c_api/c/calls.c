@@ -21,6 +21,9 @@ TEST(closures_have_their_own_upvalues) {
 TEST(a_built_in_is_a_c_function) {
   run(L, 0, "return string.rep, function() end");
   lua_CFunction rep = lua_tocfunction(L, 1);
+  lua_getglobal(L, "rawlen"), lua_getglobal(L, "rawequal");
+  CHECK(lua_tocfunction(L, -1) != lua_tocfunction(L, -2) && lua_tocfunction(L, -1) != rep);
+  lua_pop(L, 2);
   CHECK(rep != NULL && lua_tocfunction(L, 2) == NULL);
   lua_pushcfunction(L, rep), CHECK(lua_rawequal(L, 1, 3));
   lua_settop(L, 0), lua_pushliteral(L, "ab"), lua_pushinteger(L, 2), CHECK(rep(L) == 1 && IS_TEXT(L, -1, "abab"));

@@ -16,7 +16,7 @@ use crate::heap::trace::{Trace, Tracer};
 use crate::thread::Thread;
 
 /// Where the variables start. The values follow them.
-const CAPTURES: usize = 16;
+pub(super) const CAPTURES: usize = 16;
 
 /// With debug assertions, the flag of a closure that was made in a boundary that declares its effects.
 const MADE_IN_BOUNDARY: u8 = 1;

@@ -87,6 +87,8 @@ pub struct CallTarget {
     pub(crate) checks_arity: bool,
     /// Whether it has made a tail call of itself.
     pub(crate) calls_itself: Cell<bool>,
+    /// It stands for the code of a [`Library`](crate::Library)'s functions, so no site may remember it.
+    pub(crate) is_placeholder: Cell<bool>,
     #[untraced]
     pub(crate) tiers: Compilable,
     parameters: usize,
@@ -286,6 +288,7 @@ impl CallTarget {
             least_arguments: *accepted.start(),
             most_arguments: *accepted.end(),
             calls_itself: Cell::new(false),
+            is_placeholder: Cell::new(false),
             captured_values,
             native_room: Cell::new(0),
             body,

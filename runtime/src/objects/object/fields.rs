@@ -83,6 +83,13 @@ impl Object {
         if key.is_short() { self.set_field(thread, key, value, true) } else { self.set(thread, Value::str(key), value) }
     }
 
+    /// An empty object that [expects constant fields](Object::expect_constant_fields), with room for about this many.
+    pub fn for_constant_fields(thread: &Thread, room: usize) -> Gc<Object> {
+        let object = Object::with_shape(thread, thread.empty_shape(), room.min(MAX_INLINE_FIELDS));
+        object.expect_constant_fields(thread);
+        object
+    }
+
     /// Says that the fields of this object, such as the globals or a library, are seldom overwritten. Each is then a
     /// constant in compiled code until it is. Prototypes get this without asking.
     pub fn expect_constant_fields(&self, thread: &Thread) {

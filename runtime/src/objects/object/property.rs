@@ -1,9 +1,9 @@
 //! What one key means for one shape: where its own value is, and which cell it inherits. Inline caches hold these.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use perigord_macros::{Fields, Flat, Trace, partial};
-use perigord_method::raw::stable;
+use perigord_method::raw::{self, stable};
 
 use crate::core::assumption::Final;
 use crate::core::directives::{is_constant, unexpected, with_probability};
@@ -142,7 +142,13 @@ impl Property {
         let shape = object.shape.get();
         let property = shape.properties.get_or_insert(thread, key.address(), || Property::new(thread, object, key));
         property.refresh(thread);
-        thread.objects.properties.entries[PropertyCache::slot(shape, key)].set(Some(property));
+        property
+    }
+
+    #[boundary(allocates)]
+    fn cache(thread: &Thread, object: Gc<Object>, key: Gc<Str>) -> Gc<Property> {
+        let property = Property::of(thread, object, key);
+        thread.objects.properties.keep(PropertyCache::slot(object.shape.get(), key), property);
         property
     }
 
@@ -150,7 +156,7 @@ impl Property {
     #[inline(always)]
     pub(crate) fn cached(thread: &Thread, object: Gc<Object>, key: Gc<Str>) -> Gc<Property> {
         let shape = object.shape.get();
-        let entry = thread.objects.properties.entries[PropertyCache::slot(shape, key)].get();
+        let entry = thread.objects.properties.get(PropertyCache::slot(shape, key));
         if with_probability(entry.is_some(), 0.999)
             && let Some(property) = entry
             && with_probability(property.shape == shape, 0.999)
@@ -158,7 +164,7 @@ impl Property {
         {
             return property;
         }
-        Property::of(thread, object, key)
+        Property::cache(thread, object, key)
     }
 
     #[inline(always)]
@@ -232,17 +238,32 @@ impl Property {
 }
 
 /// Properties by shape and key. They are tenured, so only a cycle empties it.
-#[derive(Fields)]
+#[derive(Default, Fields)]
 pub(crate) struct PropertyCache {
-    /// Inline, they would pass through the stack as an engine is made, and touch a dozen of its pages.
-    entries: Box<[Cell<Option<Gc<Property>>>]>,
+    /// Most engines never need them.
+    entries: OnceCell<Box<[Cell<Option<Gc<Property>>>]>>,
+    /// Their address, or 0.
+    address: Cell<usize>,
 }
 
 #[partial]
 impl PropertyCache {
+    #[inline(always)]
+    fn get(&self, slot: usize) -> Option<Gc<Property>> {
+        let address = stable(&self.address);
+        if address == 0 {
+            unexpected();
+            return None;
+        }
+        // SAFETY: a slot is within the entries.
+        unsafe { raw::load::<PropertyCache, Option<Gc<Property>>>(address + 8 * slot) }
+    }
+
     #[native]
-    pub(crate) fn new() -> Self {
-        PropertyCache { entries: vec![Cell::new(None); CACHE_ENTRIES].into() }
+    fn keep(&self, slot: usize, property: Gc<Property>) {
+        let entries = self.entries.get_or_init(|| vec![Cell::new(None); CACHE_ENTRIES].into());
+        self.address.set(entries.as_ptr().expose_provenance());
+        entries[slot].set(Some(property));
     }
 
     #[inline(always)]
@@ -252,6 +273,6 @@ impl PropertyCache {
 
     #[native]
     pub(crate) fn clear(&self) {
-        self.entries.iter().for_each(|entry| entry.set(None));
+        self.entries.get().into_iter().flatten().for_each(|entry| entry.set(None));
     }
 }

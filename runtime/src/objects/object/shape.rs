@@ -23,6 +23,8 @@ use crate::thread::Thread;
 
 /// A shape with more keys than this finds them by hashing.
 const MAX_SEARCHED_KEYS: usize = 12;
+/// The same for cells, which a site looks for only once.
+const MAX_SEARCHED_CELLS: usize = 48;
 const HINTS: usize = 64;
 const HINT_SHIFT: u32 = usize::BITS - HINTS.ilog2();
 /// How often a shape tries another hash for its hints. One with many keys finds none that keeps them all apart.
@@ -296,7 +298,7 @@ impl Shape {
 
     fn search(&self, key: Gc<Str>) -> Option<usize> {
         let keys = self.keys.borrow();
-        if keys.len() <= MAX_SEARCHED_KEYS {
+        if keys.len() <= if self.layout == Layout::Cells { MAX_SEARCHED_CELLS } else { MAX_SEARCHED_KEYS } {
             return keys.iter().position(|&other| other == key);
         }
         let mut positions = self.positions.borrow_mut();

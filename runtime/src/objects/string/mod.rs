@@ -144,7 +144,21 @@ impl Str {
     }
 
     pub(crate) fn make_byte(thread: &Thread, byte: u8) -> Gc<Str> {
-        Str::inline(thread, &[byte], &[], 0, 0)
+        /// Each byte, with the zero after it.
+        static TEXTS: [[u8; 2]; 256] = {
+            let (mut texts, mut byte) = ([[0; 2]; 256], 0);
+            while byte < texts.len() {
+                texts[byte][0] = byte as u8;
+                byte += 1;
+            }
+            texts
+        };
+        let (address, data) = (thread.allocate(Kind::Str, INLINE_BYTES, 0), TEXTS[usize::from(byte)].as_ptr() as usize);
+        // SAFETY: the object has room for its fields.
+        unsafe {
+            ((address + 8) as *mut Str).write(Str { length: 1, hash: Cell::new(0), data });
+            Gc::from_address(address)
+        }
     }
 
     fn from_bytes(thread: &Thread, bytes: &[u8]) -> Gc<Str> {
