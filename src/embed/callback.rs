@@ -88,7 +88,7 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub(super) fn give(&self, results: impl IntoValues) -> Outcome {
-        let mut scalars = Scalars::new(self.engine);
+        let mut scalars = Scalars::new(self.engine, self.thread);
         if results.add_scalars(&mut scalars) {
             return Ok(self.engine.pack(self.thread, scalars.list()));
         }

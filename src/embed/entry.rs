@@ -19,8 +19,9 @@ pub(super) enum Trouble {
 impl Engine {
     /// Runs an operation of the language's. The values that it gives are not rooted.
     pub(super) fn run(&self, thread: &Thread, mut body: impl FnMut() -> Result<Values, Thrown>) -> Result<Values> {
-        let may_yield = self.state().may_yield(thread);
-        self.run_protected(thread, |ended| thread.embedded().protect(thread, may_yield, &mut body).split(ended))
+        let (may_yield, mut values) = (self.state().may_yield(thread), Values::NONE);
+        let protected = |ended: &mut _| thread.embedded().protect(thread, may_yield, &mut body).split(ended);
+        self.run_protected(thread, &mut values, protected).map(|()| values)
     }
 
     /// The values go round the change of stacks, where copying them as a whole would stall.
@@ -28,20 +29,20 @@ impl Engine {
     pub(super) fn run_protected(
         &self,
         thread: &Thread,
+        values: &mut Values,
         body: impl FnOnce(&mut Option<Ended>) -> Values,
-    ) -> Result<Values> {
-        let (mut values, mut trouble) = (Values::NONE, None);
+    ) -> Result<()> {
+        let mut trouble = None;
         self.enter(thread, || {
             thread.enter(&mut thread.allowance(), || {
                 let mut ended = None;
-                values = body(&mut ended);
+                *values = body(&mut ended);
                 if ended.is_some() || thread.is_stopping() {
                     trouble = Some(self.trouble(thread, ended.unwrap_or(Ended::Unwinding)));
                 }
             });
-            trouble.map_or(Ok(()), Err)
-        })?;
-        Ok(values)
+            if trouble.is_some() { trouble.take().map_or(Ok(()), Err) } else { Ok(()) }
+        })
     }
 
     /// What surrounds every way into the guest.

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use perigord_runtime::host::{FunctionInfo, InlinedFunction, inlined_function};
 use perigord_runtime::{Closure, Gc, Thread, Value as Raw, Values, Variable};
 
-use super::convert::{Scalars, Sealed};
+use super::convert::{MAX_SCALARS, Scalars, Sealed};
 use super::handle::Handle;
 use super::{Engine, Error, ErrorKind, FromValues, IntoValues, MaybeSend, Result, Table};
 
@@ -20,10 +20,16 @@ impl Function {
     #[inline]
     pub fn call<R: FromValues>(&self, arguments: impl IntoValues) -> Result<R> {
         let engine = &self.0.engine;
-        let mut scalars = Scalars::new(engine);
-        if arguments.add_scalars(&mut scalars) {
-            let thread = engine.state().open()?;
-            return engine.unpack(&thread, self.call_raw(&thread, scalars.list())?);
+        {
+            let thread = engine.state().open_inline()?;
+            let (mut scalars, mut values) = (Scalars::new(engine, &thread), Values::NONE);
+            if arguments.add_scalars(&mut scalars) {
+                match scalars.has_new_strings {
+                    true => self.call_holding(&thread, scalars.list(), &mut values)?,
+                    false => self.call_raw(&thread, scalars.list(), &mut values)?,
+                }
+                return engine.unpack(&thread, values.load());
+            }
         }
         self.call_converted(arguments)
     }
@@ -89,14 +95,29 @@ impl Function {
     }
 
     fn call_shared(&self, thread: &Thread, arguments: &[Raw]) -> Result<Values> {
-        self.call_raw(thread, arguments)
+        let mut values = Values::NONE;
+        self.call_raw(thread, arguments, &mut values).map(|()| values)
+    }
+
+    /// A language may reach a safepoint before it has put the arguments on a frame.
+    fn call_holding(&self, thread: &Thread, arguments: &[Raw], values: &mut Values) -> Result<()> {
+        struct Held<'a>(&'a Thread, [Option<u32>; MAX_SCALARS]);
+        impl Drop for Held<'_> {
+            fn drop(&mut self) {
+                self.1.iter().flatten().for_each(|&number| self.0.handles().remove(number));
+            }
+        }
+        let hold =
+            |index| arguments.get(index).filter(|it: &&Raw| it.is_reference()).map(|&it| thread.handles().add(it));
+        let _held = Held(thread, std::array::from_fn(hold));
+        self.call_raw(thread, arguments, values)
     }
 
     #[inline(always)]
-    fn call_raw(&self, thread: &Thread, arguments: &[Raw]) -> Result<Values> {
+    fn call_raw(&self, thread: &Thread, arguments: &[Raw], values: &mut Values) -> Result<()> {
         let (engine, callee) = (&self.0.engine, self.0.raw(thread)?);
         let may_yield = engine.state().may_yield(thread);
-        engine.run_protected(thread, |ended| {
+        engine.run_protected(thread, values, |ended| {
             thread.embedded().call_protected(thread, may_yield, callee, arguments, ended)
         })
     }

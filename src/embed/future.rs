@@ -5,16 +5,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use perigord_runtime::host::{Allowance, Ended};
-use perigord_runtime::{Thread, Values};
+use perigord_runtime::{Thread, Value as Raw, Values};
 
 use super::callback::{Call, Fault, Outcome};
+use super::handle::Handle;
 use super::visit::Visit;
 use super::{
     Coroutine, CoroutineStatus, Engine, Error, FromValues, Function, IntoValues, MaybeSend, MultiValue, Result, Value,
 };
+
+const MAX_IDLE_WAITERS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Tasks {
@@ -23,6 +27,8 @@ pub(super) struct Tasks {
     /// The handle of the coroutine that was preempted.
     reserved: Cell<Option<u32>>,
     queued: RefCell<Vec<Waker>>,
+    /// The waiters that have no future, with the handles of their callbacks.
+    idle: RefCell<Vec<(u32, Rc<Waiter>)>>,
 }
 
 impl Tasks {
@@ -247,15 +253,42 @@ fn begin(call: &Call, mut future: HostFuture) -> Outcome {
         drop(future);
         return call.give(results?);
     }
-    let waiting = Cell::new(Some(future));
-    let rest = call.engine.create_callback(move |call| {
-        let mut future = waiting.take().ok_or_else(|| Error::runtime("this call has ended"))?;
-        let Poll::Ready(results) = poll_host(call.engine, call.thread, &mut future) else {
-            waiting.set(Some(future));
-            return Ok(Values::DECLINED);
-        };
-        drop(future);
-        call.give(results?)
-    });
-    Err(Fault::Pending(rest?))
+    let idle = call.engine.state().tasks.idle.borrow_mut().pop();
+    let (rest, waiter) = match idle {
+        Some((number, waiter)) => (Handle { engine: call.engine.view(), number }, waiter),
+        None => {
+            let waiter = Rc::<Waiter>::default();
+            let rest = call.engine.raw_callback(call.thread, {
+                let waiter = waiter.clone();
+                move |call| go_on(call, &waiter)
+            });
+            waiter.function.set(Raw::function(rest));
+            (Handle::new(call.engine, call.thread, Raw::function(rest)), waiter)
+        }
+    };
+    waiter.future.set(Some(future));
+    Err(Fault::Pending(Function(rest)))
+}
+
+/// The state of the callback that polls a future again. It drops the future if the guest's call is collected.
+#[derive(Default)]
+struct Waiter {
+    future: Cell<Option<HostFuture>>,
+    /// The callback itself, which is alive whenever it runs.
+    function: Cell<Raw>,
+}
+
+fn go_on(call: &Call, waiter: &Rc<Waiter>) -> Outcome {
+    let mut future = waiter.future.take().ok_or_else(|| Error::runtime("this call has ended"))?;
+    let Poll::Ready(results) = poll_host(call.engine, call.thread, &mut future) else {
+        waiter.future.set(Some(future));
+        return Ok(Values::DECLINED);
+    };
+    drop(future);
+    let outcome = results.map_err(Fault::from).and_then(|results| call.give(results));
+    let mut idle = call.engine.state().tasks.idle.borrow_mut();
+    if idle.len() < MAX_IDLE_WAITERS {
+        idle.push((call.thread.handles().add(waiter.function.get()), waiter.clone()));
+    }
+    outcome
 }

@@ -98,6 +98,11 @@ impl State {
 
     #[inline]
     pub(super) fn open(&self) -> Result<Open<'_>> {
+        self.open_inline()
+    }
+
+    #[inline(always)]
+    pub(super) fn open_inline(&self) -> Result<Open<'_>> {
         let locked = self.lock();
         // SAFETY: the lock is held, and the core goes only when the outermost holder leaves.
         match unsafe { &*self.core.get() }.as_ref().map(runtime::Engine::thread) {

@@ -222,3 +222,21 @@ fn a_panic_cannot_be_suspended_on_its_way_up() {
     assert_eq!(catch_unwind(AssertUnwindSafe(call)).unwrap_err().downcast_ref(), Some(&7));
     assert!(!std::thread::panicking());
 }
+
+#[test]
+fn new_strings_and_handles_arrive_whole_whenever_the_collector_runs() {
+    let engine = Engine::builder().option("engine.StressGC", "1").build().unwrap();
+    let tag = engine.create_function(|_, (text, table): (String, perigord::Table)| Ok((text + "!", table))).unwrap();
+    let source =
+        "local tag = ...; return function(a, b, t, c) local text, u = tag(a, t); return text .. b .. u[1] .. c end";
+    let join: perigord::Function = engine.load(source).call(tag).unwrap();
+    let (table, long) = (engine.create_sequence_from(["-"]).unwrap(), "x".repeat(41));
+    for index in 0..200 {
+        let last = if index % 2 == 0 { "end" } else { &long };
+        let joined: String = join.call((format!("a{index}"), format!("b{index}"), &table, last)).unwrap();
+        assert_eq!(joined, format!("a{index}!b{index}-{last}"));
+    }
+    let foreign = Engine::new();
+    let refusal = join.call::<String>(("a", "b", foreign.globals(), "c")).unwrap_err();
+    assert_eq!(refusal.kind(), perigord::ErrorKind::WrongEngine);
+}

@@ -245,6 +245,7 @@ impl Frame {
     }
 
     /// An empty host frame in other memory.
+    #[inline]
     pub(crate) fn detached(thread: &Thread, parent: Option<&Frame>, base: *mut Value, limit: usize) -> Frame {
         let parent = parent.map_or(ptr::null(), ptr::from_ref);
         let (top, exit, site, role) = (Cell::new(0), Cell::new(0), Cell::new(0), Cell::new(Role::Host));
@@ -260,6 +261,7 @@ impl Frame {
         body(self)
     }
 
+    #[inline(always)]
     pub(crate) fn parent(&self) -> Option<&Frame> {
         // SAFETY: a frame's parent outlives it.
         unsafe { self.parent.as_ref() }

@@ -129,6 +129,19 @@ impl Value {
         unsafe { Value::write_by_words([self], place) }
     }
 
+    /// The same for reading it.
+    #[inline(always)]
+    pub(crate) fn load(&self) -> Value {
+        // SAFETY: both are fields behind a reference.
+        unsafe {
+            Value {
+                tag: (&raw const self.tag).read_volatile(),
+                payload: (&raw const self.payload).read_volatile(),
+                ..*self
+            }
+        }
+    }
+
     pub(crate) const fn marker(tag: Tag) -> Value {
         Value { tag, payload: 0, local: LOCAL }
     }

@@ -276,3 +276,12 @@ unsafe impl Trace for Values {
         self.0.trace(tracer);
     }
 }
+
+impl Values {
+    /// Reads it a word at a time: see [`Value::store`].
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn load(&self) -> Values {
+        Values(self.0.load())
+    }
+}

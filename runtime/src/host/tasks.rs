@@ -76,7 +76,7 @@ impl Thread {
         if outer_task.is_none() {
             self.host.is_preempted.set(false);
         }
-        self.settle_time(allowance, start.elapsed());
+        self.settle_time(allowance, start);
         result
     }
 

@@ -1,6 +1,7 @@
 //! The first layer: all that differs by operating system or processor. It knows no engine.
 
 pub(crate) mod alarm;
+pub(crate) mod clock;
 pub(crate) mod huge_pages;
 pub(crate) mod listeners;
 pub(crate) mod pages;

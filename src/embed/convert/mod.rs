@@ -6,7 +6,7 @@ mod direct;
 mod lists;
 mod scalars;
 
-pub(super) use direct::{Scalars, Sealed};
+pub(super) use direct::{MAX_SCALARS, Scalars, Sealed};
 pub use lists::{FromValues, IntoValues, MultiValue, Variadic};
 use perigord_runtime::Value as Raw;
 
@@ -66,12 +66,22 @@ macro_rules! handles {
             fn into_value(self, _: &Engine) -> Result<Value> {
                 Ok(Value::$variant(self))
             }
+
+            #[inline(always)]
+            fn add_scalar(&self, scalars: &mut Scalars) -> bool {
+                scalars.add_handle(&self.0)
+            }
         }
 
         impl IntoValue for &$type {
             #[inline]
             fn into_value(self, _: &Engine) -> Result<Value> {
                 Ok(Value::$variant(self.clone()))
+            }
+
+            #[inline(always)]
+            fn add_scalar(&self, scalars: &mut Scalars) -> bool {
+                scalars.add_handle(&self.0)
             }
         }
 

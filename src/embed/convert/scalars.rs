@@ -131,6 +131,11 @@ macro_rules! into_string {
             fn into_value(self, engine: &Engine) -> Result<Value> {
                 engine.create_string($bytes(&self)).map(Value::String)
             }
+
+            #[inline(always)]
+            fn add_scalar(&self, scalars: &mut Scalars) -> bool {
+                scalars.add_string($bytes(self))
+            }
         }
     )*};
 }

@@ -22,6 +22,7 @@ use crate::core::hooks::{Hosted, Texts};
 use crate::core::values::Thrown;
 use crate::options::limits::Limits;
 use crate::system::alarm::Alarm;
+use crate::system::clock::CheapClock;
 use crate::system::panics::drop_quietly;
 use crate::system::processor::refetch_instructions;
 use crate::system::requests::Request;
@@ -84,6 +85,7 @@ pub(crate) struct Limiter {
     slice_end: Cell<Option<Instant>>,
     slice_is_over: Cell<bool>,
     alarm: Alarm,
+    clock: CheapClock,
     memory: memory::Account,
     system: system::Pressure,
     loan: lender::Loan,
@@ -209,7 +211,7 @@ impl Thread {
         let counters = [&limiter.steps, &limiter.library_steps, &limiter.finalizer_steps];
         counters.iter().zip(allowance.steps).for_each(|(counter, left)| counter.set(left));
         if let Some(time) = allowance.time {
-            limiter.deadline.set(Instant::now().checked_add(time));
+            limiter.deadline.set(limiter.clock.deadline(time));
             self.set_alarm();
         }
         let _ceiling = Ceiling::lift();
@@ -224,8 +226,8 @@ impl Thread {
     }
 
     /// Takes from an allowance the time that the turn which is about to end has used.
-    pub(crate) fn settle_time(&self, allowance: &mut Allowance, turn: Duration) {
-        allowance.time = allowance.time.map(|left| left.saturating_sub(turn));
+    pub(crate) fn settle_time(&self, allowance: &mut Allowance, start_of_turn: Instant) {
+        allowance.time = allowance.time.map(|left| left.saturating_sub(start_of_turn.elapsed()));
     }
 
     /// Whether guest code, or a callback of its, is running.

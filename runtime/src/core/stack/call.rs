@@ -168,6 +168,9 @@ impl Thread {
         let returned = self.with_inner_frame(arguments.len() + 2, |frame| {
             frame.push(Value::function(function));
             arguments.iter().for_each(|&argument| frame.push(argument));
+            if rest.is_empty() && arguments.last().is_none_or(|&last| Values::from_slot(last).is_single()) {
+                return frame.invoke(0, &function.target().or_wanted_copy(self));
+            }
             if !rest.is_empty() {
                 frame.push(rest.to_slot());
             }
