@@ -4,19 +4,21 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
-use foldhash::HashMap;
-use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Str, Thread, Trace, Value, partial};
+use perigord_runtime::{CallTarget, Fields, Gc, Object, ObjectSite, Thread, Trace, Value, partial};
 
 use super::lua;
 use crate::number::Random;
 use crate::system::locale::Locale;
 use crate::system::stream::Stream;
-use crate::text::pattern::{Captures, Pattern};
+use crate::text::pattern::{Captures, PatternCache};
 
 #[derive(Default, Fields, Trace)]
 pub(crate) struct State {
     pub(crate) files: Files,
-    pub(crate) patterns: Patterns,
+    pub(crate) patterns: PatternCache,
+    /// For matches that run no guest code while they need their captures.
+    #[untraced]
+    pub(crate) captures: RefCell<Captures>,
     #[untraced]
     pub(crate) random: Random,
     #[untraced]
@@ -76,30 +78,6 @@ impl Default for Files {
             [Stream::stdin(), Stream::stdout(), Stream::stderr()].map(RefCell::new).map(Rc::new);
         let (opened, metatable, input, output) = Default::default();
         Files { stdin, stdout, stderr, opened, metatable, input, output }
-    }
-}
-
-/// The entries of the direct-mapped cache in front of the table. A power of two.
-pub(crate) const RECENT_PATTERNS: usize = 128;
-
-pub(crate) type Entry = (Gc<Str>, Rc<Pattern>);
-
-/// Compiled patterns, by the identity of their text. Sites share it, since patterns are often passed as arguments.
-#[derive(Trace)]
-pub struct Patterns {
-    /// Some of the entries of `compiled`.
-    #[untraced]
-    pub(crate) recent: [Cell<Option<Entry>>; RECENT_PATTERNS],
-    pub(crate) compiled: RefCell<HashMap<Gc<Str>, Rc<Pattern>>>,
-    /// For matches that run no guest code while they need their captures.
-    #[untraced]
-    pub(crate) captures: RefCell<Captures>,
-}
-
-impl Default for Patterns {
-    fn default() -> Self {
-        let recent = [const { Cell::new(None) }; RECENT_PATTERNS];
-        Patterns { recent, compiled: RefCell::default(), captures: RefCell::default() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! `find`, `match`, `gmatch` and `gsub`, and the cache that lets each pattern be compiled once.
+//! `find`, `match`, `gmatch` and `gsub`.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -12,59 +12,29 @@ use crate::library::builtin::{Builtin, builtin, closure_over};
 use crate::library::call::{Call, Fault, Outcome, ensure_allowed, ensure_room, one, work};
 use crate::semantics;
 use crate::state::Type;
-use crate::state::library::{Patterns, RECENT_PATTERNS, State};
-use crate::text::pattern::{Capture, Captures, Pattern, PatternError};
+use crate::state::library::State;
+use crate::text::pattern::{Capture, Captures, Pattern, PatternError, find_plain};
 
-/// When the cache holds this many patterns it starts afresh, so that generated ones cannot fill memory.
-const MAX_CACHED_PATTERNS: usize = 512;
-/// A longer pattern is compiled for each use.
-const MAX_CACHED_LENGTH: usize = 1024;
+#[inline(always)]
+fn compiled(thread: &Thread, text: Gc<Str>) -> Outcome<Rc<Pattern>> {
+    let patterns = &State::of(thread).patterns;
+    patterns.recent(text).or_else(|| patterns.get(thread, text)).ok_or(Fault::NoRoom)
+}
 
-/// In fewer bytes than this, a plain search is over before a vectorized searcher would have been set up.
-const SHORT_SEARCH: usize = 256;
-
-impl Patterns {
-    /// `action` must not use the cache.
-    #[inline(always)]
-    fn with<R>(&self, thread: &Thread, text: Gc<Str>, action: impl FnOnce(&Rc<Pattern>) -> Outcome<R>) -> Outcome<R> {
-        let slot = &self.recent[text.address() / size_of::<usize>() % RECENT_PATTERNS];
-        let entry = match slot.take().filter(|(cached, _)| *cached == text) {
-            Some(entry) => entry,
-            None => (text, self.look_up(thread, text)?),
-        };
-        let result = action(&entry.1);
-        slot.set((text.len() <= MAX_CACHED_LENGTH).then_some(entry));
-        result
-    }
-
-    fn get(&self, thread: &Thread, text: Gc<Str>) -> Outcome<Rc<Pattern>> {
-        self.with(thread, text, |pattern| Ok(pattern.clone()))
-    }
-
-    #[inline(never)]
-    fn look_up(&self, thread: &Thread, text: Gc<Str>) -> Outcome<Rc<Pattern>> {
-        let mut compiled = self.compiled.borrow_mut();
-        if let Some(pattern) = compiled.get(&text) {
-            return Ok(pattern.clone());
-        }
-        let pattern = compile(thread, text, Pattern::new)?;
-        if text.len() > MAX_CACHED_LENGTH {
-            return Ok(pattern);
-        }
-        if compiled.len() > MAX_CACHED_PATTERNS {
-            compiled.clear();
-            self.recent.iter().for_each(|slot| slot.set(None));
-        }
-        compiled.insert(text, pattern.clone());
-        Ok(pattern)
+/// None if a pattern that has not been used lately is seen to fail. Counted work must not depend on the cache, so under
+/// a limit every pattern is run.
+#[inline(always)]
+fn compiled_for(thread: &Thread, text: Gc<Str>, subject: &[u8]) -> Outcome<Option<Rc<Pattern>>> {
+    match State::of(thread).patterns.recent(text) {
+        None => compiled_unless_hopeless(thread, text, subject),
+        pattern => Ok(pattern),
     }
 }
 
-fn compile(thread: &Thread, text: Gc<Str>, read: fn(&[u8]) -> Pattern) -> Outcome<Rc<Pattern>> {
-    ensure_room(thread, Pattern::most_bytes(text.len()))?;
-    let pattern = read(text.bytes());
-    pattern.charge(thread);
-    Ok(Rc::new(pattern))
+#[inline(never)]
+fn compiled_unless_hopeless(thread: &Thread, text: Gc<Str>, subject: &[u8]) -> Outcome<Option<Rc<Pattern>>> {
+    let is_hopeless = !thread.counts_work() && !Pattern::may_match(text.bytes(), subject);
+    if is_hopeless { Ok(None) } else { compiled(thread, text).map(Some) }
 }
 
 impl From<PatternError> for Fault {
@@ -138,24 +108,13 @@ fn search(
     from: usize,
     results: impl Fn(&Found) -> Outcome,
 ) -> Outcome {
-    let patterns = &State::of(thread).patterns;
-    patterns.with(thread, text, |pattern| {
-        let mut captures = patterns.captures.borrow_mut();
-        if from > subject.len() || !pattern.find(subject.bytes(), from, &mut captures, &mut Meter::new(thread))? {
-            return one(Value::NIL);
-        }
-        results(&Found { thread, subject, pattern, captures: &captures })
-    })
-}
-
-fn find_plain(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    match *needle {
-        [byte] => memchr::memchr(byte, haystack),
-        [first, ..] if haystack.len() < SHORT_SEARCH => {
-            memchr::memchr_iter(first, haystack).find(|&start| haystack[start..].starts_with(needle))
-        }
-        _ => memchr::memmem::find(haystack, needle),
+    let Some(rest) = subject.bytes().get(from..) else { return one(Value::NIL) };
+    let Some(pattern) = compiled_for(thread, text, rest)? else { return one(Value::NIL) };
+    let mut captures = State::of(thread).captures.borrow_mut();
+    if !pattern.find(subject.bytes(), from, &mut captures, &mut Meter::new(thread))? {
+        return one(Value::NIL);
     }
+    results(&Found { thread, subject, pattern: &pattern, captures: &captures })
 }
 
 pub fn find(call: &Call) -> Outcome {
@@ -220,8 +179,11 @@ pub fn gmatch(call: &Call) -> Outcome {
     let (subject, text, state) = (call.subject(1)?, call.string(2)?, call.state());
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
     let pattern = match text.bytes() {
-        [b'^', ..] => compile(call.thread, text, Pattern::without_anchor)?,
-        _ => state.patterns.get(call.thread, text)?,
+        // Here a leading `^` stands for itself.
+        [b'^', ..] => {
+            compiled(call.thread, Str::of_byte(call.thread, b'%').concat(call.thread, text).ok_or(Fault::NoRoom)?)?
+        }
+        _ => compiled(call.thread, text)?,
     };
     let progress = call.thread.alloc_boxed(Progress { subject, pattern, from, previous_end: Cell::new(None) });
     one(closure_over(call.thread, state.gmatch_step.get().expect("the library is open"), Value::host(progress)))
@@ -232,7 +194,7 @@ fn step(thread: &Thread, iterator: Gc<Closure>) -> Outcome {
     let progress = iterator.capture(0).get().as_host::<Progress>();
     let progress = progress.ok_or_else(|| Fault::new("the state of this iterator was replaced"))?;
     let Progress { subject, pattern, from, previous_end } = &*progress;
-    let (from, mut captures) = (previous_end.get().unwrap_or(*from), State::of(thread).patterns.captures.borrow_mut());
+    let (from, mut captures) = (previous_end.get().unwrap_or(*from), State::of(thread).captures.borrow_mut());
     if from > subject.len()
         || !pattern.find_next(subject.bytes(), from, previous_end.get(), &mut captures, &mut Meter::new(thread))?
     {
@@ -267,7 +229,10 @@ pub fn gsub(call: &Call) -> Outcome {
         _ => return Err(call.expected(3, "string/function/table")),
     };
     call.hold(Value::str(subject));
-    let (pattern, bytes) = (call.state().patterns.get(call.thread, text)?, subject.bytes());
+    let bytes = subject.bytes();
+    let Some(pattern) = compiled_for(call.thread, text, bytes)? else {
+        return Ok(Values::two(call.thread, Value::str(subject), Value::int(0)));
+    };
     let (mut out, mut captures) = (Buffer::new(call.thread), Captures::default());
     let mut meter = Meter::new(call.thread);
     // `out` stands for the subject up to `copied`, and stays unused until something is really replaced.

@@ -1,20 +1,28 @@
 //! Turns a pattern's text into steps, then works out where backtracking cannot help.
 
-use super::set::{ByteSet, Run};
+use smallvec::SmallVec;
+
+use super::set::{ByteSet, Run, SPECIAL};
 use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
+
+/// The lengths of a [`Step::Text`]. Fewer bytes are quicker to compare one by one.
+const MIN_TEXT: usize = 4;
+const MAX_TEXT: usize = 32;
 
 #[derive(Clone, Debug)]
 #[repr(u8)]
 pub enum Step {
     Byte(u8),
+    /// Some bytes, and how many of them count.
+    Text([u8; MAX_TEXT], u8),
     One(ByteSet),
     /// `x?` where giving the byte back cannot help.
     Skip(ByteSet),
     /// `x*` or `x-` where only the whole run can be followed by a match.
     Run(Run),
     Optional(ByteSet),
-    Greedy(Run, Lookahead),
-    Lazy(ByteSet, Lookahead),
+    Greedy(Run, Box<Lookahead>),
+    Lazy(ByteSet, Box<Lookahead>),
     Open(u8),
     Close(u8),
     Balanced(u8, u8),
@@ -23,6 +31,12 @@ pub enum Step {
     AtEnd,
     /// A malformed part, which is an error only if matching gets this far.
     Malformed(PatternError),
+}
+
+impl Step {
+    pub fn footprint(&self) -> usize {
+        size_of::<Step>() + if matches!(self, Step::Greedy(..) | Step::Lazy(..)) { size_of::<Lookahead>() } else { 0 }
+    }
 }
 
 /// What the rest of a pattern needs to see next, if it is to match or raise an error.
@@ -55,22 +69,30 @@ enum Item {
 
 struct Parser<'a> {
     rest: &'a [u8],
-    items: Vec<Item>,
-    captures: Vec<CaptureKind>,
+    items: SmallVec<[Item; 16]>,
+    captures: SmallVec<[CaptureKind; MAX_CAPTURES]>,
+}
+
+/// The bytes at the start of a pattern that stand for themselves, and are not repeated.
+#[inline]
+pub fn literal_start(text: &[u8]) -> &[u8] {
+    let length = text.iter().position(|&byte| SPECIAL.contains(byte) || byte == b')').unwrap_or(text.len());
+    let is_repeated = matches!(text.get(length), Some(b'?' | b'*' | b'+' | b'-'));
+    &text[..length.saturating_sub(is_repeated.into())]
 }
 
 pub fn compile(text: &[u8], anchored: bool) -> Pattern {
-    let mut parser = Parser { rest: text, items: Vec::with_capacity(text.len()), captures: Vec::new() };
+    let mut parser = Parser { rest: text, items: SmallVec::new(), captures: SmallVec::new() };
     while !parser.rest.is_empty() {
         if let Err(error) = parser.item() {
             parser.items.push(Item::Plain(Step::Malformed(error)));
             break;
         }
     }
-    let (steps, first) = plan(parser.items);
+    let (steps, first) = plan(&mut parser.items);
     Pattern {
         steps,
-        captures: parser.captures.into(),
+        captures: parser.captures,
         anchored,
         first,
         hopeless: Run::of(!first.bytes),
@@ -79,16 +101,18 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
 }
 
 /// Walks backwards, so that each repetition knows what must follow it.
-fn plan(items: Vec<Item>) -> (Box<[Step]>, Lookahead) {
+fn plan(items: &mut SmallVec<[Item; 16]>) -> (Box<[Step]>, Lookahead) {
     let mut steps = Vec::with_capacity(items.len());
     let mut next = Lookahead::ANYTHING;
     let mut only_captures_follow = true;
-    for item in items.into_iter().rev() {
+    while let Some(item) = items.pop() {
         let follow = next;
         let forced = |set: ByteSet| set & follow.bytes == ByteSet::EMPTY;
         match &item {
             Item::Optional(set) | Item::Greedy(set) | Item::Lazy(set) => next.bytes = next.bytes | *set,
-            Item::Plain(Step::Byte(byte) | Step::Balanced(byte, _)) => next = Lookahead::byte_in(ByteSet::of(*byte)),
+            Item::Plain(Step::Byte(byte) | Step::Text([byte, ..], _) | Step::Balanced(byte, _)) => {
+                next = Lookahead::byte_in(ByteSet::of(*byte))
+            }
             Item::Plain(Step::One(set)) => next = Lookahead::byte_in(*set),
             Item::Plain(Step::Frontier(set)) => next.bytes = next.bytes & *set,
             Item::Plain(Step::AtEnd) => next.bytes = ByteSet::EMPTY,
@@ -100,9 +124,9 @@ fn plan(items: Vec<Item>) -> (Box<[Step]>, Lookahead) {
             Item::Optional(set) if only_captures_follow || forced(set) => Step::Skip(set),
             Item::Optional(set) => Step::Optional(set),
             Item::Greedy(set) if only_captures_follow || forced(set) => Step::Run(Run::of(set)),
-            Item::Greedy(set) => Step::Greedy(Run::of(set), follow),
+            Item::Greedy(set) => Step::Greedy(Run::of(set), follow.into()),
             Item::Lazy(set) if forced(set) => Step::Run(Run::of(set)),
-            Item::Lazy(set) => Step::Lazy(set, follow),
+            Item::Lazy(set) => Step::Lazy(set, follow.into()),
         };
         only_captures_follow &= matches!(step, Step::Open(_) | Step::Close(_));
         steps.push(step);
@@ -123,7 +147,15 @@ impl Parser<'_> {
             [b'%', b'f', b'[', rest @ ..] => bracketed(rest).map(|(set, rest)| (Step::Frontier(set), rest))?,
             [b'%', b'f', ..] => return Err(PatternError::MissingFrontierSet),
             [b'%', digit @ b'0'..=b'9', rest @ ..] => (self.back_reference(digit - b'0')?, rest),
-            _ => return self.repetition(),
+            text => match literal_start(&text[..text.len().min(MAX_TEXT + 1)]).len().min(MAX_TEXT) {
+                0 => return self.repetition(),
+                1..MIN_TEXT => (Step::Byte(text[0]), &text[1..]),
+                length => {
+                    let mut bytes = [0; MAX_TEXT];
+                    bytes[..length].copy_from_slice(&text[..length]);
+                    (Step::Text(bytes, length as u8), &text[length..])
+                }
+            },
         };
         self.items.push(Item::Plain(step));
         self.rest = rest;
@@ -193,7 +225,7 @@ fn bracketed(text: &[u8]) -> Result<(ByteSet, &[u8]), PatternError> {
             [] => return Ok((if negated { !set } else { set }, &text[end + 1..])),
             [b'%', letter, rest @ ..] => (set | ByteSet::escaped(*letter), rest),
             [low, b'-', high, rest @ ..] => (set.with(*low, *high), rest),
-            [byte, rest @ ..] => (set.with(*byte, *byte), rest),
+            [byte, rest @ ..] => (set | ByteSet::of(*byte), rest),
         };
     }
 }

@@ -44,7 +44,10 @@ impl Matcher<'_, '_> {
             match step {
                 Step::Byte(byte) if subject.get(at) == Some(byte) => at += 1,
                 Step::One(set) if subject.get(at).is_some_and(|&byte| set.contains(byte)) => at += 1,
-                Step::Byte(_) | Step::One(_) => return Ok(None),
+                Step::Text(bytes, length) if subject[at..].starts_with(&bytes[..usize::from(*length)]) => {
+                    at += usize::from(*length);
+                }
+                Step::Byte(_) | Step::Text(..) | Step::One(_) => return Ok(None),
                 Step::Skip(set) => at += usize::from(subject.get(at).is_some_and(|&byte| set.contains(byte))),
                 Step::Run(run) => at = self.scan(run, at)?,
                 Step::Optional(set) => {

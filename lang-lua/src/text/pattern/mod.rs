@@ -1,6 +1,7 @@
 //! Lua's patterns. A program uses the same few again and again, so each is compiled once, into steps that match
 //! without allocating and mostly without backtracking.
 
+mod cache;
 mod compile;
 mod matcher;
 mod set;
@@ -8,15 +9,19 @@ mod set;
 use std::fmt;
 use std::ops::Range;
 
-use compile::{Lookahead, Step};
+pub use cache::PatternCache;
+use compile::{Lookahead, Step, literal_start};
 use matcher::Matcher;
 use perigord_runtime::{Meter, OutsideBytes, Thread, Trace};
-use set::Run;
+use set::{Run, SPECIAL};
+use smallvec::SmallVec;
 
 /// The most captures in one pattern, as in PUC Lua.
 pub const MAX_CAPTURES: usize = 32;
 /// The most repetitions that may wait to backtrack at once. It bounds the matcher's recursion.
 const MAX_OPEN_CHOICES: u32 = 200;
+/// In fewer bytes than this, a plain search is over before a vectorized searcher would have been set up.
+const SHORT_SEARCH: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PatternError {
@@ -76,7 +81,7 @@ pub struct Pattern {
     #[untraced]
     steps: Box<[Step]>,
     #[untraced]
-    captures: Box<[CaptureKind]>,
+    captures: SmallVec<[CaptureKind; MAX_CAPTURES]>,
     anchored: bool,
     #[untraced]
     first: Lookahead,
@@ -95,14 +100,19 @@ impl Pattern {
         }
     }
 
-    /// As `gmatch` reads a pattern: a leading `^` stands for itself.
-    pub fn without_anchor(text: &[u8]) -> Self {
-        compile::compile(text, false)
+    /// False if the literal bytes that a pattern starts with rule out both a match in `subject` and an error. Asking is
+    /// quicker than finding the pattern in a large cache.
+    #[inline]
+    pub fn may_match(text: &[u8], subject: &[u8]) -> bool {
+        match text.strip_prefix(b"^") {
+            Some(rest) => subject.starts_with(literal_start(&rest[..rest.len().min(subject.len() + 2)])),
+            None => find_plain(subject, literal_start(text)).is_some(),
+        }
     }
 
     /// Whether `find` may take the text as it stands.
     pub fn is_plain(text: &[u8]) -> bool {
-        !text.iter().any(|byte| matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-'))
+        !text.iter().any(|&byte| SPECIAL.contains(byte))
     }
 
     /// About the most bytes that compiling a text of this length takes.
@@ -112,7 +122,11 @@ impl Pattern {
 
     /// Counts it towards the limit on memory.
     pub fn charge(&self, thread: &Thread) {
-        self.counted.set(thread, size_of::<Self>() + size_of_val(&*self.steps));
+        self.counted.set(thread, self.footprint());
+    }
+
+    fn footprint(&self) -> usize {
+        size_of::<Self>() + self.steps.iter().map(Step::footprint).sum::<usize>()
     }
 
     pub fn is_anchored(&self) -> bool {
@@ -179,6 +193,21 @@ impl Pattern {
             None if index == 0 => Ok(Capture::Text(captures.whole.clone())),
             None => Err(PatternError::InvalidCaptureIndex(index as u8 + 1)),
         }
+    }
+}
+
+/// Where `needle` first occurs.
+#[inline]
+pub fn find_plain(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    match *needle {
+        [] => Some(0),
+        [byte] => memchr::memchr(byte, haystack),
+        [first, .., last] if haystack.len() < SHORT_SEARCH => {
+            let starts = &haystack[..=haystack.len().checked_sub(needle.len())?];
+            let fits = |rest: &[u8]| rest[needle.len() - 1] == last && rest.starts_with(needle);
+            memchr::memchr_iter(first, starts).find(|&start| fits(&haystack[start..]))
+        }
+        _ => memchr::memmem::find(haystack, needle),
     }
 }
 

@@ -5,20 +5,31 @@ use std::ops::{BitAnd, BitOr, Not};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ByteSet([u64; 4]);
 
+/// The bytes that make a text more than a plain one: `$ % ( * + - . ? [ ^`.
+pub const SPECIAL: ByteSet = ByteSet::EMPTY
+    .with(b'$', b'%')
+    .with(b'(', b'(')
+    .with(b'*', b'+')
+    .with(b'-', b'.')
+    .with(b'?', b'?')
+    .with(b'[', b'[')
+    .with(b'^', b'^');
+
 impl ByteSet {
     pub const EMPTY: Self = Self([0; 4]);
     pub const ALL: Self = Self([u64::MAX; 4]);
 
     pub fn of(byte: u8) -> Self {
-        Self::EMPTY.with(byte, byte)
+        Self(std::array::from_fn(|word| u64::from(word == usize::from(byte / 64)) << (byte % 64)))
     }
 
     /// This set and the inclusive range.
     pub const fn with(mut self, low: u8, high: u8) -> Self {
-        let mut byte = low as usize;
-        while byte <= high as usize {
-            self.0[byte / 64] |= 1 << (byte % 64);
-            byte += 1;
+        let (mut from, high) = (low as usize, high as usize);
+        while from <= high {
+            let to = if high < from | 63 { high } else { from | 63 };
+            self.0[from / 64] |= u64::MAX >> (63 - (to - from)) << (from % 64);
+            from = to + 1;
         }
         self
     }
