@@ -36,3 +36,31 @@ fails("attempt to add a 'string' with a 'number'", function() return "x" + 1 end
 
 -- More patterns than the cache holds.
 for i = 1, 1200 do same(tostring(i), ("<" .. i .. ">"):match("<(" .. i .. ")>")) end
+
+-- Literal text in a pattern ends before a byte that is repeated, at any length, and whether or not the pattern is new.
+for length = 1, 70 do
+  local text = ("abcdefg"):rep(10):sub(1, length)
+  for _ = 1, 2 do
+    for _, anchor in ipairs({ "", "^" }) do
+      assert(text:match(anchor .. text .. "x?") == text and text:match(anchor .. text .. "x*y-$") == text)
+      assert((text .. "xx"):match(anchor .. text .. "x+") == text .. "xx" and not text:find(anchor .. text .. "x+"))
+      assert(text:gsub(anchor .. text .. "x-", "y") == "y" and text:gsub(anchor .. text .. "x[", "y") == text)
+      assert(not pcall(string.find, text, anchor .. text .. "[") and not pcall(string.match, text, anchor .. text .. ")"))
+    end
+    assert(("-" .. text):find("^" .. text .. "()", 2) == 2 and not ("-" .. text):find("^" .. text .. "()"))
+  end
+end
+assert(("a^^b"):gmatch("^+b")() == "^^b" and ("b"):gmatch("^*b")() == "b")
+
+-- More patterns than any cache holds.
+for _ = 1, 2 do
+  for i = 1, 1500 do assert(("<" .. i .. ">"):match("%p(" .. i .. ")" .. ("%s*"):rep(i % 7 * 100) .. ">") == tostring(i)) end
+end
+
+-- Short strings that differ only in their length, or in one byte, stay apart.
+collectgarbage()
+for length = 2, 18 do
+  local same = ("a"):rep(length)
+  assert(#same == length and #("\0"):rep(length) == length)
+  for at = 1, length do assert((same:sub(1, at - 1) .. "b" .. same:sub(at + 1)):find("b") == at) end
+end

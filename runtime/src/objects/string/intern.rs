@@ -1,6 +1,6 @@
 //! The weak set of short strings.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use hashbrown::HashTable;
 
@@ -21,6 +21,12 @@ const MAX_YOUNG: usize = 100_000;
 const PROBE_WORK: usize = 64;
 const MOVE_WORK: usize = 16;
 
+/// The longest string whose [`ends`] hold all its bytes.
+const MAX_RECENT_LENGTH: usize = 16;
+const RECENT: usize = 1024;
+
+type Recent = Cell<([u64; 2], Option<Gc<Str>>)>;
+
 /// Young strings have a table of their own. It is small enough to stay in the cache, and a minor collection empties it
 /// without a search.
 pub(crate) struct Interner {
@@ -28,13 +34,16 @@ pub(crate) struct Interner {
     old: RefCell<Vec<Table>>,
     /// How many of the old parts may still hold strings that the last cycle found dead.
     uncleared: Cell<usize>,
+    /// A direct-mapped cache before both tables, since a program that takes text apart meets the same pieces again and
+    /// again. Each collection empties it, and the first makes it.
+    recent: OnceCell<Box<[Recent; RECENT]>>,
 }
 
 impl Default for Interner {
     fn default() -> Self {
         // A language's library alone has about this many names.
         let young = RefCell::new(Table::with_capacity(200));
-        Interner { young, old: RefCell::new(vec![Table::new()]), uncleared: Cell::new(0) }
+        Interner { young, old: RefCell::new(vec![Table::new()]), uncleared: Cell::new(0), recent: OnceCell::new() }
     }
 }
 
@@ -68,8 +77,45 @@ fn same_bytes(left: &[u8], right: &[u8]) -> bool {
         }
 }
 
+/// The first and the last bytes, which may overlap. Together with the length they tell a string.
+#[inline(always)]
+fn ends(bytes: &[u8]) -> [u64; 2] {
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        [first, last].map(u64::from_le_bytes)
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        [first, last].map(|word| u32::from_le_bytes(word).into())
+    } else if let [first, .., last] = *bytes {
+        [u64::from(first) << 8 | u64::from(bytes[1]), last.into()]
+    } else {
+        [bytes.first().map_or(0, |&byte| byte.into()), 0]
+    }
+}
+
 impl Interner {
+    #[inline(always)]
     pub(crate) fn intern(&self, thread: &Thread, bytes: &[u8]) -> Gc<Str> {
+        let Some(recent) = self.recent.get().filter(|_| bytes.len() <= MAX_RECENT_LENGTH) else {
+            return self.find_or_add(thread, bytes);
+        };
+        let words = ends(bytes);
+        let mixed = (words[0] ^ words[1].rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let entry = &recent[(mixed >> (u64::BITS - RECENT.ilog2())) as usize];
+        match entry.get() {
+            (known, Some(string))
+                if (known[0] ^ words[0]) | (known[1] ^ words[1]) == 0 && string.len() == bytes.len() =>
+            {
+                string
+            }
+            _ => {
+                let string = self.find_or_add(thread, bytes);
+                entry.set((words, Some(string)));
+                string
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn find_or_add(&self, thread: &Thread, bytes: &[u8]) -> Gc<Str> {
         let hash = hash_bytes(bytes);
         let matches = |&(other, string): &(u32, Gc<Str>)| other == hash && same_bytes(string.bytes(), bytes);
         let old = self.old.borrow();
@@ -104,6 +150,8 @@ impl Interner {
     }
 
     pub(crate) fn forget_dead(&self, tracer: &Tracer) {
+        let make = || vec![Recent::default(); RECENT].try_into().ok().expect("the length is right");
+        self.recent.get_or_init(make).iter().for_each(|entry| _ = entry.take());
         let mut young = self.young.borrow_mut();
         let room = 2 * young.len();
         // A minor collection has promoted them as it went.
