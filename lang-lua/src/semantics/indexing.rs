@@ -86,7 +86,8 @@ fn search(
         }
         // A write to a table with no metatable ends there, whatever the table holds.
         let table = object.as_object().filter(|table| event == Event::Index || table.class().is_some());
-        if let Some(own) = table.map(|table| table.get(key)).filter(|own| !own.is_nil()) {
+        let own = table.map(|table| key.as_int().map_or_else(|| table.get(key), |index| table.get_int(index)));
+        if let Some(own) = own.filter(|own| !own.is_nil()) {
             return Ok((object, Err(own)));
         }
         let handler = metamethod(thread, object, event);
@@ -114,6 +115,9 @@ pub fn raw_set(thread: &Thread, table: Gc<Object>, key: Value, value: Value) -> 
     if key.as_float().is_some_and(f64::is_nan) {
         return Err(runtime_error(thread, "table index is NaN"));
     }
-    table.set(thread, key, value);
+    match key.as_int() {
+        Some(index) => table.set_int(thread, index, value),
+        None => table.set(thread, key, value),
+    }
     Ok(())
 }

@@ -53,6 +53,7 @@ pub fn set_metatable(thread: &Thread, value: Value, metatable: Option<Gc<Object>
 
 /// The field of the value's metatable, or nil.
 #[boundary(reads)]
+#[inline]
 pub fn metamethod(thread: &Thread, value: Value, event: Event) -> Value {
     metatable(thread, value).map_or(Value::NIL, |metatable| metatable.get_str(event.key_string(thread)))
 }

@@ -70,6 +70,7 @@ impl Metatables {
 }
 
 impl Event {
+    #[inline]
     pub fn key_string(self, thread: &Thread) -> Gc<Str> {
         lua(thread).metatables.keys[self as usize]
     }

@@ -38,3 +38,33 @@ fails("attempt to compare", table.sort, { 1, "a" })
 fails("position out of bounds", table.insert, {}, 3, 1)
 fails("invalid value (table) at index 2", table.concat, { 1, {} })
 fails("too many results", table.unpack, {}, 1, 1e7)
+
+-- Every short move, within a list or to another, is what moving one element at a time would be.
+do
+  local lists = { {}, { 1, 2, 3, 4 }, { "a", {}, false, 4.5, "e" }, { 1, nil, 3, nil, 5 }, { 1, 2, [4] = 4, [6] = 6 } }
+  local function copy(list, fills)
+    local new = table.pack(table.unpack(list, 1, 8))
+    new.n = nil
+    return setmetatable(new, fills and { __index = function(_, key) return -key end } or nil)
+  end
+  local function check(source, target, from, count, to)
+    local expected = {}
+    for key = 0, 14 do expected[key] = rawget(target, key) end
+    for offset = 0, count - 1 do expected[to + offset] = source[from + offset] end
+    table.move(source, from, from + count - 1, to, target)
+    for key = 0, 14 do assert(rawequal(rawget(target, key), expected[key])) end
+    assert(rawget(target, #target + 1) == nil and (#target == 0 or rawget(target, #target) ~= nil))
+  end
+  for case = 0, 5 * 5 * 7 * 2 - 1 do
+    local from, count, to, fills = case % 5, case // 5 % 5 + 1, case // 25 % 7, case >= 175
+    for _, list in ipairs(lists) do
+      local same = copy(list, fills)
+      check(same, same, from, count, to)
+      for _, other in ipairs(lists) do check(copy(list, fills), copy(other), from, count, to) end
+    end
+  end
+  local logged, written = { 1, nil, 3 }, {}
+  setmetatable(logged, { __newindex = function(_, key) written[#written + 1] = key end })
+  table.move({ 7, 8, 9, 10 }, 1, 4, 1, logged)
+  assert(table.concat(written, " ") == "2 4" and logged[1] == 7 and logged[2] == nil and logged[3] == 9)
+end

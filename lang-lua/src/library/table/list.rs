@@ -15,7 +15,7 @@ pub const LENGTH: Event = Event::Length;
 /// What a lookup through a metatable counts for: it may follow thousands of tables, and call nothing.
 const LOOKUP_WORK: usize = 1024;
 
-/// Elements that are all present move in one piece, this many for a unit of work.
+/// Elements move in one piece, this many for a unit of work.
 const ELEMENTS_MOVED_PER_UNIT: usize = 8;
 
 #[partial]
@@ -75,7 +75,9 @@ impl<'a> List<'a> {
             return Ok(own);
         }
         self.call.frame()?;
-        work(&mut Meter::new(self.call.thread), LOOKUP_WORK)?;
+        if self.call.thread.counts_work() {
+            ensure_allowed(self.call.thread, LOOKUP_WORK)?;
+        }
         Ok(semantics::index(self.call.thread, self.value, Value::int(index))?)
     }
 
@@ -87,7 +89,7 @@ impl<'a> List<'a> {
             }
             _ => {
                 self.call.frame()?;
-                if !metamethod(self.call.thread, self.value, WRITE).is_nil() {
+                if self.call.thread.counts_work() && !metamethod(self.call.thread, self.value, WRITE).is_nil() {
                     ensure_allowed(self.call.thread, LOOKUP_WORK)?;
                 }
                 semantics::set_index(self.call.thread, self.value, Value::int(index), value)?;
@@ -99,8 +101,9 @@ impl<'a> List<'a> {
     /// Copies `count` elements to `target`, in the order that is safe if the two overlap.
     pub fn copy(self, from: i64, count: i64, target: List, to: i64) -> Outcome<()> {
         let same = self.value.is_identical(target.value);
-        if let Some(table) = self.value.as_object().filter(|table| same && !table.is_read_only(self.call.thread))
-            && table.move_elements(self.call.thread, from as usize, to as usize, count as usize)
+        if let Some(source) = self.value.as_object()
+            && let Some(table) = target.value.as_object().filter(|table| !table.is_read_only(self.call.thread))
+            && table.move_elements(self.call.thread, &source, from as usize, to as usize, count as usize)
         {
             return ensure_allowed(self.call.thread, count as usize / ELEMENTS_MOVED_PER_UNIT);
         }

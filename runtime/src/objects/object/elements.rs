@@ -236,6 +236,13 @@ impl Elements {
             .find(|&index| tags[index] != Tag::Nil as u8)
     }
 
+    /// Of the indices in a range, which is within the length.
+    fn has_nil(self, range: std::ops::Range<usize>) -> bool {
+        // SAFETY: the tags below the length are set.
+        let tags = unsafe { std::slice::from_raw_parts((self.tags() + PAYLOADS) as *const u8, self.len()) };
+        self.kind() == MIXED && tags[range].contains(&(Tag::Nil as u8))
+    }
+
     pub(super) fn count_present(self) -> usize {
         match self.kind() {
             MIXED => (0..self.len()).filter(|&index| self.tag(index) != Tag::Nil as u8).count(),
@@ -342,28 +349,44 @@ impl Object {
         }
     }
 
-    /// Copies `count` elements from the key `from` on to the key `to` on, as if through a temporary. Returns false,
-    /// having done nothing, unless both ranges are within the elements and none of those is nil.
-    pub fn move_elements(&self, thread: &Thread, from: usize, to: usize, count: usize) -> bool {
-        let elements = self.elements.get();
-        let fits = |key: usize| key >= 1 && key.checked_add(count).is_some_and(|end| end <= elements.len() + 1);
-        if !fits(from) || !fits(to) {
+    /// Copies `count` elements of `source`, which may be this object, from the key `from` on to the key `to` on, as if
+    /// through a temporary. Returns false, having done nothing, unless the first range is within the elements, and the
+    /// second is within them or continues them. Nil is copied too, but not beyond the end or onto the last element, and
+    /// only if neither object has a class.
+    pub fn move_elements(&self, thread: &Thread, source: &Object, from: usize, to: usize, count: usize) -> bool {
+        Gc::of(self).header().require_write();
+        let (from, to, length) = (from.wrapping_sub(1), to.wrapping_sub(1), self.length());
+        if from > source.length() || count > source.length() - from || to > length || to + count > MAX_ELEMENTS {
             return false;
         }
-        // SAFETY: both ranges are within the length.
+        let (end, has_class) = (to + count, self.class().is_some() || source.class().is_some());
+        let copies_nil = |start: usize| source.elements.get().has_nil(from + start.min(count)..from + count);
+        if end > length && (self.class().is_some() || self.hash.get().may_continue_elements())
+            || copies_nil(if has_class { 0 } else { length.saturating_sub(to + 1) })
+            || self.class().is_some() && self.elements.get().has_nil(to..end)
+        {
+            return false;
+        }
+        if end > self.elements.get().capacity() {
+            self.reserve_elements(thread, end.max(2 * length));
+        }
+        let (old, new) = (source.elements.get(), self.elements.get());
+        if count == 0 {
+            return true;
+        }
+        // SAFETY: the first range is within the length, and the second within the capacity, with no gap before it.
         unsafe {
-            if elements.kind() == MIXED {
-                let tags = std::slice::from_raw_parts_mut((elements.tags() + PAYLOADS) as *mut u8, elements.len());
-                if tags[from.min(to) - 1..from.max(to) - 1 + count].contains(&(Tag::Nil as u8)) {
-                    return false;
-                }
-                tags.copy_within(from - 1..from - 1 + count, to - 1);
+            if old.kind() != new.kind() || old.kind() == MIXED || end > length {
+                let tags = |elements: Elements| (elements.tags() + PAYLOADS) as *mut u8;
+                tags(new).add(to).copy_from(tags(old).add(from), count);
+                new.set_kind(if length == 0 || old.kind() == new.kind() { old.kind() } else { MIXED });
+                new.set_len(end.max(length));
             }
-            let payloads = (elements.0 + PAYLOADS) as *mut u64;
-            payloads.add(to - 1).copy_from(payloads.add(from - 1), count);
-            if elements.kind() >= Tag::Str as u8 {
-                let first = (to - 1) / CARD;
-                ((elements.cards() + first) as *mut u8).write_bytes(1, card_bytes(to - 1 + count) - first);
+            let payloads = |elements: Elements| (elements.0 + PAYLOADS) as *mut u64;
+            payloads(new).add(to).copy_from(payloads(old).add(from), count);
+            if old.kind() >= Tag::Str as u8 {
+                let first = to / CARD;
+                ((new.cards() + first) as *mut u8).write_bytes(1, card_bytes(end) - first);
                 thread.wrote(Gc::of(self));
             }
         }
