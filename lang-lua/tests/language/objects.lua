@@ -139,3 +139,22 @@ do
     end
   end
 end
+
+-- A class whose own metatable keeps changing, and a metatable whose `__index` does.
+do
+  local class, parents = { own = 1 }, { { __index = { z = 1 } }, { __index = function() return 2 end }, {} }
+  local object, switched, guarded = setmetatable({}, { __index = class }), {}, 0
+  parents[3].__newindex = function() guarded = guarded + 1 end
+  local states = { { state = 1 }, { state = 2 } }
+  for i = 1, 200 do
+    local choice = i % 4 + 1
+    setmetatable(class, parents[choice])
+    assert(object.z == (choice < 3 and choice or nil) and class.z == object.z and object.own == 1)
+    class.fresh = i
+    assert(rawget(class, "fresh") == (choice ~= 3 and i or nil) and getmetatable(class) == parents[choice])
+    rawset(class, "fresh", nil)
+    switched.__index = states[i % 2 + 1]
+    assert(setmetatable({}, switched).state == i % 2 + 1)
+  end
+  assert(guarded == 50)
+end

@@ -14,11 +14,16 @@ use crate::objects::object::{Object, USED_AS_CLASS, WEAK_KEYS, WEAK_VALUES};
 use crate::objects::string::{CLASS_KEY, NAME, Str};
 use crate::thread::Thread;
 
-/// After this many prototypes, an object must be delegated to several times before it becomes one.
+/// After this many prototypes, an object must be delegated to often before it becomes one, since its shapes and
+/// properties cost as much as a hundred lookups without them.
 const EAGER_PROTOTYPES: usize = 2048;
-/// Two flag bits count those times.
+/// Two flag bits count those times, of which they are shown one in so many.
+const DELEGATIONS_PER_COUNT: u64 = 16;
 const DELEGATIONS: u8 = 0x30;
 const ONE_DELEGATION: u8 = 0x10;
+
+/// Once so many links to a prototype have been broken it gets no more, since each brings new shapes.
+const MAX_LINKS: u8 = 32;
 
 /// The fields of a class that mean something to the runtime. In a language that declares none, an object inherits the
 /// fields of its class itself.
@@ -78,15 +83,22 @@ impl Object {
     /// The link that leads to this object, which becomes a prototype if that is worth while.
     fn inbound_link(&self, thread: &Thread) -> Option<Gc<Link>> {
         if self.shape.get().layout != Layout::Cells {
-            if thread.objects.prototypes.get() >= EAGER_PROTOTYPES && self.flags() & DELEGATIONS != DELEGATIONS {
-                self.set_flags(self.flags() + ONE_DELEGATION);
+            let earlier = thread.objects.prototypes.replace(thread.objects.prototypes.get() + 1);
+            if earlier >= EAGER_PROTOTYPES && self.flags() & DELEGATIONS != DELEGATIONS {
+                // Steps of the golden ratio keep time with no loop of the program's.
+                if (earlier as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / DELEGATIONS_PER_COUNT {
+                    self.set_flags(self.flags() + ONE_DELEGATION);
+                }
                 return None;
             }
-            thread.objects.prototypes.set(thread.objects.prototypes.get() + 1);
             self.expect_constant_fields(thread);
         }
         let shape = Some(self.shape.get()).filter(|shape| shape.layout == Layout::Cells)?;
         if shape.inbound.get().is_none_or(|link| !link.valid.get()) {
+            if shape.links.get() == MAX_LINKS {
+                return None;
+            }
+            shape.links.update(|links| links + 1);
             shape.inbound.set(Some(Link::new(thread, Gc::of(self))));
             thread.wrote(shape);
         }

@@ -25,6 +25,8 @@ use crate::thread::Thread;
 const MAX_SEARCHED_KEYS: usize = 12;
 /// The same for cells, which a site looks for only once.
 const MAX_SEARCHED_CELLS: usize = 48;
+/// An object with cells that changes class more often keeps one shape, which says nothing about its class.
+const MAX_RECLASSINGS: u8 = 8;
 const HINTS: usize = 64;
 const HINT_SHIFT: u32 = usize::BITS - HINTS.ilog2();
 /// How often a shape tries another hash for its hints. One with many keys finds none that keeps them all apart.
@@ -104,6 +106,7 @@ unsafe impl<T: Reflect + 'static> Trace for WeakMap<T> {
 #[derive(Fields, Trace)]
 pub(crate) struct Shape {
     pub(crate) layout: Layout,
+    /// False only if its objects have none.
     pub(crate) has_class: bool,
     /// With a class but no link, what the object inherits is the language's to find out.
     pub(crate) link: Option<Gc<Link>>,
@@ -111,6 +114,9 @@ pub(crate) struct Shape {
     pub(crate) current: Final<bool>,
     /// The link that leads to this shape's owner.
     pub(super) inbound: Cell<Option<Gc<Link>>>,
+    /// How often its owner has changed class, and how many links have led to that owner.
+    reclassings: Cell<u8>,
+    pub(super) links: Cell<u8>,
     length: Cell<usize>,
     /// Where the latest traversal stops, or 0 if it has.
     pub(super) fence: Cell<usize>,
@@ -202,6 +208,8 @@ impl Shape {
             link: if let Classing::Linked(link) = class { Some(link) } else { None },
             current: Final::new(true),
             inbound: Cell::new(None),
+            reclassings: Cell::new(0),
+            links: Cell::new(0),
             length: Cell::new(keys.len()),
             hints: [const { Cell::new(0) }; HINTS],
             multiplier: Cell::new(GOLDEN),
@@ -336,11 +344,14 @@ impl Shape {
     pub(super) fn as_cells(&self, thread: &Thread, class: Classing) -> Gc<Shape> {
         let shape = Shape::new(thread, Layout::Cells, class, self.keys.borrow().clone(), None);
         shape.inbound.set(self.inbound.get());
+        shape.reclassings.set(self.reclassings.get().saturating_add(u8::from(class != self.classing())));
+        shape.links.set(self.links.get());
         shape
     }
 
     /// The shape with the same keys and another class. It does not depend on whether keys or class came first.
     pub(super) fn with_class(&self, thread: &Thread, class: Classing) -> Gc<Shape> {
+        let class = if self.reclassings.get() >= MAX_RECLASSINGS { Classing::Unlinked } else { class };
         let transition = match class {
             _ if class == self.classing() => return Gc::of(self),
             Classing::None => TO_NO_CLASS,
