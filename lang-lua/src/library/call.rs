@@ -254,9 +254,11 @@ impl<'a> Call<'a> {
 
     /// What the named option stands for.
     pub fn option<T: Copy>(&self, number: usize, default: Option<&str>, options: &[(&str, T)]) -> Outcome<T> {
-        let name = default.map_or_else(|| self.string(number), |default| self.string_or(number, default))?;
-        let found = options.iter().find(|(option, _)| option.as_bytes() == name.bytes());
-        found.map(|&(_, meaning)| meaning).ok_or_else(|| Fault::argument(number, format!("invalid option '{}'", *name)))
+        let given = if default.is_some() { self.optional(number, Self::string)? } else { Some(self.string(number)?) };
+        let name = given.as_ref().map_or(default.unwrap_or_default().as_bytes(), |given| given.bytes());
+        let found = options.iter().find(|(option, _)| option.as_bytes() == name);
+        let invalid = || Fault::argument(number, format!("invalid option '{}'", String::from_utf8_lossy(name)));
+        found.map(|&(_, meaning)| meaning).ok_or_else(invalid)
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use std::process::{Child, ExitStatus, Stdio};
 
 use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::Errno;
+use smallvec::SmallVec;
 
 use super::shared::{Handle, Handover, SharedFile};
 use super::waiting;
@@ -71,6 +72,8 @@ pub struct Stream {
     buffering: Option<Buffering>,
     input: Vec<u8>,
     consumed: usize,
+    /// The descriptor's position, at the end of `input`, if only reads have followed a seek.
+    position: Option<u64>,
     output: Vec<u8>,
 }
 
@@ -97,7 +100,18 @@ impl Descriptor {
 impl Stream {
     fn new(descriptor: Descriptor, readable: bool, writable: bool) -> Self {
         let (input, output) = (Vec::new(), Vec::new());
-        Self { descriptor, shared: None, child: None, readable, writable, buffering: None, input, consumed: 0, output }
+        Self {
+            descriptor,
+            shared: None,
+            child: None,
+            readable,
+            writable,
+            buffering: None,
+            input,
+            consumed: 0,
+            position: None,
+            output,
+        }
     }
 
     pub fn stdin() -> Self {
@@ -236,12 +250,32 @@ impl Stream {
             return file.seek(to);
         }
         self.write_pending()?;
+        self.seek_within_input(to).map_or_else(|| self.seek_descriptor(to), Ok)
+    }
+
+    /// Once all the input has been read, the next read must see the file as it is then. So must one of a standard stream,
+    /// whose position other processes share.
+    fn seek_within_input(&mut self, to: SeekFrom) -> Option<u64> {
+        let is_current = !self.unread().is_empty() && !self.is_standard();
+        let start = self.position.filter(|_| is_current)?.checked_sub(self.input.len() as u64)?;
+        let offset = match to {
+            // A program that rewinds a file may be watching it.
+            SeekFrom::Start(position @ 1..) => position.checked_sub(start)?,
+            SeekFrom::Current(distance) => (self.consumed as u64).checked_add_signed(distance)?,
+            _ => return None,
+        };
+        self.consumed = usize::try_from(offset).ok().filter(|&offset| offset < self.input.len())?;
+        Some(start + offset)
+    }
+
+    fn seek_descriptor(&mut self, to: SeekFrom) -> io::Result<u64> {
         let to = match to {
             SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread().len() as i64)),
             _ => to,
         };
         let position = rustix::fs::seek(self.descriptor.get()?, to)?;
-        self.consumed = self.input.len();
+        self.input.clear();
+        (self.consumed, self.position) = (0, Some(position));
         Ok(position)
     }
 
@@ -265,6 +299,7 @@ impl Stream {
             return Err(Errno::BADF.into());
         }
         self.give_back_unread();
+        self.position = None;
         if self.is_closed() {
             return Err(Errno::BADF.into());
         }
@@ -318,10 +353,11 @@ impl Stream {
     fn give_back_unread(&mut self) {
         if !self.unread().is_empty() {
             // A pipe cannot take bytes back, so there they stay buffered.
-            let _ = self.seek(SeekFrom::Current(0));
+            let _ = self.seek_descriptor(SeekFrom::Current(0));
         }
     }
 
+    #[inline]
     fn unread(&self) -> &[u8] {
         &self.input[self.consumed..]
     }
@@ -344,7 +380,7 @@ impl Stream {
         self.input.resize(if self.buffering == Some(Buffering::None) { 1 } else { BUFFER_SIZE }, 0);
         let count = waiting::read(descriptor, &mut self.input);
         self.input.truncate(count.unwrap_or(0));
-        self.consumed = 0;
+        (self.consumed, self.position) = (0, self.position.map(|position| position + self.input.len() as u64));
         count?;
         Ok(())
     }
@@ -405,7 +441,7 @@ impl Stream {
 
     /// Consumes the longest text that could begin a numeral, and returns its value if it is one.
     pub fn read_number(&mut self) -> io::Result<Option<Number>> {
-        let mut numeral = Numeral { stream: self, text: Vec::new(), too_long: false };
+        let mut numeral = Numeral { stream: self, text: SmallVec::new(), too_long: false };
         while numeral.accept(|&byte| number::is_space(byte))? {
             numeral.text.clear();
         }
@@ -455,18 +491,21 @@ impl Drop for Stream {
 
 struct Numeral<'a> {
     stream: &'a mut Stream,
-    text: Vec<u8>,
+    text: SmallVec<[u8; 32]>,
     too_long: bool,
 }
 
 impl Numeral<'_> {
+    #[inline(always)]
     fn accept(&mut self, wanted: impl Fn(&u8) -> bool) -> io::Result<bool> {
-        if !self.stream.peek()?.as_ref().is_some_and(wanted) {
-            return Ok(false);
-        }
+        let Some(byte) = self.stream.peek()?.filter(wanted) else { return Ok(false) };
         self.too_long = self.text.len() == MAX_NUMERAL;
         if !self.too_long {
-            self.stream.read(&mut self.text, 1)?;
+            self.text.push(byte);
+            match self.stream.delegate() {
+                Some(file) => file.read(&mut Vec::new(), 1)?,
+                None => self.stream.consumed += 1,
+            }
         }
         Ok(!self.too_long)
     }

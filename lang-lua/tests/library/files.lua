@@ -65,3 +65,22 @@ local date = { year = 2023, month = 14, day = 30 }
 same("2024-03-01", os.date("%F", os.time(date)))
 same("2024|3|1|61", date.year, date.month, date.day, date.yday)
 fails("field 'day' missing in date table", os.time, { year = 1, month = 1 })
+
+-- Seeks within what has been read ahead, and beyond it, with writes in between.
+do
+  local file, text, at = io.tmpfile(), ("0123456789abcdef"):rep(1500), 0
+  file:write(text):seek("set")
+  for i = 1, 600 do
+    local wanted = i % 7 == 0 and i * 7919 % #text or math.max(0, math.min(at + i % 41 - 20, #text - 9))
+    assert((i % 2 == 0 and file:seek("set", wanted) or file:seek("cur", wanted - at)) == wanted)
+    local read = text:sub(wanted + 1, wanted + 5)
+    at = wanted + #read
+    assert(file:read(5) == read and file:seek() == at)
+    if i % 13 == 0 then
+      file:write("XY")
+      text, at = text:sub(1, at) .. "XY" .. text:sub(at + 3), at + 2
+    end
+  end
+  assert(file:seek("set") == 0 and file:read("a") == text and not file:seek("cur", -#text - 1))
+  file:close()
+end
