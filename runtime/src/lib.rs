@@ -111,6 +111,7 @@ pub use crate::core::nodes::child::{Child, Slice};
 pub use crate::core::nodes::intrinsic::{Arguments, Intrinsic, IntrinsicFactory};
 pub use crate::core::nodes::operand::Operand;
 pub use crate::core::nodes::part::{Part, Visitor};
+pub use crate::core::nodes::switch::Switch;
 pub use crate::core::nodes::unit::{Nodes, Unit};
 pub use crate::core::nodes::{Expression, Flow, Label, Node, Statement};
 pub use crate::core::root::Root;

@@ -3,17 +3,17 @@
 use std::mem;
 use std::ops::Range;
 
-use perigord_runtime::{Child, Label, Loop, Statement, VariableSite};
+use perigord_runtime::{Child, Label, Loop, Statement, Switch, VariableSite};
 
 use super::Builder;
 use super::expressions::nil;
 use super::jumps::may_start_with_jump;
 use crate::event::Event;
-use crate::inspect::Operation;
 use crate::inspect::marks::{Probe, Role, Step};
+use crate::inspect::{MAX_SKIPPED_LABELS, Operation};
 use crate::nodes::blocks::{Block, LongBlock};
 use crate::nodes::closing::{Closer, Closing};
-use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Entry, Jump, Labeled, Segment};
+use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
 use crate::syntax::tree::{self, Guarded, LabelId, LocalId, NO_LINE, Stat, StatKind};
@@ -27,12 +27,16 @@ pub(super) type Built = Child<dyn Statement>;
 pub(super) struct LabelState {
     /// The first label of the cycle that this one can start a pass of.
     head: Option<LabelId>,
+    /// See [`Enter::entry`].
+    entry: usize,
+    /// Whether that cycle is flat.
+    is_flat: bool,
     pub(super) is_passed: bool,
     /// How many blocks are open where it stands.
     pub(super) depth: usize,
     /// Whether a jump to it leaves variables to close.
     pub(super) closes: bool,
-    /// For a head, the other labels at which a pass can start.
+    /// For the head of a cycle that is not flat, the other labels at which a pass can start.
     entries: Vec<LabelId>,
 }
 
@@ -104,20 +108,12 @@ impl Builder<'_> {
             StatKind::Label(id) => Some((id, &self.function.labels[id.0 as usize])),
             _ => None,
         });
-        let (mut cycle, mut last_labels) = (None, Vec::new());
+        let (mut inner_labels, mut last_labels) = (Vec::new(), Vec::new());
         for (id, label) in labels {
             self.labels[id.0 as usize].depth = self.blocks.len();
-            if label.ends_block {
-                last_labels.push(id);
-                continue;
-            }
-            cycle =
-                cycle.filter(|&(_, locals)| locals == label.locals).or(label.heads_loop.then_some((id, label.locals)));
-            self.labels[id.0 as usize].head = cycle.map(|(head, _)| head);
-            if let Some((head, _)) = cycle.filter(|&(head, _)| head != id) {
-                self.labels[head.0 as usize].entries.push(id);
-            }
+            if label.ends_block { &mut last_labels } else { &mut inner_labels }.push(id);
         }
+        self.find_cycles(&inner_labels);
         let statements = &block.statements[..block.statements.len() - last_labels.len()];
         let built = if last_labels.is_empty() {
             self.sequence(first, statements, ending, block.last_line)
@@ -135,6 +131,23 @@ impl Builder<'_> {
         self.blocks.pop();
         self.trail = trail;
         built
+    }
+
+    /// A cycle takes the rest of a row of labels that have the same locals.
+    fn find_cycles(&mut self, labels: &[LabelId]) {
+        let function = self.function;
+        let syntax = |id: &LabelId| &function.labels[id.0 as usize];
+        for row in labels.chunk_by(|above, below| syntax(above).locals == syntax(below).locals) {
+            let is_flat = row.len() > MAX_SKIPPED_LABELS;
+            let Some(start) = row.iter().position(|id| is_flat || syntax(id).heads_loop) else { continue };
+            for (entry, id) in row[start..].iter().enumerate() {
+                let state = &mut self.labels[id.0 as usize];
+                (state.head, state.entry, state.is_flat) = (Some(row[start]), entry, is_flat);
+            }
+            if !is_flat {
+                self.labels[row[start].0 as usize].entries = row[start + 1..].to_vec();
+            }
+        }
     }
 
     /// Notes the instruction that closes the variables of the innermost block, if it has one.
@@ -173,8 +186,8 @@ impl Builder<'_> {
                 let state = &mut self.labels[id.0 as usize];
                 state.is_passed = true;
                 has_ended = state.head == Some(id);
-                if has_ended {
-                    current.push(self.enter(id, id));
+                if let Some(head) = state.head.filter(|_| has_ended || state.is_flat) {
+                    current.push(self.enter(id, head));
                 }
                 bodies.push(self.in_order(mem::take(&mut current), None));
                 starts.push((id, self.top(), self.label_marks(id, statement.line)));
@@ -204,10 +217,23 @@ impl Builder<'_> {
             return last;
         }
         bodies.push(last);
-        let first = bodies.remove(0);
-        let (nodes, starts) = (self.nodes, starts.into_iter().zip(bodies));
-        let segments = nodes.slice(starts.map(|((id, top, marks), body)| self.segment(id, top, marks, body)));
-        nodes.statement(Labeled { first, segments })
+        let mut first = bodies.remove(0);
+        let is_flat_entry = |state: &LabelState| state.is_flat && state.entry > 0;
+        let entries = starts.iter().take_while(|(id, ..)| is_flat_entry(&self.labels[id.0 as usize])).count();
+        let starts = starts.into_iter().zip(bodies);
+        let mut segments: Vec<_> = starts.map(|((id, top, marks), body)| self.segment(id, top, marks, body)).collect();
+        if entries > 0 {
+            first = self.dispatch(first, segments.drain(..entries).map(|segment| segment.body));
+        }
+        if segments.is_empty() {
+            return first;
+        }
+        self.nodes.statement(Labeled { first, segments: self.nodes.slice(segments) })
+    }
+
+    fn dispatch(&self, head: Built, others: impl IntoIterator<Item = Built>) -> Built {
+        let entries = Switch::new(self.nodes, [head].into_iter().chain(others));
+        self.nodes.statement(Dispatch { slot: self.layout.label_slot(), entries })
     }
 
     fn ending(&mut self, ending: Ending<'_>) -> Option<Built> {
@@ -233,11 +259,11 @@ impl Builder<'_> {
     }
 
     fn cycle(&mut self, head: LabelId, line: u32, rest: &[Stat], ending: Ending<'_>, last_line: u32) -> Built {
-        let (slot, top) = (self.layout.label_slot(), self.top());
+        let top = self.top();
         let entries = mem::take(&mut self.labels[head.0 as usize].entries);
-        let entries =
-            self.nodes.slice(entries.into_iter().map(|id| Entry { label: label(id), taken: Default::default() }));
-        let dispatch = (!entries.is_empty()).then(|| self.nodes.statement(Dispatch { slot, entries }));
+        let jumps: Vec<_> =
+            entries.into_iter().map(|id| self.nodes.statement(Jump { is_break: false, label: label(id) })).collect();
+        let dispatch = (!jumps.is_empty()).then(|| self.dispatch(self.in_order(Vec::new(), None), jumps));
         let body = self.sequence(dispatch.into_iter().collect(), rest, ending, last_line);
         let site = self.site(line, Operation::Other, &[]);
         self.nodes
@@ -245,14 +271,15 @@ impl Builder<'_> {
     }
 
     fn enter(&mut self, target: LabelId, head: LabelId) -> Built {
-        self.nodes.statement(Enter { slot: self.layout.label_slot(), label: label(target), head: label(head) })
+        let entry = self.labels[target.0 as usize].entry;
+        self.nodes.statement(Enter { slot: self.layout.label_slot(), entry, head: label(head) })
     }
 
     pub(super) fn goto(&mut self, target: LabelId, line: u32) -> Built {
         self.note_goto(target, line);
-        let LabelState { head, is_passed, .. } = self.labels[target.0 as usize];
+        let LabelState { head, is_passed, is_flat, .. } = self.labels[target.0 as usize];
         match head {
-            Some(head) if is_passed || !self.labels[head.0 as usize].is_passed => self.enter(target, head),
+            Some(head) if is_passed || is_flat || !self.labels[head.0 as usize].is_passed => self.enter(target, head),
             _ => self.nodes.statement(Jump { is_break: false, label: label(target) }),
         }
     }

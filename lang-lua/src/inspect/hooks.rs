@@ -3,17 +3,18 @@
 use perigord_runtime::host::HookTriggers;
 use perigord_runtime::{
     CallTarget, Closure, Coroutine, Gc, Nodes, Object, Str, Thread, Thrown, Value, Values, Variable, Weak, boundary,
+    partial, with_probability,
 };
 
 use super::marks::Step;
-use super::{Prototype, Trampoline, levels};
-use crate::state::{Context, lua, running};
+use super::{Prototype, Trampoline, level, levels};
+use crate::state::{Context, HookState, lua, running};
 use crate::syntax::tree::NO_LINE;
 
-pub(crate) const ON_CALL: u8 = 1;
-pub(crate) const ON_RETURN: u8 = 2;
-pub(crate) const ON_LINE: u8 = 4;
-const ON_COUNT: u8 = 8;
+pub(crate) const ON_CALL: u8 = HookState::ON_CALL;
+pub(crate) const ON_RETURN: u8 = HookState::ON_RETURN;
+pub(crate) const ON_LINE: u8 = HookState::ON_LINE;
+const ON_COUNT: u8 = HookState::ON_COUNT;
 
 /// In the order of their numbers in C.
 #[derive(Clone, Copy)]
@@ -41,8 +42,13 @@ const AFTER_FOR_BODY: u64 = 1 << 32;
 /// Set beside the line between a jump and the next operation.
 const AFTER_JUMP: u64 = 1 << 33;
 
+fn names(thread: &Thread) -> &[Gc<Str>; 6] {
+    let names = ["_HOOKKEY", "call", "return", "line", "count", "tail call"];
+    lua(thread).hooks.names.get_or_init(|| names.map(|name| Str::new(thread, name)))
+}
+
 fn hook_table(thread: &Thread) -> Gc<Object> {
-    let (registry, key) = (lua(thread).registry, Str::new(thread, "_HOOKKEY"));
+    let (registry, key) = (lua(thread).registry, names(thread)[0]);
     registry.get_str(key).as_object().unwrap_or_else(|| {
         let (table, metatable) = (Object::new(thread), Object::new(thread));
         metatable.define(thread, "__mode", Value::str(Str::new(thread, "k")));
@@ -65,10 +71,10 @@ pub fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Hook, events: u8, pe
     let context = Context::of(coroutine);
     let (hooks, state) = (&lua(thread).hooks, &context.hook);
     let mask = events | if period > 0 { ON_COUNT } else { 0 };
-    let was_hooked = state.mask.replace(mask) != 0;
-    if mask == 0 && !was_hooked {
+    if mask == 0 && state.mask.get() == 0 {
         return false;
     }
+    hooks.set_mask(thread, state, mask);
     state.external.set(thread, context, None);
     match hook {
         Hook::Function(function) => hook_table(thread).set(thread, Value::host(coroutine), function),
@@ -77,16 +83,12 @@ pub fn set(thread: &Thread, coroutine: Gc<Coroutine>, hook: Hook, events: u8, pe
     }
     state.period.set(period);
     state.countdown.set(period);
-    let line =
-        levels(thread, Some(&coroutine)).find(|level| level.prototype().is_some()).and_then(|level| level.line());
-    state.line.set(line.map_or(NO_LINE_YET, u64::from));
-
-    let hooked = hooks.hooked_coroutines.get() + usize::from(mask != 0) - usize::from(was_hooked);
-    hooks.hooked_coroutines.set(hooked);
-    if hooks.are_active() != (hooked > 0) {
-        hooks.active.set(thread, hooked > 0);
-        thread.enable_intrinsics(hooked == 0);
+    if events != 0 {
+        let line =
+            levels(thread, Some(&coroutine)).find(|level| level.prototype().is_some()).and_then(|level| level.line());
+        state.line.set(line.map_or(NO_LINE_YET, u64::from));
     }
+
     if hooks.is_instrumented.replace(true) {
         return false;
     }
@@ -122,12 +124,13 @@ pub(crate) fn inherit(thread: &Thread, heir: Gc<Context>) {
     let (hooks, state) = (&lua(thread).hooks, &context(thread).hook);
     if let Some(function) = state.external.get() {
         heir.hook.external.set(thread, heir, Some(function));
-        heir.hook.mask.set(state.mask.get());
+        hooks.set_mask(thread, &heir.hook, state.mask.get());
         [&heir.hook.period, &heir.hook.countdown].iter().for_each(|count| count.set(state.period.get()));
-        hooks.hooked_coroutines.update(|count| count + 1);
     }
 }
 
+#[partial]
+#[inline(always)]
 fn context(thread: &Thread) -> Gc<Context> {
     lua(thread).control.context.get()
 }
@@ -138,27 +141,58 @@ fn fire(thread: &Thread, occasion: Occasion, line: Value) -> Result<(), Thrown> 
         return state.muted(|| thread.call(hook, &[Value::int(occasion as i64), line])).map(drop);
     }
     let hook = hook_table(thread).get(Value::host(running(thread)));
-    let name = ["call", "return", "line", "count", "tail call"][occasion as usize];
-    let arguments = [hook, Value::str(Str::new(thread, name)), line];
+    let arguments = [hook, Value::str(names(thread)[1 + occasion as usize]), line];
     state.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
 }
 
-#[boundary]
+/// Whether the running coroutine has a hook for calls, returns or lines.
+#[partial]
+#[inline(always)]
+pub(crate) fn is_tracing(thread: &Thread) -> bool {
+    lua(thread).hooks.are_active() && context(thread).hook.mask.get() & HookState::TRACING != 0
+}
+
+#[partial]
+#[inline]
 pub(crate) fn on_step(thread: &Thread, step: Step, line: u32) -> Result<(), Thrown> {
     let state = &context(thread).hook;
     let last = state.line.get();
     let (next, runs) = match step {
-        Step::Operation => (line.into(), true),
-        Step::Jump if last & AFTER_JUMP == 0 => (u64::from(line) | AFTER_JUMP, true),
+        Step::Operation => (line as u64, true),
+        Step::Jump if last & AFTER_JUMP == 0 => (line as u64 | AFTER_JUMP, true),
         Step::Jump | Step::Branch => (last | AFTER_JUMP, false),
         Step::Back => (NO_LINE_YET, false),
-        Step::Arrival => (line.into(), false),
+        Step::Arrival => (line as u64, false),
     };
     state.line.set(next);
     if !runs || last as u32 == line || !state.hears(ON_LINE) {
         return Ok(());
     }
+    on_line(thread, line)
+}
+
+#[boundary]
+fn on_line(thread: &Thread, line: u32) -> Result<(), Thrown> {
     fire(thread, Occasion::Line, if line == NO_LINE { Value::NIL } else { Value::int(line.into()) })
+}
+
+/// Counts some ticks, unless one of them would call the hook. Then they are left to [`on_ticks`].
+#[partial]
+#[inline(always)]
+pub(crate) fn count_quietly(thread: &Thread, ticks: u32) -> bool {
+    if !lua(thread).hooks.counters.exists() {
+        return true;
+    }
+    let state = &context(thread).hook;
+    if !state.hears(ON_COUNT) {
+        return true;
+    }
+    let left = state.countdown.get();
+    if with_probability(left > ticks, 0.99) {
+        state.countdown.set(left - ticks);
+        return true;
+    }
+    false
 }
 
 #[boundary]
@@ -173,19 +207,22 @@ pub(crate) fn on_ticks(thread: &Thread, ticks: u32) -> Result<(), Thrown> {
     Ok(())
 }
 
-#[boundary(writes)]
+#[partial]
+#[inline(always)]
 pub(crate) fn exchange_line(thread: &Thread, line: u64) -> u64 {
     context(thread).hook.line.replace(line)
 }
 
 /// It is not known yet whether a jump back follows.
-#[boundary(writes)]
+#[partial]
+#[inline(always)]
 pub(crate) fn after_for_body(thread: &Thread) {
     let line = &context(thread).hook.line;
     line.set(line.get() | AFTER_FOR_BODY);
 }
 
-#[boundary(writes)]
+#[partial]
+#[inline(always)]
 pub(crate) fn on_for_body(thread: &Thread) {
     let line = &context(thread).hook.line;
     if line.get() & AFTER_FOR_BODY != 0 {
@@ -193,13 +230,16 @@ pub(crate) fn on_for_body(thread: &Thread) {
     }
 }
 
-#[boundary]
+#[partial]
+#[inline(always)]
 pub(crate) fn on_call(thread: &Thread) -> Result<(), Thrown> {
+    if context(thread).hook.hears(ON_CALL) { report_call(thread) } else { Ok(()) }
+}
+
+#[boundary]
+fn report_call(thread: &Thread) -> Result<(), Thrown> {
     let state = &context(thread).hook;
-    if !state.hears(ON_CALL) {
-        return Ok(());
-    }
-    let is_tail = levels(thread, None).next().is_some_and(|level| level.is_tail_called());
+    let is_tail = thread.newest_activation().is_some_and(|call| !call.target().is_native() && call.is_tail_called());
     state.is_in_call_event.set(true);
     let result = fire(thread, if is_tail { Occasion::TailCall } else { Occasion::Call }, Value::NIL);
     state.is_in_call_event.set(false);
@@ -207,12 +247,15 @@ pub(crate) fn on_call(thread: &Thread) -> Result<(), Thrown> {
 }
 
 /// Keeps `results` alive.
-#[boundary]
+#[partial]
+#[inline(always)]
 pub(crate) fn on_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
+    if context(thread).hook.hears(ON_RETURN) { report_return(thread, results) } else { Ok(()) }
+}
+
+#[boundary]
+fn report_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
     let context = context(thread);
-    if !context.hook.hears(ON_RETURN) {
-        return Ok(());
-    }
     context.hook.results.set(thread, context, Some(results));
     let result = fire(thread, Occasion::Return, Value::NIL);
     context.hook.results.set(thread, context, None);
@@ -223,13 +266,14 @@ pub(crate) fn on_builtin_return(thread: &Thread, results: Values) -> Result<(), 
     let state = &context(thread).hook;
     if state.hears(ON_RETURN) {
         on_return(thread, results)?;
-        state.owes_return.set(levels(thread, None).next().is_some_and(|level| level.is_called_by_return()));
+        state.owes_return.set(level(thread, None, 0).is_some_and(|level| level.is_called_by_return()));
     }
     Ok(())
 }
 
 /// A built-in does not replace the function that calls it in a `return`, so that function returns after all.
-#[boundary]
+#[partial]
+#[inline(always)]
 pub(crate) fn on_tail_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
-    if context(thread).hook.owes_return.take() { on_return(thread, results) } else { Ok(()) }
+    if context(thread).hook.owes_return.replace(false) { on_return(thread, results) } else { Ok(()) }
 }

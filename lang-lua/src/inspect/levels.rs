@@ -24,14 +24,15 @@ pub(crate) enum Trampoline {
 
 enum Running<'a> {
     Frame(Activation<'a>),
-    Frameless(Gc<Closure>),
+    /// With the place of its caller.
+    Frameless(Gc<Closure>, (Gc<CallTarget>, u32)),
 }
 
 pub struct Level<'a> {
     running: Running<'a>,
     pub target: Gc<CallTarget>,
     site: u32,
-    caller: Option<(Gc<CallTarget>, u32)>,
+    lua: &'a Lua,
     /// Whether a hook is running for an event of this level.
     pub is_hooked: bool,
 }
@@ -46,12 +47,18 @@ struct Ahead<'a> {
 }
 
 impl<'a> Ahead<'a> {
+    #[inline(always)]
     fn new(lua: &Lua, activation: Activation<'a>, waits_in: Option<Gc<Closure>>) -> Self {
         let (target, site) = (activation.target(), activation.site());
-        let marks = [(IN_PCALL, lua.pcall), (IN_XPCALL, lua.xpcall)];
-        let protecting = marks.into_iter().find(|(mark, _)| site & mark != 0).map(|(_, function)| function);
+        let protecting =
+            if site & IN_PCALL != 0 { Some(lua.pcall) } else { (site & IN_XPCALL != 0).then_some(lua.xpcall) };
         let frameless = if target.is_native() { [None; 2] } else { [waits_in, protecting] };
         Ahead { activation, target, site, frameless }
+    }
+
+    #[inline(always)]
+    fn of(lua: &Lua, caller: Option<Activation<'a>>) -> Option<Self> {
+        Some(Ahead::new(lua, caller?, None))
     }
 
     /// Of the next level.
@@ -60,42 +67,99 @@ impl<'a> Ahead<'a> {
     }
 }
 
+fn trampoline(target: &CallTarget) -> Option<Trampoline> {
+    if target.is_native() { target.data().copied() } else { None }
+}
+
+/// Skipping some, with `nth`, `skip` or `count`, is much quicker than looking at each.
+pub struct Levels<'a> {
+    lua: &'a Lua,
+    ahead: Option<Ahead<'a>>,
+}
+
 /// The levels of a coroutine, or of the running one, from 0.
-pub fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> impl Iterator<Item = Level<'a>> {
+#[inline(always)]
+pub fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> Levels<'a> {
     let lua = lua(thread);
     let other = coroutine.filter(|&&coroutine| coroutine != running(thread));
-    let mut activations: Box<dyn Iterator<Item = Activation<'a>>> = match other {
-        None => Box::new(thread.activations()),
-        Some(&main) if main == lua.main => Box::new(thread.main_activations()),
-        Some(other) => Box::new(other.activations(thread)),
+    let newest = match other {
+        None => thread.newest_activation(),
+        Some(&main) if main == lua.main => thread.main_activations().next(),
+        Some(other) => other.activations(thread).next(),
     };
-    let mut ahead = activations.next().map(|activation| {
-        let waits_in = other.and_then(|&other| match status(thread, other) {
-            Status::Suspended => Some(lua.yield_),
-            Status::Normal => resuming_builtin(&activation),
-            Status::Running | Status::Dead => None,
-        });
-        Ahead::new(lua, activation, waits_in)
-    });
-    std::iter::from_fn(move || {
-        let mut is_hooked = false;
+    let Some(activation) = newest else { return Levels { lua, ahead: None } };
+    let waits_in = match other.map(|&other| status(thread, other)) {
+        Some(Status::Suspended) => Some(lua.yield_),
+        Some(Status::Normal) => resuming_builtin(&activation),
+        _ => None,
+    };
+    Levels { lua, ahead: Some(Ahead::new(lua, activation, waits_in)) }
+}
+
+/// The level with this number. Those that it passes count as work.
+pub fn level<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>, number: usize) -> Option<Level<'a>> {
+    let mut levels = levels(thread, coroutine);
+    let passed = levels.pass_over(number);
+    if thread.allows(passed) { levels.take_next(false) } else { None }
+}
+
+impl<'a> Levels<'a> {
+    /// Finding the level after it is left out unless the walk goes on.
+    #[inline(always)]
+    fn take_next(&mut self, goes_on: bool) -> Option<Level<'a>> {
+        let (lua, mut is_hooked) = (self.lua, false);
         loop {
-            let (target, site) = ahead.as_ref()?.place();
-            let running = match ahead.as_mut()?.frameless.iter_mut().find_map(Option::take) {
-                Some(function) => Running::Frameless(function),
-                None => {
-                    let next = activations.next().map(|activation| Ahead::new(lua, activation, None));
-                    Running::Frame(std::mem::replace(&mut ahead, next)?.activation)
-                }
-            };
-            match target.is_native().then(|| target.data::<Trampoline>()).flatten() {
-                Some(&trampoline) => is_hooked = trampoline == Trampoline::Hook,
-                None => {
-                    return Some(Level { running, target, site, caller: ahead.as_ref().map(Ahead::place), is_hooked });
-                }
+            let ahead = self.ahead.as_mut()?;
+            if let Some(function) = ahead.frameless.iter_mut().find_map(Option::take) {
+                let running = Running::Frameless(function, ahead.place());
+                return Some(Level { running, target: function.target(), site: 0, lua, is_hooked });
+            }
+            let Ahead { activation, target, site, .. } = self.ahead.take()?;
+            let hidden = trampoline(&target);
+            if goes_on || hidden.is_some() {
+                self.ahead = Ahead::of(lua, activation.caller());
+            }
+            match hidden {
+                Some(trampoline) => is_hooked = trampoline == Trampoline::Hook,
+                None => return Some(Level { running: Running::Frame(activation), target, site, lua, is_hooked }),
             }
         }
-    })
+    }
+
+    /// Returns how many it passed, which is fewer only at the end.
+    #[inline(always)]
+    fn pass_over(&mut self, count: usize) -> usize {
+        let mut left = count;
+        while let (1.., Some(ahead)) = (left, &self.ahead) {
+            if ahead.frameless == [None; 2] && trampoline(&ahead.target).is_none() {
+                left -= 1;
+                let next = ahead
+                    .activation
+                    .caller_beyond(&mut left, IN_PCALL | IN_XPCALL, |target| trampoline(target).is_some());
+                self.ahead = Ahead::of(self.lua, next);
+            } else if self.next().is_some() {
+                left -= 1;
+            }
+        }
+        count - left
+    }
+}
+
+impl<'a> Iterator for Levels<'a> {
+    type Item = Level<'a>;
+
+    fn next(&mut self) -> Option<Level<'a>> {
+        self.take_next(true)
+    }
+
+    fn nth(&mut self, number: usize) -> Option<Level<'a>> {
+        self.pass_over(number);
+        self.next()
+    }
+
+    fn count(mut self) -> usize {
+        self.pass_over(usize::MAX)
+    }
 }
 
 /// A built-in that resumes with no frame stays on top of its caller's, under the coroutine if that was an argument.
@@ -114,14 +178,14 @@ impl<'a> Level<'a> {
     fn activation(&self) -> Option<&Activation<'a>> {
         match &self.running {
             Running::Frame(activation) => Some(activation),
-            Running::Frameless(_) => None,
+            Running::Frameless(..) => None,
         }
     }
 
     pub fn function(&self) -> Gc<Closure> {
         match &self.running {
             Running::Frame(activation) => activation.function(),
-            Running::Frameless(function) => *function,
+            Running::Frameless(function, _) => *function,
         }
     }
 
@@ -133,13 +197,20 @@ impl<'a> Level<'a> {
         self.prototype().is_some() && self.activation().is_some_and(Activation::is_tail_called)
     }
 
+    fn callers_place(&self) -> Option<(Gc<CallTarget>, u32)> {
+        match &self.running {
+            Running::Frame(activation) => Some(Ahead::of(self.lua, activation.caller())?.place()),
+            Running::Frameless(_, place) => Some(*place),
+        }
+    }
+
     pub fn caller(&self) -> Option<Gc<CallTarget>> {
-        self.caller.map(|(target, _)| target)
+        self.callers_place().map(|(target, _)| target)
     }
 
     /// Whether the caller is Lua code that will return whatever this level returns.
     pub(crate) fn is_called_by_return(&self) -> bool {
-        self.caller.is_some_and(|(target, site)| {
+        self.callers_place().is_some_and(|(target, site)| {
             Prototype::of(&target).and_then(|caller| caller.site(site)).is_some_and(|site| site.is_tail_call)
         })
     }
@@ -155,7 +226,7 @@ impl<'a> Level<'a> {
 
     /// The name by which the function was called.
     pub fn name(&self) -> Option<Name> {
-        let (caller, site) = self.caller.filter(|_| !self.is_tail_called())?;
+        let (caller, site) = self.callers_place().filter(|_| !self.is_tail_called())?;
         match caller.data::<Trampoline>() {
             Some(Trampoline::Hook) => Some(Name { kind: "hook", text: b"?".into() }),
             Some(Trampoline::Finalizer) => Some(Name { kind: "metamethod", text: b"__gc".into() }),
@@ -171,18 +242,14 @@ impl<'a> Level<'a> {
     pub(crate) fn name_of_slot(&self, slot: usize) -> Option<Vec<u8>> {
         let prototype = self.prototype()?;
         let layout = Layout::of(prototype.syntax());
-        let mut locals = prototype.locals_at(self.site).into_iter().map(|id| prototype.syntax().local(id));
+        let mut locals = prototype.locals_at(self.site);
         Some(prototype.text(locals.find(|local| layout.slot(local.position.into()) == slot)?.name?).to_vec())
-    }
-
-    fn slot_of(&self, position: usize) -> usize {
-        self.prototype().map_or(position + 1, |prototype| Layout::of(prototype.syntax()).slot(position))
     }
 
     /// How many locals and temporaries there are.
     fn local_count(&self) -> usize {
         let slots = self.activation().map_or(0, Activation::slot_count);
-        (0..).take_while(|&position| self.slot_of(position) < slots).count()
+        (0..).take_while(|&position| slot_of(self.prototype(), position) < slots).count()
     }
 
     fn temporary_name(&self) -> &'static [u8] {
@@ -198,13 +265,14 @@ impl<'a> Level<'a> {
             return exists.then_some((b"(vararg)", Place::Vararg { slot, index }));
         }
         let position = usize::try_from(i32::try_from(number - 1).ok()?).ok()?;
-        let slot = Some(self.slot_of(position)).filter(|&slot| slot < activation.slot_count())?;
-        let local = self.prototype().and_then(|prototype| {
-            let local = prototype.syntax().local(*prototype.locals_at(self.site).get(position)?);
+        let prototype = self.prototype();
+        let slot = Some(slot_of(prototype, position)).filter(|&slot| slot < activation.slot_count())?;
+        let local = prototype.and_then(|prototype| {
+            let local = prototype.locals_at(self.site).find(|local| usize::from(local.position) == position)?;
             Some((local.name.map(|name| prototype.text(name)), local.captured))
         });
         let (name, is_captured) = local.unwrap_or_default();
-        Some((name.unwrap_or(self.temporary_name()), Place::Slot { slot, is_captured }))
+        Some((name.unwrap_or_else(|| self.temporary_name()), Place::Slot { slot, is_captured }))
     }
 
     /// The number of the first value that a call or a return in a hook's event passes, and how many there are. Results
@@ -250,16 +318,23 @@ impl<'a> Level<'a> {
                 let new = Values::from_fn(thread, old.len(), |at| if at == index { value } else { old.get(at) });
                 activation.set_slot(slot, new.to_slot());
             }
-            Place::Slot { slot, is_captured } => match activation.slot(slot)?.as_variable() {
-                Some(variable) if is_captured => variable.assign(thread, value),
-                // Nodes rely on what they keep in temporaries: a list, or a variable that is not in scope yet.
-                Some(_) if name == self.temporary_name() => {}
-                _ if is_internal(activation.slot(slot)?) => {}
-                _ => activation.set_slot(slot, value),
-            },
+            Place::Slot { slot, is_captured } => {
+                let old = activation.slot(slot)?;
+                match old.as_variable() {
+                    Some(variable) if is_captured => variable.assign(thread, value),
+                    // Nodes rely on what they keep in temporaries: a list, or a variable that is not in scope yet.
+                    Some(_) if name == self.temporary_name() => {}
+                    _ if is_internal(old) => {}
+                    _ => activation.set_slot(slot, value),
+                }
+            }
         }
         Some(name)
     }
+}
+
+fn slot_of(prototype: Option<&Prototype>, position: usize) -> usize {
+    prototype.map_or(position + 1, |prototype| Layout::of(prototype.syntax()).slot(position))
 }
 
 /// Whether a slot holds something that is no Lua value.

@@ -4,14 +4,14 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use perigord_runtime::{CallTarget, Gc, Str};
+use perigord_runtime::{CallTarget, Gc, Nodes, Str, Thread, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::marks::{Mark, Probe};
 use crate::event::Event;
 use crate::syntax::short_source;
-use crate::syntax::tree::{Chunk, Function, FunctionId, LocalId, NO_LINE, StringId};
+use crate::syntax::tree::{Chunk, Function, FunctionId, Local, LocalId, NO_LINE, StringId};
 
 const TREE_BYTES_PER_SITE: usize = 64;
 const MAX_EXPECTED_SITES: usize = 4096;
@@ -25,9 +25,11 @@ pub(crate) struct Loaded {
     pub(crate) terminated: OnceCell<Box<Terminated>>,
 }
 
-/// The texts that C has asked for, each with a zero after it.
+/// The texts that have been asked for. Those for C have a zero after them.
 #[derive(Default)]
 pub(crate) struct Terminated {
+    /// The source and its short form, which the chunk's unit keeps alive.
+    source_strings: OnceCell<[Gc<Str>; 2]>,
     source: OnceCell<Box<[u8]>>,
     names: RefCell<FxHashSet<Box<[u8]>>>,
 }
@@ -51,6 +53,21 @@ impl<'a> Definition<'a> {
         let (first_line, last_line) = (Some(syntax.first_line), Some(last_line));
         Definition { what, source: &loaded.chunk.source, short_source: loaded.short_source(), first_line, last_line }
     }
+}
+
+/// [`Definition::source`] and [`Definition::short_source`] as strings. The first may be as long as the chunk, so it is
+/// made only once.
+pub(crate) fn source_strings(thread: &Thread, target: &CallTarget) -> [Gc<Str>; 2] {
+    let make = || {
+        let Definition { source, short_source, .. } = Definition::of(target);
+        [source, short_source].map(|text| Str::new(thread, text))
+    };
+    let Some(prototype) = Prototype::of(target) else { return make() };
+    *prototype.loaded.terminated.get_or_init(Box::default).source_strings.get_or_init(|| {
+        let strings = make();
+        strings.iter().for_each(|&string| Nodes::of(thread, target.unit()).keep(Value::str(string)));
+        strings
+    })
 }
 
 /// Of the parameter with this number, from 1.
@@ -151,6 +168,9 @@ pub struct Name {
     pub text: Vec<u8>,
 }
 
+/// A longer row of labels is built as a loop, even if no jump leads backwards.
+pub(crate) const MAX_SKIPPED_LABELS: usize = 64;
+
 /// Where a function's variables are in its frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
@@ -160,8 +180,10 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    #[inline]
     pub(crate) fn of(function: &Function) -> Layout {
-        let has_cycles = function.labels.iter().any(|label| label.heads_loop);
+        let has_cycles =
+            function.labels.len() > MAX_SKIPPED_LABELS || function.labels.iter().any(|label| label.heads_loop);
         Layout { parameters: function.parameters.into(), is_vararg: function.is_vararg, has_cycles }
     }
 
@@ -186,6 +208,7 @@ impl Layout {
 }
 
 impl Prototype {
+    #[inline]
     pub fn of(target: &CallTarget) -> Option<&Prototype> {
         target.data()
     }
@@ -223,13 +246,11 @@ impl Prototype {
             .filter(|&line| line != NO_LINE && !self.loaded.chunk.stripped)
     }
 
-    /// The locals in scope, outermost first.
-    pub(crate) fn locals_at(&self, site: u32) -> Vec<LocalId> {
-        let (Some(sites), Some(site)) = (self.sites.get(), self.site(site)) else { return Vec::new() };
-        let outer = |local: &LocalId| sites.outer_locals[local.0 as usize];
-        let mut locals: Vec<LocalId> = std::iter::successors(site.innermost_local, outer).collect();
-        locals.reverse();
-        locals
+    /// The locals in scope, innermost first.
+    pub(crate) fn locals_at(&self, site: u32) -> impl Iterator<Item = &Local> {
+        let outer = |local: &LocalId| self.sites.get()?.outer_locals[local.0 as usize];
+        let (innermost, function) = (self.site(site).and_then(|site| site.innermost_local), self.syntax());
+        std::iter::successors(innermost, outer).map(|id| function.local(id))
     }
 
     /// The name of an operand, if the site is such an operation.

@@ -13,17 +13,16 @@ const LAST_LEVELS: usize = 11;
 pub fn traceback(thread: &Thread, coroutine: Option<Gc<Coroutine>>, message: Option<&[u8]>, level: usize) -> Vec<u8> {
     let mut text = message.map_or_else(Vec::new, |message| [message, b"\n"].concat());
     text.extend(b"stack traceback:");
-    let count = levels(thread, coroutine.as_ref()).skip(level).count();
-    let is_long = count > FIRST_LEVELS + LAST_LEVELS + 1;
-    let skipped = if is_long { FIRST_LEVELS..count - LAST_LEVELS } else { 0..0 };
-    for (index, level) in levels(thread, coroutine.as_ref()).skip(level).enumerate() {
-        if !skipped.contains(&index) {
-            describe(thread, &level, &mut text);
-        } else if index == skipped.start {
-            // PUC Lua's count leaves out the level that this line replaces.
-            text.extend(format!("\n\t...\t(skipping {} levels)", skipped.len() - 1).bytes());
-        }
+    let count = levels(thread, coroutine.as_ref()).count().saturating_sub(level);
+    let skipped = if count > FIRST_LEVELS + LAST_LEVELS + 1 { count - FIRST_LEVELS - LAST_LEVELS } else { 0 };
+    let mut levels = levels(thread, coroutine.as_ref()).skip(level);
+    levels.by_ref().take(FIRST_LEVELS).for_each(|level| describe(thread, &level, &mut text));
+    if skipped > 0 {
+        // PUC Lua's count leaves out the level that this line replaces.
+        text.extend(format!("\n\t...\t(skipping {} levels)", skipped - 1).bytes());
+        levels.nth(skipped - 1);
     }
+    levels.for_each(|level| describe(thread, &level, &mut text));
     text
 }
 

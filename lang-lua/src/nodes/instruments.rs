@@ -7,12 +7,11 @@ use perigord_runtime::{
 
 use crate::inspect::hooks;
 use crate::inspect::marks::{Guard, Mark, Role};
-use crate::state::lua;
 
 #[partial]
 #[inline(always)]
 fn is_hooked(frame: &Frame) -> bool {
-    lua(frame.thread()).hooks.are_active()
+    hooks::is_tracing(frame.thread())
 }
 
 /// The latest result, or the place for the next, is a temporary of the frame during the hook.
@@ -45,14 +44,14 @@ pub(crate) struct ProbedStatement {
 impl Statement for ProbedStatement {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let thread = frame.thread();
+        if self.role == Role::NumericForBody && is_hooked(frame) {
+            hooks::on_for_body(thread);
+        }
+        if self.ticks > 0 && !hooks::count_quietly(thread, self.ticks) {
+            frame.at(self.site);
+            hooks::on_ticks(thread, self.ticks)?;
+        }
         if is_hooked(frame) {
-            if self.role == Role::NumericForBody {
-                hooks::on_for_body(thread);
-            }
-            if self.ticks > 0 {
-                frame.at(self.site);
-                hooks::on_ticks(thread, self.ticks)?;
-            }
             report(frame, &self.before, Value::NIL)?;
         }
         let flow = self.inner.execute(frame)?;

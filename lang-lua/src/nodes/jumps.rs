@@ -2,10 +2,12 @@
 //!
 //! A forward `goto` skips segments of a block. The part of a block that a backward `goto` leads into is a loop with one
 //! entry: a jump to any of its labels notes the label in a slot and goes to the loop's head, which dispatches on it.
+//!
+//! Skipping takes time for each segment, in the interpreter and in the evaluator. So a long row of labels is always such a
+//! loop, and is *flat*: the dispatch runs one segment, and every way from there to another leads through the head.
 
 use perigord_runtime::{
-    BranchProfile, Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Thrown, Value, explode,
-    partial,
+    Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Switch, Thrown, Value, explode, partial,
 };
 
 /// Carries a `break` out through the loop of a backward `goto`, which is not the loop that it means.
@@ -24,18 +26,19 @@ impl Statement for Jump {
     }
 }
 
-/// Goes to `label` by way of the head of its loop.
+/// Goes to a label by way of the head of its loop.
 #[derive(Node)]
 pub(crate) struct Enter {
     pub(crate) slot: usize,
-    pub(crate) label: Label,
+    /// The label's place among those of the loop. The head's is 0.
+    pub(crate) entry: usize,
     pub(crate) head: Label,
 }
 
 #[partial]
 impl Statement for Enter {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        frame.set(self.slot, Value::int(self.label.0 as i64));
+        frame.set(self.slot, Value::int(self.entry as i64));
         Ok(Flow::Jump(self.head))
     }
 }
@@ -73,30 +76,17 @@ impl Statement for Labeled {
     }
 }
 
-#[derive(Fields, Part)]
-pub(crate) struct Entry {
-    pub(crate) label: Label,
-    pub(crate) taken: BranchProfile,
-}
-
-/// Starts a pass of a [`Cycle`] by jumping to the label that was noted, unless that is the head.
+/// Starts a pass of a [`Cycle`] at the label that was noted.
 #[derive(Node)]
 pub(crate) struct Dispatch {
     pub(crate) slot: usize,
-    pub(crate) entries: Slice<Entry>,
+    pub(crate) entries: Switch,
 }
 
 #[partial]
 impl Statement for Dispatch {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        let noted = frame.get(self.slot).payload();
-        for entry in explode(&self.entries) {
-            if noted == entry.label.0 {
-                entry.taken.enter();
-                return Ok(Flow::Jump(entry.label));
-            }
-        }
-        Ok(Flow::Normal)
+        self.entries.run(frame, frame.get(self.slot).payload() as usize)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Calling any value from Rust.
 
 use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Value, Values, boundary};
+use smallvec::SmallVec;
 
 use super::work::count_work;
 use super::{coroutines, error_in_handler, metamethod, operand_error, runtime_error};
@@ -18,8 +19,8 @@ const MAX_CALL_CHAIN: usize = 20_000;
 impl Trampolines {
     pub(crate) fn new(nodes: Nodes<'_>) -> Self {
         fn forward(frame: &Frame) -> Result<Values, Thrown> {
-            let arguments = Values::pop(frame, 2);
-            call_with(frame.thread(), frame.get(1), &[], arguments)
+            let arguments: SmallVec<[Value; 2]> = (2..frame.top()).map(|slot| frame.get(slot)).collect();
+            call(frame.thread(), frame.get(1), &arguments)
         }
         let make = |name, function, role: Trampoline| {
             let closure = nodes.native(name, function);

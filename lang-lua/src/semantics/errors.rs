@@ -1,6 +1,6 @@
 //! Raising errors, and wording them as PUC Lua does.
 
-use perigord_runtime::{Meter, Thread, Thrown, Value, boundary};
+use perigord_runtime::{Thread, Thrown, Value, boundary};
 
 use super::{call, coroutines, metamethod, string, type_name};
 use crate::event::Event;
@@ -43,14 +43,12 @@ pub fn memory_error(thread: &Thread) -> Thrown {
 /// `source:line: ` for the function at this level of the stack, or nothing if that has no line. Level 0 is the running
 /// function.
 pub fn position(thread: &Thread, level: usize) -> Vec<u8> {
-    let mut meter = Meter::new(thread);
-    let mut levels = inspect::levels(thread, None).take_while(|_| meter.allows(1));
-    let place = levels.nth(level).and_then(|level| level.place());
+    let place = inspect::level(thread, None, level).and_then(|level| level.place());
     place.filter(|(_, line)| line.is_some()).map_or_else(Vec::new, |(source, line)| prefix(&source, line))
 }
 
 fn prefix(source: &[u8], line: Option<u32>) -> Vec<u8> {
-    [source, format!(":{}: ", line.map_or(-1, i64::from)).as_bytes()].concat()
+    [source, b":", itoa::Buffer::new().format(line.map_or(-1, i64::from)).as_bytes(), b": "].concat()
 }
 
 /// The error of a built-in that has a frame: the message follows the position of its caller.
@@ -60,7 +58,7 @@ pub fn error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
 
 /// The error of an operation: the message follows the position of the running function, if that is Lua code.
 pub fn runtime_error(thread: &Thread, message: impl AsRef<[u8]>) -> Thrown {
-    let place = inspect::levels(thread, None).next().and_then(|level| level.place());
+    let place = inspect::level(thread, None, 0).and_then(|level| level.place());
     let prefix = place.map_or_else(Vec::new, |(source, line)| prefix(&source, line));
     raise_text(thread, &prefix, message.as_ref())
 }
@@ -81,7 +79,7 @@ pub fn bad_argument(thread: &Thread, number: usize, problem: impl AsRef<[u8]>) -
 
 /// [`bad_argument`] for any index of C's.
 pub fn bad_argument_at(thread: &Thread, mut number: i64, problem: &[u8]) -> Thrown {
-    let level = inspect::levels(thread, None).next();
+    let level = inspect::level(thread, None, 0);
     let called = level.as_ref().and_then(|level| level.name());
     if called.as_ref().is_some_and(|name| name.kind == "method") {
         number -= 1;
@@ -112,7 +110,7 @@ pub fn argument_type_name(thread: &Thread, value: Value) -> String {
 
 /// ` (local 'x')` or the like, if the running function is Lua code at this operation and the operand has a name.
 pub(super) fn operand_description(thread: &Thread, operation: Operation, operand: Option<usize>) -> Vec<u8> {
-    let name = operand.and_then(|operand| inspect::levels(thread, None).next()?.operand_name(operation, operand));
+    let name = operand.and_then(|operand| inspect::level(thread, None, 0)?.operand_name(operation, operand));
     name.map_or_else(Vec::new, |name| [b" (", name.kind.as_bytes(), b" '", &name.text, b"')"].concat())
 }
 
@@ -124,6 +122,6 @@ pub(crate) fn operand_error(
     operation: Operation,
     operand: Option<usize>,
 ) -> Thrown {
-    let message = format!("attempt to {verb} a {} value", type_name(thread, value));
-    runtime_error(thread, [message.as_bytes(), &operand_description(thread, operation, operand)].concat())
+    let (name, description) = (type_name(thread, value), operand_description(thread, operation, operand));
+    runtime_error(thread, [b"attempt to ", verb.as_bytes(), b" a ", name.as_bytes(), b" value", &description].concat())
 }

@@ -1,16 +1,45 @@
 //! Who is listening to debug hooks.
 
 use perigord_runtime::HeapCell;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
-use perigord_runtime::{CallTarget, Closure, Fields, Final, Gc, Thread, Trace, Values, Weak, partial};
+use perigord_runtime::{CallTarget, Closure, Fields, Final, Gc, Str, Thread, Trace, Values, Weak, partial};
+
+/// A program that sets and removes hooks more often will keep doing so, and gets code that looks each time.
+const MAX_SWITCHES: u8 = 4;
+
+/// The coroutines that listen to any of some events.
+#[derive(Default, Fields, Trace)]
+pub(crate) struct Audience {
+    size: Cell<usize>,
+    exists: Final<bool>,
+}
+
+#[partial]
+impl Audience {
+    #[inline(always)]
+    pub(crate) fn exists(&self) -> bool {
+        self.exists.get_or_load_after(MAX_SWITCHES)
+    }
+
+    #[native]
+    fn update(&self, thread: &Thread, was_member: bool, is_member: bool) {
+        self.size.update(|size| size + usize::from(is_member) - usize::from(was_member));
+        if self.exists() != (self.size.get() > 0) {
+            self.exists.set(thread, self.size.get() > 0);
+        }
+    }
+}
 
 #[derive(Fields, Trace)]
 pub(crate) struct Hooks {
-    /// Whether any coroutine has a hook. Compiled code takes it for constant.
-    pub(crate) active: Final<bool>,
-    pub(crate) hooked_coroutines: Cell<usize>,
+    tracers: Audience,
+    pub(crate) counters: Audience,
+    /// Of calls and returns, for which built-ins need frames.
+    framers: Audience,
     pub(crate) is_instrumented: Cell<bool>,
+    /// The key of the registry's table of hooks, and then the names of the events, once they are needed.
+    pub(crate) names: OnceCell<[Gc<Str>; 6]>,
     /// The built-ins, until they are instrumented.
     pub(crate) targets: RefCell<Vec<Weak<CallTarget>>>,
     /// Puts the nodes that report to hooks into a function.
@@ -22,13 +51,30 @@ pub(crate) struct Hooks {
 impl Hooks {
     #[native]
     pub(crate) fn new(instrument: fn(&Thread, Gc<CallTarget>)) -> Self {
-        let (hooked_coroutines, is_instrumented, targets) = Default::default();
-        Hooks { active: Final::new(false), hooked_coroutines, is_instrumented, targets, instrument }
+        let (tracers, counters, framers, is_instrumented, names, targets) = Default::default();
+        Hooks { tracers, counters, framers, is_instrumented, names, targets, instrument }
     }
 
+    /// Whether any coroutine has a hook for calls, returns or lines.
     #[inline(always)]
     pub(crate) fn are_active(&self) -> bool {
-        self.active.get()
+        self.tracers.exists()
+    }
+
+    /// Changes the events that a coroutine listens to.
+    #[native]
+    pub(crate) fn set_mask(&self, thread: &Thread, state: &HookState, mask: u8) {
+        let old = state.mask.replace(mask);
+        for (audience, events) in [
+            (&self.tracers, HookState::TRACING),
+            (&self.counters, HookState::ON_COUNT),
+            (&self.framers, HookState::ON_CALL | HookState::ON_RETURN),
+        ] {
+            audience.update(thread, old & events != 0, mask & events != 0);
+        }
+        if (old ^ mask) & (HookState::ON_CALL | HookState::ON_RETURN) != 0 {
+            thread.enable_intrinsics(!self.framers.exists());
+        }
     }
 
     /// Must be called for every function, once it has its nodes.
@@ -54,7 +100,7 @@ impl Hooks {
 }
 
 /// The hook of one coroutine. Its function is in the registry, where programs expect it.
-#[derive(Default, Trace)]
+#[derive(Default, Fields, Trace)]
 pub(crate) struct HookState {
     /// Takes that function's place for a hook that C has set.
     pub(crate) external: HeapCell<Option<Gc<Closure>>>,
@@ -73,6 +119,17 @@ pub(crate) struct HookState {
 }
 
 impl HookState {
+    pub(crate) const ON_CALL: u8 = 1;
+    pub(crate) const ON_RETURN: u8 = 2;
+    pub(crate) const ON_LINE: u8 = 4;
+    pub(crate) const ON_COUNT: u8 = 8;
+    /// The events that need to know where each function is.
+    pub(crate) const TRACING: u8 = Self::ON_CALL | Self::ON_RETURN | Self::ON_LINE;
+}
+
+#[partial]
+impl HookState {
+    #[native]
     pub(crate) fn muted<R>(&self, body: impl FnOnce() -> R) -> R {
         let was_muted = self.is_muted.replace(true);
         let result = body();
@@ -80,6 +137,7 @@ impl HookState {
         result
     }
 
+    #[inline(always)]
     pub(crate) fn hears(&self, event: u8) -> bool {
         self.mask.get() & event != 0 && !self.is_muted.get()
     }

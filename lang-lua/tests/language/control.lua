@@ -76,3 +76,30 @@ assert(select(2, coroutine.close(failed)) == "failed twice" and coroutine.close(
 
 local function forever() assert(pcall(forever)) end
 assert(select(2, pcall(forever)):find("stack overflow"))
+
+-- State machines of any size: jumps go up and down, states fall through, and locals follow the last.
+for _, states in ipairs({ 3, 64, 65, 300 }) do
+  local function successor(state) return state % 5 == 0 and state % states + 1 or state * 7 % states + 1 end
+  local lines = { "local steps, start = ... local sum, kept = 0, {} for _ = 1, 2 do if start then goto s3 end" }
+  for state = 1, states do
+    local jump = state % 5 == 0 and state < states and "" or "goto s" .. successor(state)
+    lines[#lines + 1] = ([[::s%d:: do local own = %d kept[1] = function() return own end end sum = (sum * 3 + kept[1]()) %% 1009
+      steps = steps - 1 if steps == 0 then goto out elseif steps < 0 then break end %s]]):format(state, state, jump)
+  end
+  lines[#lines + 1] = "::out:: local extra = 1 goto last ::skipped:: extra = 0 ::last:: sum = sum + extra end return sum"
+  local run = assert(load(table.concat(lines, "\n")))
+  for steps = 1, 2000, 133 do
+    local start = steps % 2 == 0 and 3 or nil
+    local state, sum = start or 1, 0
+    for _ = 1, steps do state, sum = successor(state), (sum * 3 + state) % 1009 end
+    assert(run(steps, start) == ((sum + 1) * 3 + (start or 1)) % 1009)
+  end
+end
+
+-- Many labels that only jumps from above lead to.
+do
+  local tests, labels = {}, {}
+  for i = 1, 200 do tests[i], labels[i] = ("if at == %d then goto l%d end"):format(i, i), ("::l%d:: n = n + 1"):format(i) end
+  local run = assert(load("local at, n = ..., 0 " .. table.concat(tests, " ") .. " " .. table.concat(labels, " ") .. " return n"))
+  for at = 0, 200 do assert(run(at) == 201 - math.max(at, 1)) end
+end

@@ -78,3 +78,70 @@ for line = 1, 40 do
   where = nil
   collectgarbage()
 end
+
+-- Skipping levels finds what a traceback lists, across inlined, protected and tail calls, built-ins and hooks.
+do
+  local function names()
+    local found, level = {}, 2
+    while debug.getinfo(level, "l") do
+      local info = debug.getinfo(level, "Sft")
+      local name = info.func == pcall and "p" or info.func == xpcall and "x" or info.what == "C" and "C" or "L"
+      found[#found + 1], level = info.istailcall and name .. "t" or name, level + 1
+    end
+    return table.concat(found)
+  end
+  local function descend(path, at)
+    local step = path:sub(at, at)
+    if step == "" then return (names()) end
+    if step == "t" then return descend(path, at + 1) end
+    if step == "p" then return (select(2, pcall(descend, path, at + 1))) end
+    if step == "x" then return (select(2, xpcall(descend, error, path, at + 1))) end
+    if step == "g" then return (("."):gsub(".", function() return (descend(path, at + 1)) end)) end
+    return (descend(path, at + 1))
+  end
+  local paths = { [""] = "L", ccc = "LLLL", ctc = "LLtL", pxp = "LpLxLpL", ttgcp = "LpLLLCLt", ptx = "LxLtpL" }
+  for _ = 1, 60 do
+    for path, expected in pairs(paths) do assert(coroutine.wrap(descend)(path, 1) == expected, path) end
+  end
+end
+
+-- Hooks that come and go all the time still hear every event, and no other.
+do
+  local function work(n)
+    local sum = 0
+    for i = 1, n do
+      sum = sum + math.abs(i)
+    end
+    return sum
+  end
+  local heard, first = 0, {}
+  local function hook() heard = heard + 1 end
+  for round = 1, 120 do
+    local kind = round % 4 + 1
+    heard = 0
+    debug.sethook(hook, ({ "", "l", "c", "r" })[kind], kind == 1 and 1 or 0)
+    work(20)
+    debug.sethook()
+    work(20)
+    first[kind] = round > 4 and first[kind] or heard
+    assert(heard >= 20 and (round <= 8 or heard == first[kind]))
+  end
+  for _ = 1, 40 do
+    debug.sethook(function() error("quota", 0) end, "", 500)
+    local _, message = pcall(work, 1e9)
+    debug.sethook()
+    assert(message == "quota" and work(100) == 5050)
+  end
+end
+
+-- A helper that fills in its caller's parameter.
+do
+  local function default(number, value)
+    if select(2, debug.getlocal(2, number)) == nil then debug.setlocal(2, number, value) end
+  end
+  local function scale(x, factor)
+    default(2, 3)
+    return x * factor
+  end
+  for i = 1, 300 do assert(scale(i, i < 200 and 2 or nil) == i * (i < 200 and 2 or 3)) end
+end

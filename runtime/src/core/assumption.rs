@@ -47,7 +47,13 @@ impl<T: Flat + Copy + Trace> Final<T> {
     /// loads it instead.
     #[inline(always)]
     pub fn get_or_load(&self) -> T {
-        if stable(&self.changes) >= MAX_CHANGES { self.value.get() } else { self.get() }
+        self.get_or_load_after(MAX_CHANGES)
+    }
+
+    /// [`Final::get_or_load`], once it has cost this many.
+    #[inline(always)]
+    pub fn get_or_load_after(&self, invalidations: u8) -> T {
+        if !in_interpreter() && stable(&self.changes) < invalidations { self.get() } else { self.value.get() }
     }
 
     /// Reads without depending, where code that keeps an old value stays right.

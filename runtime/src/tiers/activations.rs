@@ -8,8 +8,8 @@ use crate::core::coroutine::Coroutine;
 use crate::core::frame::{Frame, Role, TAIL_CALLING};
 use crate::core::function::closure::Closure;
 use crate::core::function::counters::Tier;
-use crate::core::function::target::CallTarget;
-use crate::core::stack::{Rebuilt, Stack};
+use crate::core::function::target::{CallTarget, Inlining};
+use crate::core::stack::Stack;
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
 use crate::thread::Thread;
@@ -22,20 +22,65 @@ enum Physical<'a> {
     Compiled(CompiledFrame, usize),
 }
 
-impl Physical<'_> {
-    fn site(&self) -> u32 {
-        match self {
-            Physical::Interpreted(frame) => frame.site.get(),
-            Physical::Compiled(frame, index) => frame.point(*index).site,
+/// A point of a walk. What comes next is the compiled frames from `pointer` on, and then `frame`, which led to them.
+#[derive(Clone, Copy)]
+struct Onwards<'a> {
+    frame: &'a Frame,
+    pointer: usize,
+    /// How many activations of the first compiled frame have been passed.
+    passed: usize,
+}
+
+impl<'a> Onwards<'a> {
+    #[inline(always)]
+    fn from(frame: &'a Frame) -> Self {
+        Onwards { frame, pointer: frame.exit.get(), passed: 0 }
+    }
+}
+
+/// What [`Activation::caller_beyond`] passes over.
+struct Skip<F> {
+    left: usize,
+    doubled: u32,
+    stops_at: F,
+}
+
+impl<F: Fn(&CallTarget) -> bool> Skip<F> {
+    #[inline(always)]
+    fn passes(&mut self, site: u32) -> bool {
+        let left = self.left.checked_sub(1 + usize::from(site & self.doubled != 0));
+        left.map(|left| self.left = left).is_some()
+    }
+
+    /// The first activation that is not passed over, with its site, and the frame that is it or led to it.
+    #[inline(always)]
+    fn search<'a>(&mut self, thread: &Thread, mut at: Onwards<'a>) -> Option<(Physical<'a>, u32, &'a Frame)> {
+        loop {
+            while let Some(outline) = thread.outline_at(at.pointer) {
+                if at.passed == 0 && outline.calls as usize <= self.left && outline.sites & self.doubled == 0 {
+                    self.left -= outline.calls as usize;
+                } else if at.passed < outline.activations as usize {
+                    let compiled = thread.compiled_frame_at(at.pointer)?;
+                    for index in (0..outline.activations as usize - at.passed).rev() {
+                        let site = compiled.point(index).site;
+                        if site & TAIL_CALLING == 0 && !self.passes(site) {
+                            return Some((Physical::Compiled(compiled, index), site, at.frame));
+                        }
+                    }
+                }
+                (at.pointer, at.passed) = (at.pointer + outline.size as usize, 0);
+            }
+            let site = at.frame.site.get();
+            if at.frame.role.get() == Role::Guest && site & TAIL_CALLING == 0 {
+                let target = at.frame.function().target();
+                let passes =
+                    if target.is_native() { !(self.stops_at)(&target) && self.passes(0) } else { self.passes(site) };
+                if !passes {
+                    return Some((Physical::Interpreted(at.frame), site, at.frame));
+                }
+            }
+            at = Onwards::from(at.frame.parent()?);
         }
-    }
-
-    fn is_tail_calling(&self) -> bool {
-        self.site() & TAIL_CALLING != 0
-    }
-
-    fn is_guest(&self) -> bool {
-        !matches!(self, Physical::Interpreted(frame) if frame.role.get() != Role::Guest)
     }
 }
 
@@ -54,17 +99,53 @@ pub struct Activation<'a> {
     thread: &'a Thread,
     stack: &'a Stack,
     physical: Physical<'a>,
-    tail_called: bool,
+    site: u32,
+    /// The interpreter's frame that it is, or that led to it.
+    frame: &'a Frame,
     turn: (u64, usize),
 }
 
 impl<'a> Activation<'a> {
+    #[inline(always)]
     fn physical(&self) -> &Physical<'a> {
         self.stack.require_turn(self.turn);
         &self.physical
     }
 
+    #[inline(always)]
+    fn onwards(&self) -> Option<Onwards<'a>> {
+        match self.physical() {
+            Physical::Interpreted(frame) => frame.parent().map(Onwards::from),
+            Physical::Compiled(frame, index) => {
+                Some(Onwards { frame: self.frame, pointer: frame.stack_pointer, passed: frame.activations() - index })
+            }
+        }
+    }
+
+    /// The next older activation of its stack.
+    pub fn caller(&self) -> Option<Activation<'a>> {
+        self.caller_beyond(&mut 0, 0, |_| false)
+    }
+
+    /// Passes over as many callers as it can take from `count`, which is much quicker than visiting them, and gives the
+    /// next. It stops early at a native function that `stops_at` picks. Any other function counts twice if its site has one
+    /// of the bits of `doubled`, as when it is running a built-in that has no frame.
+    #[inline(always)]
+    pub fn caller_beyond(
+        &self,
+        count: &mut usize,
+        doubled: u32,
+        stops_at: impl Fn(&CallTarget) -> bool,
+    ) -> Option<Activation<'a>> {
+        let mut skip = Skip { left: *count, doubled, stops_at };
+        let found = skip.search(self.thread, self.onwards()?);
+        *count = skip.left;
+        let (physical, site, frame) = found?;
+        Some(Activation { physical, site, frame, ..*self })
+    }
+
     /// The code that it runs.
+    #[inline]
     pub fn target(&self) -> Gc<CallTarget> {
         match self.physical() {
             Physical::Interpreted(frame) => frame.function().target(),
@@ -78,8 +159,10 @@ impl<'a> Activation<'a> {
     }
 
     /// See [`Frame::at`]. It is 0 until one is set.
+    #[inline]
     pub fn site(&self) -> u32 {
-        self.physical().site()
+        self.stack.require_turn(self.turn);
+        self.site
     }
 
     /// Whether it is interpreted or compiled.
@@ -93,10 +176,30 @@ impl<'a> Activation<'a> {
 
     /// Whether it has replaced the activation that called it.
     pub fn is_tail_called(&self) -> bool {
-        self.tail_called
+        if matches!(self.physical(), Physical::Compiled(frame, index) if frame.has_repeated(*index)) {
+            return true;
+        }
+        let mut next = self.onwards();
+        while let Some(at) = next {
+            let site = match self.thread.compiled_frame_at(at.pointer) {
+                Some(compiled) if at.passed == compiled.activations() => {
+                    next = Some(Onwards { pointer: compiled.callers_stack_pointer(), passed: 0, ..at });
+                    continue;
+                }
+                Some(compiled) => compiled.point(compiled.activations() - 1 - at.passed).site,
+                None if at.frame.role.get() != Role::Guest && at.frame.site.get() & TAIL_CALLING == 0 => {
+                    next = at.frame.parent().map(Onwards::from);
+                    continue;
+                }
+                None => at.frame.site.get(),
+            };
+            return site & TAIL_CALLING != 0;
+        }
+        false
     }
 
     /// The top of its frame.
+    #[inline]
     pub fn slot_count(&self) -> usize {
         match self.physical() {
             Physical::Interpreted(frame) => frame.top(),
@@ -105,6 +208,7 @@ impl<'a> Activation<'a> {
     }
 
     /// None beyond the top.
+    #[inline]
     pub fn slot(&self, slot: usize) -> Option<Value> {
         (slot < self.slot_count()).then(|| match self.physical() {
             Physical::Interpreted(frame) => frame.get(slot),
@@ -112,7 +216,7 @@ impl<'a> Activation<'a> {
                 let is_rebuilt =
                     self.stack.rebuilt.borrow().iter().any(|other| other.stack_pointer == frame.stack_pointer);
                 let direct = if is_rebuilt { None } else { frame.slot(*index, slot, &[]) };
-                direct.unwrap_or_else(|| self.with_rebuilt(frame, |rebuilt| rebuilt.activations[*index].slots[slot]))
+                direct.unwrap_or_else(|| self.with_rebuilt(frame, *index, |slots| slots[slot]))
             }
         })
     }
@@ -121,16 +225,22 @@ impl<'a> Activation<'a> {
     pub fn set_slot(&self, slot: usize, value: Value) {
         match self.physical() {
             _ if slot == 0 || slot >= self.slot_count() => {}
-            Physical::Interpreted(frame) => frame.set(slot, value),
+            Physical::Interpreted(frame) => {
+                // Inlined, it would be compiled for the values that its caller passes.
+                frame.function().target().set_inlining(Inlining::Never);
+                frame.set(slot, value);
+            }
             Physical::Compiled(frame, index) => {
-                self.with_rebuilt(frame, |rebuilt| rebuilt.activations[*index].slots[slot] = value);
+                self.with_rebuilt(frame, *index, |slots| slots[slot] = value);
             }
         }
-        // The stack may be a suspended coroutine's, which is traced only if it has run.
-        self.thread.tenure(&value);
+        // A suspended coroutine's stack is traced only if it has run.
+        if !std::ptr::eq(self.stack, self.thread.stack()) {
+            self.thread.tenure(&value);
+        }
     }
 
-    fn with_rebuilt<R>(&self, frame: &CompiledFrame, access: impl FnOnce(&mut Rebuilt) -> R) -> R {
+    fn with_rebuilt<R>(&self, frame: &CompiledFrame, activation: usize, access: impl FnOnce(&mut [Value]) -> R) -> R {
         let mut all = self.stack.rebuilt.borrow_mut();
         let index = all.iter().position(|other| other.stack_pointer == frame.stack_pointer).unwrap_or(all.len());
         if index == all.len() {
@@ -138,7 +248,9 @@ impl<'a> Activation<'a> {
             all[index].activations.iter().for_each(|activation| self.thread.tenure(&activation.slots));
             frame.condemn(self.thread);
         }
-        access(&mut all[index])
+        // If this keeps happening, it costs the function its own code, but not its callers theirs.
+        frame.target(activation).set_inlining(Inlining::Never);
+        access(&mut all[index].activations[activation].slots)
     }
 }
 
@@ -148,22 +260,27 @@ impl Thread {
         self.activations_of(self.stack())
     }
 
+    /// The first of [`Thread::activations`].
+    #[inline(always)]
+    pub fn newest_activation(&self) -> Option<Activation<'_>> {
+        self.newest_activation_of(self.stack())
+    }
+
+    #[inline(always)]
+    fn newest_activation_of<'a>(&'a self, stack: &'a Stack) -> Option<Activation<'a>> {
+        Ceiling::require(Effects::Invalidates, "walks the stack");
+        let mut none = Skip { left: 0, doubled: 0, stops_at: |_: &CallTarget| false };
+        let (physical, site, frame) = none.search(self, Onwards::from(self.frames(stack).next()?))?;
+        Some(Activation { thread: self, stack, physical, site, frame, turn: stack.turn() })
+    }
+
     /// The activations of the main stack, newest first.
     pub fn main_activations(&self) -> impl Iterator<Item = Activation<'_>> {
         self.activations_of(&self.stacks.main)
     }
 
     pub(crate) fn activations_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Activation<'a>> {
-        Ceiling::require(Effects::Invalidates, "walks the stack");
-        let turn = stack.turn();
-        let mut all =
-            self.physical(stack).filter(|physical| physical.is_guest() || physical.is_tail_calling()).peekable();
-        std::iter::from_fn(move || {
-            let physical = all.find(|physical| !physical.is_tail_calling())?;
-            let has_repeated = matches!(&physical, Physical::Compiled(frame, index) if frame.has_repeated(*index));
-            let tail_called = has_repeated || all.peek().is_some_and(Physical::is_tail_calling);
-            Some(Activation { thread: self, stack, physical, tail_called, turn })
-        })
+        std::iter::successors(self.newest_activation_of(stack), Activation::caller)
     }
 
     /// The compiled frames that an interpreter's frame led to, newest first.
@@ -176,33 +293,10 @@ impl Thread {
         self.frames(stack).flat_map(|frame| self.compiled_frames(frame))
     }
 
-    fn physical<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Physical<'a>> {
-        let innermost = |frame: CompiledFrame| (frame.activations() - 1, frame);
-        let newest = move |frame: &Frame| self.compiled_frame_at(frame.exit.get()).map(innermost);
-        let (mut frame, turn) = (self.frames(stack).next(), stack.turn());
-        let mut compiled = frame.and_then(newest);
-        std::iter::from_fn(move || {
-            stack.require_turn(turn);
-            match compiled.take() {
-                Some((index, current)) => {
-                    compiled = match index {
-                        0 => self.compiled_frame_at(current.callers_stack_pointer()).map(innermost),
-                        _ => Some((index - 1, current.clone())),
-                    };
-                    Some(Physical::Compiled(current, index))
-                }
-                None => {
-                    let current = frame?;
-                    frame = current.parent();
-                    compiled = frame.and_then(newest);
-                    Some(Physical::Interpreted(current))
-                }
-            }
-        })
-    }
-
     pub(crate) fn count_activations(&self) -> usize {
-        self.physical(self.stack()).filter(|physical| physical.is_guest() && !physical.is_tail_calling()).count()
+        let mut skip = Skip { left: usize::MAX, doubled: 0, stops_at: |_: &CallTarget| false };
+        self.frames(self.stack()).next().and_then(|frame| skip.search(self, Onwards::from(frame)));
+        usize::MAX - skip.left
     }
 
     /// The newest activations, a line each, for the engine's traces.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use perigord_macros::{Fields, partial};
+use perigord_macros::{Fields, Flat, partial};
 use perigord_method::raw::stable;
 
 use crate::core::directives::{explode, in_interpreter, is_constant, is_profiling, unexpected, with_probability};
@@ -24,12 +24,24 @@ use crate::tiers::adapters::{Adapter, ResultProfile};
 /// A site that sees more functions calls the others indirectly.
 const MAX_CALLEES: usize = 5;
 
+/// Once switching intrinsics has discarded code this often, compiled code asks whether they are on.
+const MAX_INTRINSIC_SWITCHES: u8 = 4;
+
 const INDIRECT: u16 = 1;
 const NOT_ONE_RESULT: u16 = 2;
 const THROWS: u16 = 4;
 const FINISHES_TAIL_CALL: u16 = 8;
 const RUNS_DEEP: u16 = 16;
 const OTHER_LAYOUTS: u16 = 1 << 15;
+
+/// What becomes of a call's results.
+#[derive(Clone, Copy, PartialEq, Eq, Flat)]
+#[repr(u8)]
+enum Wanted {
+    First,
+    All,
+    Tail,
+}
 
 #[derive(Default, Fields)]
 #[repr(C)]
@@ -150,7 +162,7 @@ impl CallNode {
     /// The first result, or nil. `function` is the value in the slot `window`.
     #[inline(always)]
     pub fn call(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values) -> Result<Value, Thrown> {
-        let returned = self.dispatch(frame, window, function, rest, false);
+        let returned = self.dispatch(frame, window, function, rest, Wanted::First);
         if returned.is_single() {
             return Ok(self.result.profile(frame.thread(), returned.0));
         }
@@ -170,7 +182,7 @@ impl CallNode {
         function: Gc<Closure>,
         rest: Values,
     ) -> Result<Values, Thrown> {
-        let returned = self.dispatch(frame, window, function, rest, false);
+        let returned = self.dispatch(frame, window, function, rest, Wanted::All);
         if with_probability(returned.0.tag() < Tag::TailCall, 0.99) {
             Ok(returned)
         } else {
@@ -193,7 +205,7 @@ impl CallNode {
         function: Gc<Closure>,
         rest: Values,
     ) -> Result<Values, Thrown> {
-        let returned = self.dispatch(frame, window, function, rest, true);
+        let returned = self.dispatch(frame, window, function, rest, Wanted::Tail);
         // No collection has seen the slots meanwhile.
         frame.truncate(1);
         // An error travels on in the same two words, but the nodes on the way out must know.
@@ -217,7 +229,8 @@ impl CallNode {
     }
 
     #[inline(always)]
-    fn dispatch(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+    fn dispatch(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, wanted: Wanted) -> Values {
+        let tail = wanted == Wanted::Tail;
         frame.at(self.site);
         // Whatever the caller has put there, the callee's slot 0 holds its function.
         frame.set(window, Value::function(function));
@@ -229,15 +242,16 @@ impl CallNode {
             if first.matches(function) {
                 return match stable(&first.intrinsic) {
                     None => frame.invoke(window, &first.code()),
-                    Some(_) => self.call_seen(frame, window, first, function, rest, false),
+                    Some(_) => self.call_seen(frame, window, first, function, rest, wanted),
                 };
             }
         }
-        self.search(frame, window, function, rest, tail)
+        self.search(frame, window, function, rest, wanted)
     }
 
     #[inline(never)]
-    fn search(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+    fn search(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, wanted: Wanted) -> Values {
+        let tail = wanted == Wanted::Tail;
         for index in explode(0..MAX_CALLEES) {
             let seen = if index == 0 {
                 &self.first
@@ -246,7 +260,7 @@ impl CallNode {
                 &others.seen[index - 1]
             };
             if seen.target.get().is_some() && with_probability(seen.matches(function), 0.4) {
-                return self.call_seen(frame, window, seen, function, rest, tail);
+                return self.call_seen(frame, window, seen, function, rest, wanted);
             }
         }
         if !self.paths.has(INDIRECT) {
@@ -256,18 +270,26 @@ impl CallNode {
             }
             self.learn(frame.thread(), frame.function().target(), function, tail);
             if in_interpreter() {
-                return self.dispatch_again(frame, window, function, rest, tail);
+                return self.dispatch_again(frame, window, function, rest, wanted);
             }
         }
         self.call_indirect(frame, window, function.target(), rest, tail)
     }
 
     #[boundary]
-    fn dispatch_again(&self, frame: &Frame, window: usize, function: Gc<Closure>, rest: Values, tail: bool) -> Values {
+    fn dispatch_again(
+        &self,
+        frame: &Frame,
+        window: usize,
+        function: Gc<Closure>,
+        rest: Values,
+        wanted: Wanted,
+    ) -> Values {
+        let tail = wanted == Wanted::Tail;
         if let Some(seen) = self.seen().find(|seen| !tail && seen.target.is(function.target())) {
             seen.adapter.set(Adapter::for_call(frame, window, seen.code()));
         }
-        self.search(frame, window, function, rest, tail)
+        self.search(frame, window, function, rest, wanted)
     }
 
     #[inline(always)]
@@ -278,8 +300,9 @@ impl CallNode {
         seen: &Seen,
         function: Gc<Closure>,
         rest: Values,
-        tail: bool,
+        wanted: Wanted,
     ) -> Values {
+        let tail = wanted == Wanted::Tail;
         let target = seen.code();
         let mut callee = Callee::word_of_target(target);
         if !in_interpreter() {
@@ -290,10 +313,12 @@ impl CallNode {
             }
         }
         if let Some(intrinsic) = stable(&seen.intrinsic)
-            && frame.thread().calls.intrinsics_enabled.get()
+            && frame.thread().calls.intrinsics_enabled.get_or_load_after(MAX_INTRINSIC_SWITCHES)
         {
             let count = (frame.top() - window - 1) as u32;
-            let result = intrinsic.call(frame, Arguments { window: window as u32, count, site: self.site, rest });
+            let wants_one = wanted == Wanted::First;
+            let result =
+                intrinsic.call(frame, Arguments { window: window as u32, count, site: self.site, wants_one, rest });
             match result {
                 // An intrinsic that has popped its arguments has not declined, though the compiler cannot see that.
                 Ok(values) if frame.top() == window + 1 + count as usize && values.is_declined() => {

@@ -87,6 +87,18 @@ enum Dependent {
 /// A piece of code, and the index of one of its sites.
 pub(crate) type ReturnSite = (Rc<Code>, usize);
 
+/// All that a walk needs to pass over a compiled frame. Its size is 0 if there is none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outline {
+    pub(crate) size: u32,
+    pub(crate) activations: u32,
+    /// How many of those no tail call has replaced, and the bits of all their sites.
+    pub(crate) calls: u32,
+    pub(crate) sites: u32,
+}
+
+const OUTLINES: usize = 512;
+
 #[derive(Default)]
 pub(crate) struct Registry {
     pub(crate) next_id: Cell<u64>,
@@ -94,6 +106,8 @@ pub(crate) struct Registry {
     pub(crate) by_address: RefCell<BTreeMap<usize, Rc<Code>>>,
     /// The code and site of each return address that a stack walk has met since code was last freed.
     by_return_address: RefCell<FxHashMap<usize, Option<ReturnSite>>>,
+    /// A direct-mapped cache, by return address.
+    outlines: OnceCell<Box<[Cell<(usize, Outline)>; OUTLINES]>>,
     /// By a frame's stack pointer: the landing that it was made to return to, and the return address that it had.
     diverted: RefCell<FxHashMap<usize, (RangeInclusive<usize>, usize)>>,
     unreachable: RefCell<Vec<Rc<Code>>>,
@@ -108,6 +122,20 @@ impl Registry {
             let diverted = self.diverted.borrow();
             self.site_returned_to(diverted.get(&stack_pointer).filter(|(landing, _)| landing.contains(&address))?.1)
         })
+    }
+
+    #[inline(always)]
+    pub(crate) fn outline(&self, address: usize) -> Option<Outline> {
+        let (known, outline) = self.outlines.get()?[address % OUTLINES].get();
+        (known == address).then_some(outline)
+    }
+
+    pub(crate) fn keep_outline(&self, address: usize, outline: Outline) {
+        // Frames that were diverted from different sites have the same return address.
+        if self.diverted.borrow().is_empty() {
+            let outlines = self.outlines.get_or_init(|| Box::new(std::array::from_fn(|_| Cell::default())));
+            outlines[address % OUTLINES].set((address, outline));
+        }
     }
 
     /// Hears that the frames in a range of memory have been moved by this distance.
@@ -277,7 +305,9 @@ impl Thread {
         let code = registry.unreachable.borrow_mut().pop()?;
         if let (Some((address, machine)), Some(space)) = (code.installed.get(), self.jit.space.get()) {
             registry.by_address.borrow_mut().remove(address);
-            registry.by_return_address.take();
+            if !registry.by_return_address.take().is_empty() {
+                registry.outlines.get().into_iter().for_each(|all| all.iter().for_each(|entry| _ = entry.take()));
+            }
             let end = address + machine.landing.end as usize;
             registry.diverted.borrow_mut().retain(|_, (landing, _)| *landing.end() != end);
             space.borrow_mut().release(*address);

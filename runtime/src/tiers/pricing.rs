@@ -92,6 +92,10 @@ impl Visitor for Appraiser {
         self.own_nodes += u64::from(nodes);
     }
 
+    fn skips_what_never_ran(&self) -> bool {
+        true
+    }
+
     fn enter_loop(&mut self) {
         self.outer_nodes.push(std::mem::take(&mut self.own_nodes));
     }
@@ -139,6 +143,12 @@ impl Appraisal {
             false => START_UP_TIME,
         };
         (self.price(thread, tier) + start_up / (1 + earlier).saturating_pow(2)) * speed / u64::from(self.time_per_count)
+    }
+
+    /// A large body of which each pass runs little is overrated, but no rent can be more than the engine's age.
+    pub(crate) fn may_have_paid(self, thread: &Thread, tier: Tier) -> bool {
+        !thread.options.engine.background_compilation
+            || thread.jit.pace.age().as_nanos() >= self.price(thread, tier).into()
     }
 
     /// How many failed guesses cost as much as a compilation.

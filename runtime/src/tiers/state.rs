@@ -5,6 +5,7 @@ use std::rc::Rc;
 use perigord_graph::abi::{MachineCode, Recipe, Site, Source};
 use perigord_method::{PointWord, ResumePoint, write_word};
 
+use crate::core::frame::TAIL_CALLING;
 use crate::core::function::closure::Closure;
 use crate::core::function::target::CallTarget;
 use crate::core::stack::{Rebuilt, RebuiltActivation};
@@ -12,7 +13,7 @@ use crate::core::value::{Tag, Value};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::thread::Thread;
-use crate::tiers::code::Code;
+use crate::tiers::code::{Code, Outline};
 
 /// A native frame of compiled code that is stopped at a site. It holds one activation, and those inlined into it.
 #[derive(Clone)]
@@ -25,6 +26,32 @@ pub(crate) struct CompiledFrame {
 }
 
 impl Thread {
+    /// Of the frame that [`Thread::compiled_frame_at`] would give.
+    #[inline(always)]
+    pub(crate) fn outline_at(&self, stack_pointer: usize) -> Option<Outline> {
+        if stack_pointer == 0 {
+            return None;
+        }
+        // SAFETY: an exit, or the caller's stack pointer, has a return address below it.
+        let address = unsafe { *(stack_pointer as *const usize).sub(1) };
+        let known = self.jit.codes.outline(address).unwrap_or_else(|| self.make_outline(stack_pointer, address));
+        (known.size != 0).then_some(known)
+    }
+
+    #[cold]
+    fn make_outline(&self, stack_pointer: usize, address: usize) -> Outline {
+        let mut outline = Outline::default();
+        if let Some(frame) = self.compiled_frame_at(stack_pointer) {
+            (outline.size, outline.activations) = (frame.machine().frame_size, frame.activations() as u32);
+            let sites = (0..frame.activations()).map(|index| frame.point(index).site);
+            for site in sites.filter(|site| site & TAIL_CALLING == 0) {
+                (outline.calls, outline.sites) = (outline.calls + 1, outline.sites | site);
+            }
+        }
+        self.jit.codes.keep_outline(address, outline);
+        outline
+    }
+
     /// The frame with this stack pointer, unless the return address below it is not in compiled code.
     pub(crate) fn compiled_frame_at(&self, stack_pointer: usize) -> Option<CompiledFrame> {
         if stack_pointer == 0 {
@@ -40,10 +67,12 @@ impl Thread {
 }
 
 impl CompiledFrame {
+    #[inline]
     fn machine(&self) -> &MachineCode {
         &self.code.installed.get().expect("code that runs is installed").1
     }
 
+    #[inline]
     pub(crate) fn site(&self) -> &Site {
         &self.machine().sites[self.site]
     }
@@ -52,10 +81,12 @@ impl CompiledFrame {
         self.stack_pointer + self.machine().frame_size as usize
     }
 
+    #[inline]
     pub(crate) fn activations(&self) -> usize {
         self.site().frames.len()
     }
 
+    #[inline]
     pub(crate) fn point(&self, activation: usize) -> ResumePoint<'_> {
         self.code.points().get(self.site().frames[activation].0)
     }
@@ -123,6 +154,10 @@ impl CompiledFrame {
 
     /// The code of an activation, even if its closure is virtual.
     pub(crate) fn target(&self, activation: usize) -> Gc<CallTarget> {
+        if let [_, PointWord::Constant(function)] = self.point(activation).slots[0] {
+            // SAFETY: slot 0 holds a function.
+            return unsafe { Gc::<Closure>::from_address(function as usize) }.target();
+        }
         let mut scratch = Vec::new();
         let function =
             self.slot(activation, 0, &[]).or_else(|| self.slot(activation, 0, &self.copy_objects(&mut scratch)));

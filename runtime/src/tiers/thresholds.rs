@@ -70,11 +70,14 @@ impl Compilable {
         if threshold != Threshold::Auto {
             return true;
         }
-        let mut due = self.appraisal.get().counts_to_pay(thread, tier, !self.has_code()) << self.backoff();
+        let (appraisal, paid) = (self.appraisal.get(), self.counted() - self.counted_before.get());
+        let mut due = appraisal.counts_to_pay(thread, tier, !self.has_code()) << self.backoff();
+        if paid >= due && !appraisal.may_have_paid(thread, tier) {
+            due = paid + paid / 4 + 1;
+        }
         if let (false, Threshold::Count(last)) = (self.is_loop, options.last_tier_compilation_threshold) {
             due = due.min(last.into());
         }
-        let paid = self.counted() - self.counted_before.get();
         if paid >= due {
             return true;
         }

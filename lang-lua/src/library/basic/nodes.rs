@@ -85,7 +85,15 @@ impl Default for Select {
 impl Select {
     #[case(guard = position > 0)]
     fn from_position(frame: &Frame, arguments: Arguments, position: i64) -> Values {
+        if arguments.wants_one() {
+            return Values::one(arguments.get(frame, position as usize));
+        }
         arguments.take_from(frame, 1).skip(frame.thread(), position as usize - 1)
+    }
+
+    #[case(guard = position < 0 && position > -(arguments.len() as i64))]
+    fn from_end(frame: &Frame, arguments: Arguments, position: i64) -> Values {
+        Self::from_position(frame, arguments, arguments.len() as i64 + position)
     }
 
     #[case(guard = asks_for_count(Value::str(_selector)))]

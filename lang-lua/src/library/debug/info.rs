@@ -4,7 +4,7 @@ use perigord_runtime::{CallTarget, Gc, Object, ObjectSite, Str, Thread, Value};
 
 use super::{level, subject};
 use crate::build;
-use crate::inspect::{Definition, Level, Prototype};
+use crate::inspect::{Definition, Level, Prototype, source_strings};
 use crate::library::call::{Call, Outcome, ensure, one};
 use crate::semantics::string;
 
@@ -43,14 +43,19 @@ macro_rules! field {
 
 pub(super) fn getinfo(call: &Call) -> Outcome {
     let (thread, (coroutine, first)) = (call.thread, subject(call));
-    let options = call.string_or(first + 1, "flnSrtu")?;
-    ensure(!options.bytes().starts_with(b">"), first + 1, "invalid option '>'")?;
+    let options = call.optional(first + 1, Call::string)?;
+    let options = options.as_ref().map_or(&b"flnSrtu"[..], |options| options.bytes());
+    ensure(!options.starts_with(b">"), first + 1, "invalid option '>'")?;
     let function = call.get(first).as_function();
     let level = if function.is_some() { None } else { level(thread, &coroutine, call.integer(first)?) };
     let Some(target) = function.map(|function| function.target()).or(level.as_ref().map(|level| level.target)) else {
         return one(Value::NIL);
     };
-    ensure(options.bytes().iter().all(|option| b"SlnrtuLf".contains(option)), first + 1, "invalid option")?;
+    ensure(
+        options.iter().all(|option| matches!(option, b'S' | b'l' | b'n' | b'r' | b't' | b'u' | b'L' | b'f')),
+        first + 1,
+        "invalid option",
+    )?;
 
     let site =
         call.state().info_site.get_or_init(|| ObjectSite::new(thread, &FIELDS.map(|name| Str::new(thread, name))));
@@ -58,12 +63,12 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
     let set = |field, value| site.initialize(thread, info, field, value);
     let count = |count: usize| Value::int(count as i64);
     let line = |line: Option<u32>| Value::int(line.map_or(-1, i64::from));
-    for option in options.bytes() {
+    for option in options {
         match option {
             b'S' => {
-                let definition = Definition::of(&target);
-                set(field!(b"source"), call.text(definition.source));
-                set(field!(b"short_src"), call.text(definition.short_source));
+                let (definition, [source, short_source]) = (Definition::of(&target), source_strings(thread, &target));
+                set(field!(b"source"), Value::str(source));
+                set(field!(b"short_src"), Value::str(short_source));
                 set(field!(b"linedefined"), line(definition.first_line));
                 set(field!(b"lastlinedefined"), line(definition.last_line));
                 set(field!(b"what"), call.text(definition.what));

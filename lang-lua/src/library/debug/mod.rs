@@ -3,7 +3,7 @@
 pub(crate) mod info;
 mod variables;
 
-use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Meter, Object, Thread, Value, Values, signals};
+use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Object, Thread, Value, Values, signals};
 
 use super::builtin::{builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
@@ -38,13 +38,14 @@ pub(super) fn open(thread: &Thread) -> Gc<Object> {
 }
 
 /// The coroutine that the first argument names, or else the running one, and the number of the next argument.
+#[inline]
 fn subject(call: &Call) -> (Gc<Coroutine>, usize) {
     call.get(1).as_host().map_or((state::running(call.thread), 1), |coroutine| (coroutine, 2))
 }
 
+#[inline(always)]
 fn level<'a>(thread: &'a Thread, coroutine: &'a Gc<Coroutine>, number: i64) -> Option<Level<'a>> {
-    let mut meter = Meter::new(thread);
-    inspect::levels(thread, Some(coroutine)).take_while(|_| meter.allows(1)).nth(usize::try_from(number).ok()?)
+    inspect::level(thread, Some(coroutine), usize::try_from(number).ok()?)
 }
 
 const HOOK_LETTERS: [(u8, u8); 3] = [(b'c', hooks::ON_CALL), (b'r', hooks::ON_RETURN), (b'l', hooks::ON_LINE)];

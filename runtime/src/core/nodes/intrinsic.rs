@@ -30,6 +30,7 @@ pub struct Arguments {
     pub(crate) window: u32,
     pub(crate) count: u32,
     pub(crate) site: u32,
+    pub(crate) wants_one: bool,
     pub(crate) rest: Values,
 }
 
@@ -92,6 +93,12 @@ impl Arguments {
     #[inline(always)]
     pub fn rest(self) -> Values {
         self.rest
+    }
+
+    /// Whether the caller drops all results but the first, so that they need not be made.
+    #[inline(always)]
+    pub fn wants_one(self) -> bool {
+        self.wants_one
     }
 
     /// The site of the call.

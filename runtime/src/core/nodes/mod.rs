@@ -6,6 +6,7 @@ pub(crate) mod held;
 pub(crate) mod intrinsic;
 pub(crate) mod operand;
 pub(crate) mod part;
+pub(crate) mod switch;
 pub(crate) mod unit;
 
 #[cfg(test)]

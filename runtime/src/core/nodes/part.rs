@@ -39,6 +39,11 @@ pub trait Visitor {
     /// The node does the work of this many more.
     #[doc(hidden)]
     fn stands_for(&mut self, _nodes: u32) {}
+    /// Whether a part that knows a child never to have run may leave it out.
+    #[doc(hidden)]
+    fn skips_what_never_ran(&self) -> bool {
+        false
+    }
 
     /// The interpreter has made this many passes of it.
     #[doc(hidden)]

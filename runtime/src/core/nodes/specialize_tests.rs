@@ -376,7 +376,7 @@ fn an_intrinsic_takes_leading_arguments_and_declines_the_rest() {
         let node = Sum::default();
         let call = |list: &[Value]| {
             let rest = Values::from_slice(frame.thread(), list);
-            node.call(frame, Arguments { window: 0, count: 0, site: 0, rest }).unwrap()
+            node.call(frame, Arguments { window: 0, count: 0, site: 0, wants_one: false, rest }).unwrap()
         };
         assert_eq!(call(&[Value::int(2)]).first().as_int(), Some(2));
         assert_eq!(call(&[Value::int(2), Value::int(3)]).first().as_int(), Some(5));

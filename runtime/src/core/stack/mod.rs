@@ -354,10 +354,12 @@ impl Stack {
     }
 
     /// It changes whenever its frames do, or move.
+    #[inline(always)]
     pub(crate) fn turn(&self) -> (u64, usize) {
         (self.turns.get(), self.first.get().0)
     }
 
+    #[inline(always)]
     pub(crate) fn require_turn(&self, turn: (u64, usize)) {
         assert!(self.turn() == turn, "an activation is used after its coroutine has run, or another in its place");
     }
