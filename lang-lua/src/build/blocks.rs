@@ -9,14 +9,14 @@ use super::Builder;
 use super::expressions::nil;
 use super::jumps::may_start_with_jump;
 use crate::event::Event;
+use crate::inspect::Operation;
 use crate::inspect::marks::{Probe, Role, Step};
-use crate::inspect::{MAX_SKIPPED_LABELS, Operation};
 use crate::nodes::blocks::{Block, LongBlock};
 use crate::nodes::closing::{Closer, Closing};
 use crate::nodes::jumps::{Cycle, CyclePass, Dispatch, Enter, Jump, Labeled, Segment};
 use crate::nodes::loops::Until;
 use crate::nodes::variables::{Capture, Declare};
-use crate::syntax::tree::{self, Guarded, LabelId, LocalId, NO_LINE, Stat, StatKind};
+use crate::syntax::tree::{self, Guarded, LabelId, LocalId, MAX_SKIPPED_LABELS, NO_LINE, Stat, StatKind};
 
 /// The nodes of this many statements take about a megabyte.
 const MIN_LONG_BLOCK: usize = 2500;
@@ -138,8 +138,8 @@ impl Builder<'_> {
         let function = self.function;
         let syntax = |id: &LabelId| &function.labels[id.0 as usize];
         for row in labels.chunk_by(|above, below| syntax(above).locals == syntax(below).locals) {
-            let is_flat = row.len() > MAX_SKIPPED_LABELS;
-            let Some(start) = row.iter().position(|id| is_flat || syntax(id).heads_loop) else { continue };
+            let Some(start) = row.iter().position(|id| syntax(id).heads_loop) else { continue };
+            let is_flat = row.len() - start > MAX_SKIPPED_LABELS;
             for (entry, id) in row[start..].iter().enumerate() {
                 let state = &mut self.labels[id.0 as usize];
                 (state.head, state.entry, state.is_flat) = (Some(row[start]), entry, is_flat);

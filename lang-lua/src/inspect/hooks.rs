@@ -7,7 +7,7 @@ use perigord_runtime::{
 };
 
 use super::marks::Step;
-use super::{Prototype, Trampoline, level, levels};
+use super::{Level, Prototype, Trampoline, level, levels};
 use crate::state::{Context, HookState, lua, running};
 use crate::syntax::tree::NO_LINE;
 
@@ -239,7 +239,7 @@ pub(crate) fn on_call(thread: &Thread) -> Result<(), Thrown> {
 #[boundary]
 fn report_call(thread: &Thread) -> Result<(), Thrown> {
     let state = &context(thread).hook;
-    let is_tail = thread.newest_activation().is_some_and(|call| !call.target().is_native() && call.is_tail_called());
+    let is_tail = level(thread, None, 0).as_ref().is_some_and(Level::is_tail_called);
     state.is_in_call_event.set(true);
     let result = fire(thread, if is_tail { Occasion::TailCall } else { Occasion::Call }, Value::NIL);
     state.is_in_call_event.set(false);
@@ -266,7 +266,7 @@ pub(crate) fn on_builtin_return(thread: &Thread, results: Values) -> Result<(), 
     let state = &context(thread).hook;
     if state.hears(ON_RETURN) {
         on_return(thread, results)?;
-        state.owes_return.set(level(thread, None, 0).is_some_and(|level| level.is_called_by_return()));
+        state.owes_return.set(level(thread, None, 0).as_ref().is_some_and(Level::is_called_by_return));
     }
     Ok(())
 }

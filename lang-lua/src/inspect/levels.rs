@@ -13,6 +13,7 @@ use crate::state::{Context, Lua, Status, lua, running, status};
 /// The marks on the site of a frame that is making a protected call.
 pub(crate) const IN_PCALL: u32 = 1 << 30;
 pub(crate) const IN_XPCALL: u32 = 1 << 29;
+const PROTECTING: u32 = IN_PCALL | IN_XPCALL;
 
 /// The data of a trampoline's target.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,8 +68,13 @@ impl<'a> Ahead<'a> {
     }
 }
 
+#[inline]
 fn trampoline(target: &CallTarget) -> Option<Trampoline> {
     if target.is_native() { target.data().copied() } else { None }
+}
+
+fn is_trampoline(target: &CallTarget) -> bool {
+    trampoline(target).is_some()
 }
 
 /// Skipping some, with `nth`, `skip` or `count`, is much quicker than looking at each.
@@ -78,12 +84,11 @@ pub struct Levels<'a> {
 }
 
 /// The levels of a coroutine, or of the running one, from 0.
-#[inline(always)]
 pub fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> Levels<'a> {
     let lua = lua(thread);
     let other = coroutine.filter(|&&coroutine| coroutine != running(thread));
     let newest = match other {
-        None => thread.newest_activation(),
+        None => thread.activations().next(),
         Some(&main) if main == lua.main => thread.main_activations().next(),
         Some(other) => other.activations(thread).next(),
     };
@@ -98,12 +103,30 @@ pub fn levels<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>) -> L
 
 /// The level with this number. Those that it passes count as work.
 pub fn level<'a>(thread: &'a Thread, coroutine: Option<&'a Gc<Coroutine>>, number: usize) -> Option<Level<'a>> {
-    let mut levels = levels(thread, coroutine);
-    let passed = levels.pass_over(number);
-    if thread.allows(passed) { levels.take_next(false) } else { None }
+    if coroutine.is_some_and(|&coroutine| coroutine != running(thread)) {
+        return levels(thread, coroutine).counted_nth(thread, 0, number);
+    }
+    let (lua, mut left) = (lua(thread), number);
+    let Some(activation) = thread.activation_beyond(&mut left, PROTECTING, is_trampoline) else {
+        thread.allows(number - left);
+        return None;
+    };
+    let (target, site) = (activation.target(), activation.site());
+    if site & PROTECTING != 0 || is_trampoline(&target) {
+        return Levels { lua, ahead: Ahead::of(lua, Some(activation)) }.counted_nth(thread, number - left, left);
+    }
+    if !thread.allows(number) {
+        return None;
+    }
+    Some(Level { running: Running::Frame(activation), target, site, lua, is_hooked: false })
 }
 
 impl<'a> Levels<'a> {
+    #[inline(never)]
+    fn counted_nth(mut self, thread: &Thread, passed: usize, number: usize) -> Option<Level<'a>> {
+        if thread.allows(passed + self.pass_over(number)) { self.take_next(false) } else { None }
+    }
+
     /// Finding the level after it is left out unless the walk goes on.
     #[inline(always)]
     fn take_next(&mut self, goes_on: bool) -> Option<Level<'a>> {
@@ -127,15 +150,12 @@ impl<'a> Levels<'a> {
     }
 
     /// Returns how many it passed, which is fewer only at the end.
-    #[inline(always)]
     fn pass_over(&mut self, count: usize) -> usize {
         let mut left = count;
         while let (1.., Some(ahead)) = (left, &self.ahead) {
-            if ahead.frameless == [None; 2] && trampoline(&ahead.target).is_none() {
+            if ahead.frameless == [None; 2] && !is_trampoline(&ahead.target) {
                 left -= 1;
-                let next = ahead
-                    .activation
-                    .caller_beyond(&mut left, IN_PCALL | IN_XPCALL, |target| trampoline(target).is_some());
+                let next = ahead.activation.caller_beyond(&mut left, PROTECTING, is_trampoline);
                 self.ahead = Ahead::of(self.lua, next);
             } else if self.next().is_some() {
                 left -= 1;
@@ -235,7 +255,7 @@ impl<'a> Level<'a> {
     }
 
     pub(crate) fn operand_name(&self, operation: Operation, operand: usize) -> Option<Name> {
-        let is_protected_call = self.site & (IN_PCALL | IN_XPCALL) != 0;
+        let is_protected_call = self.site & PROTECTING != 0;
         self.prototype().filter(|_| !is_protected_call)?.operand_name(self.site, operation, operand)
     }
 
@@ -256,6 +276,7 @@ impl<'a> Level<'a> {
         if self.prototype().is_some() { b"(temporary)" } else { b"(C temporary)" }
     }
 
+    #[inline(always)]
     fn find(&self, number: i64) -> Option<(&[u8], Place)> {
         let activation = self.activation()?;
         if number < 0 {
@@ -289,6 +310,7 @@ impl<'a> Level<'a> {
     }
 
     /// The name and the value that `debug.getlocal` gives for this number.
+    #[inline]
     pub fn local(&self, coroutine: Gc<Coroutine>, number: i64) -> Option<(&[u8], Value)> {
         self.local_in_frame(number).or_else(|| {
             let results = Context::of(coroutine).hook.results.get().filter(|_| self.is_hooked)?;
@@ -297,6 +319,7 @@ impl<'a> Level<'a> {
         })
     }
 
+    #[inline(always)]
     fn local_in_frame(&self, number: i64) -> Option<(&[u8], Value)> {
         let ((name, place), activation) = (self.find(number)?, self.activation()?);
         let value = match place {

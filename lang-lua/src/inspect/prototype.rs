@@ -168,9 +168,6 @@ pub struct Name {
     pub text: Vec<u8>,
 }
 
-/// A longer row of labels is built as a loop, even if no jump leads backwards.
-pub(crate) const MAX_SKIPPED_LABELS: usize = 64;
-
 /// Where a function's variables are in its frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
@@ -182,8 +179,7 @@ pub(crate) struct Layout {
 impl Layout {
     #[inline]
     pub(crate) fn of(function: &Function) -> Layout {
-        let has_cycles =
-            function.labels.len() > MAX_SKIPPED_LABELS || function.labels.iter().any(|label| label.heads_loop);
+        let has_cycles = function.labels.iter().any(|label| label.heads_loop);
         Layout { parameters: function.parameters.into(), is_vararg: function.is_vararg, has_cycles }
     }
 
@@ -229,6 +225,7 @@ impl Prototype {
         source.get_or_init(|| [&self.loaded.chunk.source[..], &[0]].concat().into()).as_ptr()
     }
 
+    #[inline]
     pub(crate) fn syntax(&self) -> &Function<'_> {
         self.loaded.chunk.function(self.id)
     }
@@ -247,6 +244,7 @@ impl Prototype {
     }
 
     /// The locals in scope, innermost first.
+    #[inline]
     pub(crate) fn locals_at(&self, site: u32) -> impl Iterator<Item = &Local> {
         let outer = |local: &LocalId| self.sites.get()?.outer_locals[local.0 as usize];
         let (innermost, function) = (self.site(site).and_then(|site| site.innermost_local), self.syntax());

@@ -3,12 +3,16 @@
 //! A forward `goto` skips segments of a block. The part of a block that a backward `goto` leads into is a loop with one
 //! entry: a jump to any of its labels notes the label in a slot and goes to the loop's head, which dispatches on it.
 //!
-//! Skipping takes time for each segment, in the interpreter and in the evaluator. So a long row of labels is always such a
-//! loop, and is *flat*: the dispatch runs one segment, and every way from there to another leads through the head.
+//! Skipping takes time for each segment, in the interpreter and in the evaluator. So a loop with many labels is
+//! *flat*: the dispatch runs one segment, and every way from there to another leads through the head. Labels that many
+//! forward jumps fan out to become such a loop too.
 
 use perigord_runtime::{
-    Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Switch, Thrown, Value, explode, partial,
+    Child, Fields, Flow, Frame, Label, Loop, Node, Part, Slice, Statement, Switch, Thrown, Value, explode,
+    in_interpreter, partial,
 };
+
+use crate::syntax::tree::MAX_SKIPPED_LABELS;
 
 /// Carries a `break` out through the loop of a backward `goto`, which is not the loop that it means.
 const OUTER_BREAK: Label = Label(u32::MAX as u64);
@@ -59,9 +63,32 @@ pub(crate) struct Labeled {
 }
 
 #[partial]
+impl Labeled {
+    /// Labels are numbered in the order of the text, so the interpreter can search for one.
+    #[boundary]
+    fn look_up_labels(&self, frame: &Frame, mut flow: Flow) -> Result<Flow, Thrown> {
+        let mut rest = &self.segments[..];
+        loop {
+            let index = match flow {
+                Flow::Normal => Some(0),
+                Flow::Jump(label) if rest.first().is_some_and(|next| next.label == label) => Some(0),
+                Flow::Jump(label) => rest.binary_search_by_key(&label.0, |segment| segment.label.0).ok(),
+                _ => None,
+            };
+            let Some((segment, later)) = index.and_then(|index| rest[index..].split_first()) else { return Ok(flow) };
+            frame.truncate(segment.top);
+            (flow, rest) = (segment.body.execute(frame)?, later);
+        }
+    }
+}
+
+#[partial]
 impl Statement for Labeled {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         let mut flow = self.first.execute(frame)?;
+        if in_interpreter() && self.segments.len() > MAX_SKIPPED_LABELS {
+            return self.look_up_labels(frame, flow);
+        }
         for segment in explode(&self.segments) {
             match flow {
                 Flow::Normal => {}

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::packed::Census;
-use super::tree::{Block, Function, GotoId, Label, LabelId, Local, LocalId, StringId};
+use super::tree::{Block, Function, GotoId, Label, LabelId, Local, LocalId, MAX_SKIPPED_LABELS, StringId};
 
 /// The most locals in scope at once.
 pub(super) const MAX_LOCALS: usize = 200;
@@ -46,6 +46,8 @@ pub(super) struct Scope<'a> {
     blocks: SmallVec<[OpenBlock; 4]>,
     visible_labels: IndexMap<StringId, (LabelId, u32), RandomState>,
     pending: HashMap<StringId, Vec<Pending>>,
+    /// How many names have a `goto` that is pending.
+    awaited: usize,
     pub(super) loops: u32,
     stray_break: Option<u32>,
 }
@@ -99,9 +101,10 @@ impl<'a> Scope<'a> {
 
         let block = self.blocks.last().expect("a block is open");
         let in_scope = &self.active[..if ends_block { block.locals } else { self.active.len() }];
-        self.function.labels.push(Label { locals: in_scope.len() as u8, ends_block, heads_loop: false });
+        let heads_loop = self.awaited > MAX_SKIPPED_LABELS;
+        self.function.labels.push(Label { locals: in_scope.len() as u8, ends_block, heads_loop });
 
-        let Some(waiting) = self.pending.get_mut(&name) else { return Ok(id) };
+        let Some(waiting) = self.pending.get_mut(&name).filter(|waiting| !waiting.is_empty()) else { return Ok(id) };
         for goto in waiting.drain(waiting.partition_point(|goto| goto.id.0 < block.gotos)..) {
             if let Some(&skipped) = in_scope.get(in_scope.partition_point(|local| local.0 < goto.declared)) {
                 let local = self.function.local(skipped).name;
@@ -109,6 +112,7 @@ impl<'a> Scope<'a> {
             }
             self.function.gotos[goto.id.0 as usize] = id;
         }
+        self.awaited -= usize::from(waiting.is_empty());
         Ok(id)
     }
 
@@ -119,7 +123,9 @@ impl<'a> Scope<'a> {
             self.function.gotos.push(label);
         } else {
             let declared = self.next_local().0;
-            self.pending.entry(name).or_default().push(Pending { id, line, declared });
+            let waiting = self.pending.entry(name).or_default();
+            self.awaited += usize::from(waiting.is_empty());
+            waiting.push(Pending { id, line, declared });
             self.function.gotos.push(LabelId(u32::MAX));
         }
         id

@@ -39,6 +39,9 @@ pub struct GotoId(pub u32);
 /// The line of everything in a stripped function.
 pub const NO_LINE: u32 = 0;
 
+/// Where jumps may lead to more labels than this, each is looked up, and does not skip those before it.
+pub const MAX_SKIPPED_LABELS: usize = 64;
+
 /// The most lines of one expression over which line events are exact.
 pub(super) const MAX_LAG: u16 = u16::MAX;
 
@@ -77,10 +80,12 @@ pub struct Chunk {
 impl Chunk {
     pub const MAIN: FunctionId = FunctionId(0);
 
+    #[inline]
     pub fn string(&self, id: StringId) -> &[u8] {
         self.strings.get(id)
     }
 
+    #[inline]
     pub fn function(&self, id: FunctionId) -> &Function<'_> {
         &self.functions.borrow_dependent()[id.0 as usize]
     }
@@ -116,6 +121,7 @@ impl Function<'_> {
         self.locals.capacity() * size_of::<Local>() + self.upvalues.capacity() * size_of::<Upvalue>() + jumps
     }
 
+    #[inline]
     pub fn local(&self, id: LocalId) -> &Local {
         &self.locals[id.0 as usize]
     }
@@ -152,7 +158,7 @@ pub struct Label {
     pub locals: u8,
     /// Whether only labels follow, so that the scope of the block's locals has ended.
     pub ends_block: bool,
-    /// Whether a `goto` further down leads here.
+    /// Whether a `goto` further down leads here, or jumps to more than [`MAX_SKIPPED_LABELS`] labels are under way.
     pub heads_loop: bool,
 }
 

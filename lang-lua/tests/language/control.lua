@@ -103,3 +103,11 @@ do
   local run = assert(load("local at, n = ..., 0 " .. table.concat(tests, " ") .. " " .. table.concat(labels, " ") .. " return n"))
   for at = 0, 200 do assert(run(at) == 201 - math.max(at, 1)) end
 end
+
+-- Many short jumps, and one over them all.
+do
+  local parts = {}
+  for i = 1, 100 do parts[i] = ("if at %% %d == 0 then goto l%d end n = n + 1 ::l%d::"):format(i, i, i) end
+  local run = assert(load("local at, n = ..., 0 if at == 0 then goto l99 end " .. table.concat(parts, " ") .. " return n"))
+  for _ = 1, 10 do assert(run(0) == 0 and run(1) == 99 and run(12) == 94 and run(100) == 91) end
+end

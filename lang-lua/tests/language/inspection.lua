@@ -145,3 +145,18 @@ do
   end
   for i = 1, 300 do assert(scale(i, i < 200 and 2 or nil) == i * (i < 200 and 2 or 3)) end
 end
+
+-- The functions that look at the stack count themselves as level 0, and show no argument as a temporary.
+for i = 1, 60 do
+  local function probe(a)
+    local b = a + 1
+    assert(debug.getinfo(0, "f").func == debug.getinfo and debug.getinfo(1, "f").func == probe)
+    assert(select(2, pcall(debug.getinfo, 1, "f")).func == pcall and not pcall(debug.getlocal, 99, 1))
+    assert(debug.getinfo(coroutine.running(), 1, "fL").func == probe and debug.getinfo(-1) == nil)
+    local name = debug.getlocal(1, 3)
+    debug.setlocal(1, 2, table.unpack({ b * 2 }))
+    return name, b
+  end
+  local name, b = probe(i)
+  assert(name == nil and b == 2 * i + 2)
+end

@@ -72,7 +72,9 @@ impl<T: Flat + Copy + Trace> Final<T> {
     pub(crate) fn change(&self, thread: &Thread, value: T, reason: &str) {
         self.changes.set(self.changes.get().saturating_add(u8::from(self.watch.get() & WATCHED != 0)));
         thread.notify(&self.watch, reason);
-        thread.tenure(&value);
+        if T::may_refer() {
+            thread.tenure(&value);
+        }
         self.value.set(value);
     }
 

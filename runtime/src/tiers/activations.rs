@@ -13,9 +13,12 @@ use crate::core::stack::Stack;
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
 use crate::thread::Thread;
+use crate::tiers::code::Status;
 use crate::tiers::state::CompiledFrame;
 
-#[derive(Clone)]
+/// Once code has been discarded this often, a function whose activation must be rebuilt from it is inlined no more.
+const DISCARDS_BEFORE_BLAME: u32 = 3;
+
 enum Physical<'a> {
     Interpreted(&'a Frame),
     /// With the index of one of its activations.
@@ -52,19 +55,23 @@ impl<F: Fn(&CallTarget) -> bool> Skip<F> {
         left.map(|left| self.left = left).is_some()
     }
 
-    /// The first activation that is not passed over, with its site, and the frame that is it or led to it.
+    /// The first activation that is not passed over, as the point before it, and its site.
     #[inline(always)]
-    fn search<'a>(&mut self, thread: &Thread, mut at: Onwards<'a>) -> Option<(Physical<'a>, u32, &'a Frame)> {
+    fn search<'a>(&mut self, thread: &Thread, mut at: Onwards<'a>) -> Option<(Onwards<'a>, u32)> {
         loop {
             while let Some(outline) = thread.outline_at(at.pointer) {
                 if at.passed == 0 && outline.calls as usize <= self.left && outline.sites & self.doubled == 0 {
                     self.left -= outline.calls as usize;
-                } else if at.passed < outline.activations as usize {
-                    let compiled = thread.compiled_frame_at(at.pointer)?;
-                    for index in (0..outline.activations as usize - at.passed).rev() {
-                        let site = compiled.point(index).site;
+                } else {
+                    for passed in at.passed..outline.activations as usize {
+                        let index = outline.activations as usize - 1 - passed;
+                        let site = if passed == 0 {
+                            outline.innermost
+                        } else {
+                            thread.compiled_frame_at(at.pointer)?.point(index).site
+                        };
                         if site & TAIL_CALLING == 0 && !self.passes(site) {
-                            return Some((Physical::Compiled(compiled, index), site, at.frame));
+                            return Some((Onwards { passed, ..at }, site));
                         }
                     }
                 }
@@ -76,7 +83,7 @@ impl<F: Fn(&CallTarget) -> bool> Skip<F> {
                 let passes =
                     if target.is_native() { !(self.stops_at)(&target) && self.passes(0) } else { self.passes(site) };
                 if !passes {
-                    return Some((Physical::Interpreted(at.frame), site, at.frame));
+                    return Some((Onwards { pointer: 0, passed: 0, ..at }, site));
                 }
             }
             at = Onwards::from(at.frame.parent()?);
@@ -94,32 +101,36 @@ pub enum Execution {
 }
 
 /// A call that has not returned. One of a suspended coroutine must not be used after any coroutine has run: it may panic.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Activation<'a> {
     thread: &'a Thread,
     stack: &'a Stack,
-    physical: Physical<'a>,
+    /// The point just before it. The pointer is 0 if it is interpreted.
+    at: Onwards<'a>,
     site: u32,
-    /// The interpreter's frame that it is, or that led to it.
-    frame: &'a Frame,
     turn: (u64, usize),
 }
 
 impl<'a> Activation<'a> {
     #[inline(always)]
-    fn physical(&self) -> &Physical<'a> {
+    fn physical(&self) -> Physical<'a> {
         self.stack.require_turn(self.turn);
-        &self.physical
+        if self.at.pointer == 0 {
+            return Physical::Interpreted(self.at.frame);
+        }
+        let frame = self.thread.compiled_frame_at(self.at.pointer).expect("the walk found it");
+        let index = frame.activations() - 1 - self.at.passed;
+        Physical::Compiled(frame, index)
     }
 
     #[inline(always)]
     fn onwards(&self) -> Option<Onwards<'a>> {
-        match self.physical() {
-            Physical::Interpreted(frame) => frame.parent().map(Onwards::from),
-            Physical::Compiled(frame, index) => {
-                Some(Onwards { frame: self.frame, pointer: frame.stack_pointer, passed: frame.activations() - index })
-            }
-        }
+        self.stack.require_turn(self.turn);
+        Some(if self.at.pointer == 0 {
+            Onwards::from(self.at.frame.parent()?)
+        } else {
+            Onwards { passed: self.at.passed + 1, ..self.at }
+        })
     }
 
     /// The next older activation of its stack.
@@ -137,19 +148,31 @@ impl<'a> Activation<'a> {
         doubled: u32,
         stops_at: impl Fn(&CallTarget) -> bool,
     ) -> Option<Activation<'a>> {
+        Activation::search(self.thread, self.stack, self.onwards()?, count, doubled, stops_at)
+    }
+
+    #[inline(always)]
+    fn search(
+        thread: &'a Thread,
+        stack: &'a Stack,
+        start: Onwards<'a>,
+        count: &mut usize,
+        doubled: u32,
+        stops_at: impl Fn(&CallTarget) -> bool,
+    ) -> Option<Activation<'a>> {
         let mut skip = Skip { left: *count, doubled, stops_at };
-        let found = skip.search(self.thread, self.onwards()?);
+        let found = skip.search(thread, start);
         *count = skip.left;
-        let (physical, site, frame) = found?;
-        Some(Activation { physical, site, frame, ..*self })
+        let (at, site) = found?;
+        Some(Activation { thread, stack, at, site, turn: stack.turn() })
     }
 
     /// The code that it runs.
-    #[inline]
+    #[inline(always)]
     pub fn target(&self) -> Gc<CallTarget> {
         match self.physical() {
             Physical::Interpreted(frame) => frame.function().target(),
-            Physical::Compiled(frame, index) => frame.target(*index),
+            Physical::Compiled(frame, index) => frame.target(index),
         }
     }
 
@@ -176,7 +199,7 @@ impl<'a> Activation<'a> {
 
     /// Whether it has replaced the activation that called it.
     pub fn is_tail_called(&self) -> bool {
-        if matches!(self.physical(), Physical::Compiled(frame, index) if frame.has_repeated(*index)) {
+        if matches!(self.physical(), Physical::Compiled(frame, index) if frame.has_repeated(index)) {
             return true;
         }
         let mut next = self.onwards();
@@ -203,36 +226,35 @@ impl<'a> Activation<'a> {
     pub fn slot_count(&self) -> usize {
         match self.physical() {
             Physical::Interpreted(frame) => frame.top(),
-            Physical::Compiled(frame, index) => frame.point(*index).slots.len(),
+            Physical::Compiled(frame, index) => frame.point(index).slots.len(),
         }
     }
 
     /// None beyond the top.
     #[inline]
     pub fn slot(&self, slot: usize) -> Option<Value> {
-        (slot < self.slot_count()).then(|| match self.physical() {
-            Physical::Interpreted(frame) => frame.get(slot),
+        match self.physical() {
+            Physical::Interpreted(frame) => frame.argument(slot),
+            Physical::Compiled(frame, index) if slot >= frame.point(index).slots.len() => None,
             Physical::Compiled(frame, index) => {
                 let is_rebuilt =
                     self.stack.rebuilt.borrow().iter().any(|other| other.stack_pointer == frame.stack_pointer);
-                let direct = if is_rebuilt { None } else { frame.slot(*index, slot, &[]) };
-                direct.unwrap_or_else(|| self.with_rebuilt(frame, *index, |slots| slots[slot]))
+                let direct = if is_rebuilt { None } else { frame.slot(index, slot, &[]) };
+                direct.or_else(|| Some(self.with_rebuilt(&frame, index, |slots| slots[slot])))
             }
-        })
+        }
     }
 
     /// Does nothing for slot 0, or beyond the top. A compiled activation goes on in the interpreter.
     pub fn set_slot(&self, slot: usize, value: Value) {
+        if slot == 0 || slot >= self.slot_count() {
+            return;
+        }
+        // If this keeps happening, it costs the function its own code, but not its callers theirs.
+        self.target().set_inlining(Inlining::Never);
         match self.physical() {
-            _ if slot == 0 || slot >= self.slot_count() => {}
-            Physical::Interpreted(frame) => {
-                // Inlined, it would be compiled for the values that its caller passes.
-                frame.function().target().set_inlining(Inlining::Never);
-                frame.set(slot, value);
-            }
-            Physical::Compiled(frame, index) => {
-                self.with_rebuilt(frame, *index, |slots| slots[slot] = value);
-            }
+            Physical::Interpreted(frame) => frame.set(slot, value),
+            Physical::Compiled(frame, index) => self.with_rebuilt(&frame, index, |slots| slots[slot] = value),
         }
         // A suspended coroutine's stack is traced only if it has run.
         if !std::ptr::eq(self.stack, self.thread.stack()) {
@@ -246,10 +268,12 @@ impl<'a> Activation<'a> {
         if index == all.len() {
             all.push(frame.rebuild(self.thread));
             all[index].activations.iter().for_each(|activation| self.thread.tenure(&activation.slots));
+            if frame.code.status.get() == Status::Linked && frame.code.owner().discarded.get() >= DISCARDS_BEFORE_BLAME
+            {
+                frame.target(activation).set_inlining(Inlining::Never);
+            }
             frame.condemn(self.thread);
         }
-        // If this keeps happening, it costs the function its own code, but not its callers theirs.
-        frame.target(activation).set_inlining(Inlining::Never);
         access(&mut all[index].activations[activation].slots)
     }
 }
@@ -260,18 +284,17 @@ impl Thread {
         self.activations_of(self.stack())
     }
 
-    /// The first of [`Thread::activations`].
+    /// [`Activation::caller_beyond`], starting with the newest activation of the running stack.
     #[inline(always)]
-    pub fn newest_activation(&self) -> Option<Activation<'_>> {
-        self.newest_activation_of(self.stack())
-    }
-
-    #[inline(always)]
-    fn newest_activation_of<'a>(&'a self, stack: &'a Stack) -> Option<Activation<'a>> {
+    pub fn activation_beyond(
+        &self,
+        count: &mut usize,
+        doubled: u32,
+        stops_at: impl Fn(&CallTarget) -> bool,
+    ) -> Option<Activation<'_>> {
         Ceiling::require(Effects::Invalidates, "walks the stack");
-        let mut none = Skip { left: 0, doubled: 0, stops_at: |_: &CallTarget| false };
-        let (physical, site, frame) = none.search(self, Onwards::from(self.frames(stack).next()?))?;
-        Some(Activation { thread: self, stack, physical, site, frame, turn: stack.turn() })
+        let start = Onwards::from(self.frames(self.stack()).next()?);
+        Activation::search(self, self.stack(), start, count, doubled, stops_at)
     }
 
     /// The activations of the main stack, newest first.
@@ -280,7 +303,10 @@ impl Thread {
     }
 
     pub(crate) fn activations_of<'a>(&'a self, stack: &'a Stack) -> impl Iterator<Item = Activation<'a>> {
-        std::iter::successors(self.newest_activation_of(stack), Activation::caller)
+        Ceiling::require(Effects::Invalidates, "walks the stack");
+        let start = self.frames(stack).next().map(Onwards::from);
+        let newest = start.and_then(|start| Activation::search(self, stack, start, &mut 0, 0, |_| false));
+        std::iter::successors(newest, Activation::caller)
     }
 
     /// The compiled frames that an interpreter's frame led to, newest first.

@@ -92,6 +92,8 @@ pub(crate) type ReturnSite = (Rc<Code>, usize);
 pub(crate) struct Outline {
     pub(crate) size: u32,
     pub(crate) activations: u32,
+    /// The site of the newest.
+    pub(crate) innermost: u32,
     /// How many of those no tail call has replaced, and the bits of all their sites.
     pub(crate) calls: u32,
     pub(crate) sites: u32,
@@ -148,6 +150,9 @@ impl Registry {
     }
 
     fn site_returned_to(&self, address: usize) -> Option<ReturnSite> {
+        if let Some(known) = self.by_return_address.borrow().get(&address) {
+            return known.clone();
+        }
         let search = || {
             let codes = self.by_address.borrow();
             let (start, code) = codes.range(..address).next_back()?;

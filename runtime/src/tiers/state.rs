@@ -44,6 +44,7 @@ impl Thread {
         if let Some(frame) = self.compiled_frame_at(stack_pointer) {
             (outline.size, outline.activations) = (frame.machine().frame_size, frame.activations() as u32);
             let sites = (0..frame.activations()).map(|index| frame.point(index).site);
+            outline.innermost = sites.clone().next_back().unwrap_or(0);
             for site in sites.filter(|site| site & TAIL_CALLING == 0) {
                 (outline.calls, outline.sites) = (outline.calls + 1, outline.sites | site);
             }
@@ -53,6 +54,7 @@ impl Thread {
     }
 
     /// The frame with this stack pointer, unless the return address below it is not in compiled code.
+    #[inline]
     pub(crate) fn compiled_frame_at(&self, stack_pointer: usize) -> Option<CompiledFrame> {
         if stack_pointer == 0 {
             return None;

@@ -2,9 +2,9 @@
 
 use perigord_runtime::{CallTarget, Gc, Object, ObjectSite, Str, Thread, Value};
 
-use super::{level, subject};
+use super::{level_number, subject};
 use crate::build;
-use crate::inspect::{Definition, Level, Prototype, source_strings};
+use crate::inspect::{Definition, Level, Prototype, level, source_strings};
 use crate::library::call::{Call, Outcome, ensure, one};
 use crate::semantics::string;
 
@@ -47,7 +47,8 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
     let options = options.as_ref().map_or(&b"flnSrtu"[..], |options| options.bytes());
     ensure(!options.starts_with(b">"), first + 1, "invalid option '>'")?;
     let function = call.get(first).as_function();
-    let level = if function.is_some() { None } else { level(thread, &coroutine, call.integer(first)?) };
+    let level =
+        if function.is_some() { None } else { level(thread, Some(&coroutine), level_number(call, coroutine, first)?) };
     let Some(target) = function.map(|function| function.target()).or(level.as_ref().map(|level| level.target)) else {
         return one(Value::NIL);
     };
@@ -90,7 +91,10 @@ pub(super) fn getinfo(call: &Call) -> Outcome {
                 set(field!(b"ntransfer"), count(length));
             }
             b't' => set(field!(b"istailcall"), Value::bool(level.is_some_and(Level::is_tail_called))),
-            b'L' => set(field!(b"activelines"), active_lines(thread, target).map_or(Value::NIL, Value::object)),
+            b'L' => {
+                call.frame()?;
+                set(field!(b"activelines"), active_lines(thread, target).map_or(Value::NIL, Value::object));
+            }
             _ => set(
                 field!(b"func"),
                 function.or_else(|| level.map(Level::function)).map_or(Value::NIL, Value::function),

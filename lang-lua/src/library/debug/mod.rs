@@ -1,14 +1,16 @@
 //! The `debug` library.
 
 pub(crate) mod info;
+mod nodes;
 mod variables;
 
+use nodes::Walk;
 use perigord_runtime::{Coroutine, Gc, MAX_STRING_LENGTH, Object, Thread, Value, Values, signals};
 
 use super::builtin::{builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure_allowed, one};
+use crate::inspect;
 use crate::inspect::hooks::{self, Hook};
-use crate::inspect::{self, Level};
 use crate::semantics;
 use crate::state::{self, Type, lua};
 
@@ -18,15 +20,15 @@ pub(super) fn open(thread: &Thread) -> Gc<Object> {
         &[
             builtin!("debug", debug),
             builtin!("gethook", gethook),
-            builtin!("getinfo", info::getinfo),
-            builtin!("getlocal", variables::getlocal),
+            builtin!("getinfo", info::getinfo, make = |nodes| nodes.add(Walk { function: info::getinfo })),
+            builtin!("getlocal", variables::getlocal, make = |nodes| nodes.add(Walk { function: variables::getlocal })),
             builtin!("getmetatable", getmetatable, allocates),
             builtin!("getregistry", getregistry),
             builtin!("getupvalue", variables::getupvalue),
             builtin!("getuservalue", getuservalue),
             builtin!("setcstacklimit", setcstacklimit),
             builtin!("sethook", sethook),
-            builtin!("setlocal", variables::setlocal),
+            builtin!("setlocal", variables::setlocal, make = |nodes| nodes.add(Walk { function: variables::setlocal })),
             builtin!("setmetatable", setmetatable),
             builtin!("setupvalue", variables::setupvalue),
             builtin!("setuservalue", setuservalue),
@@ -43,9 +45,13 @@ fn subject(call: &Call) -> (Gc<Coroutine>, usize) {
     call.get(1).as_host().map_or((state::running(call.thread), 1), |coroutine| (coroutine, 2))
 }
 
+/// The number for [`inspect::level`] of the level that an argument names. Level 0 of the running coroutine is the built-in
+/// itself, which is not on the stack unless it has a frame.
 #[inline(always)]
-fn level<'a>(thread: &'a Thread, coroutine: &'a Gc<Coroutine>, number: i64) -> Option<Level<'a>> {
-    inspect::level(thread, Some(coroutine), usize::try_from(number).ok()?)
+fn level_number(call: &Call, coroutine: Gc<Coroutine>, argument: usize) -> Outcome<usize> {
+    let number = usize::try_from(call.integer(argument)?).unwrap_or(usize::MAX);
+    let is_missing = call.frame().is_err() && coroutine == state::running(call.thread);
+    number.checked_sub(is_missing.into()).ok_or(Fault::NeedsFrame)
 }
 
 const HOOK_LETTERS: [(u8, u8); 3] = [(b'c', hooks::ON_CALL), (b'r', hooks::ON_RETURN), (b'l', hooks::ON_LINE)];

@@ -2,8 +2,8 @@
 
 use perigord_runtime::{Closure, Gc, Value, Values};
 
-use super::{level, subject};
-use crate::inspect::{parameter_name, upvalue_name};
+use super::{level_number, subject};
+use crate::inspect::{level, parameter_name, upvalue_name};
 use crate::library::call::{Call, Fault, Outcome, ensure, one};
 use crate::state::has_open_upvalues;
 
@@ -13,18 +13,19 @@ pub(super) fn getlocal(call: &Call) -> Outcome {
     if let Some(function) = call.get(first).as_function() {
         return one(parameter_name(&function.target(), number).map_or(Value::NIL, |name| call.text(name)));
     }
-    let level = level(call.thread, &coroutine, call.integer(first)?);
-    let level = level.ok_or_else(|| Fault::argument(first, "level out of range"))?;
+    let level = level(call.thread, Some(&coroutine), level_number(call, coroutine, first)?);
+    let level = level.as_ref().ok_or_else(|| Fault::argument(first, "level out of range"))?;
     match level.local(coroutine, number) {
-        Some((name, value)) => call.results(&[call.text(name), value]),
+        Some((name, value)) => Ok(Values::two(call.thread, call.text(name), value)),
         None => one(Value::NIL),
     }
 }
 
 pub(super) fn setlocal(call: &Call) -> Outcome {
     let (coroutine, first) = subject(call);
-    let (level, number) = (level(call.thread, &coroutine, call.integer(first)?), call.integer(first + 1)?);
-    let level = level.ok_or_else(|| Fault::argument(first, "level out of range"))?;
+    let level = level(call.thread, Some(&coroutine), level_number(call, coroutine, first)?);
+    let number = call.integer(first + 1)?;
+    let level = level.as_ref().ok_or_else(|| Fault::argument(first, "level out of range"))?;
     one(level.set_local(call.thread, number, call.any(first + 2)?).map_or(Value::NIL, |name| call.text(name)))
 }
 
