@@ -139,10 +139,25 @@ fn any_float_modulo(dividend: f64, divisor: f64) -> f64 {
     let remainder = if are_whole && modulus > 0 && (whole.unsigned_abs() | modulus as u64) < EXACT_FLOATS {
         ((whole % modulus) as f64).copysign(dividend)
     } else {
-        dividend % divisor
+        quick_remainder(dividend, divisor).unwrap_or_else(|| slow_remainder(dividend, divisor))
     };
     let has_wrong_sign = (remainder > 0.0 && divisor < 0.0) || (remainder < 0.0 && divisor > 0.0);
     if has_wrong_sign { remainder + divisor } else { remainder }
+}
+
+/// In line, it would be computed whether it is needed or not.
+#[inline(never)]
+fn slow_remainder(dividend: f64, divisor: f64) -> f64 {
+    dividend % divisor
+}
+
+/// A remainder can always be represented, so with the right quotient one fused operation gives it exactly. A rounded
+/// quotient is never too small, and where it is too large the sign shows that.
+fn quick_remainder(dividend: f64, divisor: f64) -> Option<f64> {
+    let quotient = dividend / divisor;
+    let remainder = (-(quotient as i64 as f64)).mul_add(divisor, dividend);
+    let has_right_sign = if dividend > 0.0 { remainder >= 0.0 } else { remainder <= 0.0 };
+    (quotient.abs() < EXACT_FLOATS as f64 && has_right_sign).then(|| remainder.copysign(dividend))
 }
 
 #[partial]

@@ -111,3 +111,45 @@ do
   local run = assert(load("local at, n = ..., 0 if at == 0 then goto l99 end " .. table.concat(parts, " ") .. " return n"))
   for _ = 1, 10 do assert(run(0) == 0 and run(1) == 99 and run(12) == 94 and run(100) == 91) end
 end
+
+-- A loop's own code meets variables of other types than those that it was compiled with.
+do
+  local function fold(start, items, count)
+    local total, last = start, start
+    for i = 1, count do
+      for _, item in ipairs(items) do
+        if total then total = total + item end
+        last = item
+      end
+    end
+    return total, last
+  end
+  assert(fold(0, {1, 2}, 20000) == 60000 and math.type((fold(0, {1, 2}, 3))) == "integer")
+  assert(fold(0.5, {1, 2}, 20000) == 60000.5 and fold("1", {0.5}, 20000) == 10001)
+  assert(select(2, fold(nil, {"a", true}, 20000)) == true and fold(false, {1}, 20000) == false)
+end
+
+-- Rows that are read in a loop which stores numbers, and now and then a row.
+do
+  local function shuffle(rows, other, passes)
+    local sum = 0
+    for i = 1, passes do
+      rows[1][1] = rows[1][1] + 1
+      sum = sum + rows[1][2]
+      if i % 1000 == 0 then other[1], other[2] = other[2], other[1] end
+    end
+    return sum
+  end
+  local rows = {{0, 1}, {0, 2}}
+  assert(shuffle(rows, {7, 8}, 20000) == 20000 and shuffle(rows, {{}, {}}, 20000) == 20000)
+  assert(shuffle(rows, rows, 20000) == 30000 and rows[1][1] == 50000 and rows[2][1] == 10000)
+end
+
+-- The remainder of floats is exact, also where the quotient rounds up to a whole number.
+for _, case in ipairs {{1, 0.1}, {0.3, 0.1}, {5.5, 1.1}, {-7.25, 1.5}, {1e17, 3.3}, {4.5, -1.5}, {2.5, 1e-320}, {-0.3, -0.1}} do
+  local a, b = case[1], case[2]
+  local expected = math.fmod(a, b)
+  if expected ~= 0 and (expected < 0) ~= (b < 0) then expected = expected + b end
+  assert(("%a"):format(a % b) == ("%a"):format(expected))
+end
+assert(1 % 0.1 == 0x1.9999999999996p-4 and 1 / (-4.5 % 1.5) == -math.huge and 2.5 % math.huge == 2.5)

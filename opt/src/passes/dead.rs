@@ -123,7 +123,7 @@ pub(crate) fn remove_stores(graph: &mut Graph, cfg: &Cfg) {
         body.reverse();
         body.retain(|&mut value| match ops[value] {
             Op::Store(access, _) => {
-                let place = (access.base, access.offset, access.width.bytes(), access.alias);
+                let place = (access.base, access.offset, access.width.bytes());
                 let overwritten = later.iter().rev().take(WINDOW).any(|other| *other == place);
                 later.push(place);
                 !overwritten

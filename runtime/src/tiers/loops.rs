@@ -1,5 +1,7 @@
 //! Loops: they poll, count towards compilation, and replace themselves with compiled code in mid-run.
 
+use std::cell::Cell;
+
 use perigord_macros::{Fields, partial};
 use perigord_method::Reflect;
 
@@ -8,11 +10,13 @@ use crate::core::frame::Frame;
 use crate::core::function::counters::Compilable;
 use crate::core::function::target::CallTarget;
 use crate::core::nodes::part::{Part, Visitor};
+use crate::core::nodes::unit::Nodes;
 use crate::core::nodes::{Flow, Label, Node, Statement};
 use crate::core::value::{Tag, Value};
 use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
 use crate::thread::Thread;
+use crate::tiers::loop_entry::LoopEntry;
 
 /// How a loop whose own code was deoptimized hands its next pass back to the interpreter that entered the code. Going on
 /// from where it is would take more stack each time.
@@ -55,12 +59,30 @@ pub struct Loop<B: Statement + Reflect> {
     site: u32,
     /// The copy of a function that it is in. The frame knows only the original.
     copy: Option<Gc<CallTarget>>,
+    /// Made when it first gets warm.
+    entry: Cell<Option<&'static LoopEntry>>,
 }
 
 impl<B: Statement + Reflect> Loop<B> {
     /// `site` is where the frame is between passes: see [`Frame::at`].
     pub fn new(thread: &Thread, site: u32, body: B) -> Self {
-        Loop { tiers: Compilable::of_loop(thread), body, site, copy: thread.jit.splitter.building.get() }
+        let copy = thread.jit.splitter.building.get();
+        Loop { tiers: Compilable::of_loop(thread), body, site, copy, entry: Cell::new(None) }
+    }
+
+    #[inline(never)]
+    fn is_hot(&self, frame: &Frame, trips: i64) -> Option<Values> {
+        let (thread, owner) = (frame.thread(), self.owner(frame));
+        let entry = self.entry.get().unwrap_or_else(|| {
+            // SAFETY: only this loop refers to the entry, so that is never used without it.
+            let (this, nodes) = (unsafe { &*std::ptr::from_ref(self) }, Nodes::of(thread, owner.unit()));
+            nodes.add_part(LoopEntry::new(nodes, this, &this.tiers, frame.top()))
+        });
+        self.entry.set(Some(entry));
+        if !self.tiers.has_code() {
+            entry.observe(frame);
+        }
+        thread.loop_is_hot(frame, owner, entry, &self.tiers, trips)
     }
 }
 
@@ -137,7 +159,8 @@ impl<B: Statement + Reflect> Loop<B> {
 
     #[boundary(invalidates)]
     fn should_leave(&self, thread: &Thread, owner: Gc<CallTarget>, slots: usize) -> bool {
-        thread.first_tier_loop_is_hot(owner, self, &self.tiers, slots, self.site)
+        let root = self.entry.get().map_or(self as &dyn Statement, |entry| entry);
+        thread.first_tier_loop_is_hot(owner, root, &self.tiers, slots, self.site)
     }
 
     #[boundary]
@@ -149,11 +172,12 @@ impl<B: Statement + Reflect> Loop<B> {
         {
             return Ok(Flow::Jump(NEXT_PASS));
         }
+        self.entry.get().inspect(|entry| entry.observe_start(frame));
         let mut trips = 0;
         let flow = loop {
             if self.tiers.count_interpreted() {
                 frame.at(self.site);
-                if let Some(result) = thread.loop_is_hot(frame, self.owner(frame), self, &self.tiers, trips) {
+                if let Some(result) = self.is_hot(frame, trips) {
                     match unpack(result) {
                         Ok(Flow::Jump(NEXT_PASS)) => continue,
                         flow => break flow,

@@ -15,6 +15,7 @@ pub(crate) mod explain;
 pub(crate) mod guesses;
 pub(crate) mod hooks;
 pub(crate) mod jit;
+mod loop_entry;
 pub(crate) mod loops;
 pub(crate) mod pace;
 pub(crate) mod pricing;

@@ -15,6 +15,7 @@ use crate::objects::object::hash::HashPart;
 use crate::objects::object::shape::Layout;
 
 const INT: u16 = 1;
+const HOLE: u16 = 2;
 const BEYOND: u16 = 4;
 const HASHED_INT: u16 = 8;
 const STRING: u16 = 16;
@@ -26,11 +27,13 @@ const ZERO: u16 = 512;
 const END: u16 = 1024;
 const NO_FIELDS: u16 = 2048;
 
+const BY_TAG: u8 = 0x80;
+
 /// An inline cache for reading by a computed key.
 #[derive(Default, Fields, Part)]
 pub struct ElementRead {
     paths: Paths,
-    /// The one numeric strategy seen, or [`MIXED`] for any; 0 at first. A guess at any other saves less than it risks.
+    /// The one strategy seen; or else [`BY_TAG`] and the one tag of the elements that were read; or [`MIXED`]. 0 at first.
     kind: Cell<u8>,
 }
 
@@ -63,14 +66,22 @@ impl ElementRead {
             let kind = stable(&self.kind);
             if kind != MIXED {
                 if kind != 0 && elements.kind() == kind {
+                    if !in_interpreter() && kind == Tag::Object as u8 {
+                        return elements.get_among_objects(index);
+                    }
                     return elements.get_as(index, kind);
                 }
+                if kind >= BY_TAG && elements.tag(index) == kind - BY_TAG {
+                    return elements.get_as(index, kind - BY_TAG);
+                }
                 unexpected();
-                let is_numeric = elements.kind() == Tag::Int as u8 || elements.kind() == Tag::Float as u8;
-                let is_only_kind = self.kind.get() == 0 || self.kind.get() == elements.kind();
-                self.kind.set(if is_only_kind && is_numeric { elements.kind() } else { MIXED });
+                self.learn(elements.kind(), elements.tag(index));
             }
-            return elements.get(index);
+            let value = elements.get(index);
+            if !self.paths.has(HOLE) && value.is_nil() {
+                self.paths.enter(HOLE);
+            }
+            return value;
         }
         self.paths.enter(BEYOND);
         if object.hash.get().used() == 0 {
@@ -88,6 +99,20 @@ impl ElementRead {
         }
         self.paths.enter(HASHED_INT);
         object.hash.get().get_identical(Value::int(key))
+    }
+
+    #[inline(never)]
+    fn learn(&self, strategy: u8, tag: u8) {
+        let known = self.kind.get();
+        // Arrays of other things are too often mixed later.
+        let is_steady = strategy <= Tag::Float as u8 || strategy == Tag::Object as u8;
+        if is_steady && (known == 0 || known == strategy) {
+            self.kind.set(strategy);
+        } else if tag != Tag::Nil as u8 && (known == 0 || known | BY_TAG == tag | BY_TAG) {
+            self.kind.set(tag | BY_TAG);
+        } else {
+            self.kind.set(MIXED);
+        }
     }
 
     #[inline(never)]

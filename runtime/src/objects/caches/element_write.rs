@@ -126,7 +126,9 @@ impl ElementWrite {
             if self.is_intercepted(object, force) {
                 return false;
             }
-            if with_probability(index < elements.capacity(), 0.9) && !object.hash.get().may_continue_elements() {
+            if with_probability(index < elements.capacity(), 0.9)
+                && with_probability(!object.hash.get().may_have_keys_beyond(index), 0.99)
+            {
                 elements.push(index, value);
             } else {
                 self.paths.enter(RESHAPES);

@@ -7,7 +7,7 @@
 use perigord_macros::{Flat, partial};
 use perigord_method::raw;
 
-use crate::core::directives::with_probability;
+use crate::core::directives::{in_interpreter, is_constant, with_probability};
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, Value};
 use crate::core::values::Values;
@@ -31,6 +31,8 @@ const PAYLOADS: usize = 16;
 struct ElementCount;
 struct ElementKind;
 struct ElementPayload;
+/// The payloads again, for reading where the strategy is objects. Storing a number then leaves the rows of a matrix known.
+struct ObjectPayload;
 struct ElementTag;
 
 #[derive(Clone, Copy, Flat)]
@@ -122,12 +124,23 @@ impl Elements {
         self.get_as(index, self.tag(index))
     }
 
+    /// The element, where the strategy is objects. Only storing an object can have changed it since that last held.
+    #[inline(always)]
+    pub(crate) fn get_among_objects(self, index: usize) -> Value {
+        // SAFETY: see above.
+        unsafe { Value::from_parts(Tag::Object, raw::load::<ObjectPayload, u64>(self.0 + index * 8 + PAYLOADS)) }
+    }
+
     /// Overwrites an element that has the same tag.
     #[inline(always)]
     pub(crate) fn put_payload(self, index: usize, value: Value) {
         // SAFETY: see above.
         unsafe {
             raw::store::<ElementPayload, u64>(self.0 + index * 8 + PAYLOADS, value.payload());
+            // The optimizer merges the two stores at its end.
+            if !in_interpreter() && (!is_constant(value.tag()) || value.tag() == Tag::Object) {
+                raw::store::<ObjectPayload, u64>(self.0 + index * 8 + PAYLOADS, value.payload());
+            }
             if value.is_reference() {
                 dirty_card(self.cards(), index);
             }
@@ -361,7 +374,7 @@ impl Object {
         }
         let (end, has_class) = (to + count, self.class().is_some() || source.class().is_some());
         let copies_nil = |start: usize| source.elements.get().has_nil(from + start.min(count)..from + count);
-        if end > length && (self.class().is_some() || self.hash.get().may_continue_elements())
+        if end > length && (self.class().is_some() || self.hash.get().may_have_keys_beyond(length))
             || copies_nil(if has_class { 0 } else { length.saturating_sub(to + 1) })
             || self.class().is_some() && self.elements.get().has_nil(to..end)
         {
@@ -409,7 +422,7 @@ impl Object {
         }
         self.elements.get().push(length, value);
         thread.wrote_value(self.address(), value);
-        if self.hash.get().may_continue_elements() {
+        if self.hash.get().may_have_keys_beyond(length + 1) {
             self.absorb_successors(thread);
         }
     }

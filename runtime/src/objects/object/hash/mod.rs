@@ -26,8 +26,8 @@ use crate::system::process::HASH_KEY;
 use crate::thread::Thread;
 
 const USED: usize = 8;
-/// Not 0 if a positive integer key may be present.
-const HAS_INDICES: usize = 12;
+/// No key that could be an element's is greater than this.
+const GREATEST_INDEX: usize = 12;
 const CAPACITY: usize = 16;
 /// How far a hash is shifted to give a bucket. There are twice as many buckets as entries.
 const SHIFT: usize = 20;
@@ -121,8 +121,8 @@ impl HashPart {
 
     /// False with no buffer.
     #[inline(always)]
-    pub(crate) fn may_continue_elements(self) -> bool {
-        self != HashPart::NONE && self.read(self.0 + HAS_INDICES) != 0
+    pub(crate) fn may_have_keys_beyond(self, length: usize) -> bool {
+        self != HashPart::NONE && self.read(self.0 + GREATEST_INDEX) > length
     }
 
     #[inline(always)]
@@ -219,7 +219,7 @@ impl HashPart {
         let capacity = entries.next_power_of_two().max(2);
         let part = HashPart(thread.allocate(Kind::Buffer, HashPart::size(capacity), 0));
         part.write(part.0 + USED, 0);
-        part.write(part.0 + HAS_INDICES, 0);
+        part.write(part.0 + GREATEST_INDEX, 0);
         part.write(part.0 + FIRST_PRESENT, 0);
         part.write(part.0 + FENCE, 0);
         part.write(part.0 + CAPACITY, capacity);
@@ -338,8 +338,8 @@ impl HashPart {
         }
         self.put_value(index, value);
         self.write(self.0 + USED, index + 1);
-        if element_index(key).is_some() {
-            self.write(self.0 + HAS_INDICES, 1);
+        if let Some(index) = element_index(key) {
+            self.write(self.0 + GREATEST_INDEX, self.read(self.0 + GREATEST_INDEX).max(index + 1));
         }
         self.chain(index, key)
     }
@@ -490,7 +490,7 @@ impl Object {
         // No larger key can be part of a run that is half full.
         let reach = 2 * (length + count);
         let near = |key| element_index(key).filter(|&index| index < reach);
-        if old.may_continue_elements() && entries().any(|(key, _)| near(key).is_some()) {
+        if old.may_have_keys_beyond(0) && entries().any(|(key, _)| near(key).is_some()) {
             // For each power of two, how many keys lie just under it, and the largest of them.
             let mut ranges = [(0, 0); 33];
             for index in entries().filter_map(|(key, _)| near(key)) {
