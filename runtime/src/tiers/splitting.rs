@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use perigord_macros::partial;
 
+use crate::core::function::counters::Tier;
 use crate::core::function::family::Share;
 use crate::core::function::height::Path;
 use crate::core::function::target::CallTarget;
@@ -130,7 +131,7 @@ impl Thread {
             for caller in family.callers.take().iter().filter_map(Weak::get) {
                 // Its code is right as it is, and calls the original. The copy is only worth so many compilations.
                 let has_code = caller.tiers.has_code();
-                if has_code && caller.family.upsets.get() >= MAX_UPSETS {
+                if has_code && caller.family.upsets.get() >= MAX_UPSETS || caller.tier() == Some(Tier::Last) {
                     continue;
                 }
                 let before = family.copies.borrow().len();
@@ -141,7 +142,16 @@ impl Thread {
                 }
                 if family.copies.borrow().len() > before {
                     caller.family.upsets.update(|upsets| upsets + u8::from(has_code));
-                    caller.invalidate_for(self, "one of its callees was split");
+                    // The interpreter must profile the copy. Code that has inlined the caller is dearer, and stays.
+                    for body in caller.copies().into_iter().chain([caller]) {
+                        let first_tier =
+                            self.code(body.tiers.linked.get()).filter(|_| body.tier() == Some(Tier::First));
+                        let compiling = body.tiers.compiling.get().and_then(|id| self.code(id));
+                        compiling
+                            .iter()
+                            .chain(&first_tier)
+                            .for_each(|it| self.discard(it, "one of its callees was split"));
+                    }
                 }
             }
             !family.copies.borrow().is_empty()
