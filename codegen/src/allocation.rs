@@ -16,7 +16,7 @@ use crate::lower::Lowered;
 use crate::operands::{Operands, virtual_register};
 use crate::schedule::Schedule;
 use crate::whereabouts::{Anchors, Whereabouts};
-use crate::{Machine, quick_allocation};
+use crate::{Machine, needless_moves, quick_allocation};
 
 /// The allocator's tables are kept for the next graph unless this one had more instructions.
 const MAX_RETAINED_INSTRUCTIONS: usize = 20_000;
@@ -104,12 +104,17 @@ fn solve_thoroughly(
     let mut scratch = SCRATCH.take().unwrap_or_default();
     regalloc2::run_with_ctx(problem, &registers.environment, &options, &mut scratch)
         .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
-    let output = std::mem::take(&mut scratch.output);
+    let mut output = std::mem::take(&mut scratch.output);
     if problem.insts.len() <= MAX_RETAINED_INSTRUCTIONS {
         SCRATCH.set(Some(scratch));
     }
     let whereabouts = Whereabouts::new(&problem.anchors, &output, problem.regs);
     let places = lowered.tables.operands().iter().map(|&(site, reg)| whereabouts.find(site, reg)).collect();
+    let whereabouts = &whereabouts;
+    needless_moves::remove(problem, &registers.environment, &mut output, |inst| {
+        let site = lowered.insts[inst.index()].site().into_iter();
+        site.flat_map(|site| lowered.tables.operands_of(site).map(move |&reg| whereabouts.find(site, reg)))
+    });
     (output, places)
 }
 

@@ -17,6 +17,7 @@ pub mod lir;
 mod lower;
 mod machine;
 mod memory;
+mod needless_moves;
 mod operands;
 mod program;
 mod quick_allocation;

@@ -3,6 +3,7 @@
 pub(crate) mod constants;
 pub(crate) mod dead;
 pub(crate) mod diamonds;
+pub(crate) mod disjunctions;
 pub(crate) mod guards;
 pub(crate) mod kinds;
 pub(crate) mod phis;

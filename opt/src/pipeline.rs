@@ -3,7 +3,7 @@
 use perigord_graph::{Cfg, Graph, Op, Terminator};
 
 use crate::inline::Plan;
-use crate::passes::{dead, diamonds, guards, phis, placement};
+use crate::passes::{dead, diamonds, disjunctions, guards, phis, placement};
 use crate::rewrite::{Inductions, Mode, can_unroll, rewrite};
 use crate::{Error, Settings};
 
@@ -88,7 +88,14 @@ impl Pipeline<'_> {
             self.remove_allocations()?;
         }
         if !self.cfg.loops.is_empty() {
-            if self.rewrite(Mode::Peel)? && self.allocations(1) > 0 {
+            let nested = self.nested_loops();
+            let mut has_copied = self.rewrite(Mode::Peel)?;
+            // A loop whose inner ones have all been replaced by copies is innermost now.
+            if self.nested_loops() < nested {
+                self.rewrite(Mode::Thread)?;
+                has_copied |= self.rewrite(Mode::Peel)?;
+            }
+            if has_copied && self.allocations(1) > 0 {
                 self.remove_allocations()?;
             }
             self.rewrite(Mode::Thread)?;
@@ -107,9 +114,17 @@ impl Pipeline<'_> {
             self.rewrite(Mode::Fold)?;
         }
         dead::remove_stores(&mut self.graph, &self.cfg);
+        if disjunctions::split(&mut self.graph, &self.cfg) {
+            self.cfg = Cfg::new(&self.graph);
+        }
         placement::hoist(&mut self.graph, &self.cfg);
         placement::sink(&mut self.graph, &self.cfg);
         self.check("code placement")
+    }
+
+    /// Counts those that hold another.
+    fn nested_loops(&self) -> usize {
+        self.cfg.loops.values().filter(|data| !data.is_innermost).count()
     }
 
     fn is_small(&self) -> bool {

@@ -20,7 +20,7 @@ const MIN_PEELED_TRIP_COUNT: f32 = 1.5;
 /// A loop that takes less than this share of the graph's time is never copied.
 const MIN_COPIED_SHARE: f32 = 0.03;
 /// The most nodes that replace a loop with a constant number of passes.
-const MAX_FULLY_UNROLLED_SIZE: usize = 320;
+const MAX_FULLY_UNROLLED_SIZE: usize = 400;
 /// The most nodes in the body of an unrolled loop.
 const MAX_UNROLLED_SIZE: usize = 48;
 const MAX_UNROLL_FACTOR: usize = 4;

@@ -127,20 +127,38 @@ impl<'a> Summary<'a> {
         })
     }
 
-    /// How often the header runs at most, if constants alone show that it is a few times.
+    /// How often the header runs at most, if constants alone show that it is a few times. Jump threading may have given
+    /// the loop several back edges, and a copy of its test for each.
     pub fn constant_passes(&self) -> Option<usize> {
-        let params = &self.graph.blocks[self.header()].params;
-        let ((_, mut arguments), (_, next)) = (self.sole_edge(false)?, self.sole_edge(true)?);
-        let exits: Vec<_> = self.exits().collect();
-        let mut known = FxHashMap::default();
-        (1..=MAX_FULL_UNROLL + 1).find(|_| {
-            let values = params.iter().zip(arguments);
-            known = values
-                .filter_map(|(&param, &argument)| Some((param, self.evaluate(argument, &known, MAX_DEPTH)?)))
-                .collect();
-            arguments = next;
-            exits.iter().any(|&(condition, leaves)| self.evaluate(condition, &known, MAX_DEPTH) == Some(leaves.into()))
-        })
+        let (graph, header) = (self.graph, self.header());
+        let constant = |&argument: &Value| self.evaluate(argument, &FxHashMap::default(), MAX_DEPTH);
+        let mut next: Option<Vec<_>> = Some(self.sole_edge(false)?.1.iter().map(constant).collect());
+        for passes in 1..=MAX_FULL_UNROLL + 1 {
+            let start = next.filter(|start| start.iter().any(Option::is_some))?;
+            let (mut arrivals, mut known) = (FxHashMap::from_iter([(header, start)]), FxHashMap::default());
+            for &block in self.cfg.loop_blocks(self.this) {
+                let Some(words) = arrivals.remove(&block) else { continue };
+                known.extend(graph.blocks[block].params.iter().zip(words).filter_map(|(&it, word)| Some((it, word?))));
+                match graph.blocks[block].terminator {
+                    Terminator::Jump(to, ref arguments) => {
+                        let words = arguments.iter().map(|&argument| self.evaluate(argument, &known, MAX_DEPTH));
+                        let agreed = arrivals.entry(to).or_insert_with(|| words.clone().collect());
+                        agreed.iter_mut().zip(words).filter(|(a, b)| *a != b).for_each(|(word, _)| *word = None);
+                    }
+                    Terminator::Branch { condition, then, otherwise, .. } => {
+                        let holds = self.evaluate(condition, &known, MAX_DEPTH);
+                        let taken = [(then, 0), (otherwise, 1)].into_iter().filter(|&(_, not)| holds != Some(not));
+                        arrivals.extend(taken.map(|(to, _)| (to, Vec::new())));
+                    }
+                    _ => {}
+                }
+            }
+            next = arrivals.remove(&header);
+            if next.is_none() {
+                return Some(passes);
+            }
+        }
+        None
     }
 
     fn evaluate(&self, value: Value, known: &FxHashMap<Value, u64>, depth: u32) -> Option<u64> {
