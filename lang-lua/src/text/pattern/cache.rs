@@ -16,7 +16,7 @@ const RECENT: usize = 128;
 /// A longer text is not held among the recent ones.
 const MAX_RECENT_LENGTH: usize = 1024;
 /// What the large table may take, in bytes.
-const MAX_FOOTPRINT: usize = 4 << 20;
+const MAX_FOOTPRINT: usize = 16 << 20;
 /// Under a limit on memory, it takes at most one part in this many.
 const LIMIT_SHARE: usize = 16;
 /// Once it has this many patterns it admits only one in so many, so those that are used once mostly pass it by.

@@ -8,6 +8,7 @@ use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
 /// The lengths of a [`Step::Text`]. Fewer bytes are quicker to compare one by one.
 const MIN_TEXT: usize = 4;
 const MAX_TEXT: usize = 32;
+const USUAL_STEPS: usize = 16;
 
 #[derive(Clone, Debug)]
 #[repr(u8)]
@@ -33,12 +34,6 @@ pub enum Step {
     Malformed(PatternError),
 }
 
-impl Step {
-    pub fn footprint(&self) -> usize {
-        size_of::<Step>() + if matches!(self, Step::Greedy(..) | Step::Lazy(..)) { size_of::<Lookahead>() } else { 0 }
-    }
-}
-
 /// What the rest of a pattern needs to see next, if it is to match or raise an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Lookahead {
@@ -59,17 +54,10 @@ impl Lookahead {
     }
 }
 
-/// A step as it is parsed, before its successors are known.
-enum Item {
-    Plain(Step),
-    Optional(ByteSet),
-    Greedy(ByteSet),
-    Lazy(ByteSet),
-}
-
+/// It leaves each `*` as a [`Step::Run`] over a set, and each `?` and `-` as a choice, for [`plan`] to settle.
 struct Parser<'a> {
     rest: &'a [u8],
-    items: SmallVec<[Item; 16]>,
+    steps: Vec<Step>,
     captures: SmallVec<[CaptureKind; MAX_CAPTURES]>,
 }
 
@@ -82,16 +70,17 @@ pub fn literal_start(text: &[u8]) -> &[u8] {
 }
 
 pub fn compile(text: &[u8], anchored: bool) -> Pattern {
-    let mut parser = Parser { rest: text, items: SmallVec::new(), captures: SmallVec::new() };
+    let mut parser =
+        Parser { rest: text, steps: Vec::with_capacity(text.len().min(USUAL_STEPS)), captures: SmallVec::new() };
     while !parser.rest.is_empty() {
         if let Err(error) = parser.item() {
-            parser.items.push(Item::Plain(Step::Malformed(error)));
+            parser.steps.push(Step::Malformed(error));
             break;
         }
     }
-    let (steps, first) = plan(&mut parser.items);
+    let first = plan(&mut parser.steps);
     Pattern {
-        steps,
+        steps: parser.steps,
         captures: parser.captures,
         anchored,
         first,
@@ -101,38 +90,34 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
 }
 
 /// Walks backwards, so that each repetition knows what must follow it.
-fn plan(items: &mut SmallVec<[Item; 16]>) -> (Box<[Step]>, Lookahead) {
-    let mut steps = Vec::with_capacity(items.len());
+fn plan(steps: &mut [Step]) -> Lookahead {
     let mut next = Lookahead::ANYTHING;
     let mut only_captures_follow = true;
-    while let Some(item) = items.pop() {
+    for step in steps.iter_mut().rev() {
         let follow = next;
         let forced = |set: ByteSet| set & follow.bytes == ByteSet::EMPTY;
-        match &item {
-            Item::Optional(set) | Item::Greedy(set) | Item::Lazy(set) => next.bytes = next.bytes | *set,
-            Item::Plain(Step::Byte(byte) | Step::Text([byte, ..], _) | Step::Balanced(byte, _)) => {
-                next = Lookahead::byte_in(ByteSet::of(*byte))
+        match *step {
+            Step::Optional(set) | Step::Run(Run::While(set)) | Step::Lazy(set, _) => next.bytes = next.bytes | set,
+            Step::Byte(byte) | Step::Text([byte, ..], _) | Step::Balanced(byte, _) => {
+                next = Lookahead::byte_in(ByteSet::of(byte))
             }
-            Item::Plain(Step::One(set)) => next = Lookahead::byte_in(*set),
-            Item::Plain(Step::Frontier(set)) => next.bytes = next.bytes & *set,
-            Item::Plain(Step::AtEnd) => next.bytes = ByteSet::EMPTY,
-            Item::Plain(Step::Open(_) | Step::Close(_)) => {}
-            Item::Plain(_) => next = Lookahead::ANYTHING,
+            Step::One(set) => next = Lookahead::byte_in(set),
+            Step::Frontier(set) => next.bytes = next.bytes & set,
+            Step::AtEnd => next.bytes = ByteSet::EMPTY,
+            Step::Open(_) | Step::Close(_) => continue,
+            _ => next = Lookahead::ANYTHING,
         }
-        let step = match item {
-            Item::Plain(step) => step,
-            Item::Optional(set) if only_captures_follow || forced(set) => Step::Skip(set),
-            Item::Optional(set) => Step::Optional(set),
-            Item::Greedy(set) if only_captures_follow || forced(set) => Step::Run(Run::of(set)),
-            Item::Greedy(set) => Step::Greedy(Run::of(set), follow.into()),
-            Item::Lazy(set) if forced(set) => Step::Run(Run::of(set)),
-            Item::Lazy(set) => Step::Lazy(set, follow.into()),
-        };
-        only_captures_follow &= matches!(step, Step::Open(_) | Step::Close(_));
-        steps.push(step);
+        match *step {
+            Step::Optional(set) if only_captures_follow || forced(set) => *step = Step::Skip(set),
+            Step::Run(Run::While(set)) if only_captures_follow || forced(set) => *step = Step::Run(Run::of(set)),
+            Step::Run(Run::While(set)) => *step = Step::Greedy(Run::of(set), follow.into()),
+            Step::Lazy(set, _) if forced(set) => *step = Step::Run(Run::of(set)),
+            Step::Lazy(_, ref mut lookahead) => **lookahead = follow,
+            _ => {}
+        }
+        only_captures_follow = false;
     }
-    steps.reverse();
-    (steps.into(), next)
+    next
 }
 
 impl Parser<'_> {
@@ -157,7 +142,7 @@ impl Parser<'_> {
                 }
             },
         };
-        self.items.push(Item::Plain(step));
+        self.steps.push(step);
         self.rest = rest;
         Ok(())
     }
@@ -170,14 +155,14 @@ impl Parser<'_> {
             [b'.', rest @ ..] => (ByteSet::ALL, rest),
             [byte, rest @ ..] => (ByteSet::of(*byte), rest),
         };
-        let once = Item::Plain(set.single().map_or(Step::One(set), Step::Byte));
+        if !matches!(rest.first(), Some(b'?' | b'*' | b'-')) {
+            self.steps.push(set.single().map_or(Step::One(set), Step::Byte));
+        }
         match rest.first() {
-            Some(b'?') => self.items.push(Item::Optional(set)),
-            Some(b'*') => self.items.push(Item::Greedy(set)),
-            Some(b'+') => self.items.extend([once, Item::Greedy(set)]),
-            Some(b'-') => self.items.push(Item::Lazy(set)),
+            Some(b'?') => self.steps.push(Step::Optional(set)),
+            Some(b'*' | b'+') => self.steps.push(Step::Run(Run::While(set))),
+            Some(b'-') => self.steps.push(Step::Lazy(set, Lookahead::ANYTHING.into())),
             _ => {
-                self.items.push(once);
                 self.rest = rest;
                 return Ok(());
             }
@@ -212,6 +197,7 @@ impl Parser<'_> {
 }
 
 /// Reads a set, given what follows its `[`.
+#[inline(always)]
 fn bracketed(text: &[u8]) -> Result<(ByteSet, &[u8]), PatternError> {
     let (negated, text) = text.strip_prefix(b"^").map_or((false, text), |rest| (true, rest));
     // The first byte is a member even if it is `]`.

@@ -79,7 +79,7 @@ pub struct Captures {
 #[derive(Debug, Trace)]
 pub struct Pattern {
     #[untraced]
-    steps: Box<[Step]>,
+    steps: Vec<Step>,
     #[untraced]
     captures: SmallVec<[CaptureKind; MAX_CAPTURES]>,
     anchored: bool,
@@ -117,7 +117,7 @@ impl Pattern {
 
     /// About the most bytes that compiling a text of this length takes.
     pub fn most_bytes(length: usize) -> usize {
-        2 * length * size_of::<Step>()
+        3 * length * size_of::<Step>()
     }
 
     /// Counts it towards the limit on memory.
@@ -126,7 +126,8 @@ impl Pattern {
     }
 
     fn footprint(&self) -> usize {
-        size_of::<Self>() + self.steps.iter().map(Step::footprint).sum::<usize>()
+        let choices = self.steps.iter().filter(|step| matches!(step, Step::Greedy(..) | Step::Lazy(..))).count();
+        size_of::<Self>() + self.steps.capacity() * size_of::<Step>() + choices * size_of::<Lookahead>()
     }
 
     pub fn is_anchored(&self) -> bool {

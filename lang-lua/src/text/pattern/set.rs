@@ -19,8 +19,10 @@ impl ByteSet {
     pub const EMPTY: Self = Self([0; 4]);
     pub const ALL: Self = Self([u64::MAX; 4]);
 
+    #[inline]
     pub fn of(byte: u8) -> Self {
-        Self(std::array::from_fn(|word| u64::from(word == usize::from(byte / 64)) << (byte % 64)))
+        let word = |index| u64::from(byte / 64 == index) << (byte % 64);
+        Self([word(0), word(1), word(2), word(3)])
     }
 
     /// This set and the inclusive range.
@@ -35,6 +37,7 @@ impl ByteSet {
     }
 
     /// What `%` followed by `letter` stands for, in the C locale.
+    #[inline(always)]
     pub fn escaped(letter: u8) -> Self {
         const LOWER: ByteSet = ByteSet::EMPTY.with(b'a', b'z');
         const DIGITS: ByteSet = ByteSet::EMPTY.with(b'0', b'9');
@@ -64,31 +67,40 @@ impl ByteSet {
     }
 
     /// The only member, if there is exactly one.
+    #[inline]
     pub fn single(self) -> Option<u8> {
-        let word = self.0.iter().position(|&word| word != 0)?;
-        let byte = (word as u32 * 64 + self.0[word].trailing_zeros()) as u8;
-        (self == Self::of(byte)).then_some(byte)
+        let (start, word) = match self.0 {
+            [word, 0, 0, 0] => (0, word),
+            [0, word, 0, 0] => (64, word),
+            [0, 0, word, 0] => (128, word),
+            [0, 0, 0, word] => (192, word),
+            _ => return None,
+        };
+        word.is_power_of_two().then(|| start + word.trailing_zeros() as u8)
     }
 }
 
 impl BitOr for ByteSet {
     type Output = Self;
-    fn bitor(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    #[inline]
+    fn bitor(self, Self([a, b, c, d]): Self) -> Self {
+        Self([self.0[0] | a, self.0[1] | b, self.0[2] | c, self.0[3] | d])
     }
 }
 
 impl BitAnd for ByteSet {
     type Output = Self;
-    fn bitand(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    #[inline]
+    fn bitand(self, Self([a, b, c, d]): Self) -> Self {
+        Self([self.0[0] & a, self.0[1] & b, self.0[2] & c, self.0[3] & d])
     }
 }
 
 impl Not for ByteSet {
     type Output = Self;
+    #[inline]
     fn not(self) -> Self {
-        Self(self.0.map(|word| !word))
+        Self([!self.0[0], !self.0[1], !self.0[2], !self.0[3]])
     }
 }
 
@@ -101,6 +113,7 @@ pub enum Run {
 }
 
 impl Run {
+    #[inline]
     pub fn of(set: ByteSet) -> Self {
         match (!set).single() {
             Some(byte) => Run::Until(byte),
