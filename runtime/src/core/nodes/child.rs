@@ -67,11 +67,18 @@ impl Slice<Child<dyn Statement>> {
     #[inline(always)]
     pub fn fetch_ahead(&self, index: usize) {
         const AHEAD: usize = 3;
+        let Some([before, wanted]) = self.items.get(index + AHEAD..).and_then(<[_]>::first_chunk) else { return };
+        wanted.fetch_after(before);
+    }
+}
+
+impl Child<dyn Statement> {
+    /// The arena holds a statement's nodes between its root and that of the statement that was built before.
+    #[inline(always)]
+    pub(crate) fn fetch_after(&self, before: &Self) {
         const CACHE_LINE: usize = 64;
         const MAX_BYTES: usize = 1024;
-        let Some([before, wanted]) = self.items.get(index + AHEAD..).and_then(<[_]>::first_chunk) else { return };
-        // The arena holds a statement's nodes between its root and that of the statement before.
-        let [before, wanted] = [before, wanted].map(|child| std::ptr::from_ref(child.target()).addr());
+        let [before, wanted] = [before, self].map(|child| std::ptr::from_ref(child.target()).addr());
         let start = before.min(wanted);
         (start..start + before.abs_diff(wanted).min(MAX_BYTES)).step_by(CACHE_LINE).for_each(prefetch);
     }

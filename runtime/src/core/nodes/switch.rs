@@ -14,6 +14,9 @@ use crate::core::nodes::{Flow, Statement};
 use crate::core::profiles::condition::ConditionProfile;
 use crate::core::values::Thrown;
 
+/// The nodes of more statements do not fit the processor's nearest cache.
+const MAX_CACHED_CASES: usize = 128;
+
 #[derive(Fields)]
 struct Case {
     body: Child<dyn Statement>,
@@ -55,11 +58,23 @@ impl Switch {
     pub fn run(&self, frame: &Frame, index: usize) -> Result<Flow, Thrown> {
         if in_interpreter() {
             let case = &self.cases[index.min(self.cases.len() - 1)];
+            if self.cases.len() > MAX_CACHED_CASES {
+                self.fetch(index);
+            }
             if case.has_run.get() {
                 return case.body.execute(frame);
             }
         }
         self.search(frame, index, 0, self.cases.len())
+    }
+
+    /// Asks the processor for all of a statement's nodes at once, where it would otherwise wait for one after another.
+    #[boundary(reads)]
+    #[inline(always)]
+    fn fetch(&self, index: usize) {
+        if let Some([before, wanted]) = self.cases.get(index.wrapping_sub(1)..).and_then(<[_]>::first_chunk) {
+            wanted.body.fetch_after(&before.body);
+        }
     }
 
     #[inline(never)]
