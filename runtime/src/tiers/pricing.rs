@@ -3,6 +3,7 @@
 //! the future. Both times are estimated from counts and from the size of the tree.
 
 use std::any::Any;
+use std::time::Duration;
 
 use crate::core::function::counters::{Appraisal, Tier};
 use crate::core::function::height::Path;
@@ -36,6 +37,11 @@ const LAST_TIER: Cost = Cost { on_guest_thread: (130_000, 22_000), in_background
 const IDLE_CORE_DISCOUNT: u64 = 4;
 /// With one, code is bought at half its price. That loses little if it does not pay, and shortens every long run.
 const IDLE_CORE_EAGERNESS: u64 = 2;
+/// A run that has lasted this long will probably go on, over more nodes than the caches hold. With an idle core it buys
+/// the first tier at a part of the price, for as long as evaluation has taken less than its share of the run.
+const LONG_RUN: Duration = Duration::from_millis(100);
+const LONG_RUN_EAGERNESS: u64 = 6;
+const LONG_RUN_SHARE: u32 = 10;
 /// The last tier is expected to inline this many nodes for each call.
 const NODES_PER_CALLEE: u32 = 15;
 /// What the first compilation takes beside that, for method graphs and the compiler's own pages. Later ones find less and
@@ -142,7 +148,9 @@ impl Appraisal {
             }
             false => START_UP_TIME,
         };
-        (self.price(thread, tier) + start_up / (1 + earlier).saturating_pow(2)) * speed / u64::from(self.time_per_count)
+        let eagerness = if tier == Tier::First && is_long_run(thread) { LONG_RUN_EAGERNESS } else { 1 };
+        (self.price(thread, tier) + start_up / (1 + earlier).saturating_pow(2)) / eagerness * speed
+            / u64::from(self.time_per_count)
     }
 
     /// A large body of which each pass runs little is overrated, but no rent can be more than the engine's age.
@@ -175,6 +183,13 @@ impl Appraisal {
 
 fn has_idle_core(thread: &Thread) -> bool {
     thread.options.engine.background_compilation && has_spare_core() && has_idle_compiler()
+}
+
+fn is_long_run(thread: &Thread) -> bool {
+    let pace = &thread.jit.pace;
+    has_idle_core(thread)
+        && thread.jit.orphans.get() < ORPHANS_PER_RISE
+        && pace.age() > LONG_RUN.max(pace.total() * LONG_RUN_SHARE)
 }
 
 /// Whether a function is small, and has no loop and no call so far.
