@@ -1,7 +1,6 @@
 //! Calling any value from Rust.
 
 use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Value, Values, boundary};
-use smallvec::SmallVec;
 
 use super::work::count_work;
 use super::{coroutines, error_in_handler, metamethod, operand_error, runtime_error};
@@ -18,9 +17,12 @@ const MAX_CALL_CHAIN: usize = 20_000;
 
 impl Trampolines {
     pub(crate) fn new(nodes: Nodes<'_>) -> Self {
+        /// A hook takes two arguments, and a finalizer one.
         fn forward(frame: &Frame) -> Result<Values, Thrown> {
-            let arguments: SmallVec<[Value; 2]> = (2..frame.top()).map(|slot| frame.get(slot)).collect();
-            call(frame.thread(), frame.get(1), &arguments)
+            match frame.argument(3) {
+                Some(second) => call(frame.thread(), frame.get(1), &[frame.get(2), second]),
+                None => call(frame.thread(), frame.get(1), &[frame.get(2)]),
+            }
         }
         let make = |name, function, role: Trampoline| {
             let closure = nodes.native(name, function);

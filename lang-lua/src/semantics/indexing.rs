@@ -4,7 +4,7 @@ use perigord_runtime::host::READ_ONLY;
 use perigord_runtime::{Closure, Flat, Gc, Object, Thread, Thrown, Value, boundary, partial};
 
 use super::work::{count_work, text_length};
-use super::{metamethod, operand_error, runtime_error};
+use super::{metatable, operand_error, runtime_error};
 use crate::event::Event;
 use crate::inspect::Operation;
 
@@ -79,6 +79,7 @@ fn search(
     mut object: Value,
     key: Value,
 ) -> Result<(Value, Result<Gc<Closure>, Value>), Thrown> {
+    let name = event.key_string(thread);
     for step in steps..MAX_DELEGATIONS {
         // The first few tables are free, since a site's caches may pass them.
         if step > MAX_CACHED_DELEGATIONS.into() {
@@ -90,7 +91,7 @@ fn search(
         if let Some(own) = own.filter(|own| !own.is_nil()) {
             return Ok((object, Err(own)));
         }
-        let handler = metamethod(thread, object, event);
+        let handler = metatable(thread, object).map_or(Value::NIL, |metatable| metatable.get_str(name));
         match Delegate::of(object, handler) {
             Delegate::Function(handler) => return Ok((object, Ok(handler))),
             Delegate::Raw(_) => return Ok((object, Err(Value::NIL))),

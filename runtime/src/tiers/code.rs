@@ -101,6 +101,9 @@ pub(crate) struct Outline {
 
 const OUTLINES: usize = 512;
 
+/// A direct-mapped cache, by return address.
+type Outlines = [Cell<(usize, Outline)>; OUTLINES];
+
 #[derive(Default)]
 pub(crate) struct Registry {
     pub(crate) next_id: Cell<u64>,
@@ -108,8 +111,7 @@ pub(crate) struct Registry {
     pub(crate) by_address: RefCell<BTreeMap<usize, Rc<Code>>>,
     /// The code and site of each return address that a stack walk has met since code was last freed.
     by_return_address: RefCell<FxHashMap<usize, Option<ReturnSite>>>,
-    /// A direct-mapped cache, by return address.
-    outlines: OnceCell<Box<[Cell<(usize, Outline)>; OUTLINES]>>,
+    outlines: OnceCell<Box<Outlines>>,
     /// By a frame's stack pointer: the landing that it was made to return to, and the return address that it had.
     diverted: RefCell<FxHashMap<usize, (RangeInclusive<usize>, usize)>>,
     unreachable: RefCell<Vec<Rc<Code>>>,

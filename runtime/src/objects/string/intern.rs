@@ -150,7 +150,7 @@ impl Interner {
     }
 
     pub(crate) fn forget_dead(&self, tracer: &Tracer) {
-        let make = || vec![Recent::default(); RECENT].try_into().ok().expect("the length is right");
+        let make = || Box::new(std::array::from_fn(|_| Recent::default()));
         self.recent.get_or_init(make).iter().for_each(|entry| _ = entry.take());
         let mut young = self.young.borrow_mut();
         let room = 2 * young.len();
