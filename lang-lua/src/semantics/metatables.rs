@@ -8,6 +8,9 @@ use perigord_runtime::{Gc, Object, Tag, Thread, Value, boundary, partial};
 use crate::event::Event;
 use crate::state::{Type, Userdata, lua};
 
+/// After this many, the metatable that a program gives to a whole type is not expected to stay.
+const MAX_LASTING_METATABLES: usize = 32;
+
 /// The metatable, whatever its `__metatable` field says.
 #[partial]
 #[inline]
@@ -46,8 +49,11 @@ pub fn set_metatable(thread: &Thread, value: Value, metatable: Option<Gc<Object>
         foreign.class().companion.set(metatable);
         thread.wrote(foreign.class());
     } else {
-        metatable.into_iter().for_each(|metatable| metatable.expect_constant_fields(thread));
-        lua(thread).metatables.shared[Type::of(value) as usize].set(thread, metatable);
+        let metatables = &lua(thread).metatables;
+        if metatables.replacements.replace(metatables.replacements.get() + 1) < MAX_LASTING_METATABLES {
+            metatable.into_iter().for_each(|metatable| metatable.expect_constant_fields(thread));
+        }
+        metatables.shared[Type::of(value) as usize].set(thread, metatable);
     }
 }
 

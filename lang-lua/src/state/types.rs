@@ -1,5 +1,7 @@
 //! Types, and the metatables that their values share.
 
+use std::cell::Cell;
+
 use perigord_runtime::{Coroutine, Fields, Final, Flat, Gc, Object, Str, Tag, Thread, Trace, Value, partial};
 
 use super::lua;
@@ -55,6 +57,8 @@ impl Type {
 pub(crate) struct Metatables {
     /// By [`Type`], for those whose values share a metatable.
     pub(crate) shared: [Final<Option<Gc<Object>>>; TYPE_NAMES.len()],
+    /// How often a program has set one of those.
+    pub(crate) replacements: Cell<usize>,
     type_names: [Gc<Str>; TYPE_NAMES.len()],
     keys: [Gc<Str>; KEYS.len()],
 }
@@ -63,6 +67,7 @@ impl Metatables {
     pub(crate) fn new(thread: &Thread) -> Self {
         Metatables {
             shared: std::array::from_fn(|_| Final::new(None)),
+            replacements: Cell::new(0),
             type_names: TYPE_NAMES.map(|name| Str::new(thread, name)),
             keys: std::array::from_fn(|index| Str::new(thread, KEYS[index])),
         }
