@@ -70,6 +70,7 @@ pub use perigord_tools as tools;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/sandbox.md")]
+#[cfg_attr(feature = "tools", doc = include_str!("../docs/tools.md"))]
 struct Manual;
 
 /// Inlining policies of an embedder's own.

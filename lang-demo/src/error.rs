@@ -109,7 +109,9 @@ fn throw_fault(thread: &Thread, fault: Fault) -> Thrown {
 pub fn throw(thread: &Thread, message: &dyn fmt::Display) -> Thrown {
     if thread.is_stopping() {
         return thread.stopped();
-    } else if crate::state::State::of(thread).is_embedded {
+    }
+    thread.report_error(Value::str(Str::new(thread, message.to_string())), || false);
+    if crate::state::State::of(thread).is_embedded {
         thread.record_stack_trace();
         return thread.throw(Value::str(Str::new(thread, message.to_string())));
     }

@@ -10,7 +10,7 @@
 //! | `build` | the tree to nodes |
 //! | `objects` | classes, instances, bound methods and values |
 //! | `error`, `globals`, `state`, `text` | runtime errors, global variables, the output, and how values print |
-//! | `embedded` | what a host program asks of the language |
+//! | `embedded`, `debugging` | what a host program and a debugger ask of the language |
 //!
 //! ```
 //! use perigord_lang_demo::Lox;
@@ -23,6 +23,7 @@
 #![deny(unsafe_code)]
 
 mod build;
+mod debugging;
 mod embedded;
 mod error;
 #[doc(hidden)]

@@ -77,6 +77,10 @@ unsafe impl Language for State {
         Err(throw(thread, &"Interrupted."))
     }
 
+    fn debuggable(&self) -> Option<&dyn perigord_runtime::instrument::Debuggable> {
+        Some(self)
+    }
+
     fn rebuild(&self, thread: &Thread, copy: Gc<perigord_runtime::CallTarget>) -> bool {
         crate::build::rebuild(thread, copy)
     }

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use perigord_runtime::instrument::Lines;
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Closure, Gc, Nodes, Thread, Value, Variable};
 
@@ -45,7 +46,7 @@ pub(crate) fn prepare(thread: &Thread, bytes: &[u8], name: &[u8], mode: &[u8]) -
             is_refused.set(!thread.has_room(bytes));
             !is_refused.get()
         };
-        let chunk = if is_binary { read(bytes, name, &has_room) } else { parse(bytes, name, &has_room) };
+        let chunk = if is_binary { read(bytes, name, &has_room) } else { parse(thread, bytes, name, &has_room) };
         if is_refused.get() {
             let error = thread.catch(thread.out_of_memory());
             return Err(error.as_str().map(|message| message.bytes().to_vec()).unwrap_or_default());
@@ -63,6 +64,7 @@ pub(crate) fn instantiate(thread: &Thread, chunk: Arc<Chunk>, environment: Value
     let strings = vec![Cell::new(None); chunk.strings.len()].into();
     let loaded = Rc::new(Loaded { chunk, short_source: OnceCell::new(), strings, terminated: OnceCell::new() });
     let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
+    nodes.set_file(loaded.chunk.source.strip_prefix(b"@").map(crate::system::path));
     nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
     let target = thread.on_large_stack(|| build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
     let closure = Closure::new(thread, target);
@@ -72,8 +74,9 @@ pub(crate) fn instantiate(thread: &Thread, chunk: Arc<Chunk>, environment: Value
     closure
 }
 
-fn parse(text: &[u8], name: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, Vec<u8>> {
-    syntax::parse_within(text, name, has_room)
+fn parse(thread: &Thread, text: &[u8], name: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, Vec<u8>> {
+    let lines = thread.is_instrumented().then(|| Lines::of(thread, text));
+    syntax::parse_within(text, name, lines.as_ref(), has_room)
         .map_err(|error| [&short_source(name), format!(":{}: ", error.line).as_bytes(), &error.message].concat())
 }
 

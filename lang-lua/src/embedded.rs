@@ -54,7 +54,8 @@ impl Embedded for Lua {
     fn load(&self, thread: &Thread, script: Script<'_>) -> Result<Gc<Closure>, Unloaded> {
         let name = if script.name.starts_with(['@', '=']) { script.name.into() } else { format!("@{}", script.name) };
         let text = script.text;
-        if let Some(chunk) = script.parsed.and_then(Parsed::get) {
+        // Another engine's chunk may have no spans.
+        if let Some(chunk) = script.parsed.and_then(Parsed::get).filter(|_| !thread.is_instrumented()) {
             return Ok(chunk::instantiate(thread, chunk, script.globals));
         }
         let load = |text: &[u8]| {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use perigord_runtime::instrument::Debuggable;
 use perigord_runtime::{CallTarget, ClassKeys, Coroutine, Gc, Language, Nodes, Object, Str, Thread, Thrown, Value};
 use perigord_runtime::{Library, LibraryFunction};
 
@@ -105,6 +106,10 @@ unsafe impl Language for Lua {
 
     fn rebuild(&self, thread: &Thread, copy: Gc<CallTarget>) -> bool {
         build::rebuild(thread, copy)
+    }
+
+    fn debuggable(&self) -> Option<&dyn Debuggable> {
+        Some(self)
     }
 
     fn line(&self, target: &CallTarget, site: u32) -> u32 {

@@ -8,8 +8,8 @@
 //!
 //! A module uses only those before it in this order, which `tests/order.rs` holds them to:
 //!
-//! > event, grants, number, numeric, system, text, syntax, table_rules, state, inspect, semantics, nodes, build, chunk, library, language,
-//! > embedded, extending, standalone, fuzz
+//! > event, grants, number, numeric, system, text, syntax, table_rules, state, inspect, semantics, nodes, build, chunk, library, debugging,
+//! > language, embedded, extending, standalone, fuzz
 //!
 //! Control passes against the order in three places: through a function's first body, which `build` supplies, through
 //! `Hooks::instrument`, and through the runtime's calls of `Language`.
@@ -23,6 +23,7 @@
 
 mod build;
 pub mod chunk;
+mod debugging;
 mod embedded;
 pub mod event;
 pub mod extending;

@@ -13,6 +13,7 @@ use crate::core::value::Value;
 use crate::core::values::Thrown;
 use crate::heap::pointer::Gc;
 use crate::heap::trace::Trace;
+use crate::instruments::instrument::Debuggable;
 use crate::objects::object::Object;
 use crate::objects::string::Str;
 use crate::thread::Thread;
@@ -93,6 +94,11 @@ pub unsafe trait Language: Trace + Any {
     /// must use the same slots and sites. It may not make a function or run guest code. False leaves the function whole.
     fn rebuild(&self, _thread: &Thread, _copy: Gc<CallTarget>) -> bool {
         false
+    }
+
+    /// What a debugger needs to show variables and run expressions. Without it, one can only stop and step.
+    fn debuggable(&self) -> Option<&dyn Debuggable> {
+        None
     }
 
     /// The source line of a [site](crate::Frame::at), for traces.

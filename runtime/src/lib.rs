@@ -129,7 +129,7 @@ pub use crate::heap::pointer::{Gc, Weak};
 pub use crate::heap::trace::{Trace, Tracer};
 #[doc(hidden)]
 pub use crate::instruments::notes::Notes;
-pub use crate::instruments::{inspect, observe};
+pub use crate::instruments::{inspect, instrument, observe};
 pub use crate::language::Language;
 pub use crate::objects::array::{ValueArray, ValueArrayRead};
 pub use crate::objects::caches::class::ClassCache;
@@ -157,9 +157,9 @@ pub use crate::system::huge_pages::dedicate_process;
 #[doc(hidden)]
 pub use crate::system::pages::has_room_for_engine;
 pub use crate::system::requests::Interrupter;
-#[doc(hidden)]
-pub use crate::system::signals;
 pub use crate::system::source;
+#[doc(hidden)]
+pub use crate::system::{redirect, signals};
 pub use crate::thread::Thread;
 pub use crate::tiers::activations::Activation;
 pub use crate::tiers::bytecode::{Bytecode, BytecodeLoop};

@@ -77,7 +77,7 @@ pub fn grammar(name: &'static str) -> Command {
         .args(tool_arguments())
 }
 
-fn tool_arguments() -> [Arg; 5] {
+fn tool_arguments() -> [Arg; 7] {
     let tool = |name, help| Arg::new(name).long(name).help(help).help_heading("Tools");
     let switch = |name, help| tool(name, help).action(ArgAction::SetTrue);
     // With an equals sign required, a script is never taken for the file to write.
@@ -85,6 +85,8 @@ fn tool_arguments() -> [Arg; 5] {
         tool(name, help).value_name(value).require_equals(true).value_parser(value_parser!(PathBuf))
     };
     [
+        switch("dap", "Be an editor's debugger: speak the Debug Adapter Protocol on standard input and output"),
+        path("coverage", "FILE", "Write how often each line, function and branch ran, in LCOV's format"),
         path("report", "FILE", "Write one HTML page that explains the run"),
         path("cpu-profile", "FILE", "Print where the time went; with FILE, also write the samples for speedscope")
             .num_args(0..=1),
@@ -98,6 +100,7 @@ fn tools(matches: &ArgMatches) -> Tools {
     let (mut tools, path) = (Tools::default(), |name| matches.get_one::<PathBuf>(name).cloned());
     (tools.report, tools.speedscope, tools.dump) = (path("report"), path("cpu-profile"), path("dump"));
     (tools.inspect, tools.perf_map) = (matches.get_flag("inspect"), matches.get_flag("perf-map"));
+    tools.coverage = path("coverage");
     tools.cpu_profile = matches.contains_id("cpu-profile");
     tools
 }

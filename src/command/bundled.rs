@@ -10,7 +10,7 @@ use clap::{Arg, Command, ValueEnum};
 use perigord_runtime::source::{Source, SourceFault};
 
 use super::arguments::{self, Request, Settings};
-use super::{as_command, limits, manual, read_script, refuse_script, show};
+use super::{adapter, as_command, limits, manual, read_script, refuse_script, show};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Language {
@@ -57,8 +57,13 @@ fn run(program: OsString, args: Vec<OsString>) -> Result<ExitCode, String> {
         return show(&text);
     }
     let is_lua_prompt = matches.get_one("language") != Some(&Language::Lox) && (args.is_empty() || args == ["lua"]);
-    limits::apply(&matches, &mut settings.options, is_lua_prompt && std::io::stdin().is_terminal());
-    run_language(settings, matches.get_one("language").copied(), program, args)
+    limits::apply(
+        &matches,
+        &mut settings.options,
+        is_lua_prompt && !matches.get_flag("dap") && std::io::stdin().is_terminal(),
+    );
+    let language = matches.get_one("language").copied();
+    adapter::or_directly(&matches, settings, args, |settings, args| run_language(settings, language, program, args))
 }
 
 fn run_language(
@@ -141,7 +146,7 @@ fn run_lua(
     mut args: Vec<OsString>,
 ) -> Result<ExitCode, String> {
     args.insert(0, program);
-    super::watchdog::start("perigord", &settings.options)?;
+    super::watchdog::start("perigord", &settings)?;
     let options = super::prepare(settings, script.as_ref())?;
     drop(script);
     #[cfg(c_api)]

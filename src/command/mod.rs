@@ -25,6 +25,7 @@
 //! }
 //! ```
 
+mod adapter;
 mod arguments;
 mod bundled;
 mod limits;
@@ -132,7 +133,7 @@ pub fn main<I: Interpreter>(arguments: impl IntoIterator<Item = impl Into<OsStri
             Request::Show(text) => show(&text),
             Request::Run(mut settings, operands, matches) => {
                 limits::apply(&matches, &mut settings.options, false);
-                run::<I>(I::NAME, *settings, &operands)
+                adapter::or_directly(&matches, *settings, operands, |it, operands| run::<I>(I::NAME, it, &operands))
             }
         }
     })
@@ -168,7 +169,7 @@ fn run<I: Interpreter>(name: &'static str, settings: Settings, operands: &[OsStr
     let Some((script, arguments)) = operands.split_first() else {
         return prompt::run(start(prepare(settings, None)?), judge);
     };
-    watchdog::start(name, &settings.options)?;
+    watchdog::start(name, &settings)?;
     let source = match read_script(script, &settings.options) {
         Ok(source) => source,
         Err(error) => return refuse_script(name, &error),
@@ -233,7 +234,7 @@ fn refuse_to_overwrite(tools: &Tools, script: &Source) -> Result<(), String> {
     let is_script = |path: &Path| {
         path.canonicalize().is_ok_and(|it| Path::new(script.name()).canonicalize().is_ok_and(|script| it == script))
     };
-    match tools.report.iter().chain(&tools.speedscope).find(|path| is_script(path)) {
+    match tools.report.iter().chain(&tools.speedscope).chain(&tools.coverage).find(|path| is_script(path)) {
         Some(path) => Err(format!("'{}' is the script; name another file to write", path.display())),
         None => Ok(()),
     }

@@ -7,9 +7,9 @@ use std::sync::mpsc;
 use std::thread::{Builder, sleep};
 use std::time::{Duration, Instant};
 
-use perigord_runtime::options::Options;
 use perigord_runtime::{Stop, signals};
 
+use super::arguments::Settings;
 use super::limits::STOPPED;
 
 /// How long after the limit output may still wait for its reader.
@@ -20,8 +20,9 @@ const LAST_CHANCE: Duration = Duration::from_millis(550);
 const INTERVAL: Duration = Duration::from_millis(50);
 const STACK_SIZE: usize = 128 * 1024;
 
-pub fn start(name: &'static str, options: &Options) -> Result<(), String> {
-    let Some(time) = options.limits.time else { return Ok(()) };
+/// It is not for a debugger's run, whose stops do not count towards the limit.
+pub fn start(name: &'static str, settings: &Settings) -> Result<(), String> {
+    let Some(time) = settings.options.limits.time.filter(|_| settings.tools.debugger.is_none()) else { return Ok(()) };
     let watcher = Builder::new().stack_size(STACK_SIZE).spawn(move || watch(name, time));
     watcher.map(drop).map_err(|error| format!("cannot keep the time limit: {error}"))
 }

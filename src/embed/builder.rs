@@ -69,6 +69,19 @@ impl Builder {
         self
     }
 
+    /// Lets an editor debug the engine's scripts. It can stop in those that were loaded from a file, or are named for one.
+    ///
+    /// ```
+    /// use perigord::{Engine, tools::Debugger};
+    ///
+    /// let engine = Engine::builder().debugger(Debugger::on_loopback(0)?).build()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[cfg(feature = "tools")]
+    pub fn debugger(self, debugger: perigord_tools::Debugger) -> Self {
+        self.configure(|options| debugger.attach(options))
+    }
+
     /// The libraries that scripts get. It changes no limit.
     pub fn libraries(self, libraries: Libraries) -> Self {
         self.configure(|options| options.grants = libraries.into())

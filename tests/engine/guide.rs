@@ -13,13 +13,14 @@ use perigord::testing::{Counts, GraphTest, Operation};
 
 use self::language::Pebble;
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     include_str!("../../examples/pebble/main.rs"),
     include_str!("../../examples/pebble/language/mod.rs"),
     include_str!("../../examples/pebble/language/nodes.rs"),
     include_str!("../../examples/pebble/language/parser.rs"),
     include_str!("../../examples/pebble/language/buffer.rs"),
     include_str!("../../examples/pebble/language/embedded.rs"),
+    include_str!("../../examples/pebble/language/debugging.rs"),
     include_str!("../../examples/pebble/host.rs"),
 ];
 
@@ -135,7 +136,7 @@ fn a_language_that_takes_no_arguments_refuses_them() {
 #[test]
 fn it_is_small_and_the_guide_quotes_it_truly() {
     let lines = |sources: &[&str]| sources.concat().lines().count();
-    assert!(lines(&SOURCES[..4]) < 550 && lines(&SOURCES[4..]) < 125);
+    assert!(lines(&SOURCES[..4]) < 600 && lines(&SOURCES[4..]) < 150);
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let sources = unindented(&(SOURCES.concat() + include_str!("guide.rs")));
     let quotes: Vec<_> = include_str!("../../docs/guide.md").split("```rust\n").skip(1).collect();

@@ -1,5 +1,5 @@
-//! Tools that explain a run of any language: a sampling profiler, a perf map, graphs and disassembly as files, and a
-//! report that holds them all.
+//! Tools that explain a run of any language: a debugger, coverage, a sampling profiler, a perf map, graphs and disassembly
+//! as files, and a report.
 //!
 //! Each is an [`Observer`](perigord_runtime::observe::Observer), so it needs nothing of the language or the compiler.
 //!
@@ -14,9 +14,11 @@
 //! # Ok::<(), String>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod blocks;
+mod coverage;
+mod debugger;
 mod disassembly;
 mod dump;
 mod perf_map;
@@ -34,6 +36,8 @@ use perigord_runtime::observe::{Event, Observer};
 use perigord_runtime::options::Options;
 use perigord_runtime::source::Source;
 
+pub use crate::debugger::{Debugger, Launch};
+
 /// Which tools to run. Their text goes to standard error, so that the guest's output stays its own.
 #[derive(Default)]
 #[non_exhaustive]
@@ -46,6 +50,10 @@ pub struct Tools {
     pub speedscope: Option<PathBuf>,
     /// At exit, write one HTML page here that explains the run.
     pub report: Option<PathBuf>,
+    /// At exit, write the counts of lines, functions and branches here, in LCOV's format, and print a summary.
+    pub coverage: Option<PathBuf>,
+    /// Lets an editor stop the guest and look at it.
+    pub debugger: Option<Debugger>,
     /// Name compiled code in `/tmp/perf-PID.map`, where `perf` looks.
     pub perf_map: bool,
     /// Write each compilation's graphs, for Graphviz, and its disassembly to this directory.
@@ -57,9 +65,16 @@ pub struct Tools {
 impl Tools {
     /// Adds the tools' observers to the options. A path that cannot be written is refused now, before a long run.
     pub fn attach(self, options: &mut Options) -> Result<(), String> {
-        let Tools { inspect, cpu_profile, speedscope, report, perf_map, dump, script } = self;
-        for path in speedscope.iter().chain(&report) {
-            File::create(path).map_err(|error| unwritable(path, &error))?;
+        let Tools { inspect, cpu_profile, mut speedscope, mut report, mut coverage, debugger, perf_map, dump, script } =
+            self;
+        for path in speedscope.iter_mut().chain(&mut report).chain(&mut coverage) {
+            // The guest may change the directory.
+            *path = File::create(&path)
+                .and_then(|_| std::path::absolute(&path))
+                .map_err(|error| unwritable(path, &error))?;
+        }
+        if coverage.is_some() || report.is_some() {
+            options.observe(move || coverage::Coverage::new(coverage.clone()));
         }
         if inspect || report.is_some() {
             options.observe(Inspector::default);
@@ -81,6 +96,8 @@ impl Tools {
         if let Some(path) = report {
             options.observe(move || report::Report::new(path.clone(), script.clone()));
         }
+        // It comes last, so that its client gets what the others print as they finish.
+        debugger.into_iter().for_each(|debugger| debugger.attach(options));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 use perigord_runtime::Thread;
-use perigord_runtime::observe::{Event, Execution, Observer, Tier};
+use perigord_runtime::observe::{Event, Execution, Observer, Position, Tier};
 use serde_json::{Value, json};
 
 use crate::samples::{Frame, INTERVAL, Samples, Time, milliseconds};
@@ -66,9 +66,14 @@ fn table(samples: &Samples) -> String {
             let _ = writeln!(text, "{interpreted:10.0}% {compiled:8.0}% {inlined:7.0}% | {name}");
         }
     };
-    let functions = samples.by(|frame| frame.function).into_iter().take(MAX_FUNCTIONS);
-    section("function", functions.map(|(function, time)| (samples.functions[function].to_string(), time)).collect());
-    let lines = samples.by(|frame| (frame.function, frame.line)).into_iter().filter(|(_, time)| !time.own.is_zero());
+    let functions = samples.by(|frame| Some(frame.function)).into_iter().take(MAX_FUNCTIONS);
+    let title = |start: &Position| match start.line {
+        0 => format!("{} ({})", start.function, start.source),
+        _ => start.to_string(),
+    };
+    section("function", functions.map(|(function, time)| (title(&samples.functions[function]), time)).collect());
+    let lines = samples.by(|frame| (frame.line != 0).then_some((frame.function, frame.line)));
+    let lines = lines.into_iter().filter(|(_, time)| !time.own.is_zero());
     let name = |function: usize, line| {
         let start = &samples.functions[function];
         format!("{}:{line} in {}", start.source, start.function)

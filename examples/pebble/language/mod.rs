@@ -1,6 +1,7 @@
 //! An engine that runs Pebble, and what Pebble keeps in it.
 
 mod buffer;
+mod debugging;
 mod embedded;
 mod nodes;
 mod parser;
@@ -72,12 +73,18 @@ unsafe impl Language for State {
     fn stack_overflow(&self, thread: &Thread, _nested: bool) -> Thrown {
         throw(thread, "stack overflow")
     }
+
+    fn debuggable(&self) -> Option<&dyn instrument::Debuggable> {
+        Some(self)
+    }
 }
 
 fn throw(thread: &Thread, message: &str) -> Thrown {
     let line = thread.activations().map(|call| call.site()).find(|&line| line != 0).unwrap_or(0);
+    let error = Value::str(Str::new(thread, format!("line {line}: {message}")));
+    thread.report_error(error, || false);
     thread.record_stack_trace();
-    thread.throw(Value::str(Str::new(thread, format!("line {line}: {message}"))))
+    thread.throw(error)
 }
 
 fn print(frame: &Frame) -> Result<Values, Thrown> {

@@ -1,6 +1,7 @@
 //! Pebble's text to nodes, in one pass.
 
 use perigord_runtime::host::{Globals, Unloaded};
+use perigord_runtime::instrument::{Lines, Local, Span};
 use perigord_runtime::*;
 
 use super::nodes::*;
@@ -17,6 +18,10 @@ struct Parser<'a> {
     token: &'a str,
     rest: &'a str,
     line: u32,
+    /// For tools: the whole text, and where the token before the next one ends.
+    lines: Lines,
+    text: &'a str,
+    last_end: usize,
     /// The name in each slot of the frame. Slot 0 holds the function.
     locals: Vec<&'a str>,
     depth: usize,
@@ -26,7 +31,20 @@ struct Parser<'a> {
 
 pub fn parse(thread: &Thread, name: &str, text: &[u8], globals: Gc<Globals>) -> Parsed<Gc<Closure>> {
     let (nodes, text) = (Nodes::new(thread, name), String::from_utf8_lossy(text));
-    let mut parser = Parser { nodes, globals, token: "", rest: &text, line: 1, locals: vec![""], depth: 0, tokens: 0 };
+    let (text, lines, locals) = (&*text, Lines::of(thread, text.as_bytes()), vec![""]);
+    let mut parser = Parser {
+        nodes,
+        globals,
+        token: "",
+        rest: text,
+        line: 1,
+        lines,
+        text,
+        last_end: 0,
+        locals,
+        depth: 0,
+        tokens: 0,
+    };
     parser.next();
     parser.function("script", 1, "")
 }
@@ -38,6 +56,7 @@ pub fn number(text: &str) -> Option<Value> {
 
 impl<'a> Parser<'a> {
     fn next(&mut self) -> &'a str {
+        self.last_end = self.text.len() - self.rest.len();
         let mut text = self.rest.trim_start();
         while text.starts_with('#') {
             text = text.trim_start_matches(|c| c != '\n').trim_start();
@@ -48,6 +67,17 @@ impl<'a> Parser<'a> {
         let (token, rest) = text.split_at(text.ceil_char_boundary(word.unwrap_or(text.len()).max(1)));
         (self.rest, self.tokens) = (rest, self.tokens + 1);
         std::mem::replace(&mut self.token, token)
+    }
+
+    /// Parses something, and gives its span too.
+    fn spanned<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<(T, Span)> {
+        let (start, parsed) = (self.text.len() - self.rest.len() - self.token.len(), rule(self)?);
+        Ok((parsed, self.lines.span(start..self.last_end)))
+    }
+
+    /// The locals below a slot, for a debugger.
+    fn in_scope(&self, top: usize) -> Vec<Local> {
+        (1..top).map(|slot| Local::in_slot(self.locals[slot], slot)).collect()
     }
 
     fn accept(&mut self, token: &str) -> bool {
@@ -97,7 +127,10 @@ impl<'a> Parser<'a> {
     }
 
     fn function(&mut self, name: &str, line: u32, end: &str) -> Parsed<Gc<Closure>> {
-        let (parameters, start, body) = (self.locals.len() - 1, self.tokens, self.block(end)?);
+        let (parameters, start, (body, span)) = (self.locals.len() - 1, self.tokens, self.spanned(|it| it.block(end))?);
+        if !end.is_empty() {
+            self.nodes.tag_function(&body, Span { line, ..span });
+        }
         let (name, slots) = (name.into(), parameters + self.tokens - start);
         let target = self.nodes.target(Signature { name, line, parameters, slots, ..Signature::default() }, body);
         Ok(Closure::new(self.nodes.thread(), target))
@@ -107,7 +140,12 @@ impl<'a> Parser<'a> {
         let (locals, depth, mut statements) = (self.locals.len(), self.depth, Vec::new());
         while !self.accept(end) {
             self.deepen()?;
-            statements.push(self.statement()?);
+            let (has_condition, top) = (["if", "while"].contains(&self.token), self.locals.len());
+            let (statement, span) = self.spanned(Self::statement)?;
+            if !has_condition {
+                self.nodes.tag_statement(&statement, span, span.line, || self.in_scope(top));
+            }
+            statements.push(statement);
             self.depth = depth;
         }
         self.locals.truncate(locals);
@@ -124,10 +162,10 @@ impl<'a> Parser<'a> {
             let value = Operand::constant(Value::function(function));
             Ok(nodes.statement(SetGlobal { variable: self.global(name), value, overwrites }))
         } else if self.accept("if") {
-            let (condition, (), body) = (self.expression(0)?, self.expect("{")?, self.block("}")?);
+            let (condition, (), body) = (self.condition()?, self.expect("{")?, self.block("}")?);
             Ok(nodes.statement(If { condition, taken: Default::default(), body, line }))
         } else if self.accept("while") {
-            let (condition, (), body) = (self.expression(0)?, self.expect("{")?, self.block("}")?);
+            let (condition, (), body) = (self.condition()?, self.expect("{")?, self.block("}")?);
             let pass = WhilePass { condition, goes_on: Default::default(), body };
             Ok(nodes.statement(Loop::new(nodes.thread(), line, pass)))
         } else if self.accept("return") {
@@ -155,6 +193,11 @@ impl<'a> Parser<'a> {
                 nodes.statement(Discard { value })
             })
         }
+    }
+
+    fn condition(&mut self) -> Parsed<Operand> {
+        let (test, span) = self.spanned(|parser| parser.expression(0))?;
+        Ok(self.nodes.tag_condition(test, span, span.line, || self.in_scope(self.locals.len())))
     }
 
     fn field(&mut self) -> Parsed<Field> {

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use perigord_runtime::host::Globals;
+use perigord_runtime::instrument::Lines;
 use perigord_runtime::{CallTarget, Gc, Nodes, Thread};
 
 use super::Builder;
@@ -13,6 +14,7 @@ use crate::syntax::{self, Mode};
 /// What a program was parsed from.
 pub struct Script {
     pub text: Box<[u8]>,
+    pub lines: Lines,
     pub mode: Mode,
     /// The unit keeps them alive.
     pub globals: Gc<Globals>,
@@ -21,7 +23,13 @@ pub struct Script {
 /// The data of a target that can be built again.
 pub(super) struct Declaration {
     pub(super) script: Rc<Script>,
+    /// 0 for the top-level code.
     pub(super) name_address: usize,
+}
+
+/// The globals that a function uses.
+pub fn globals_of(target: &CallTarget) -> Option<Gc<Globals>> {
+    Some(target.data::<Declaration>()?.script.globals)
 }
 
 /// Gives a copy fresh nodes, and returns whether it could.
@@ -44,7 +52,7 @@ fn find<'t, 's>(body: &'t [Statement<'s>], is_wanted: &dyn Fn(&Function<'_>) -> 
     let search = |function: &'t Function<'s>| {
         if is_wanted(function) { Some(function) } else { find(&function.body, is_wanted) }
     };
-    body.iter().find_map(|statement| match statement {
+    body.iter().find_map(|statement| match statement.bare() {
         Statement::Fun(_, function) => search(function),
         Statement::Class(class) => class.methods.iter().find_map(search),
         Statement::Block(body) => find(body, is_wanted),

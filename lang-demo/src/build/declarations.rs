@@ -53,6 +53,7 @@ impl Builder<'_> {
     pub(super) fn function_body(&mut self, function: &Function<'_>) -> Child<dyn Statement> {
         let nodes = self.nodes;
         self.places.extend(function.captures.iter().enumerate().map(|(index, &local)| (local, Place::Capture(index))));
+        self.visible.extend(&function.captures);
         let mut statements = Vec::new();
         for local in function.this.iter().chain(&function.parameters).filter_map(|parameter| parameter.local) {
             let (slot, facts) = (self.declare(local), self.locals[local.0]);
@@ -68,13 +69,15 @@ impl Builder<'_> {
             }
         }
         statements.extend(function.body.iter().map(|statement| self.statement(statement)));
-        if !matches!(function.body.last(), Some(tree::Statement::Return { .. })) {
+        if !matches!(function.body.last().map(tree::Statement::bare), Some(tree::Statement::Return { .. })) {
             statements.push(self.bare_return());
         }
-        match statements.len() {
+        let body = match statements.len() {
             1 => statements.remove(0),
             _ => nodes.statement(Block { statements: nodes.slice(statements) }),
-        }
+        };
+        nodes.tag_function(&body, self.script.lines.span(function.bytes.clone()));
+        body
     }
 
     pub(super) fn class(&mut self, class: &Class<'_>) -> Operand {

@@ -8,10 +8,11 @@ mod statements;
 use std::rc::Rc;
 
 use perigord_runtime::host::Globals;
+use perigord_runtime::instrument::{self, Lines};
 use perigord_runtime::{Closure, Gc, Nodes, Signature, Str, Thread, Value};
 use rustc_hash::FxHashMap;
 
-pub use again::{Script, rebuild};
+pub use again::{Script, globals_of, rebuild};
 
 use crate::error::{Error, SCRIPT};
 use crate::nodes::variables::Place;
@@ -26,7 +27,7 @@ pub fn load(thread: &Thread, name: &str, text: &[u8], mode: Mode, globals: Gc<Gl
     let too_large = || Error::caught(thread, thread.exceed_memory_limit());
     // The caller has the text, and the script keeps a copy.
     let room = thread.limits().memory.unwrap_or(usize::MAX).checked_sub(2 * text.len()).ok_or_else(too_large)?;
-    let source = Rc::new(Script { text: text.into(), mode, globals });
+    let source = Rc::new(Script { text: text.into(), lines: Lines::of(thread, text), mode, globals });
     let program = syntax::parse_within(&source.text, mode, room / BYTES_PER_TOKEN).ok_or_else(too_large)?;
     Ok(script(thread, name, &source, program.map_err(Error::Static)?))
 }
@@ -38,14 +39,18 @@ pub fn script(thread: &Thread, source_name: &str, script: &Rc<Script>, program: 
     builder.nodes.charge(script.text.len());
     let body = builder.block(&program.body);
     let signature = Signature { name: SCRIPT.into(), line: 1, slots: builder.most_slots, ..Signature::default() };
-    Closure::new(thread, builder.nodes.target(signature, body))
+    let target = builder.nodes.target(signature, body);
+    target.set_data(again::Declaration { script: script.clone(), name_address: 0 });
+    Closure::new(thread, target)
 }
 
 /// Builds one function.
 struct Builder<'a> {
     nodes: Nodes<'a>,
     script: &'a Rc<Script>,
-    locals: &'a [Local],
+    locals: &'a [Local<'a>],
+    /// The locals that a statement here can use, for a debugger.
+    visible: Vec<LocalId>,
     places: FxHashMap<LocalId, Place>,
     /// What `return;` gives in an initializer.
     returned_receiver: Option<LocalId>,
@@ -64,11 +69,12 @@ enum Storage {
 }
 
 impl<'a> Builder<'a> {
-    fn new(nodes: Nodes<'a>, script: &'a Rc<Script>, locals: &'a [Local]) -> Self {
+    fn new(nodes: Nodes<'a>, script: &'a Rc<Script>, locals: &'a [Local<'a>]) -> Self {
         Builder {
             nodes,
             script,
             locals,
+            visible: Vec::new(),
             places: FxHashMap::default(),
             returned_receiver: None,
             slots: 1,
@@ -80,7 +86,20 @@ impl<'a> Builder<'a> {
     /// Gives a local the next slot.
     fn declare(&mut self, local: LocalId) -> usize {
         self.places.insert(local, Place::Slot(self.slots));
+        self.visible.push(local);
         self.reserve(1)
+    }
+
+    /// Describes the first `count` of the visible locals.
+    fn describe(&self, count: usize) -> Vec<instrument::Local> {
+        let describe = |local: &LocalId| instrument::Local {
+            name: self.locals[local.0].name.into(),
+            storage: match self.places[local] {
+                Place::Slot(slot) => instrument::Storage::Slot(slot),
+                Place::Capture(index) => instrument::Storage::Capture(index),
+            },
+        };
+        self.visible[..count].iter().map(describe).collect()
     }
 
     /// Returns the first of the slots.
@@ -92,8 +111,9 @@ impl<'a> Builder<'a> {
 
     /// Builds something, and then takes back the slots that it declared or reserved.
     fn scoped<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
-        let slots = self.slots;
+        let (slots, visible) = (self.slots, self.visible.len());
         let built = build(self);
+        self.visible.truncate(visible);
         self.slots = slots;
         built
     }

@@ -1,6 +1,6 @@
 //! The nodes of statements.
 
-use perigord_runtime::{Child, Loop, Operand, Statement};
+use perigord_runtime::{Child, Loop, Operand, Statement, Value};
 
 use super::{Builder, Storage};
 use crate::NIL;
@@ -13,6 +13,12 @@ impl Builder<'_> {
     pub(super) fn statement(&mut self, statement: &tree::Statement<'_>) -> Child<dyn Statement> {
         let nodes = self.nodes;
         match statement {
+            tree::Statement::At(bytes, statement) => {
+                let (span, visible) = (self.script.lines.span(bytes.clone()), self.visible.len());
+                let built = self.statement(statement);
+                nodes.tag_statement(&built, span, span.line, || self.describe(visible));
+                built
+            }
             tree::Statement::Expression(expression) => self.effect(expression),
             tree::Statement::Print { value, line } => {
                 nodes.statement(Print { value: self.operand(value), line: *line })
@@ -22,17 +28,17 @@ impl Builder<'_> {
             tree::Statement::Class(class) => self.define(&class.variable, |builder| builder.class(class)),
             tree::Statement::Block(statements) => self.block(statements),
             tree::Statement::If { arms, otherwise } => {
-                let arms = arms.iter().map(|(condition, body)| (condition, body));
-                let otherwise = otherwise.as_deref().map(|body| (&Expression::Bool(true), body));
+                let arms = arms.iter().map(|(condition, body)| (Some(condition), body));
+                let otherwise = otherwise.as_deref().map(|body| (None, body));
                 let arms = arms.chain(otherwise).map(|(condition, body)| Arm {
-                    condition: self.operand(condition),
+                    condition: condition.map_or(Operand::constant(Value::TRUE), |it| self.condition(it)),
                     taken: Default::default(),
                     body: self.statement(body),
                 });
                 nodes.statement(If { arms: nodes.slice(arms) })
             }
             tree::Statement::While { condition, body, line } => {
-                let (condition, body) = (self.operand(condition), self.statement(body));
+                let (condition, body) = (self.condition(condition), self.statement(body));
                 nodes.statement(Loop::new(
                     nodes.thread(),
                     *line,
@@ -44,6 +50,11 @@ impl Builder<'_> {
             }
             tree::Statement::Return { value: None, .. } => self.bare_return(),
         }
+    }
+
+    fn condition(&mut self, condition: &tree::Condition<'_>) -> Operand {
+        let (span, test) = (self.script.lines.span(condition.bytes.clone()), self.operand(&condition.test));
+        self.nodes.tag_condition(test, span, span.line, || self.describe(self.visible.len()))
     }
 
     pub(super) fn block(&mut self, statements: &[tree::Statement<'_>]) -> Child<dyn Statement> {

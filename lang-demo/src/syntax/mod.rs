@@ -23,3 +23,13 @@ pub fn parse(text: &[u8], mode: Mode) -> Result<tree::Program<'_>, Vec<StaticErr
 pub fn parse_within(text: &[u8], mode: Mode, tokens: usize) -> Option<Result<tree::Program<'_>, Vec<StaticError>>> {
     Some(parser::parse(text, mode, tokens)?.and_then(resolver::resolve))
 }
+
+/// The text with every `this` spelled as `name`, so that it can stand outside a method.
+pub fn rename_this(text: &str, name: &str) -> String {
+    let (mut scanner, mut renamed) = (scanner::Scanner::new(text.as_bytes()), text.to_owned());
+    let tokens = std::iter::from_fn(|| scanner.next_token().ok()).take_while(|token| token.kind != scanner::Kind::End);
+    for token in tokens.filter(|token| token.kind == scanner::Kind::This).collect::<Vec<_>>().iter().rev() {
+        renamed.replace_range(token.offset..token.offset + token.bytes.len(), name);
+    }
+    renamed
+}

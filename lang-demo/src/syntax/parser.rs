@@ -30,6 +30,8 @@ pub type Parsed<T> = Result<T, Abandoned>;
 pub struct Parser<'s> {
     scanner: Scanner<'s>,
     pub current: Token<'s>,
+    /// Where the token before it ends.
+    pub last_end: usize,
     pub mode: Mode,
     nesting: usize,
     /// After too much nesting, recovery would report every bracket that is still open.
@@ -39,11 +41,12 @@ pub struct Parser<'s> {
     tokens_left: usize,
 }
 
-const END: Token<'_> = Token { kind: Kind::End, bytes: b"", line: 1 };
+const END: Token<'_> = Token { kind: Kind::End, bytes: b"", offset: 0, line: 1 };
 
 pub fn parse(text: &[u8], mode: Mode, tokens_left: usize) -> Option<Result<Vec<Statement<'_>>, Vec<StaticError>>> {
     let (scanner, errors) = (Scanner::new(text), Vec::new());
-    let mut parser = Parser { scanner, current: END, mode, nesting: 0, gave_up: false, errors, tokens_left };
+    let mut parser =
+        Parser { scanner, current: END, last_end: 0, mode, nesting: 0, gave_up: false, errors, tokens_left };
     parser.advance();
     let body = parser.declarations_until(Kind::End);
     (parser.tokens_left > 0).then_some(if parser.errors.is_empty() { Ok(body) } else { Err(parser.errors) })
@@ -88,6 +91,7 @@ impl<'s> Parser<'s> {
 
     /// Returns the current token, and moves to the next.
     pub fn advance(&mut self) -> Token<'s> {
+        self.last_end = self.current.offset + self.current.bytes.len();
         while self.tokens_left > 0 {
             self.tokens_left -= 1;
             match self.scanner.next_token() {

@@ -18,7 +18,7 @@ pub fn resolve(mut body: Vec<Statement<'_>>) -> Result<Program<'_>, Vec<StaticEr
 
 #[derive(Default)]
 struct Resolver<'s> {
-    locals: Vec<Local>,
+    locals: Vec<Local<'s>>,
     /// For each name, its declarations that are in scope, the innermost last.
     visible: HashMap<&'s str, Vec<Declaration>>,
     /// The names that each open scope declares. With none open, declarations are global.
@@ -61,6 +61,7 @@ impl<'s> Resolver<'s> {
 
     fn statement(&mut self, statement: &mut Statement<'s>) {
         match statement {
+            Statement::At(_, statement) => self.statement(statement),
             Statement::Expression(value) | Statement::Print { value, .. } => self.expression(value),
             Statement::Var(variable, value) => self.declare(variable, |resolver| resolver.expression(value)),
             Statement::Fun(variable, function) => self.declare(variable, |resolver| resolver.function(function)),
@@ -72,7 +73,7 @@ impl<'s> Resolver<'s> {
             Statement::Block(statements) => self.in_scope(|resolver| resolver.statements(statements)),
             Statement::If { arms, otherwise } => {
                 for (condition, body) in arms {
-                    self.expression(condition);
+                    self.expression(&mut condition.test);
                     self.statement(body);
                 }
                 if let Some(otherwise) = otherwise {
@@ -80,7 +81,7 @@ impl<'s> Resolver<'s> {
                 }
             }
             Statement::While { condition, body, .. } => {
-                self.expression(condition);
+                self.expression(&mut condition.test);
                 self.statement(body);
             }
             Statement::Result(value) => self.expression(value),
@@ -132,6 +133,7 @@ impl<'s> Resolver<'s> {
                 resolver.declare(parameter, |_| {});
             }
             for statement in &mut function.body {
+                let statement = if let Statement::At(_, bare) = statement { bare } else { statement };
                 match statement {
                     Statement::Expression(Expression::Set { object, name, value }) if is_this(object) => {
                         resolver.set(object, *name, value, kind == FunctionKind::ValueInitializer);
@@ -233,7 +235,7 @@ impl<'s> Resolver<'s> {
             self.report(name, "Already a variable with this name in this scope.");
         }
         let local = LocalId(self.locals.len());
-        self.locals.push(Local::default());
+        self.locals.push(Local { name: name.text, ..Local::default() });
         variable.local = Some(local);
         let declaration = Declaration { local, scope_depth, function_depth, has_value: false };
         self.visible.entry(name.text).or_default().push(declaration);

@@ -17,6 +17,7 @@ pub enum Kind {
 pub struct Token<'s> {
     pub kind: Kind,
     pub bytes: &'s [u8],
+    pub offset: usize,
     /// The line on which it ends.
     pub line: u32,
 }
@@ -77,7 +78,7 @@ impl<'s> Scanner<'s> {
                 return Err(self.error(Place::Character, "Unexpected character."));
             }
         };
-        Ok(Token { kind, bytes: &self.text[start..self.at], line: self.line })
+        Ok(Token { kind, offset: start, bytes: &self.text[start..self.at], line: self.line })
     }
 
     fn skip_blanks_and_comments(&mut self) {

@@ -2,24 +2,37 @@
 
 use super::parser::{Mode, Parsed, Parser};
 use super::scanner::Kind;
-use super::tree::{Class, Expression, Function, FunctionKind, Name, Statement, Superclass, Variable};
+use super::tree::{Class, Condition, Expression, Function, FunctionKind, Name, Statement, Superclass, Variable};
 
 impl<'s> Parser<'s> {
+    /// Notes where in the text a statement is.
+    fn step(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<Statement<'s>>) -> Parsed<Statement<'s>> {
+        let (start, statement) = (self.current.offset, rule(self)?);
+        Ok(Statement::At(start..self.last_end, Box::new(statement)))
+    }
+
+    fn condition(&mut self) -> Parsed<Condition<'s>> {
+        let (start, test) = (self.current.offset, self.expression()?);
+        Ok(Condition { bytes: start..self.last_end, test })
+    }
+
     pub fn declaration(&mut self) -> Parsed<Statement<'s>> {
         match self.current.kind {
-            Kind::Class => self.class(false),
+            Kind::Class => self.step(|parser| parser.class(false)),
             // `value` is a keyword only here, where no standard program can have a name.
             Kind::Identifier if self.current.bytes == b"value" && self.is_followed_by(Kind::Class) => {
-                self.advance();
-                self.class(true)
+                self.step(|parser| {
+                    parser.advance();
+                    parser.class(true)
+                })
             }
-            Kind::Fun => {
-                self.advance();
-                let name = self.expect_name("Expect function name.")?;
-                let function = self.function(name, FunctionKind::Function)?;
+            Kind::Fun => self.step(|parser| {
+                parser.advance();
+                let name = parser.expect_name("Expect function name.")?;
+                let function = parser.function(name, FunctionKind::Function)?;
                 Ok(Statement::Fun(Variable { name, local: None }, Box::new(function)))
-            }
-            Kind::Var => self.var(),
+            }),
+            Kind::Var => self.step(Self::var),
             _ => self.statement(),
         }
     }
@@ -55,12 +68,12 @@ impl<'s> Parser<'s> {
                 (Some(this), "Expect '(' after method name.", "Expect '{' before method body.")
             }
         };
-        self.expect(Kind::LeftParen, no_parameters)?;
+        let start = self.expect(Kind::LeftParen, no_parameters)?.offset;
         let parameters = self.list("parameters", |parser| parser.variable("Expect parameter name."))?;
         self.expect(Kind::RightParen, "Expect ')' after parameters.")?;
         self.expect(Kind::LeftBrace, no_body)?;
         let body = self.rest_of_block()?;
-        Ok(Function { name, kind, this, parameters, body, captures: Vec::new() })
+        Ok(Function { name, bytes: start..self.last_end, kind, this, parameters, body, captures: Vec::new() })
     }
 
     fn var(&mut self) -> Parsed<Statement<'s>> {
@@ -84,18 +97,18 @@ impl<'s> Parser<'s> {
             Kind::If => self.if_statement(),
             Kind::While => self.while_statement(),
             Kind::For => self.for_statement(),
-            Kind::Print => {
-                let line = self.advance().line;
-                let value = self.expression()?;
-                self.expect(Kind::Semicolon, "Expect ';' after value.")?;
+            Kind::Print => self.step(|parser| {
+                let line = parser.advance().line;
+                let value = parser.expression()?;
+                parser.expect(Kind::Semicolon, "Expect ';' after value.")?;
                 Ok(Statement::Print { value, line })
-            }
-            Kind::Return => {
-                let line = self.advance().line;
-                let value = self.expression_before(Kind::Semicolon, "Expect ';' after return value.")?;
+            }),
+            Kind::Return => self.step(|parser| {
+                let line = parser.advance().line;
+                let value = parser.expression_before(Kind::Semicolon, "Expect ';' after return value.")?;
                 Ok(Statement::Return { value, line })
-            }
-            _ => self.expression_statement(),
+            }),
+            _ => self.step(Self::expression_statement),
         }
     }
 
@@ -109,7 +122,7 @@ impl<'s> Parser<'s> {
         let mut arms = Vec::new();
         while self.accept(Kind::If) {
             self.expect(Kind::LeftParen, "Expect '(' after 'if'.")?;
-            let condition = self.expression()?;
+            let condition = self.condition()?;
             self.expect(Kind::RightParen, "Expect ')' after if condition.")?;
             arms.push((condition, self.nested(Self::statement)?));
             if !self.accept(Kind::Else) {
@@ -122,7 +135,7 @@ impl<'s> Parser<'s> {
     fn while_statement(&mut self) -> Parsed<Statement<'s>> {
         let line = self.advance().line;
         self.expect(Kind::LeftParen, "Expect '(' after 'while'.")?;
-        let condition = self.expression()?;
+        let condition = self.condition()?;
         self.expect(Kind::RightParen, "Expect ')' after condition.")?;
         Ok(Statement::While { condition, body: Box::new(self.nested(Self::statement)?), line })
     }
@@ -132,18 +145,29 @@ impl<'s> Parser<'s> {
         let line = self.advance().line;
         self.expect(Kind::LeftParen, "Expect '(' after 'for'.")?;
         let start = match self.current.kind {
-            Kind::Var => Some(self.var()?),
-            _ => self.expression_before(Kind::Semicolon, "Expect ';' after expression.")?.map(Statement::Expression),
+            Kind::Var => Some(self.step(Self::var)?),
+            _ => self.clause(Kind::Semicolon, "Expect ';' after expression.")?,
         };
-        let condition = self.expression_before(Kind::Semicolon, "Expect ';' after loop condition.")?;
-        let step = self.expression_before(Kind::RightParen, "Expect ')' after for clauses.")?;
+        let condition = match self.at(Kind::Semicolon) {
+            true => Condition { bytes: self.current.offset..self.current.offset + 1, test: Expression::Bool(true) },
+            false => self.condition()?,
+        };
+        self.expect(Kind::Semicolon, "Expect ';' after loop condition.")?;
+        let step = self.clause(Kind::RightParen, "Expect ')' after for clauses.")?;
         let mut body = self.nested(Self::statement)?;
         if let Some(step) = step {
-            body = Statement::Block(vec![body, Statement::Expression(step)]);
+            body = Statement::Block(vec![body, step]);
         }
-        let condition = condition.unwrap_or(Expression::Bool(true));
         let repeat = Statement::While { condition, body: Box::new(body), line };
         Ok(Statement::Block(start.into_iter().chain([repeat]).collect()))
+    }
+
+    /// The start or the step of a `for`, and the token that ends it.
+    fn clause(&mut self, closer: Kind, message: &str) -> Parsed<Option<Statement<'s>>> {
+        let rule = |parser: &mut Self| parser.expression().map(Statement::Expression);
+        let statement = if self.at(closer) { None } else { Some(self.step(rule)?) };
+        self.expect(closer, message)?;
+        Ok(statement)
     }
 
     fn expression_statement(&mut self) -> Parsed<Statement<'s>> {

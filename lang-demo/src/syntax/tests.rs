@@ -38,10 +38,10 @@ fn repetition_is_not_nesting() {
 #[test]
 fn captures_pass_through_the_functions_between() {
     let program = parse(b"{ var a; var b; var c; fun f() { fun g() { b = a; f(); } } }", Mode::Script).unwrap();
-    let facts = program.locals.iter().map(|&Local { captured, assigned }| (captured, assigned));
+    let facts = program.locals.iter().map(|&Local { captured, assigned, .. }| (captured, assigned));
     assert_eq!(facts.collect::<Vec<_>>(), [(true, false), (true, true), (false, false), (true, false), (false, false)]);
     let [Statement::Block(block)] = &program.body[..] else { panic!("{program:?}") };
-    let [.., Statement::Fun(_, f)] = &block[..] else { panic!("{block:?}") };
+    let Some(Statement::Fun(_, f)) = block.last().map(Statement::bare) else { panic!("{block:?}") };
     assert_eq!(f.captures, [0, 1, 3].map(LocalId));
 }
 
@@ -57,7 +57,7 @@ fn value_is_a_keyword_only_before_class() {
 
 #[test]
 fn a_prompt_prints_expressions_and_waits_for_unfinished_text() {
-    assert!(matches!(parse(b"1 + 2", Mode::Interactive).unwrap().body[..], [Statement::Print { .. }]));
+    assert!(matches!(parse(b"1 + 2", Mode::Interactive).unwrap().body[0].bare(), Statement::Print { .. }));
     let is_unfinished = |text| parse(text, Mode::Interactive).unwrap_err().iter().all(StaticError::is_unfinished);
     assert!(is_unfinished(b"fun f() {") && is_unfinished(b"print \"a") && !is_unfinished(b"print );"));
 }

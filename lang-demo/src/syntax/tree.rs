@@ -3,12 +3,14 @@
 //! Whatever walks or drops a tree recurses, so its depth must be bounded. The parser limits true nesting, and what
 //! merely repeats, such as `a + b + c` or `else if`, is a list here.
 
+use std::ops::Range;
+
 /// A resolved program.
 #[derive(Debug)]
 pub struct Program<'s> {
     pub body: Vec<Statement<'s>>,
     /// The locals of all its functions, indexed by [`LocalId`].
-    pub locals: Vec<Local>,
+    pub locals: Vec<Local<'s>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,7 +18,8 @@ pub struct LocalId(pub usize);
 
 /// What the resolver learned about a local variable.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Local {
+pub struct Local<'s> {
+    pub name: &'s str,
     /// An inner function uses it.
     pub captured: bool,
     /// Something assigns to it after its declaration.
@@ -45,6 +48,8 @@ impl<'s> Variable<'s> {
 
 #[derive(Debug)]
 pub enum Statement<'s> {
+    /// One that is a step for a debugger, with its bytes in the text. That is any but a block, an `if` or a loop.
+    At(Range<usize>, Box<Statement<'s>>),
     Expression(Expression<'s>),
     Print {
         value: Expression<'s>,
@@ -56,12 +61,12 @@ pub enum Statement<'s> {
     Block(Vec<Statement<'s>>),
     /// An `if` with all its `else if`s.
     If {
-        arms: Vec<(Expression<'s>, Statement<'s>)>,
+        arms: Vec<(Condition<'s>, Statement<'s>)>,
         otherwise: Option<Box<Statement<'s>>>,
     },
     /// A `while`, or what remains of a `for`.
     While {
-        condition: Expression<'s>,
+        condition: Condition<'s>,
         body: Box<Statement<'s>>,
         line: u32,
     },
@@ -71,6 +76,20 @@ pub enum Statement<'s> {
         value: Option<Expression<'s>>,
         line: u32,
     },
+}
+
+impl<'s> Statement<'s> {
+    /// Without its place in the text.
+    pub fn bare(&self) -> &Statement<'s> {
+        if let Statement::At(_, statement) = self { statement } else { self }
+    }
+}
+
+/// The test of an `if` or a loop.
+#[derive(Debug)]
+pub struct Condition<'s> {
+    pub bytes: Range<usize>,
+    pub test: Expression<'s>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +104,7 @@ pub enum FunctionKind {
 #[derive(Debug)]
 pub struct Function<'s> {
     pub name: Name<'s>,
+    pub bytes: Range<usize>,
     pub kind: FunctionKind,
     /// The receiver of a method.
     pub this: Option<Variable<'s>>,

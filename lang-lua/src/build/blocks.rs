@@ -68,6 +68,7 @@ impl Builder<'_> {
         let body = self.block_with(first, &function.body, ending, false);
         self.sites.sites[0].line = self.sites.lines.first().copied().unwrap_or(self.return_line());
         self.sites.lines.push(self.return_line());
+        self.loaded.chunk.span(function.span).into_iter().for_each(|span| self.nodes.tag_function(&body, span));
         body
     }
 
@@ -241,7 +242,8 @@ impl Builder<'_> {
         match ending {
             Ending::Nothing => {}
             Ending::Return => {
-                let statement = Stat { kind: StatKind::Return(&[]), line: self.return_line() };
+                let statement =
+                    Stat { kind: StatKind::Return(&[]), line: self.return_line(), span: Default::default() };
                 self.statement(&statement, &mut built);
             }
             Ending::Until(parts, jump_follows) => {

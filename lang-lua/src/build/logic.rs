@@ -86,9 +86,10 @@ impl Builder<'_> {
     pub(super) fn condition(&mut self, parts: &Guarded, jumps_when: bool, jump_follows: [bool; 2]) -> Operand {
         let landings = jump_follows.map(|follows| if follows { Landing::Jump } else { Landing::Operation });
         let last = Use::Test { line: parts.test_line, jumps_when };
+        let start = self.start(parts.span);
         let operand = self.part(&parts.condition, Context::new(last, landings, &Cell::new(false)));
         self.nils = None;
-        operand
+        self.tag_condition(operand, start)
     }
 
     fn part(&mut self, expr: &Expr, context: Context<'_>) -> Operand {

@@ -9,6 +9,7 @@ mod sites;
 mod slots;
 mod statements;
 mod tables;
+mod tags;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -49,6 +50,9 @@ pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name
         sites: OnceCell::new(),
         copied_probes: Default::default(),
     });
+    if nodes.thread().is_instrumented() {
+        ensure_nodes(nodes.thread(), target);
+    }
     target
 }
 

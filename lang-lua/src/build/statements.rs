@@ -29,6 +29,14 @@ use crate::syntax::tree::{
 impl Builder<'_> {
     /// Adds the nodes of a statement that is no label, and declares its locals.
     pub(super) fn statement(&mut self, statement: &Stat, list: &mut Vec<Built>) {
+        let is_own_step =
+            !matches!(statement.kind, StatKind::Do(_) | StatKind::If { .. } | StatKind::While(_) | StatKind::Repeat(_));
+        let (start, first) = (if is_own_step { self.start(statement.span) } else { None }, list.len());
+        self.add_statement(statement, list);
+        self.tag_statement(&list[first], start);
+    }
+
+    fn add_statement(&mut self, statement: &Stat, list: &mut Vec<Built>) {
         self.trail = Default::default();
         let line = statement.line;
         let (mut ticks, mut role) = (1, Role::Plain);
@@ -315,7 +323,9 @@ impl Builder<'_> {
         let condition = if is_first { test(self) } else { self.conditionally(test) };
         let body = if only_breaks {
             let trail = mem::take(&mut self.trail);
+            let start = self.start(parts.body.statements[0].span);
             let jump = self.break_loop(Step::Branch, parts.test_line);
+            self.tag_statement(&jump, start);
             self.probe_statement(&jump, parts.test_line, 1, Role::Plain);
             self.trail = trail;
             jump

@@ -262,6 +262,7 @@ fn report_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
     result
 }
 
+#[boundary]
 pub(crate) fn on_builtin_return(thread: &Thread, results: Values) -> Result<(), Thrown> {
     let state = &context(thread).hook;
     if state.hears(ON_RETURN) {

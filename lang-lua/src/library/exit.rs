@@ -54,5 +54,6 @@ pub fn request(thread: &Thread, status: i32, close: bool) -> Thrown {
         }
         close_state(thread);
     }
+    thread.set_exit_status(status);
     save_output(thread).err().unwrap_or_else(|| std::process::exit(status))
 }

@@ -1,9 +1,8 @@
-//! The nodes that report to hooks. None is in any tree until a program first sets a hook; then they are wrapped around
-//! the nodes that the builder marked, in running functions too.
+//! The probes that report to hooks. None is in any tree until a program first sets a hook; then they are put around the
+//! nodes that the builder marked, in running functions too.
 
-use perigord_runtime::{
-    Child, Expression, Flow, Frame, Node, Slice, Statement, Thrown, Value, Values, explode, partial,
-};
+use perigord_runtime::instrument::Probe;
+use perigord_runtime::{Fields, Flow, Frame, Part, Slice, Thrown, Value, explode, partial};
 
 use crate::inspect::hooks;
 use crate::inspect::marks::{Guard, Mark, Role};
@@ -30,9 +29,8 @@ fn report(frame: &Frame, marks: &Slice<Mark>, result: Value) -> Result<Value, Th
     Ok(frame.pop())
 }
 
-#[derive(Node)]
-pub(crate) struct ProbedStatement {
-    pub(crate) inner: Child<dyn Statement>,
+#[derive(Fields, Part)]
+pub(crate) struct StatementHooks {
     pub(crate) site: u32,
     pub(crate) ticks: u32,
     pub(crate) before: Slice<Mark>,
@@ -41,8 +39,9 @@ pub(crate) struct ProbedStatement {
 }
 
 #[partial]
-impl Statement for ProbedStatement {
-    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+impl Probe for StatementHooks {
+    #[inline(always)]
+    fn enter(&self, frame: &Frame) -> Result<u64, Thrown> {
         let thread = frame.thread();
         if self.role == Role::NumericForBody && is_hooked(frame) {
             hooks::on_for_body(thread);
@@ -54,10 +53,15 @@ impl Statement for ProbedStatement {
         if is_hooked(frame) {
             report(frame, &self.before, Value::NIL)?;
         }
-        let flow = self.inner.execute(frame)?;
+        Ok(0)
+    }
+
+    #[inline(always)]
+    fn leave(&self, frame: &Frame, flow: Flow) -> Result<(), Thrown> {
         if !is_hooked(frame) {
-            return Ok(flow);
+            return Ok(());
         }
+        let thread = frame.thread();
         match flow {
             Flow::Normal => {
                 report(frame, &self.after, Value::NIL)?;
@@ -69,65 +73,73 @@ impl Statement for ProbedStatement {
             Flow::Return(values) if self.role == Role::TailCalls => hooks::on_tail_return(thread, values)?,
             _ => {}
         }
-        Ok(flow)
+        Ok(())
     }
 }
 
-#[derive(Node)]
-pub(crate) struct ProbedExpression {
-    pub(crate) inner: Child<dyn Expression>,
+#[derive(Fields, Part)]
+pub(crate) struct ExpressionHooks {
     pub(crate) before: Slice<Mark>,
     pub(crate) after: Slice<Mark>,
 }
 
 #[partial]
-impl Expression for ProbedExpression {
-    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+impl Probe for ExpressionHooks {
+    #[inline(always)]
+    fn enter(&self, frame: &Frame) -> Result<u64, Thrown> {
         report(frame, &self.before, Value::NIL)?;
-        report(frame, &self.after, self.inner.evaluate(frame)?)
+        Ok(0)
     }
 
-    fn evaluate_all(&self, frame: &Frame) -> Result<Values, Thrown> {
-        report(frame, &self.before, Value::NIL)?;
-        Ok(Values::from_slot(report(frame, &self.after, self.inner.evaluate_all(frame)?.to_slot())?))
+    #[inline(always)]
+    fn give(&self, frame: &Frame, value: Value) -> Result<Value, Thrown> {
+        report(frame, &self.after, value)
     }
 }
 
-/// The body of a Lua function. Its returns report themselves, since its locals must still be in scope.
-#[derive(Node)]
-pub(crate) struct ProbedFunction {
-    pub(crate) inner: Child<dyn Statement>,
-}
+/// Stands for the caller's line where there was no hook at the call.
+const UNHOOKED: u64 = u64::MAX;
+
+/// For the body of a Lua function. Its returns report themselves, since its locals must still be in scope.
+#[derive(Fields, Part)]
+pub(crate) struct FunctionHooks {}
 
 #[partial]
-impl Statement for ProbedFunction {
-    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+impl Probe for FunctionHooks {
+    #[inline(always)]
+    fn enter(&self, frame: &Frame) -> Result<u64, Thrown> {
         if !is_hooked(frame) {
-            return self.inner.execute(frame);
+            return Ok(UNHOOKED);
         }
         frame.at(0);
         hooks::on_call(frame.thread())?;
-        let callers_line = hooks::exchange_line(frame.thread(), hooks::NO_LINE_YET);
-        let ending = self.inner.execute(frame);
-        hooks::exchange_line(frame.thread(), callers_line);
-        ending
+        Ok(hooks::exchange_line(frame.thread(), hooks::NO_LINE_YET))
+    }
+
+    #[inline(always)]
+    fn exit(&self, frame: &Frame, callers_line: u64) {
+        if callers_line != UNHOOKED {
+            hooks::exchange_line(frame.thread(), callers_line);
+        }
     }
 }
 
-#[derive(Node)]
-pub(crate) struct ProbedBuiltin {
-    pub(crate) inner: Child<dyn Statement>,
-}
+#[derive(Fields, Part)]
+pub(crate) struct BuiltinHooks {}
 
 #[partial]
-impl Statement for ProbedBuiltin {
-    #[boundary]
-    fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
+impl Probe for BuiltinHooks {
+    #[inline(always)]
+    fn enter(&self, frame: &Frame) -> Result<u64, Thrown> {
         hooks::on_call(frame.thread())?;
-        let flow = self.inner.execute(frame)?;
-        if let Flow::Return(values) = flow {
-            hooks::on_builtin_return(frame.thread(), values)?;
+        Ok(0)
+    }
+
+    #[inline(always)]
+    fn leave(&self, frame: &Frame, flow: Flow) -> Result<(), Thrown> {
+        match flow {
+            Flow::Return(values) => hooks::on_builtin_return(frame.thread(), values),
+            _ => Ok(()),
         }
-        Ok(flow)
     }
 }

@@ -1,17 +1,18 @@
 //! Raising errors, and wording them as PUC Lua does.
 
-use perigord_runtime::{Thread, Thrown, Value, boundary};
+use perigord_runtime::{Activation, Thread, Thrown, Value, boundary};
 
 use super::{call, coroutines, metamethod, string, type_name};
 use crate::event::Event;
-use crate::inspect::{self, Operation};
-use crate::state::{Type, lua};
+use crate::inspect::{self, IN_PCALL, IN_XPCALL, Operation};
+use crate::state::{Context, Type, lua};
 
 /// Starts an error with this value. The message handler of the nearest `xpcall` runs here, on top of the stack.
 ///
 /// Use [`Thread::throw`] only to pass on an error that was already raised in this coroutine.
 #[boundary]
 pub fn raise(thread: &Thread, error: Value) -> Thrown {
+    thread.report_error(error, || will_be_caught(thread));
     let handler = lua(thread).control.handler.get();
     if let Err(thrown) = super::check_catchable(thread) {
         thrown
@@ -22,6 +23,19 @@ pub fn raise(thread: &Thread, error: Value) -> Thrown {
     } else {
         call(thread, handler, &[error]).map_or_else(|thrown| thrown, |results| thread.throw(results.first()))
     }
+}
+
+/// Whether a `pcall`, an `xpcall` or a `coroutine.resume` waits for an error from here.
+#[cold]
+fn will_be_caught(thread: &Thread) -> bool {
+    let lua = lua(thread);
+    let handlers = thread.resumers().skip(1).map(|coroutine| Context::of(coroutine).handler.get());
+    let protects = |call: Activation<'_>| {
+        call.site() & (IN_PCALL | IN_XPCALL) != 0
+            || call.target().is_native() && [lua.pcall, lua.xpcall].contains(&call.function())
+    };
+    handlers.chain([lua.control.handler.get()]).any(|handler| handler.is_identical(coroutines::UNPROTECTED))
+        || thread.all_activations().any(protects)
 }
 
 pub const NO_MEMORY: &str = "not enough memory";

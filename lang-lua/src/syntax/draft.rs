@@ -1,6 +1,7 @@
 //! A chunk while the parser or the reader of binary chunks makes it, and the memory that this takes.
 
 use bumpalo::Bump;
+use perigord_runtime::instrument::Span;
 
 use super::packed::{MAX_PACKED_BYTES, Tables};
 use super::strings::Texts;
@@ -34,6 +35,7 @@ pub(super) struct Draft<'a> {
 pub(super) struct Outline {
     pub(super) source: Box<[u8]>,
     pub(super) strings: Texts,
+    pub(super) spans: Vec<Span>,
     pub(super) stripped: bool,
 }
 
@@ -64,9 +66,9 @@ pub(super) fn chunk<E>(
         rest = Some((outline, draft.footprint(), draft.tables.data));
         Ok(draft.functions)
     })?;
-    let (Outline { source, strings, stripped }, footprint, data) = rest.expect("the functions have been made");
-    let footprint = footprint + source.len() + strings.footprint();
-    Ok(Chunk { source, strings, functions, data, stripped, footprint })
+    let (Outline { source, strings, spans, stripped }, footprint, data) = rest.expect("the functions have been made");
+    let footprint = footprint + source.len() + strings.footprint() + size_of_val(&spans[..]);
+    Ok(Chunk { source, strings, functions, data, spans, stripped, footprint })
 }
 
 impl<'a> Draft<'a> {

@@ -31,7 +31,9 @@ pub(super) struct Lexer<'a> {
     pub(super) at: usize,
     pub(super) strings: Strings,
     pub(super) token: Token,
-    token_start: usize,
+    pub(super) token_start: usize,
+    /// Where the token before it ends.
+    pub(super) last_end: usize,
     /// The line on which the current token ends.
     pub(super) line: u32,
     /// The line on which the token before it ends.
@@ -47,6 +49,7 @@ impl<'a> Lexer<'a> {
             strings: Strings::for_source_of(source.len()),
             token: Token::Eof,
             token_start: 0,
+            last_end: 0,
             line: 1,
             last_line: 1,
         }
@@ -54,7 +57,7 @@ impl<'a> Lexer<'a> {
 
     #[inline(never)]
     pub(super) fn advance(&mut self) -> Parsed<()> {
-        self.last_line = self.line;
+        (self.last_line, self.last_end) = (self.line, self.at);
         self.token = self.scan()?;
         Ok(())
     }

@@ -196,7 +196,7 @@ fn every_kind_of_growth_asks_for_memory() {
             most.set(most.get().max(bytes));
             bytes <= LIMIT
         };
-        assert_eq!(parse_within(text.as_bytes(), b"=s", &has_room).unwrap_err().message, b"not enough memory");
+        assert_eq!(parse_within(text.as_bytes(), b"=s", None, &has_room).unwrap_err().message, b"not enough memory");
         let dumped = dump::write(&parsed(&text), Chunk::MAIN, true);
         assert_eq!(dump::read_within(&dumped, &has_room).unwrap_err(), BadChunk::Corrupt("not enough memory"));
         assert!(most.get() < 8 * LIMIT, "{middle}");

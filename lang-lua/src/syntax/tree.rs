@@ -10,6 +10,7 @@
 //! Lines are those that PUC Lua gives to the matching instruction, since messages and line hooks expose them.
 
 use bumpalo::Bump;
+use perigord_runtime::instrument::Span;
 use self_cell::{MutBorrow, self_cell};
 use smallvec::SmallVec;
 
@@ -35,6 +36,10 @@ pub struct LabelId(pub u32);
 /// An index into [`Function::gotos`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GotoId(pub u32);
+
+/// See [`Chunk::span`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SpanId(pub(super) u32);
 
 /// The line of everything in a stripped function.
 pub const NO_LINE: u32 = 0;
@@ -71,6 +76,7 @@ pub struct Chunk {
     pub(super) functions: Functions,
     /// The items of the packed constructors.
     pub(super) data: Vec<u8>,
+    pub(super) spans: Vec<Span>,
     /// Whether lines and the names of variables are gone.
     pub stripped: bool,
     /// The bytes that all this takes.
@@ -79,6 +85,12 @@ pub struct Chunk {
 
 impl Chunk {
     pub const MAIN: FunctionId = FunctionId(0);
+
+    /// Only a source text that was parsed for tools has spans.
+    #[inline]
+    pub fn span(&self, id: SpanId) -> Option<Span> {
+        self.spans.get((id.0 as usize).wrapping_sub(1)).copied()
+    }
 
     #[inline]
     pub fn string(&self, id: StringId) -> &[u8] {
@@ -102,6 +114,7 @@ pub struct Function<'a> {
     pub first_line: u32,
     /// The line of the closing `end`, or of the last token of a main chunk.
     pub last_line: u32,
+    pub span: SpanId,
     /// How many of the first locals are parameters.
     pub parameters: u8,
     pub is_vararg: bool,
@@ -174,6 +187,13 @@ pub struct Stat<'a> {
     pub kind: StatKind<'a>,
     /// The line of the statement's own operation: the store, the jump, a `for` loop's step.
     pub line: u32,
+    pub span: SpanId,
+}
+
+impl<'a> Stat<'a> {
+    pub(super) fn new(kind: StatKind<'a>, line: u32) -> Self {
+        Stat { kind, line, span: SpanId::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -215,6 +235,8 @@ pub struct Guarded<'a> {
     pub condition: Expr<'a>,
     /// The line on which a condition that is no comparison is tested.
     pub test_line: u32,
+    /// Of the condition.
+    pub span: SpanId,
     pub body: Block<'a>,
 }
 

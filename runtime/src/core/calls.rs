@@ -17,6 +17,7 @@ use crate::thread::Thread;
 pub(crate) struct Calls {
     pub(crate) error: Cell<Value>,
     pub(crate) intrinsics_enabled: Final<bool>,
+    pub(crate) is_instrumented: Cell<bool>,
     /// The entry that takes any function and any arguments. It is set before anything is compiled.
     pub(crate) general_entry: Cell<usize>,
     pub(crate) has_truth: Cell<bool>,
@@ -29,6 +30,7 @@ impl Default for Calls {
         Calls {
             error: Cell::default(),
             intrinsics_enabled: Final::new(true),
+            is_instrumented: Cell::new(false),
             general_entry: Cell::new(0),
             has_truth: Cell::new(false),
             truth: Cell::new(&DefaultTruth),

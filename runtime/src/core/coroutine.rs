@@ -11,6 +11,7 @@ use perigord_method::{Ceiling, Effects};
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
 use crate::core::limits::Stop;
+use crate::core::nodes::activity::RUNNING_GUEST;
 use crate::core::root::Root;
 use crate::core::stack::Stack;
 use crate::core::stack::berth::Tenancy;
@@ -225,7 +226,7 @@ impl Coroutine {
             CoroutineStatus::New => return Resumed::Failed(thread.stopped()),
             _ => return Resumed::Refused,
         };
-        match if displaces { self.displace(thread, values) } else { self.switch(thread, values) } {
+        match thread.switching(|| if displaces { self.displace(thread, values) } else { self.switch(thread, values) }) {
             CoroutineResult::Yield(values) => Resumed::Yielded(values),
             CoroutineResult::Return(values) => {
                 thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
@@ -325,6 +326,7 @@ impl Coroutine {
             // SAFETY: a coroutine runs only when its thread resumes it.
             let thread = unsafe { &*thread };
             this.yielder.set(yielder);
+            thread.requests.set_activity(RUNNING_GUEST);
             let body = this.body.take().expect("a coroutine starts once");
             Frame::detached(thread, None, base, limit)
                 .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
@@ -404,9 +406,11 @@ impl Thread {
     pub fn suspend(&self, values: Values) -> Result<Values, Thrown> {
         let coroutine = self.coroutine().expect("only a coroutine can be suspended");
         Ceiling::require(Effects::Guest, "suspends a coroutine");
-        coroutine.stack.left_at.set(exact_stack_pointer());
-        // SAFETY: the yielder lives on the stack of the coroutine, which is running.
-        let values = unsafe { &*coroutine.yielder.get() }.suspend(values);
+        let values = self.switching(|| {
+            coroutine.stack.left_at.set(exact_stack_pointer());
+            // SAFETY: the yielder lives on the stack of the coroutine, which is running.
+            unsafe { &*coroutine.yielder.get() }.suspend(values)
+        });
         if values.0.tag() == Tag::Thrown { Err(Thrown(())) } else { Ok(values) }
     }
 }

@@ -44,7 +44,12 @@ pub(crate) trait Tiers {
 
 pub(crate) trait Observed {
     fn on_new_unit(&self, unit: Gc<Unit>);
+    fn on_new_body(&self, target: Gc<CallTarget>);
     fn take_sample(&self);
+    /// What a built-in notes as the thread's activity. None unless the engine is sampled.
+    fn number_of_built_in(&self, source: &str, name: &str) -> Option<u32>;
+    /// Gives the tools that have asked for it their turn, in which they may run guest code.
+    fn attend_to_tools(&self) -> Result<(), Thrown>;
 }
 
 pub(crate) trait Hosted {

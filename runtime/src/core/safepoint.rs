@@ -88,6 +88,9 @@ impl Thread {
     #[inline(never)]
     pub fn safepoint(&self) -> Result<(), Thrown> {
         self.safepoint_for_memory()?;
+        if self.requests.take(Request::ATTEND) {
+            self.attend_to_tools()?;
+        }
         if self.take_end_of_slice() {
             self.give_executor_a_turn()?;
         }

@@ -5,7 +5,6 @@ pub(crate) mod bound;
 pub(crate) mod embedded;
 pub(crate) mod foreign;
 pub(crate) mod function;
-pub(crate) mod globals;
 pub(crate) mod handles;
 pub(crate) mod inlined;
 pub(crate) mod lease;
@@ -39,10 +38,10 @@ use crate::options::Options;
 use crate::thread::Thread;
 use crate::tiers::CompilerFactory;
 
+pub use crate::objects::globals::Globals;
 pub use embedded::{Embedded, Ended, Kind, Parsed, READ_ONLY, Script, Streams, Unloaded};
 pub use foreign::{Foreign, ForeignClass, Member, Operator};
 pub use function::is_host_function;
-pub use globals::Globals;
 pub use reflection::{FunctionInfo, HookEvent, HookTriggers};
 pub use stack_trace::{MAX_STACK_TRACE, StackFrame};
 

@@ -1,5 +1,8 @@
-//! The sixth layer: what tools and tests can see of an engine.
+//! The sixth layer: what tools and tests can see of an engine, and do in it.
 
 pub mod inspect;
+pub mod instrument;
 pub(crate) mod notes;
 pub mod observe;
+mod probes;
+mod scopes;

@@ -22,16 +22,23 @@
 //! ```
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use crate::core::frame::TAIL_CALLING;
 use crate::core::function::target::CallTarget;
 use crate::core::hooks::Observed;
+use crate::core::nodes::activity::{FIRST_BUILT_IN, SWITCHING};
 use crate::core::nodes::unit::Unit;
+use crate::core::values::Thrown;
 use crate::heap::pointer::Gc;
+use crate::instruments::instrument::{Instrument, NewFunctions};
 use crate::instruments::notes::Notebook;
 use crate::options::Options;
 use crate::system::alarm::Alarm;
@@ -56,6 +63,21 @@ pub trait Observer: Any {
     fn wants_graphs(&self) -> bool {
         false
     }
+
+    /// The part of it that puts probes into the guest's code, if it has one.
+    fn instrument(&self) -> Option<&dyn Instrument> {
+        None
+    }
+}
+
+/// What the guest was doing at the tick of an [`Event::Sample`], beside what its stack shows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activity {
+    /// It was in a built-in, which has returned since.
+    BuiltIn(Position),
+    /// It was changing from one coroutine to another.
+    Switching,
 }
 
 /// What an [`Observer`] is told.
@@ -92,6 +114,11 @@ impl Position {
     pub fn new(target: &CallTarget, line: u32) -> Position {
         let line = if line == 0 { target.line() } else { line };
         Position { function: target.name().into(), source: target.unit().name().into(), line }
+    }
+
+    /// Work that is in no function and on no line.
+    pub fn elsewhere(name: &str, source: &str) -> Position {
+        Position { function: name.into(), source: source.into(), line: 0 }
     }
 
     /// The position of a [site](crate::Frame::at).
@@ -226,6 +253,10 @@ pub(crate) struct Observers {
     sampling_interval: Cell<Option<Duration>>,
     next_sample: Alarm,
     is_finished: Cell<bool>,
+    exit_status: Cell<Option<i32>>,
+    /// By their numbers as activities.
+    built_ins: RefCell<IndexSet<Position, FxBuildHasher>>,
+    pub(crate) new_functions: NewFunctions,
     pub(super) notebook: Notebook,
 }
 
@@ -240,7 +271,35 @@ impl Thread {
         self.observers.all = made.map(|observer| *observer).collect();
         let intervals = self.observers.all.iter().filter_map(|observer| observer.sampling_interval());
         self.observers.sampling_interval.set(intervals.min());
+        self.calls.is_instrumented.set(self.instruments().next().is_some());
         self.ask_for_sample();
+    }
+
+    pub(super) fn instruments(&self) -> impl Iterator<Item = &dyn Instrument> {
+        self.observers.all.iter().filter(|_| !self.observers.is_finished.get()).filter_map(|it| it.instrument())
+    }
+
+    /// During an [`Event::Sample`], what its stack does not show.
+    pub fn sampled_activity(&self) -> Option<Activity> {
+        match self.requests.sampled_activity.load(Relaxed) {
+            SWITCHING => Some(Activity::Switching),
+            // That one has a frame, or has called guest code.
+            running if running == self.requests.activity.load(Relaxed) => None,
+            number => {
+                let built_ins = self.observers.built_ins.borrow();
+                built_ins.get_index(number.checked_sub(FIRST_BUILT_IN)? as usize).cloned().map(Activity::BuiltIn)
+            }
+        }
+    }
+
+    /// Tells observers that the guest is about to end the process with this status. They [finish](Thread::write_statistics) next.
+    pub fn set_exit_status(&self, status: i32) {
+        self.observers.exit_status.set(Some(status));
+    }
+
+    /// See [`Thread::set_exit_status`].
+    pub fn exit_status(&self) -> Option<i32> {
+        self.observers.exit_status.get()
     }
 
     fn ask_for_sample(&self) {
@@ -271,6 +330,7 @@ impl Thread {
         self.observers.sampling_interval.take();
         self.observers.next_sample.cancel();
         if self.has_language() {
+            self.show_new_functions();
             self.announce(&Event::Finished);
         }
         self.observers.is_finished.set(true);
@@ -282,6 +342,26 @@ impl Observed for Thread {
         self.announce(&Event::Loading(unit));
     }
 
+    #[inline]
+    fn on_new_body(&self, target: Gc<CallTarget>) {
+        if self.is_instrumented() {
+            self.note_new_function(target);
+        }
+    }
+
+    #[inline]
+    fn number_of_built_in(&self, source: &str, name: &str) -> Option<u32> {
+        self.observers.sampling_interval.get()?;
+        let position = Position::elsewhere(name, source);
+        Some(FIRST_BUILT_IN + self.observers.built_ins.borrow_mut().insert_full(position).0 as u32)
+    }
+
+    fn attend_to_tools(&self) -> Result<(), Thrown> {
+        self.show_new_functions();
+        self.instruments().try_for_each(|instrument| instrument.on_summons(self))
+    }
+
+    #[cold]
     fn take_sample(&self) {
         if self.observers.sampling_interval.get().is_some() {
             self.announce(&Event::Sample);

@@ -4,6 +4,7 @@ pub(crate) mod array;
 pub(crate) mod caches;
 pub(crate) mod cards;
 pub(crate) mod class_profile;
+pub(crate) mod globals;
 pub(crate) mod map;
 pub(crate) mod object;
 pub(crate) mod raw_bytes;

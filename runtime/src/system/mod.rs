@@ -9,6 +9,7 @@ pub(crate) mod panics;
 pub(crate) mod pool;
 pub(crate) mod process;
 pub(crate) mod processor;
+pub mod redirect;
 pub(crate) mod requests;
 pub mod signals;
 pub mod source;

@@ -29,6 +29,8 @@ impl Request {
     /// Some limit may have been reached.
     pub(crate) const LIMIT: Request = Request(32);
     pub(crate) const STOP: Request = Request(64);
+    /// A tool wants a turn.
+    pub(crate) const ATTEND: Request = Request(128);
 
     pub(crate) const fn or(self, other: Request) -> Request {
         Request(self.0 | other.0)
@@ -44,13 +46,16 @@ pub(crate) struct Requests {
     pub(super) listens_for_signals: Cell<bool>,
     pub(crate) stack_limit: Cell<usize>,
     pub(crate) interrupter: Interrupter,
+    /// A number for what the guest is doing, and what that was when a sample was last asked for.
+    pub(crate) activity: AtomicU32,
+    pub(crate) sampled_activity: AtomicU32,
 }
 
 impl Requests {
     pub(crate) fn new() -> Requests {
-        let (poll_limit, raised, listens_for_signals) = Default::default();
+        let (poll_limit, raised, listens_for_signals, activity, sampled_activity) = Default::default();
         let (stack_limit, interrupter) = (Cell::new(NO_STACK), Interrupter::new());
-        Requests { poll_limit, raised, listens_for_signals, stack_limit, interrupter }
+        Requests { poll_limit, raised, listens_for_signals, stack_limit, interrupter, activity, sampled_activity }
     }
 
     /// Lets other threads reach it. It must not move until it is disconnected.
@@ -64,7 +69,15 @@ impl Requests {
         lock(&ENGINES).0.remove(&self.interrupter.0);
     }
 
+    #[inline(always)]
+    pub(crate) fn set_activity(&self, activity: u32) {
+        self.activity.store(activity, Relaxed);
+    }
+
     pub(super) fn raise(&self, request: Request) {
+        if request.0 == Request::SAMPLE.0 {
+            self.sampled_activity.store(self.activity.load(Relaxed), Relaxed);
+        }
         self.raised.fetch_or(request.0, SeqCst);
         self.poll_limit.store(usize::MAX, SeqCst);
     }
@@ -161,6 +174,11 @@ impl Interrupter {
     /// Has the language asked at the next safepoint.
     pub fn interrupt(&self) {
         self.raise(Request::INTERRUPT);
+    }
+
+    /// Has the engine's [instruments](crate::instrument::Instrument::on_summons) called at the next safepoint.
+    pub fn summon_instruments(&self) {
+        self.raise(Request::ATTEND);
     }
 
     /// Stops the guest with [`Stop::Interrupted`](crate::Stop::Interrupted), which it cannot catch. If none is running,

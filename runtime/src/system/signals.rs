@@ -153,3 +153,10 @@ pub fn restore_sigpipe() {
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     }
 }
+
+/// Has a write to a closed pipe fail, and not end the process. A handler does that, so other programs do not inherit it.
+pub fn survive_sigpipe() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGPIPE, nothing as *const () as libc::sighandler_t) };
+}

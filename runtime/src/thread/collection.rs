@@ -114,6 +114,7 @@ impl Mutator for Thread {
         self.guest.state.trace(tracer);
         self.host.handles.trace_roots(tracer);
         self.host.trace(tracer);
+        self.observers.new_functions.trace(tracer);
         if tracer.is_full() {
             self.trace_code(tracer);
         }

@@ -363,7 +363,7 @@ impl CallNode {
             return CallNode::hand_back(frame, window);
         }
         let is_copy = target.original().is_some();
-        let entry = if is_copy { target.entry_of_copy(frame.thread(), in_interpreter()) } else { target.tiers.entry() };
+        let entry = if is_copy { target.entry_of_copy(frame.thread()) } else { target.tiers.entry() };
         frame.call_entry(window, entry, callee, self.bonus)
     }
 
@@ -450,7 +450,9 @@ impl CallNode {
             // Tenuring the first of many closures would only keep garbage.
             let is_likely_unique = target.closures.get() < 2 || target.captures() == 0 || function.header().is_old();
             seen.closure.set(thread, is_likely_unique.then_some(function));
-            seen.intrinsic.set(target.intrinsic.get().map(|make| make(Nodes::of(thread, caller.unit()))));
+            let nodes = Nodes::of(thread, caller.unit());
+            let intrinsic = target.intrinsic.get().map(|make| make(nodes));
+            seen.intrinsic.set(intrinsic.map(|node| nodes.noted_intrinsic(node, target.unit().name(), target.name())));
             seen.declined.reset();
             seen.adapter.set(None);
             seen.code.set(thread, Some(thread.enrol_site(caller, target, self)));

@@ -58,7 +58,7 @@ unsafe extern "C" fn poll(thread: usize, registers: *const u64) -> bool {
     thread.limits_need_interpreter()
         || cleared
         || is_invalid
-        || thread.requests.has(Request::FINALIZE.or(Request::INTERRUPT))
+        || thread.requests.has(Request::FINALIZE.or(Request::INTERRUPT).or(Request::ATTEND))
 }
 
 unsafe extern "C" fn interpret(thread: usize, function: usize, count: usize) -> Pair {

@@ -80,6 +80,7 @@ fn time_of(nodes: u64) -> u64 {
 
 impl Visitor for Appraiser {
     fn child(&mut self, _: &'static str, node: &dyn Node, _: &dyn Any) {
+        let node = node.without_probes();
         if self.path.enter(node) {
             self.nodes += 1;
             self.own_nodes += 1;

@@ -10,7 +10,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use perigord_macros::partial;
+use perigord_method::raw::stable;
 
+use crate::core::directives::{in_interpreter, with_probability};
 use crate::core::function::counters::Tier;
 use crate::core::function::family::Share;
 use crate::core::function::height::Path;
@@ -53,6 +55,7 @@ struct Survey<'a> {
 
 impl Visitor for Survey<'_> {
     fn child(&mut self, _: &'static str, node: &dyn Node, _: &dyn Any) {
+        let node = node.without_probes();
         if self.room > 0 && self.path.enter(node) {
             self.room -= 1;
             node.visit(self);
@@ -81,11 +84,16 @@ fn survey(target: &CallTarget, limit: usize, on_call: &mut dyn FnMut(&CallNode))
 impl CallTarget {
     /// The entry of a copy. The way to the interpreter knows only the closure, so the copy is named beside it. That is
     /// a mere hint, which lets the optimizer drop this call along with the one that it inlines.
+    #[inline(always)]
+    pub(crate) fn entry_of_copy(&self, thread: &Thread) -> usize {
+        let entry = self.tiers.entry();
+        let is_interpreted = in_interpreter() || entry == stable(&thread.calls.general_entry);
+        if with_probability(is_interpreted, 0.02) { self.wanted_entry(thread) } else { entry }
+    }
+
     #[boundary(reads)]
-    pub(crate) fn entry_of_copy(&self, thread: &Thread, from_interpreter: bool) -> usize {
-        if from_interpreter || !self.tiers.has_code() {
-            thread.jit.splitter.wanted.set(Gc::of(self).address());
-        }
+    fn wanted_entry(&self, thread: &Thread) -> usize {
+        thread.jit.splitter.wanted.set(Gc::of(self).address());
         self.tiers.entry()
     }
 }

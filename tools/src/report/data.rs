@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::{Code, History, Moment, Run};
+use crate::coverage::Coverage;
 use crate::samples::{Time, milliseconds};
 use crate::{blocks, disassembly};
 
@@ -37,11 +38,14 @@ impl Sources {
 
 pub(super) fn of(thread: &Thread, run: &Run) -> Value {
     let (duration, samples, mut sources) = (run.started.elapsed(), &run.samples, Sources::default());
-    let times = samples.by(|frame| frame.function).into_iter();
+    let times = samples.by(|frame| Some(frame.function)).into_iter();
     let times: FxHashMap<_, _> = times.map(|(function, time)| (&samples.functions[function], time)).collect();
+    let mut files = FxHashMap::default();
     let timed = inspect::functions(thread).into_iter().map(|function| {
         let start = Position::new(&function.target(), 0);
-        sources.number(&start);
+        if let (source, Some(file)) = (sources.number(&start), function.target().unit().file()) {
+            files.entry(source).or_insert_with(|| file.to_owned());
+        }
         (function, times.get(&start).copied().unwrap_or_default())
     });
     let mut functions: Vec<_> = timed.collect();
@@ -55,13 +59,19 @@ pub(super) fn of(thread: &Thread, run: &Run) -> Value {
 
     let source_of = |function: usize| sources.names.get_index_of(&samples.functions[function].source);
     let mut line_times = vec![serde_json::Map::new(); sources.names.len()];
-    for ((source, line), time) in samples.by(|frame| (source_of(frame.function), frame.line)) {
-        if let Some(source) = source {
-            line_times[source].insert(line.to_string(), json!([milliseconds(time.own), milliseconds(time.total)]));
-        }
+    for ((source, line), time) in
+        samples.by(|frame| source_of(frame.function).zip(Some(frame.line).filter(|&it| it != 0)))
+    {
+        line_times[source].insert(line.to_string(), json!([milliseconds(time.own), milliseconds(time.total)]));
     }
-    let sources = sources.names.iter().zip(line_times);
-    let sources = sources.map(|(name, times)| json!({"name": **name, "text": text(name, run), "times": times}));
+    let sources = sources.names.iter().zip(line_times).enumerate().map(|(source, (name, times))| {
+        let never_ran = thread.observer::<Coverage>().zip(files.get(&source)).map(|(it, file)| it.never_ran(file));
+        json!({"name": **name, "text": text(name, run), "times": times, "neverRan": never_ran.unwrap_or_default()})
+    });
+    let others = samples.by(|frame| Some(frame.function)).into_iter().filter_map(|(function, time)| {
+        let start = Some(&samples.functions[function]).filter(|start| start.line == 0 && !time.own.is_zero())?;
+        Some(json!({"name": *start.function, "source": *start.source, "own": milliseconds(time.own)}))
+    });
     let statistics = thread.statistics();
     json!({
         "duration": milliseconds(duration),
@@ -73,6 +83,7 @@ pub(super) fn of(thread: &Thread, run: &Run) -> Value {
         "collectionTime": milliseconds(statistics.gc_time),
         "sources": sources.collect::<Vec<_>>(),
         "functions": functions,
+        "others": others.collect::<Vec<_>>(),
     })
 }
 

@@ -19,13 +19,16 @@ function showSummary() {
     span("", `${plural(run.compilations, "compilation")} in ${time(run.compileTime)}`),
     span("", plural(run.deoptimizations, "deoptimization")),
     span("", `${plural(run.collections, "collection")} in ${time(run.collectionTime)}`));
-  show("functions", run.functions.map(fn => {
+  const others = run.others.map(it => ({ own: it.own, row: html("div", { title: `${it.name} (${it.source})` },
+    span("", it.name), span("", percent(it.own, run.sampled)), span("faint", it.source), span("", "")) }));
+  const functions = run.functions.map(fn => {
     const left = exits(fn).length;
     fn.button = html("button", { onclick: () => showFunction(fn), title: `${fn.start.function} (${where(fn.start)})` },
       span("dot tier" + fn.tier, fn.start.function), span("", percent(fn.own, run.sampled)),
       span("faint", where(fn.start)), span("bad", left ? plural(left, "deopt") : ""));
-    return fn.button;
-  }));
+    return { own: fn.own, row: fn.button };
+  });
+  show("functions", [...functions, ...others].sort((a, b) => b.own - a.own).map(it => it.row));
 }
 
 function showSource(index) {
@@ -36,10 +39,12 @@ function showSource(index) {
   const nodeLines = run.functions.filter(fn => fn.start.source === index).flatMap(fn => fn.nodes.map(it => it.line));
   const count = nodeLines.reduce((most, line) => Math.max(most, line), lines.length);
   const note = source.text === null ? "its text is in no file" : "ms in the line, and with its calls";
-  show("file", span("", source.name), span("faint", note));
+  const neverRan = new Set(source.neverRan), dead = neverRan.size ? `${plural(neverRan.size, "line")} never ran` : "";
+  show("file", span("", source.name), span("faint never", dead), span("faint", note));
   show("source", Array.from({ length: count }, (_, at) => {
     const line = at + 1, [own, total] = source.times[line] ?? [0, 0];
-    return html("div", { id: "line" + line, class: left.has(line) ? "line left" : "line", onclick: () => showLine(line) },
+    const marks = (left.has(line) ? " left" : "") + (neverRan.has(line) ? " never" : "");
+    return html("div", { id: "line" + line, class: "line" + marks, onclick: () => showLine(line) },
       html("span", { class: "time", style: "--share: " + percent(own, run.sampled) }, own ? own.toFixed(1) : ""),
       span("total", total ? total.toFixed(1) : ""), span("number", String(line)), span("text", lines[at] ?? ""));
   }));

@@ -11,6 +11,7 @@ use crate::syntax::packed::to_signed;
 use crate::syntax::parser::MAX_REGISTERS;
 use crate::syntax::scope::{MAX_LOCALS, Scope};
 use crate::syntax::strings::Strings;
+use crate::syntax::tree::SpanId;
 use crate::syntax::tree::{
     BinaryOp, Block, Call, Chunk, Constant, Expr, ExprKind, Field, For, Function, FunctionId, GENERIC_FOR_STATE,
     Guarded, LocalId, NO_LINE, NUMERIC_FOR_STATE, Stat, StatKind, StringId, UnaryOp, Upvalue, Variable,
@@ -42,7 +43,10 @@ pub(super) fn chunk(body: &[u8], version: u8, has_room: HasRoom<'_>) -> Result<C
             in_link: false,
         };
         let source = reader.chunk().map_err(BadChunk::Corrupt)?.into();
-        Ok((reader.draft, Outline { source, strings: reader.strings.into_texts(), stripped: reader.stripped }))
+        Ok((
+            reader.draft,
+            Outline { source, strings: reader.strings.into_texts(), spans: Vec::new(), stripped: reader.stripped },
+        ))
     })
 }
 
@@ -267,7 +271,7 @@ impl<'s, 'a> Reader<'s, 'a> {
         let first = self.draft.statements.len();
         let mut has_ended = false;
         for _ in 0..self.number()? {
-            let statement = Stat { line: self.line()?, kind: self.statement()? };
+            let statement = Stat { line: self.line()?, kind: self.statement()?, span: SpanId::default() };
             let labels = &self.scope.function.labels;
             let ends = matches!(statement.kind, StatKind::Label(label) if labels[label.0 as usize].ends_block);
             require(ends || !has_ended, "a statement follows the end of its block")?;
@@ -306,14 +310,24 @@ impl<'s, 'a> Reader<'s, 'a> {
             }
             stat_tag::DO => StatKind::Do(self.block()?),
             stat_tag::WHILE => {
-                let parts = Guarded { condition: self.expression()?, test_line: self.line()?, body: self.loop_body()? };
+                let parts = Guarded {
+                    condition: self.expression()?,
+                    test_line: self.line()?,
+                    body: self.loop_body()?,
+                    span: SpanId::default(),
+                };
                 StatKind::While(self.draft.arena.alloc(parts))
             }
             stat_tag::REPEAT => self.repeat()?,
             stat_tag::IF => {
                 let first = self.draft.arms.len();
                 for _ in 0..self.number()? {
-                    let arm = Guarded { condition: self.expression()?, test_line: self.line()?, body: self.block()? };
+                    let arm = Guarded {
+                        condition: self.expression()?,
+                        test_line: self.line()?,
+                        body: self.block()?,
+                        span: SpanId::default(),
+                    };
                     self.draft.arms.push(arm);
                 }
                 let arms = take_from(&mut self.draft.arms, first, self.draft.arena);
@@ -350,7 +364,7 @@ impl<'s, 'a> Reader<'s, 'a> {
         let (body, has_ended) = self.statements()?;
         require(!has_ended, "a jump enters a scope")?;
         self.scope.loops -= 1;
-        let parts = Guarded { body, condition: self.expression()?, test_line: self.line()? };
+        let parts = Guarded { body, condition: self.expression()?, test_line: self.line()?, span: SpanId::default() };
         self.scope.leave();
         Ok(StatKind::Repeat(self.draft.arena.alloc(parts)))
     }

@@ -6,10 +6,13 @@ mod expressions;
 mod names;
 mod statements;
 
+use perigord_runtime::instrument::{Lines, Span};
+
 use super::draft::{self, Draft, HasRoom, Outline};
 use super::lexer::Lexer;
 use super::scope::{JumpError, Scope};
 use super::token::{Fixed, Token};
+use super::tree::SpanId;
 use super::tree::{Block, Chunk, Function, FunctionId, StringId, Upvalue, Variable};
 use super::{Parsed, SyntaxError};
 use names::Bindings;
@@ -22,19 +25,25 @@ pub(super) const MAX_REGISTERS: usize = 254;
 /// Parses `text` as the chunk named `source`.
 #[cfg(test)]
 pub fn parse(text: &[u8], source: &[u8]) -> Result<Chunk, SyntaxError> {
-    parse_within(text, source, &|_| true)
+    parse_within(text, source, None, &|_| true)
 }
 
-/// The same, asking about memory as it goes. It fails at the first refusal.
-pub fn parse_within(text: &[u8], source: &[u8], has_room: HasRoom<'_>) -> Result<Chunk, SyntaxError> {
+/// The same, asking about memory as it goes. It fails at the first refusal. With the text's `lines`, it records spans.
+pub fn parse_within(
+    text: &[u8],
+    source: &[u8],
+    lines: Option<&Lines>,
+    has_room: HasRoom<'_>,
+) -> Result<Chunk, SyntaxError> {
     draft::chunk(text.len(), |draft| {
         let mut lexer = Lexer::new(text);
         let environment = lexer.strings.intern(b"_ENV");
         let (open, bindings) = (Vec::with_capacity(1), Bindings::default());
-        let mut parser = Parser { lexer, draft, has_room, environment, open, bindings, nesting: 0 };
+        let mut parser =
+            Parser { lexer, draft, has_room, environment, open, bindings, nesting: 0, lines, spans: Vec::new() };
         parser.main_function().map_err(|error| *error)?;
         let strings = parser.lexer.strings.into_texts();
-        Ok((parser.draft, Outline { source: source.into(), strings, stripped: false }))
+        Ok((parser.draft, Outline { source: source.into(), strings, spans: parser.spans, stripped: false }))
     })
 }
 
@@ -49,6 +58,8 @@ struct Parser<'s, 'a> {
     open: Vec<OpenFunction<'a>>,
     bindings: Bindings,
     nesting: u32,
+    lines: Option<&'s Lines>,
+    spans: Vec<Span>,
 }
 
 struct OpenFunction<'a> {
@@ -79,6 +90,7 @@ impl<'a> Parser<'_, 'a> {
 
     /// Parses a function from its parameter list on.
     fn function_body(&mut self, is_method: bool, line: u32) -> Parsed<FunctionId> {
+        let start = self.lexer.token_start;
         self.open_function(line);
         self.expect(Fixed::OpenParen)?;
         if is_method {
@@ -102,7 +114,17 @@ impl<'a> Parser<'_, 'a> {
         self.expect(Fixed::CloseParen)?;
         let body = self.statements()?;
         self.expect_closing(Fixed::End, Fixed::Function, line)?;
+        self.scope().function.span = self.span_from(start);
         self.close_function(body)
+    }
+
+    /// From an offset to the end of the token just read.
+    #[inline]
+    fn span_from(&mut self, start: usize) -> SpanId {
+        self.lines.map_or_else(SpanId::default, |lines| {
+            self.spans.push(lines.span(start..self.lexer.last_end));
+            SpanId(self.spans.len() as u32)
+        })
     }
 
     fn open_function(&mut self, line: u32) {

@@ -8,7 +8,7 @@ use crate::syntax::Parsed;
 use crate::syntax::draft::take_from;
 use crate::syntax::token::{Fixed, Token};
 use crate::syntax::tree::{
-    Block, Expr, ExprKind, For, GENERIC_FOR_STATE, Guarded, NUMERIC_FOR_STATE, Stat, StatKind, StringId,
+    Block, Expr, ExprKind, For, GENERIC_FOR_STATE, Guarded, NUMERIC_FOR_STATE, SpanId, Stat, StatKind, StringId,
 };
 
 /// A run of labels is declared once all of it has been read, so the position in the source does not pace the checks.
@@ -30,14 +30,15 @@ impl<'a> Parser<'_, 'a> {
     pub(super) fn statements(&mut self) -> Parsed<Block<'a>> {
         let first = self.draft.statements.len();
         while !self.at_block_end() {
-            let is_last = self.at(Fixed::Return);
+            let (is_last, start) = (self.at(Fixed::Return), self.lexer.token_start);
             self.descend()?;
             if self.at(Fixed::DoubleColon) {
                 self.labels()?;
             } else if !self.accept(Fixed::Semicolon)?
                 && let Some(statement) = self.statement()?
             {
-                self.draft.statements.push(statement);
+                let span = self.span_from(start);
+                self.draft.statements.push(Stat { span, ..statement });
             }
             self.nesting -= 1;
             if is_last {
@@ -72,7 +73,7 @@ impl<'a> Parser<'_, 'a> {
 
     /// A statement that ends with the token just read.
     fn ended(&self, kind: StatKind<'a>) -> Stat<'a> {
-        Stat { kind, line: self.lexer.last_line }
+        Stat::new(kind, self.lexer.last_line)
     }
 
     /// Gives nothing for the declaration of a compile-time constant.
@@ -88,11 +89,12 @@ impl<'a> Parser<'_, 'a> {
         let kind = match keyword {
             If => self.if_statement(line)?,
             While => {
-                let (condition, test_line) = self.condition()?;
+                let (start, (condition, test_line)) = (self.lexer.token_start, self.condition()?);
+                let span = self.span_from(start);
                 self.expect(Do)?;
                 let body = self.scoped(Self::loop_body)?;
                 self.expect_closing(End, While, line)?;
-                StatKind::While(self.boxed(Guarded { condition, test_line, body }))
+                StatKind::While(self.boxed(Guarded { condition, test_line, span, body }))
             }
             Do => {
                 let body = self.block()?;
@@ -103,8 +105,9 @@ impl<'a> Parser<'_, 'a> {
             Repeat => self.scoped(|parser| {
                 let body = parser.loop_body()?;
                 parser.expect_closing(Fixed::Until, Repeat, line)?;
-                let (condition, test_line) = parser.condition()?;
-                Ok(StatKind::Repeat(parser.boxed(Guarded { condition, test_line, body })))
+                let (start, (condition, test_line)) = (parser.lexer.token_start, parser.condition()?);
+                let span = parser.span_from(start);
+                Ok(StatKind::Repeat(parser.boxed(Guarded { condition, test_line, span, body })))
             })?,
             Function => return self.function_statement(line).map(Some),
             Local if self.accept(Function)? => {
@@ -147,7 +150,7 @@ impl<'a> Parser<'_, 'a> {
         let ends_block = self.at_block_end() && !self.at(Fixed::Until);
         for (name, line) in labels {
             let label = self.scope().label(name, line, ends_block).map_err(|error| self.jump_error(error))?;
-            self.draft.statements.push(Stat { kind: StatKind::Label(label), line: self.lexer.last_line });
+            self.draft.statements.push(self.ended(StatKind::Label(label)));
             if label.0 % LABELS_PER_CHECK == LABELS_PER_CHECK - 1 {
                 self.check_memory()?;
             }
@@ -158,11 +161,12 @@ impl<'a> Parser<'_, 'a> {
     fn if_statement(&mut self, line: u32) -> Parsed<StatKind<'a>> {
         let first = self.draft.arms.len();
         loop {
-            let condition = self.expression()?;
+            let (start, condition) = (self.lexer.token_start, self.expression()?);
+            let span = self.span_from(start);
             self.expect(Fixed::Then)?;
             let (condition, test_line) = (self.settled(condition), self.lexer.last_line);
             let body = self.block()?;
-            self.draft.arms.push(Guarded { condition, test_line, body });
+            self.draft.arms.push(Guarded { condition, test_line, span, body });
             if !self.accept(Fixed::Elseif)? {
                 break;
             }
@@ -202,7 +206,7 @@ impl<'a> Parser<'_, 'a> {
         self.expect_closing(Fixed::End, Fixed::For, for_line)?;
         let end_line = self.lexer.last_line;
         let parts = self.boxed(For { first, variables: names.len() as u8, values, do_line, end_line, body });
-        Ok(Stat { kind: if is_numeric { StatKind::NumericFor(parts) } else { StatKind::GenericFor(parts) }, line })
+        Ok(Stat::new(if is_numeric { StatKind::NumericFor(parts) } else { StatKind::GenericFor(parts) }, line))
     }
 
     fn loop_bounds(&mut self) -> Parsed<&'a [Expr<'a>]> {
@@ -238,6 +242,7 @@ impl<'a> Parser<'_, 'a> {
                 values: self.boxed([value]),
             },
             line,
+            span: SpanId::default(),
         })
     }
 
@@ -301,7 +306,7 @@ impl<'a> Parser<'_, 'a> {
         let (mut target, mut ending) = self.prefix_expression()?;
         if !self.at(Fixed::Assign) && !self.at(Fixed::Comma) {
             return match ending {
-                Ending::Call => Ok(Stat { line: target.line, kind: StatKind::Call(target) }),
+                Ending::Call => Ok(Stat::new(StatKind::Call(target), target.line)),
                 _ => Err(self.lexer.error("syntax error")),
             };
         }

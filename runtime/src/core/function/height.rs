@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::core::directives::in_interpreter;
 use crate::core::frame::Frame;
 use crate::core::function::target::CallTarget;
+use crate::core::hooks::Observed;
 use crate::core::nodes::child::Child;
 use crate::core::nodes::part::Visitor;
 use crate::core::nodes::unit::{Nodes, Unit};
@@ -125,5 +126,6 @@ impl CallTarget {
         self.invalidate(thread);
         self.body().overwrite(body.target());
         self.declared().native_room.update(|known| known.max(bytes));
+        thread.on_new_body(Gc::of(self));
     }
 }

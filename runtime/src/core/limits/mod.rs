@@ -249,6 +249,15 @@ impl Thread {
         self.limiter.slice_is_over.take()
     }
 
+    /// Runs `body`, whose time does not count towards the limit, as a debugger's wait must not.
+    pub fn off_the_clock<R>(&self, body: impl FnOnce() -> R) -> R {
+        let (deadline, start) = (self.limiter.deadline.take(), Instant::now());
+        let result = body();
+        self.limiter.deadline.set(deadline.and_then(|deadline| deadline.checked_add(start.elapsed())));
+        self.requests.add(Request::LIMIT);
+        result
+    }
+
     fn set_alarm(&self) {
         let limiter = &self.limiter;
         let times = [limiter.deadline.get(), limiter.slice_end.get(), limiter.memory.next_survey()];

@@ -1,5 +1,6 @@
 //! Nodes: what a language's tree is made of, and the few that every language needs.
 
+pub(crate) mod activity;
 pub mod cases;
 pub(crate) mod child;
 pub(crate) mod held;
@@ -7,6 +8,7 @@ pub(crate) mod intrinsic;
 pub(crate) mod operand;
 pub(crate) mod part;
 pub(crate) mod switch;
+pub(crate) mod tags;
 pub(crate) mod unit;
 
 #[cfg(test)]
@@ -35,6 +37,19 @@ pub unsafe trait Node: Any + AsNode {
     fn name(&self) -> &'static str;
     /// Shows the visitor each field that is a [`Part`]. The collector finds a node's references this way.
     fn visit(&self, visitor: &mut dyn Visitor);
+
+    /// The node that it only stands around, for a probe.
+    #[doc(hidden)]
+    fn probed(&self) -> Option<&dyn Node> {
+        None
+    }
+}
+
+impl dyn Node {
+    /// Probes must change neither what is compiled nor what inspection shows.
+    pub(crate) fn without_probes(&self) -> &dyn Node {
+        std::iter::successors(Some(self), |node| node.probed()).last().unwrap_or(self)
+    }
 }
 
 #[doc(hidden)]

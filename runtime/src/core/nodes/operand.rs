@@ -35,6 +35,10 @@ pub struct Operand {
 }
 
 impl Operand {
+    pub(crate) fn as_node(&self) -> Option<&'static dyn Expression> {
+        (self.form == Form::Node).then(|| self.child().target())
+    }
+
     fn indexed(form: Form, index: usize) -> Operand {
         let index = index.try_into().expect("a frame has fewer than 2^32 slots");
         Operand { form, index, words: Default::default() }

@@ -1,6 +1,6 @@
 //! The arena that holds one source's nodes. It goes when the last function or closure made from it does.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::needs_drop;
 use std::ops::Range;
 
@@ -15,6 +15,7 @@ use crate::core::hooks::Observed;
 use crate::core::nodes::child::{Child, Slice};
 use crate::core::nodes::operand::Operand;
 use crate::core::nodes::part::Visitor;
+use crate::core::nodes::tags::Tags;
 use crate::core::nodes::{Expression, Node, Statement};
 use crate::core::profiles::reading::Generalize;
 use crate::core::value::Value;
@@ -44,6 +45,7 @@ pub struct Unit {
     bytes: Cell<usize>,
     /// The part of that which is the arena and the list of nodes.
     room: Cell<usize>,
+    pub(super) tags: OnceCell<Box<Tags>>,
 }
 heap_type!(Unit);
 
@@ -133,6 +135,7 @@ impl<'a> Nodes<'a> {
             arena,
             bytes: Cell::new(0),
             room: Cell::new(0),
+            tags: OnceCell::new(),
         });
         thread.on_new_unit(unit);
         Nodes { thread, unit }
@@ -251,13 +254,14 @@ impl<'a> Nodes<'a> {
         let (body, native_room) = self.with_stack_check(body);
         let target = self.add_target(signature, body, false, None);
         target.native_room.set(native_room);
+        self.thread.on_new_body(target);
         target
     }
 
     /// The code of a function written in Rust, whose closures have `captures` variables.
     pub fn native_target(self, name: &str, captures: usize, function: Native) -> Gc<CallTarget> {
         let signature = Signature { name: name.into(), captures, variadic: true, ..Signature::default() };
-        self.add_target(signature, self.statement(NativeBody { function }), true, None)
+        self.add_target(signature, self.noted_body(self.statement(NativeBody { function }), name), true, None)
     }
 
     /// A function written in Rust.

@@ -16,7 +16,7 @@ impl Thread {
     }
 
     /// The running coroutine, and then those that wait for it.
-    pub(crate) fn resumers(&self) -> impl Iterator<Item = Gc<Coroutine>> {
+    pub fn resumers(&self) -> impl Iterator<Item = Gc<Coroutine>> {
         std::iter::successors(self.coroutine(), |coroutine| coroutine.resumer.get())
     }
 

@@ -49,7 +49,7 @@ impl NodeTree {
     }
 
     fn copy(thread: &Thread, target: &CallTarget, with_states: bool) -> NodeTree {
-        let body = target.body().as_node();
+        let body = target.body().as_node().without_probes();
         let (tree, on_path) = (NodeTree::leaf("", body), FxHashSet::default());
         let mut copier = Copier { thread, target, with_states, on_path, tree };
         body.visit(&mut copier);
@@ -133,6 +133,7 @@ struct Copier<'a> {
 
 impl Visitor for Copier<'_> {
     fn child(&mut self, name: &'static str, node: &dyn Node, _: &dyn Any) {
+        let node = node.without_probes();
         let parent = std::mem::replace(&mut self.tree, NodeTree::leaf(name, node));
         if self.on_path.insert(self.tree.address) {
             self.thread.on_large_stack(|| node.visit(self));

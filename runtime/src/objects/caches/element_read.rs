@@ -65,7 +65,7 @@ impl ElementRead {
         if with_probability(index < elements.len(), 0.85) {
             let kind = stable(&self.kind);
             if kind != MIXED {
-                if kind != 0 && elements.kind() == kind {
+                if (in_interpreter() || kind < BY_TAG) && kind != 0 && elements.kind() == kind {
                     if !in_interpreter() && kind == Tag::Object as u8 {
                         return elements.get_among_objects(index);
                     }

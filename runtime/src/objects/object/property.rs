@@ -237,11 +237,13 @@ impl Property {
     }
 }
 
+type CachedProperty = Cell<Option<Gc<Property>>>;
+
 /// Properties by shape and key. They are tenured, so only a cycle empties it.
 #[derive(Default, Fields)]
 pub(crate) struct PropertyCache {
     /// Most engines never need them.
-    entries: OnceCell<Box<[Cell<Option<Gc<Property>>>]>>,
+    entries: OnceCell<Box<[CachedProperty]>>,
     /// Their address, or 0.
     address: Cell<usize>,
 }

@@ -48,12 +48,17 @@ impl Globals {
     pub fn variable(&self, thread: &Thread, name: impl AsRef<[u8]>) -> Gc<Variable> {
         let name = name.as_ref();
         self.find(name).unwrap_or_else(|| {
-            let (text, variable) = (Str::new(thread, name), Variable::constant(thread, Value::NIL));
-            self.0.borrow_mut().insert(name.into(), (text, variable));
-            thread.wrote(Gc::of(self));
-            thread.charge(entry_size(name));
+            let variable = Variable::constant(thread, Value::NIL);
+            self.share(thread, name, variable);
             variable
         })
+    }
+
+    /// Makes a name stand for a variable that exists.
+    pub(crate) fn share(&self, thread: &Thread, name: &[u8], variable: Gc<Variable>) {
+        self.0.borrow_mut().insert(name.into(), (Str::new(thread, name), variable));
+        thread.wrote(Gc::of(self));
+        thread.charge(entry_size(name));
     }
 
     fn find(&self, name: &[u8]) -> Option<Gc<Variable>> {
