@@ -6,11 +6,16 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(c_api)");
     let is = |name, values: &[&str]| var(name).is_ok_and(|value| values.contains(&&*value));
-    let is_supported = is("CARGO_CFG_TARGET_OS", &["linux"]) && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]);
-    if is_supported && var("CARGO_FEATURE_C_MODULES").is_ok() {
-        println!("cargo::rustc-cfg=c_api");
-        for kind in ["bins", "tests"] {
-            println!("cargo::rustc-link-arg-{kind}=-Wl,--export-dynamic-symbol=lua*");
+    let is_supported = is("CARGO_CFG_TARGET_OS", &["linux", "macos", "windows"])
+        && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]);
+    if !is_supported || var("CARGO_FEATURE_C_MODULES").is_err() {
+        return;
+    }
+    println!("cargo::rustc-cfg=c_api");
+    // On Windows the symbols ask for it themselves.
+    for (system, flag) in [("linux", "--export-dynamic-symbol=lua*"), ("macos", "-export_dynamic")] {
+        for kind in ["bins", "tests"].iter().filter(|_| is("CARGO_CFG_TARGET_OS", &[system])) {
+            println!("cargo::rustc-link-arg-{kind}=-Wl,{flag}");
         }
     }
 }

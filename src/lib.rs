@@ -24,7 +24,7 @@
 //! | `lua`, `lox` | yes | each language |
 //! | `compiler` | yes | machine code for x86-64 and AArch64; without it everything is interpreted |
 //! | `command` | yes | the `perigord` command, and the module `command` for a language of your own |
-//! | `c-modules` | yes | Lua's C API on Linux: the command loads C modules, and a host may allow them |
+//! | `c-modules` | yes | Lua's C API: the command loads C modules, and a host may allow them |
 //! | `tools` | with `command` | the report, the profiler and dumps |
 //! | `serde` | no | `Engine::to_value` and `Engine::from_value` |
 //! | `send` | no | an engine and its handles are `Send` and `Sync`, and what it is given must be `Send` |
@@ -91,11 +91,11 @@ pub mod inlining {
 /// The compiler for this machine, to give to the engine of a language of your own. Where there is none, everything is
 /// interpreted.
 pub fn compiler() -> Option<CompilerFactory> {
-    #[cfg(all(feature = "compiler", target_arch = "x86_64", unix))]
+    #[cfg(all(feature = "compiler", target_arch = "x86_64"))]
     return Some(CompilerFactory { backend: perigord_codegen_x64::code_space, compiler: perigord_pe::compiler });
-    #[cfg(all(feature = "compiler", target_arch = "aarch64", unix))]
+    #[cfg(all(feature = "compiler", target_arch = "aarch64"))]
     return Some(CompilerFactory { backend: perigord_codegen_a64::code_space, compiler: perigord_pe::compiler });
-    #[cfg(not(all(feature = "compiler", any(target_arch = "x86_64", target_arch = "aarch64"), unix)))]
+    #[cfg(not(all(feature = "compiler", any(target_arch = "x86_64", target_arch = "aarch64"))))]
     None
 }
 

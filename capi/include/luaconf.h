@@ -7,9 +7,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(_WIN32) && defined(LUA_BUILD_AS_DLL)
+#define LUA_API __declspec(dllimport)
+#define LUAMOD_API __declspec(dllexport)
+#else
 #define LUA_API extern
-#define LUALIB_API extern
 #define LUAMOD_API extern
+#endif
+#define LUALIB_API LUA_API
 
 /* Numbers */
 
@@ -57,7 +62,11 @@
 
 /* Paths */
 
+#ifdef _WIN32
+#define LUA_DIRSEP "\\"
+#else
 #define LUA_DIRSEP "/"
+#endif
 #define LUA_PATH_SEP ";"
 #define LUA_PATH_MARK "?"
 #define LUA_EXEC_DIR "!"

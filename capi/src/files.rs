@@ -2,31 +2,22 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
+use std::io::{self, SeekFrom};
 use std::ptr::{self, NonNull};
 
 use libc::FILE;
-use perigord_lang_lua::extending::{self, Buffering, Handle, Handover, SharedFile, Stream};
+use perigord_lang_lua::extending::descriptors::{Borrowed, Owned};
+use perigord_lang_lua::extending::{self, Buffering, Handle, Handover, SharedFile, Stream, errors};
 use perigord_lang_lua::semantics;
 use perigord_lang_lua::state::{Userdata, builtin};
 use perigord_runtime::{Thrown, Value, Values};
-use rustix::fs::SeekFrom;
 
 use crate::state::State;
+use crate::system::{self, flockfile, funlockfile, getc_unlocked};
 use crate::types::CFunction;
 
 /// How much is read first. Each further read doubles what there is.
 const FIRST_READ: usize = 8192;
-
-unsafe extern "C" {
-    static stdin: *mut FILE;
-    static stdout: *mut FILE;
-    static stderr: *mut FILE;
-    fn flockfile(file: *mut FILE);
-    fn funlockfile(file: *mut FILE);
-    fn getc_unlocked(file: *mut FILE) -> c_int;
-}
 
 /// A `luaL_Stream`. C may change either field at any time.
 #[repr(C)]
@@ -49,8 +40,8 @@ enum Origin {
     Standard,
 }
 
-pub fn adopt(Handover { source, readable, writable, buffering, unread }: Handover<'_>) -> Box<dyn SharedFile> {
-    let open = |descriptor: OwnedFd| {
+pub fn adopt(Handover { source, readable, writable, is_text, buffering, unread }: Handover<'_>) -> Box<dyn SharedFile> {
+    let open = |descriptor: Owned| {
         let mode = if readable && writable {
             c"r+"
         } else if readable {
@@ -58,15 +49,11 @@ pub fn adopt(Handover { source, readable, writable, buffering, unread }: Handove
         } else {
             c"w"
         };
-        // SAFETY: the descriptor is open, and becomes the file's only if there is one.
-        let file = unsafe { libc::fdopen(descriptor.as_raw_fd(), mode.as_ptr()) };
-        (!file.is_null()).then(|| descriptor.into_raw_fd());
-        file
+        system::file_of(descriptor, mode, is_text)
     };
     let is_stderr = matches!(source, Handle::Standard(2));
     let (file, origin) = match source {
-        // SAFETY: C's library has set these before any code runs.
-        Handle::Standard(number) => (unsafe { [stdin, stdout, stderr] }[number as usize], Origin::Standard),
+        Handle::Standard(number) => (system::standard_file(number), Origin::Standard),
         Handle::Owned(descriptor) => (open(descriptor), Origin::Lua),
         Handle::Closed => (ptr::null_mut(), Origin::Lua),
     };
@@ -122,7 +109,7 @@ extern "C-unwind" fn close_by_lua(state: &State) -> c_int {
 }
 
 fn check(succeeded: bool) -> io::Result<()> {
-    if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if succeeded { Ok(()) } else { Err(system::errno()) }
 }
 
 impl CFile {
@@ -132,7 +119,7 @@ impl CFile {
     }
 
     fn open_file(&self) -> io::Result<*mut FILE> {
-        if self.is_closed() { Err(io::Error::from_raw_os_error(libc::EBADF)) } else { Ok(self.fields().file.get()) }
+        if self.is_closed() { Err(errors::from_number(errors::BAD_FILE)) } else { Ok(self.fields().file.get()) }
     }
 
     /// Gives `read` the open file, locked and with no error or end remembered.
@@ -141,7 +128,7 @@ impl CFile {
         // SAFETY: the file is open.
         unsafe {
             flockfile(file);
-            libc::clearerr(file);
+            system::clearerr(file);
             let result = read(file).and_then(|result| check(libc::ferror(file) == 0).map(|()| result));
             funlockfile(file);
             result
@@ -150,7 +137,7 @@ impl CFile {
 }
 
 fn reserve(out: &mut Vec<u8>, more: usize) -> io::Result<()> {
-    out.try_reserve(more).map_err(|_| io::Error::from_raw_os_error(libc::ENOMEM))
+    out.try_reserve(more).map_err(|_| errors::from_number(errors::NO_MEMORY))
 }
 
 // Each call of C's library below is given a file that is open, and buffers of the sizes that it is told.
@@ -168,11 +155,9 @@ impl SharedFile for CFile {
         self.fields().close.get().is_none() || self.fields().file.get().is_null()
     }
 
-    fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
+    fn descriptor(&self) -> io::Result<Borrowed<'_>> {
         // SAFETY: see above.
-        let number = unsafe { libc::fileno(self.open_file()?) };
-        // SAFETY: the file owns it.
-        check(number >= 0).map(|()| unsafe { BorrowedFd::borrow_raw(number) })
+        unsafe { system::descriptor_of(self.open_file()?) }
     }
 
     fn close(&self) -> io::Result<()> {
@@ -199,11 +184,10 @@ impl SharedFile for CFile {
             SeekFrom::Start(offset) => (offset as i64, libc::SEEK_SET),
             SeekFrom::Current(offset) => (offset, libc::SEEK_CUR),
             SeekFrom::End(offset) => (offset, libc::SEEK_END),
-            _ => return Err(io::Error::from_raw_os_error(libc::EINVAL)),
         };
         let file = self.open_file()?;
         // SAFETY: see above.
-        unsafe { check(libc::fseeko(file, offset, whence) == 0).map(|()| libc::ftello(file) as u64) }
+        unsafe { check(system::seek(file, offset, whence) == 0).map(|()| system::tell(file) as u64) }
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {

@@ -13,7 +13,10 @@
 //! This crate is a part of `perigord`, and has no stable API of its own.
 
 #![doc(hidden)]
-#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#![cfg(any(
+    all(any(target_os = "linux", target_os = "macos"), any(target_arch = "x86_64", target_arch = "aarch64")),
+    windows
+))]
 
 mod allocator;
 mod calling;
@@ -23,11 +26,16 @@ mod files;
 pub mod functions;
 mod hooks;
 mod linker;
-#[cfg_attr(target_arch = "x86_64", path = "machine/x64.rs")]
+#[cfg_attr(all(target_arch = "x86_64", unix), path = "machine/sysv.rs")]
+#[cfg_attr(windows, path = "machine/windows.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "machine/a64.rs")]
 mod machine;
+mod names;
 mod stack;
 mod state;
+#[cfg_attr(unix, path = "system/unix.rs")]
+#[cfg_attr(windows, path = "system/windows.rs")]
+mod system;
 mod types;
 mod world;
 

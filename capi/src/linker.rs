@@ -9,6 +9,7 @@ use perigord_runtime::options::Grants;
 use perigord_runtime::{Thread, Value};
 
 use crate::state::State;
+use crate::system::{Library, last_error};
 use crate::types::{CFunction, Opaque, Text};
 
 const NOT_EXPORTED: &str = "this program does not export Perigord's C API";
@@ -20,29 +21,9 @@ const FOREIGN_SYMBOLS: [&CStr; 2] = [c"lua_newuserdata", c"lua_pushexternalstrin
 #[derive(Default)]
 pub struct Libraries(RefCell<Vec<Library>>);
 
-#[derive(PartialEq)]
-struct Library(Opaque);
-
-impl Drop for Library {
-    fn drop(&mut self) {
-        // SAFETY: this is the handle's only use for that, and the engine that could call into it is going.
-        unsafe { libc::dlclose(self.0) };
-    }
-}
-
-fn symbol(library: Opaque, name: &CStr) -> Option<Opaque> {
-    // SAFETY: the handle is open, or stands for the whole program.
-    Some(unsafe { libc::dlsym(library, name.as_ptr()) }).filter(|address| !address.is_null())
-}
-
-fn last_error() -> Vec<u8> {
-    // SAFETY: it has no preconditions.
-    Text::at(unsafe { libc::dlerror() }.cast()).bytes().to_vec()
-}
-
 /// Whether the API to which modules are bound is this one. None if there is none for them.
 fn is_ours_exported() -> Option<bool> {
-    let identity = Text::at(symbol(libc::RTLD_DEFAULT, c"lua_ident")?.cast());
+    let identity = Text::at(Library::symbol_of_program(c"lua_ident")?.cast());
     Some(String::from_utf8_lossy(identity.bytes()).contains("Perigord"))
 }
 
@@ -66,13 +47,12 @@ pub fn link(thread: &Thread, path: &[u8], name: Option<&[u8]>) -> Result<Value, 
     // A library may write as it is loaded, so the streams are shared first.
     let (state, file) = (State::running(thread), terminated(path).unwrap_or_default());
     let library = thread.on_large_stack(|| open(&file, name.is_none())).map_err(LinkFault::Library)?;
-    let (handle, mut libraries) = (library.0, state.world().libraries.0.borrow_mut());
+    let address = name.map(|name| library.symbol(&terminated(name).unwrap_or_default()).ok_or_else(last_error));
+    let mut libraries = state.world().libraries.0.borrow_mut();
     if !libraries.contains(&library) {
         libraries.push(library);
     }
-    let Some(name) = name else { return Ok(Value::TRUE) };
-    let address =
-        symbol(handle, &terminated(name).unwrap_or_default()).ok_or_else(|| LinkFault::Function(last_error()))?;
+    let Some(address) = address.transpose().map_err(LinkFault::Function)? else { return Ok(Value::TRUE) };
     // SAFETY: whoever allowed C modules trusts programs to name functions of this type.
     let function = unsafe { std::mem::transmute::<Opaque, CFunction>(address) };
     Ok(Value::function(state.make_function(function, 0)))
@@ -83,20 +63,20 @@ fn open(path: &CStr, is_global: bool) -> Result<Library, Vec<u8>> {
     if is_ours_exported() == Some(false) {
         return Err(refuse("this program exports another Lua, which the module would call"));
     }
-    let scope = if is_global { libc::RTLD_GLOBAL } else { libc::RTLD_LOCAL };
-    // SAFETY: whoever allowed C modules trusts what they run as they are loaded.
-    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | scope) };
-    if handle.is_null() {
+    let Some(library) = Library::open(path, is_global) else {
         let message = last_error();
-        if !String::from_utf8_lossy(&message).split("undefined symbol: ").nth(1).is_some_and(is_of_api) {
+        let text = String::from_utf8_lossy(&message);
+        if !["undefined symbol: ", "flat namespace '_"]
+            .iter()
+            .any(|words| text.split(words).nth(1).is_some_and(is_of_api))
+        {
             return Err(message);
         }
         let cause = if is_ours_exported().is_some() { OTHER_VERSION } else { NOT_EXPORTED };
         return Err([&message[..], b" (", cause.as_bytes(), b")"].concat());
-    }
-    let library = Library(handle);
-    let brings_own_lua = symbol(handle, c"lua_gettop").is_some();
-    if brings_own_lua && FOREIGN_SYMBOLS.iter().any(|name| symbol(handle, name).is_some()) {
+    };
+    let brings_own_lua = library.symbol(c"lua_gettop").is_some();
+    if brings_own_lua && FOREIGN_SYMBOLS.iter().any(|name| library.symbol(name).is_some()) {
         return Err(refuse(OTHER_VERSION));
     }
     Ok(library)

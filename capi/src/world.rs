@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::ffi::{CString, c_int};
+use std::io::IsTerminal;
 use std::rc::Rc;
 
 use perigord_lang_lua::extending::{Stream, activate};
@@ -136,7 +137,10 @@ impl Extension for World {
     }
 
     fn share(&self, stream: &mut Stream) {
-        stream.share(files::adopt);
+        // C's library would write to a Windows console in its code page.
+        if !(cfg!(windows) && stream.descriptor().is_ok_and(|it| it.is_terminal())) {
+            stream.share(files::adopt);
+        }
     }
 
     fn close_file(&self, file: Value) -> Result<Values, Thrown> {

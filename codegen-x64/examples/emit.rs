@@ -14,17 +14,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     const RUNS: usize = 20;
 
     // The code is never run, so the hooks need only their signatures.
-    extern "C" fn sized<T: Default>(_: usize, _: usize) -> T {
-        T::default()
+    perigord_graph::host_function! {
+        fn sized<T: Default>(_: usize, _: usize) -> T {
+            T::default()
+        }
     }
-    extern "C" fn poll(_: usize, _: *const u64) -> bool {
-        false
+    perigord_graph::host_function! {
+        fn poll(_: usize, _: *const u64) -> bool {
+            false
+        }
     }
-    extern "C" fn deoptimize(_: usize, _: *const u64) -> Pair {
-        Pair { tag: 0, payload: 0 }
+    perigord_graph::host_function! {
+        fn deoptimize(_: usize, _: *const u64) -> Pair {
+            Pair { tag: 0, payload: 0 }
+        }
     }
-    extern "C" fn interpret(_: usize, _: usize, _: usize) -> Pair {
-        Pair { tag: 0, payload: 0 }
+    perigord_graph::host_function! {
+        fn interpret(_: usize, _: usize, _: usize) -> Pair {
+            Pair { tag: 0, payload: 0 }
+        }
     }
 
     let thread = ThreadLayout {

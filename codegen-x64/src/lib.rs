@@ -1,10 +1,10 @@
-//! Perigord's back end for x86-64 with the System V ABI: registers, calling convention, instruction choice and
+//! Perigord's back end for x86-64 (with the System V ABI, on Windows too): registers, calling convention, instruction choice and
 //! encoding. Everything else is shared, in `perigord-codegen`. On any other target this crate is empty.
 //!
 //! This crate is a part of `perigord`, and has no stable API of its own.
 
 #![doc(hidden)]
-#![cfg(all(target_arch = "x86_64", unix))]
+#![cfg(target_arch = "x86_64")]
 #![forbid(unsafe_code)]
 
 mod assembler;
@@ -13,6 +13,7 @@ mod encode;
 mod features;
 mod machine;
 mod stubs;
+mod unwind;
 
 use std::io;
 

@@ -8,6 +8,7 @@ use perigord_graph::{BinaryOp, Kind, UnaryOp, Width};
 use crate::convention::{CONVENTION, RAX, RCX, RDX};
 use crate::encode::Writer;
 use crate::features::Features;
+use crate::unwind;
 
 pub struct X64 {
     pub thread: ThreadLayout,
@@ -30,6 +31,10 @@ impl Machine for X64 {
 
     fn write_stubs<const N: usize>(thread: &ThreadLayout, stubs: [Stub; N]) -> (Vec<u8>, [usize; N]) {
         crate::stubs::write(thread, stubs)
+    }
+
+    fn add_unwind_table(code: &mut Vec<u8>, frame_size: u32) {
+        unwind::append(code, &[(0, unwind::Frame::Fixed(frame_size))]);
     }
 
     /// The instruction cache is coherent with this thread's own stores.

@@ -10,6 +10,7 @@ use perigord_codegen::Stub;
 use perigord_graph::abi::ThreadLayout;
 
 use crate::convention::{ARGUMENT_COUNT, C_PRESERVED, CALL_WORDS, REGISTERS, RSP, SCRATCH, THREAD};
+use crate::unwind::{self, Frame};
 
 type Assembler = VecAssembler<X64Relocation>;
 
@@ -31,7 +32,14 @@ pub fn write<const N: usize>(thread: &ThreadLayout, stubs: [Stub; N]) -> (Vec<u8
         }
         offset
     });
-    (code.finalize().expect("the one label is bound once"), offsets)
+    let frames = stubs.map(|stub| match stub {
+        Stub::Enter => Frame::Entrance,
+        Stub::Interpret(_) => Frame::Fixed(8),
+        _ => Frame::Saved(SAVED_BYTES as u32),
+    });
+    let mut code = code.finalize().expect("the one label is bound once");
+    unwind::append(&mut code, &offsets.into_iter().zip(frames).collect::<Vec<_>>());
+    (code, offsets)
 }
 
 fn enter(code: &mut Assembler) {

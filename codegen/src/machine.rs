@@ -43,6 +43,8 @@ pub trait Machine: Send + Sync + 'static {
     fn new(thread: ThreadLayout, baseline: bool) -> Self;
     /// Position-independent code for the stubs, and the offset of each.
     fn write_stubs<const N: usize>(thread: &ThreadLayout, stubs: [Stub; N]) -> (Vec<u8>, [usize; N]);
+    /// On Windows, a function's code must end with a table for the system's unwinder, as that of the stubs must.
+    fn add_unwind_table(_code: &mut Vec<u8>, _frame_size: u32) {}
     /// Makes this thread's instruction fetch see code that it has written.
     fn synchronize(code: &[u8]);
     fn fits_immediate(&self, usage: ImmediateUse, bits: u64) -> bool;

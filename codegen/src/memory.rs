@@ -3,11 +3,15 @@
 //! Code is cut from large mappings, since a process may have only so many. A write makes the pages around it writable
 //! and then executable again. That is safe because the only thread that runs this code is the one that is writing.
 
+#[cfg_attr(unix, path = "memory/unix.rs")]
+#[cfg_attr(windows, path = "memory/windows.rs")]
+mod system;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use memmap2::{MmapOptions, MmapRaw};
+use self::system::{Mapping, Writer};
 
 /// The size of a mapping, unless one function needs more. It is a multiple of every page size.
 const CHUNK_SIZE: usize = 1 << 20;
@@ -17,7 +21,7 @@ const MAX_CODE_MEMORY: usize = 256 << 20;
 const CODE_ALIGNMENT: usize = 64;
 
 struct Chunk {
-    mapping: MmapRaw,
+    mapping: Mapping,
     /// The lengths of the unused ranges, none adjacent, by address.
     free: BTreeMap<usize, usize>,
 }
@@ -46,8 +50,7 @@ pub(crate) struct CodeMemory {
     chunks: Vec<Chunk>,
     /// The size of each installed piece, by address.
     installed: BTreeMap<usize, usize>,
-    /// A page that holds nothing, on which to try whether memory may still become executable.
-    trial: MmapRaw,
+    writer: Writer,
     limit: usize,
     synchronize: fn(&[u8]),
 }
@@ -55,16 +58,8 @@ pub(crate) struct CodeMemory {
 impl CodeMemory {
     /// `synchronize` makes the processor's instruction cache see what was written.
     pub fn new(synchronize: fn(&[u8])) -> io::Result<CodeMemory> {
-        let trial = MmapOptions::new().len(1).map_anon()?.into();
-        Ok(CodeMemory { chunks: Vec::new(), installed: BTreeMap::new(), trial, limit: MAX_CODE_MEMORY, synchronize })
-    }
-
-    /// A process may give up the right to make code at any time. To learn that only after a write would leave the code
-    /// that shares its pages unable to run.
-    fn try_protections(&self) -> io::Result<()> {
-        // SAFETY: the page is ours, and nothing uses it.
-        let set = |protection| unsafe { protect(&addresses(&self.trial), protection) };
-        set(libc::PROT_READ | libc::PROT_EXEC).and_then(|()| set(libc::PROT_NONE))
+        let writer = Writer::new()?;
+        Ok(CodeMemory { chunks: Vec::new(), installed: BTreeMap::new(), writer, limit: MAX_CODE_MEMORY, synchronize })
     }
 
     pub fn install(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -78,16 +73,24 @@ impl CodeMemory {
         Ok(address)
     }
 
+    /// Tells the system's unwinder of the table that ends what `install` returned, where the target makes one.
+    pub fn register(&mut self, address: usize, length: usize) {
+        // SAFETY: the code has just been installed, and `release` or the drop of its mapping withdraws the table.
+        self.chunks
+            .iter_mut()
+            .filter(|it| it.mapping.addresses().contains(&address))
+            .for_each(|it| unsafe { it.mapping.register(address, length) });
+    }
+
     /// Maps a chunk, and takes its first `size` bytes.
     fn grow(&mut self, size: usize) -> io::Result<usize> {
         let length = size.next_multiple_of(CHUNK_SIZE);
-        if self.chunks.iter().map(|chunk| chunk.mapping.len()).sum::<usize>() + length > self.limit {
+        if self.chunks.iter().map(|chunk| chunk.mapping.addresses().len()).sum::<usize>() + length > self.limit {
             let message = format!("the limit of {} MiB is reached", self.limit >> 20);
             return Err(io::Error::new(io::ErrorKind::OutOfMemory, message));
         }
-        let mapping = MmapOptions::new().len(length).map_anon()?.make_exec()?;
-        let mut chunk = Chunk { mapping: mapping.into(), free: BTreeMap::new() };
-        let Range { start, end } = addresses(&chunk.mapping);
+        let mut chunk = Chunk { mapping: Mapping::new(length)?, free: BTreeMap::new() };
+        let Range { start, end } = chunk.mapping.addresses();
         if start + size < end {
             chunk.free.insert(start + size, end - start - size);
         }
@@ -102,20 +105,19 @@ impl CodeMemory {
         if self.installed.get(&address).is_none_or(|&size| end > size) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a patch lies outside the installed code"));
         }
-        self.try_protections()?;
         let written = address + start..address + end;
+        let write = || {
+            for (offset, bytes) in patches {
+                let (to, bytes) = (std::ptr::with_exposed_provenance_mut(address + *offset as usize), bytes.as_ref());
+                // SAFETY: the range was checked to lie in a piece of our own mapping, which is writable now and to which
+                // Rust holds no reference.
+                unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len()) };
+            }
+        };
         // SAFETY: chunks are whole pages, so those around the range hold only this engine's code. That runs only on
-        // this thread, and so not before the pages are executable again.
-        unsafe { protect(&written, libc::PROT_READ | libc::PROT_WRITE) }?;
-        for (offset, bytes) in patches {
-            let (to, bytes) = (std::ptr::with_exposed_provenance_mut(address + *offset as usize), bytes.as_ref());
-            // SAFETY: the range was checked to lie in a piece of our own mapping, which is writable now and to which
-            // Rust holds no reference.
-            unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len()) };
-        }
-        // SAFETY: these are the same pages. The range stays mapped, readable and unchanged while `self` is borrowed.
+        // this thread. The range stays mapped, readable and unchanged while `self` is borrowed.
         let code = unsafe {
-            protect(&written, libc::PROT_READ | libc::PROT_EXEC)?;
+            self.writer.write(&written, write)?;
             std::slice::from_raw_parts(std::ptr::with_exposed_provenance(written.start), written.len())
         };
         (self.synchronize)(code);
@@ -125,33 +127,14 @@ impl CodeMemory {
     /// Frees what `install` returned. A chunk that becomes empty is unmapped, unless it is the only one.
     pub fn release(&mut self, address: usize) {
         let Some(size) = self.installed.remove(&address) else { return };
-        let Some(index) = self.chunks.iter().position(|chunk| addresses(&chunk.mapping).contains(&address)) else {
+        let Some(index) = self.chunks.iter().position(|chunk| chunk.mapping.addresses().contains(&address)) else {
             return;
         };
+        self.chunks[index].mapping.unregister(address);
         self.chunks[index].give_back(address, size);
-        if self.chunks.len() > 1 && self.installed.range(addresses(&self.chunks[index].mapping)).next().is_none() {
+        if self.chunks.len() > 1 && self.installed.range(self.chunks[index].mapping.addresses()).next().is_none() {
             self.chunks.remove(index);
         }
-    }
-}
-
-fn addresses(mapping: &MmapRaw) -> Range<usize> {
-    let start = mapping.as_mut_ptr().expose_provenance();
-    start..start + mapping.len()
-}
-
-/// Changes the protection of the pages that hold a range.
-///
-/// # Safety
-/// They must be the caller's own, and nothing may use them in a way that the new protection forbids.
-unsafe fn protect(range: &Range<usize>, protection: libc::c_int) -> io::Result<()> {
-    // SAFETY: `sysconf` has no preconditions.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let start = range.start / page * page;
-    // SAFETY: the caller's promise.
-    match unsafe { libc::mprotect(std::ptr::with_exposed_provenance_mut(start), range.end - start, protection) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
     }
 }
 

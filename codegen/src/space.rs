@@ -35,7 +35,9 @@ impl<M: Machine> Emitter for Pipeline<M> {
         check_frame(program.frame_bytes())?;
         let encoded = self.machine.encode(&program).ok_or("the code is larger than a branch can cross")?;
         check_frame(encoded.frame_size as usize)?;
-        Ok(MachineCode { lowered: counts, ..lowered.tables.complete::<M>(&program, &whereabouts, encoded) })
+        let mut code = MachineCode { lowered: counts, ..lowered.tables.complete::<M>(&program, &whereabouts, encoded) };
+        M::add_unwind_table(&mut code.bytes, code.frame_size);
+        Ok(code)
     }
 }
 
@@ -81,7 +83,7 @@ impl CodeSpace for Space {
     }
 
     fn install(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.memory.install(bytes)
+        self.memory.install(bytes).inspect(|&address| self.memory.register(address, bytes.len()))
     }
 
     fn patch(&mut self, address: usize, patches: &[(u32, Box<[u8]>)]) -> io::Result<()> {

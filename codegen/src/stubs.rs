@@ -3,6 +3,7 @@
 use std::io;
 
 use perigord_graph::abi::{Hooks, Pair, Stubs, ThreadLayout};
+use perigord_graph::host_function;
 
 use crate::machine::Machine;
 use crate::memory::CodeMemory;
@@ -50,8 +51,9 @@ pub(crate) fn install<M: Machine>(
     ];
     let (bytes, offsets) = M::write_stubs(thread, wanted);
     let start = memory.install(&bytes)?;
+    memory.register(start, bytes.len());
     let [enter, interpret, deoptimize, poll, allocate, charge, remember] = offsets.map(|offset| start + offset);
-    type Enter = unsafe extern "C" fn(usize, usize, usize, *const Pair, usize) -> Pair;
+    type Enter = host_function!(fn(usize, usize, usize, *const Pair, usize) -> Pair);
     // SAFETY: this is the address of the code for `Stub::Enter`, which follows the C convention for this signature.
     // Whoever calls it promises that the code space is still alive.
     let enter = unsafe { std::mem::transmute::<*const u8, Enter>(std::ptr::with_exposed_provenance(enter)) };

@@ -12,6 +12,29 @@
 
 use crate::{BinaryOp, Graph, Point, Reason, UnaryOp, Width};
 
+/// The type or the definition of a function that compiled code calls, or is entered by. Its convention is C's, but on
+/// Windows it is that of the other x86-64 systems, so that all run the same code. Rust keeps Windows' own rules around it.
+#[cfg(not(windows))]
+#[macro_export]
+macro_rules! host_function {
+    ($($tokens:tt)*) => { $crate::with_convention! { "C" "C-unwind" $($tokens)* } };
+}
+
+#[cfg(windows)]
+#[macro_export]
+macro_rules! host_function {
+    ($($tokens:tt)*) => { $crate::with_convention! { "sysv64" "sysv64-unwind" $($tokens)* } };
+}
+
+#[macro_export]
+macro_rules! with_convention {
+    ($plain:tt $unwinding:tt fn $parameters:tt $(-> $result:ty)?) => { unsafe extern $plain fn $parameters $(-> $result)? };
+    ($plain:tt $unwinding:tt unwinding fn $parameters:tt) => { unsafe extern $unwinding fn $parameters };
+    ($plain:tt $unwinding:tt unwinding fn $($rest:tt)*) => { unsafe extern $unwinding fn $($rest)* };
+    ($plain:tt $unwinding:tt $visibility:vis unsafe fn $($rest:tt)*) => { $visibility unsafe extern $plain fn $($rest)* };
+    ($plain:tt $unwinding:tt $visibility:vis fn $($rest:tt)*) => { $visibility extern $plain fn $($rest)* };
+}
+
 /// A guest value whose tag is at least this holds the address of a heap object.
 pub const FIRST_REFERENCE_TAG: u64 = 16;
 /// The largest object, in bytes, that is allocated by bumping a pointer.
@@ -56,18 +79,18 @@ pub struct ThreadLayout {
 #[derive(Clone, Copy, Debug)]
 pub struct Hooks {
     /// Allocates `size` bytes that did not fit.
-    pub allocate: unsafe extern "C" fn(thread: usize, size: usize) -> usize,
+    pub allocate: host_function!(fn(thread: usize, size: usize) -> usize),
     /// Accounts for [`crate::Op::Charge`]. Compiled code lowers the allocation limit by the size instead, as long as
     /// that leaves it at or above the cursor.
-    pub charge: unsafe extern "C" fn(thread: usize, size: usize),
-    pub remember: unsafe extern "C" fn(thread: usize, object: usize),
+    pub charge: host_function!(fn(thread: usize, size: usize)),
+    pub remember: host_function!(fn(thread: usize, object: usize)),
     /// A poll's slow path, called with the exit stored. True asks for a deoptimization at the same site.
-    pub poll: unsafe extern "C" fn(thread: usize, registers: *const u64) -> bool,
+    pub poll: host_function!(fn(thread: usize, registers: *const u64) -> bool),
     /// Finishes in the interpreter the activation that the stored exit names. The compiled frame then returns the pair
     /// to its caller. The word below the exit holds the site's own return address, even when the site was patched.
-    pub deoptimize: unsafe extern "C" fn(thread: usize, registers: *const u64) -> Pair,
+    pub deoptimize: host_function!(fn(thread: usize, registers: *const u64) -> Pair),
     /// Runs a function that has no code, called with the exit stored and all `count` arguments in the buffer.
-    pub interpret: unsafe extern "C" fn(thread: usize, function: usize, count: usize) -> Pair,
+    pub interpret: host_function!(fn(thread: usize, function: usize, count: usize) -> Pair),
 }
 
 /// The code that a back end makes once for each engine.
@@ -75,13 +98,8 @@ pub struct Hooks {
 pub struct Stubs {
     /// Calls compiled code from Rust. Reads `register_arguments` pairs at `arguments`, however few `count` says count;
     /// any further ones are in the buffer already. Leaves the exit as the callee left it.
-    pub enter: unsafe extern "C" fn(
-        thread: usize,
-        entry: usize,
-        function: usize,
-        arguments: *const Pair,
-        count: usize,
-    ) -> Pair,
+    pub enter:
+        host_function!(fn(thread: usize, entry: usize, function: usize, arguments: *const Pair, count: usize) -> Pair),
     pub register_arguments: usize,
     /// An entry that leads to [`Hooks::interpret`].
     pub interpret: usize,

@@ -11,6 +11,8 @@
 // Every other crate is built after this one, so this is the only error.
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("Perigord needs a 64-bit processor: its values and its heap take an address to be a 64-bit word");
+#[cfg(all(target_pointer_width = "64", not(any(unix, all(windows, target_arch = "x86_64")))))]
+compile_error!("Perigord runs on Linux, macOS and other Unix systems, and on Windows for x86-64");
 
 pub mod abi;
 mod cfg;

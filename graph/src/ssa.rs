@@ -104,7 +104,7 @@ pub enum Op {
     },
 }
 
-/// A call of `extern "C" fn(*mut u64)`, which reads the arguments from the buffer and writes the results over them.
+/// A call of a host's `fn(*mut u64)`, which reads the arguments from the buffer and writes the results over them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostCall {
     pub name: &'static str,

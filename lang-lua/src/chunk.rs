@@ -64,7 +64,9 @@ pub(crate) fn instantiate(thread: &Thread, chunk: Arc<Chunk>, environment: Value
     let strings = vec![Cell::new(None); chunk.strings.len()].into();
     let loaded = Rc::new(Loaded { chunk, short_source: OnceCell::new(), strings, terminated: OnceCell::new() });
     let nodes = Nodes::new(thread, &String::from_utf8_lossy(&short_source(&loaded.chunk.source)));
-    nodes.set_file(loaded.chunk.source.strip_prefix(b"@").map(crate::system::path));
+    nodes.set_file(
+        loaded.chunk.source.strip_prefix(b"@").filter(|_| thread.is_instrumented()).map(crate::system::path).as_deref(),
+    );
     nodes.charge(CHUNK_OVERHEAD + loaded.chunk.footprint + size_of_val(&*loaded.strings));
     let target = thread.on_large_stack(|| build::target(nodes, &loaded, Chunk::MAIN, b"main chunk"));
     let closure = Closure::new(thread, target);

@@ -1,9 +1,12 @@
 //! Lua, as a debugger sees it. Showing a value runs no metamethod.
 
+use indexmap::IndexMap;
 use perigord_runtime::instrument::{Debuggable, Local, Members, Scope, Storage, members};
-use perigord_runtime::{Activation, Closure, Gc, Thread, Value, Values};
+use perigord_runtime::observe::Position;
+use perigord_runtime::{Activation, Closure, Gc, Str, Thread, Value, Values};
 
 use crate::inspect::{Layout, Prototype, upvalue_name};
+use crate::nodes::packed::constant_value;
 use crate::state::{self, Lua, Type, lua};
 use crate::{chunk, semantics};
 
@@ -11,7 +14,7 @@ const ENVIRONMENT: &str = "_ENV";
 const METATABLE: &str = "(metatable)";
 
 /// With the environment, which a debugger shows as the globals.
-fn all_locals(call: &Activation<'_>) -> Vec<Local> {
+fn all_locals(thread: &Thread, call: &Activation<'_>) -> Vec<Local> {
     let target = call.target();
     let Some(prototype) = Prototype::of(&target) else { return Vec::new() };
     let local = |name: &[u8], storage| Local { name: String::from_utf8_lossy(name).into(), storage };
@@ -23,8 +26,24 @@ fn all_locals(call: &Activation<'_>) -> Vec<Local> {
         Some(local(name, Storage::Slot(layout.slot(it.position.into()))))
     }));
     locals[first..].reverse();
+    let (changes, line) =
+        (&prototype.loaded.chunk.constant_changes, Position::line_of_site(thread, &target, call.site()));
+    let latest: IndexMap<_, _> =
+        (0..).zip(changes).take_while(|(_, it)| it.line < line).map(|(index, it)| (it.name.0, index)).collect();
+    locals.extend(latest.into_values().filter(|&index: &usize| changes[index].value.is_some()).map(|index| {
+        local(
+            prototype.text(changes[index].name),
+            Storage::Constant { index, is_own: changes[index].line >= target.line() },
+        )
+    }));
     locals.extend(layout.is_vararg.then(|| local(b"...", Storage::Slot(layout.vararg_slot()))));
     locals
+}
+
+/// A syntax error, as if the text had been parsed alone.
+fn without_wrapper(fault: &[u8]) -> String {
+    let fault = String::from_utf8_lossy(fault);
+    fault.split_once(": ").map_or(&*fault, |(_, message)| message).replace("near 'end'", "near <eof>")
 }
 
 /// The extra arguments of a call are a list in one slot.
@@ -35,7 +54,7 @@ fn as_list(value: Value) -> Option<Values> {
 impl Debuggable for Lua {
     fn globals(&self, thread: &Thread, call: Option<&Activation<'_>>) -> Value {
         let of_call =
-            call.and_then(|call| match all_locals(call).iter().rfind(|it| &*it.name == ENVIRONMENT)?.storage {
+            call.and_then(|call| match all_locals(thread, call).iter().rfind(|it| &*it.name == ENVIRONMENT)?.storage {
                 Storage::Slot(slot) => {
                     call.slot(slot).map(|value| value.as_variable().map_or(value, |cell| cell.get()))
                 }
@@ -62,8 +81,7 @@ impl Debuggable for Lua {
             let source = format!("{declarations}return function() {keyword} {text}\nend");
             chunk::load(thread, source.as_bytes(), b"=(debugger)", b"t", scope.globals)
         };
-        let maker =
-            load("return").or_else(|fault| load("").map_err(|_| String::from_utf8_lossy(&fault).into_owned()))?;
+        let maker = load("return").or_else(|fault| load("").map_err(|_| without_wrapper(&fault)))?;
         let function = self.run(thread, maker).ok().and_then(|made| made.first().as_function());
         let function = function.ok_or("this is neither an expression nor a statement")?;
         for index in 0..function.target().captures() {
@@ -80,8 +98,17 @@ impl Debuggable for Lua {
         ending.unwrap_or_else(|thrown| Err(thread.catch(thrown)))
     }
 
-    fn locals(&self, call: &Activation<'_>) -> Option<Vec<Local>> {
-        Some(all_locals(call).into_iter().filter(|local| &*local.name != ENVIRONMENT).collect())
+    fn locals(&self, thread: &Thread, call: &Activation<'_>) -> Option<Vec<Local>> {
+        Some(all_locals(thread, call).into_iter().filter(|local| &*local.name != ENVIRONMENT).collect())
+    }
+
+    fn constant(&self, thread: &Thread, call: &Activation<'_>, index: usize) -> Value {
+        let target = call.target();
+        let value = |prototype: &Prototype| {
+            let constant = prototype.loaded.chunk.constant_changes[index].value?;
+            Some(constant_value(constant, |id| Str::new(thread, prototype.text(id))))
+        };
+        Prototype::of(&target).and_then(value).unwrap_or_default()
     }
 
     fn type_name(&self, _thread: &Thread, value: Value) -> String {

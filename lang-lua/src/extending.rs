@@ -25,9 +25,9 @@ use crate::numeric::{self, Less, LessEqual};
 use crate::semantics::{self, UNPROTECTED};
 use crate::state::library::State;
 use crate::state::{Context, Extension, Linker, Userdata, lua};
-pub use crate::system::describe;
 pub use crate::system::shared::{Handle, Handover, SharedFile};
 pub use crate::system::stream::{Buffering, Stream};
+pub use crate::system::{descriptors, errors, os_string};
 pub use crate::text::utf8::encode as encode_utf8;
 
 pub fn allow_c_modules(thread: &Thread, linker: Linker) {

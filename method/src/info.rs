@@ -10,7 +10,7 @@ use crate::{Shadow, Words};
 
 /// Reads a function's arguments from the buffer, calls it, and writes its results over them. It may unwind, since the
 /// partial evaluator calls pure functions, and survives their panics.
-pub type Shim = unsafe extern "C-unwind" fn(*mut u64);
+pub type Shim = perigord_graph::host_function!(unwinding fn(*mut u64));
 
 /// A function that partial code can call.
 pub struct MethodInfo {
@@ -120,9 +120,11 @@ pub enum Intrinsic {
 /// The shim that runs a closure which captures nothing.
 #[doc(hidden)]
 pub const fn shim<F: Fn(&mut Words) + Copy>(_: F) -> Shim {
-    unsafe extern "C-unwind" fn run<F: Fn(&mut Words)>(buffer: *mut u64) {
-        // SAFETY: `F` has no size and a value of it existed. The shim's caller vouches for the buffer.
-        unsafe { NonNull::<F>::dangling().as_ref()(&mut Words::new(buffer)) }
+    perigord_graph::host_function! {
+        unwinding fn run<F: Fn(&mut Words)>(buffer: *mut u64) {
+            // SAFETY: `F` has no size and a value of it existed. The shim's caller vouches for the buffer.
+            unsafe { NonNull::<F>::dangling().as_ref()(&mut Words::new(buffer)) }
+        }
     }
     const { assert!(size_of::<F>() == 0) };
     run::<F>

@@ -159,7 +159,7 @@ pub use crate::system::pages::has_room_for_engine;
 pub use crate::system::requests::Interrupter;
 pub use crate::system::source;
 #[doc(hidden)]
-pub use crate::system::{redirect, signals};
+pub use crate::system::{platform, signals};
 pub use crate::thread::Thread;
 pub use crate::tiers::activations::Activation;
 pub use crate::tiers::bytecode::{Bytecode, BytecodeLoop};

@@ -129,7 +129,18 @@ fn violations(files: &[File]) -> Vec<String> {
                     report("reaches a later layer through the thread's", name);
                 }
             }
-            for name in ["libc::", "memmap2", "target_os", "target_arch", "target_env", "target_vendor", "asm!"] {
+            for name in [
+                "libc::",
+                "windows_sys",
+                "cfg(windows",
+                "cfg(unix",
+                "memmap2",
+                "target_os",
+                "target_arch",
+                "target_env",
+                "target_vendor",
+                "asm!",
+            ] {
                 if own != 0 && line.contains(name) {
                     report("depends on the system by", name);
                 }

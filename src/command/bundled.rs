@@ -37,10 +37,10 @@ pub fn bundled_main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
 fn run(program: OsString, args: Vec<OsString>) -> Result<ExitCode, String> {
     let plain =
         || arguments::from_environment("perigord").map(|options| Settings { options, tools: Default::default() });
-    match Path::new(&program).file_name().and_then(|name| name.to_str()) {
-        Some("lua" | "lua5.4") => return run_lua(plain()?, None, program, args),
+    match Path::new(&program).file_name().and_then(|name| Some(name.to_str()?.trim_end_matches(".exe"))) {
+        Some("lua" | "lua5.4" | "lua54") => return run_lua(plain()?, None, program, args),
         #[cfg(feature = "lua")]
-        Some("luac" | "luac5.4") => {
+        Some("luac" | "luac5.4" | "luac54") => {
             return Ok(crate::lua::standalone::luac::main(plain()?.options, [vec![program], args].concat()));
         }
         _ => {}

@@ -143,8 +143,8 @@ impl Builder {
     }
 
     /// Lets `require` and `package.loadlib` load C modules. [`Builder::build`] then fails unless the engine runs Lua with every
-    /// library, and the program exports the C API. For that it needs [`export_c_api!`](crate::export_c_api), and this line in
-    /// its `build.rs`:
+    /// library, and the program exports the C API. For that it needs [`export_c_api!`](crate::export_c_api), and on Linux this line in
+    /// its `build.rs`, whose last part is `-export_dynamic` on macOS:
     ///
     /// ```
     /// println!("cargo::rustc-link-arg=-Wl,--export-dynamic-symbol=lua*");

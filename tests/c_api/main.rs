@@ -1,6 +1,6 @@
 //! Lua's C API, as C code uses it. These tests need a C compiler, which `CC` may name.
 
-#![cfg(all(c_api, feature = "command"))]
+#![cfg(all(c_api, target_os = "linux", feature = "command"))]
 
 mod embedded;
 mod functions;

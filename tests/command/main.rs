@@ -1,5 +1,6 @@
 //! The `perigord` command, run as its users run it.
 
+#[cfg(unix)]
 mod browser;
 mod files;
 mod insight;

@@ -1,9 +1,5 @@
 //! The words of the command line, standard input, the REPL and pipes.
 
-use std::io::Read;
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
-
 use perigord::runtime::options::{Category, Options};
 
 use crate::process::Sandbox;
@@ -82,8 +78,13 @@ fn the_repl_keeps_its_state_through_errors_and_continues_unfinished_lines() {
     assert_eq!(Sandbox::new().with("stdin", session).run(&["--language", "lox"]).summary(), (0, "42\n", errors));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
+    use std::io::Read;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Stdio;
+
     const SIGPIPE: i32 = 13;
     let sandbox = Sandbox::new().with("a.lox", "for (var i = 0; i < 10000000; i = i + 1) print i;");
     let mut child = sandbox.command().arg("a.lox").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -110,8 +111,11 @@ fn lua_is_the_default_and_answers_to_its_own_names() {
     assert_eq!(sandbox.run(&["-"]).summary(), (0, "42\n", ""));
     assert_eq!(sandbox.run(&["lua", "-e", "print(1)", "--", "script"]).summary(), (0, "1\nscript\n", ""));
     for name in ["lua", "lua5.4"] {
-        let link = sandbox.0.path().join(name);
+        let link = sandbox.0.path().join(format!("{name}{}", std::env::consts::EXE_SUFFIX));
+        #[cfg(unix)]
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_perigord"), &link).unwrap();
+        #[cfg(windows)]
+        std::fs::copy(env!("CARGO_BIN_EXE_perigord"), &link).unwrap();
         let outcome = sandbox.finish(std::process::Command::new(link).env_clear().args(["-e", "print(_VERSION)"]));
         assert_eq!(outcome.summary(), (0, "Lua 5.4\n", ""));
     }

@@ -141,6 +141,23 @@ fn scopes_show_what_was_optimized_away_and_large_tables_come_in_pages() {
 }
 
 #[test]
+fn constants_are_seen_a_loop_on_one_line_stops_and_evaluation_keeps_nothing_alive() {
+    let program = "local N, weak = 1, setmetatable({}, {__mode = 'v'})\ndo\n  local N <const> = 'ten'\n  local t = {['\\xff'] = 1}\n\
+        for i = 1, 3 do weak[1] = t end\nend\ncollectgarbage() print(weak[1])";
+    let (_adapter, mut client) = launch("a.lua", program, json!([{"line": 5, "condition": "i == #N"}, {"line": 7}]));
+    assert_eq!(
+        (client.stop_after("configurationDone"), client.show(0, "N, i")),
+        ("breakpoint main chunk:5".into(), "\"ten\", 3".into())
+    );
+    let table = client.evaluate(0, "t").unwrap()["variablesReference"].take();
+    assert_eq!(client.variables(json!({"variablesReference": table})), "[\"\\xff\"]=1");
+    assert_eq!(client.evaluate(0, "N = 2"), Err("'N' cannot be changed here".into()));
+    assert_eq!(client.evaluate(0, "1 +"), Err("unexpected symbol near <eof>".into()));
+    assert_eq!((client.stop_after("continue"), client.show(0, "N")), ("breakpoint main chunk:7".into(), "1".into()));
+    assert_eq!((finish(&mut client, "continue"), &*client.output), (json!(0), "nil\n"));
+}
+
+#[test]
 fn a_lox_method_sees_its_receiver() {
     let program = "class A {\n  twice(n) {\n    return this.x * n;\n  }\n}\nvar a = A();\na.x = 4;\nprint a.twice(2);\nprint a.y;";
     let (_adapter, mut client) = launch("a.lox", program, json!([{"line": 3}]));
@@ -161,7 +178,7 @@ fn a_pause_stops_any_loop_and_ends_an_endless_evaluation() {
     client.ask("continue", json!({"threadId": 1}));
     assert_eq!(client.try_ask("stackTrace", json!({"threadId": 1})), Err("the program is not stopped".into()));
     assert_eq!((client.stop_after("pause"), client.show(0, "n")), ("pause main chunk:2".into(), "7".into()));
-    client.send("evaluate", json!({"expression": "while true do end"}));
+    client.send("evaluate", json!({"expression": "while true do pcall(function() while true do end end) end"}));
     client.send("pause", json!({"threadId": 1}));
     let mut outcomes = [client.response(), client.response()].map(|it| format!("{} {}", it["command"], it["message"]));
     outcomes.sort();

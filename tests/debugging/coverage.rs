@@ -87,3 +87,11 @@ fn the_profiler_gives_built_ins_switches_and_the_collector_their_own_time() {
         assert!(table.contains(name), "{name} in {table}");
     }
 }
+
+#[test]
+fn a_built_ins_time_goes_to_the_line_that_called_it() {
+    let program = "local text = ('ab'):rep(1e6)\nlocal function slow()\n  text:gsub('a', 'c')\n  text:upper()\nend\n\
+        local function innocent() end\nlocal start = os.clock()\nwhile os.clock() - start < 0.5 do\n  slow()\n  innocent()\nend";
+    let (_, table) = command(&TempDir::new().unwrap(), "--cpu-profile a.lua", &[("a.lua", program)]);
+    assert!(table.split_once("| line\n").unwrap().1.lines().next().unwrap().ends_with("a.lua:3 in slow"), "{table}");
+}

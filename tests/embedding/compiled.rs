@@ -43,7 +43,7 @@ impl Body {
         self.id / among
     }
 
-    #[cfg(windows)]
+    #[cfg(false)]
     #[partial]
     fn energy(&self) -> f64 {
         0.0

@@ -13,6 +13,7 @@ mod limits;
 mod lox;
 mod nesting;
 mod objects;
+#[cfg(unix)]
 mod process;
 mod random;
 mod read_only;
@@ -22,6 +23,7 @@ mod sandbox;
 mod send;
 #[cfg(feature = "serde")]
 mod serde;
+#[cfg(unix)]
 mod signals;
 mod stacks;
 mod values;

@@ -12,6 +12,7 @@ mod heap;
 mod inspection;
 mod invalidation;
 mod lua_graphs;
+#[cfg(unix)]
 mod outside;
 mod panics;
 mod policies;

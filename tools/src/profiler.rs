@@ -47,6 +47,10 @@ impl Observer for Profiler {
     fn sampling_interval(&self) -> Option<Duration> {
         Some(INTERVAL)
     }
+
+    fn wants_activities(&self) -> bool {
+        true
+    }
 }
 
 fn table(samples: &Samples) -> String {

@@ -12,7 +12,7 @@ use crate::machine::{Arguments, variadic};
 use crate::state::State;
 use crate::types::Text;
 
-pub(crate) fn format(state: &State, pattern: Text, arguments: &mut Arguments) -> Outcome<Vec<u8>> {
+pub(crate) fn format(state: &State, pattern: Text, mut arguments: Arguments) -> Outcome<Vec<u8>> {
     let (mut out, mut bytes) = (Vec::new(), pattern.bytes().iter().copied());
     let numeral = |number| to_str(state.thread(), number).expect("a number has a numeral");
     while let Some(byte) = bytes.next() {
@@ -40,7 +40,7 @@ pub(crate) fn format(state: &State, pattern: Text, arguments: &mut Arguments) ->
     Ok(out)
 }
 
-pub extern "C-unwind" fn lua_pushvfstring(state: &State, pattern: Text, arguments: &mut Arguments) -> Text {
+pub extern "C-unwind" fn lua_pushvfstring(state: &State, pattern: Text, arguments: Arguments) -> Text {
     text_of(state, state.attempt(|| state.push_bytes(&format(state, pattern, arguments)?)))
 }
 

@@ -121,7 +121,7 @@ const COUNT_REMAINDER: c_int = 4;
 const GENERATIONAL: c_int = 10;
 const INCREMENTAL: c_int = 11;
 
-extern "C-unwind" fn control_collector(state: &State, code: c_int, arguments: &mut Arguments) -> c_int {
+extern "C-unwind" fn control_collector(state: &State, code: c_int, mut arguments: Arguments) -> c_int {
     let request = match code {
         0 | 1 => Request::SetStopped(code == 0),
         2 => Request::Collect,

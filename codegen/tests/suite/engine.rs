@@ -242,62 +242,78 @@ pub fn mixed(a: u64, b: u64) -> [u64; 2] {
 }
 
 /// A host function of two words that gives two.
-pub extern "C" fn mix(buffer: &mut [u64; 2]) {
-    *buffer = mixed(buffer[0], buffer[1]);
-    destroy_volatile_registers();
+perigord_graph::host_function! {
+    pub fn mix(buffer: &mut [u64; 2]) {
+        *buffer = mixed(buffer[0], buffer[1]);
+        destroy_volatile_registers();
+    }
 }
 
 /// A host function that takes the thread and a word, walks the stack, and gives the word plus one.
-pub extern "C" fn walk(buffer: &mut [u64; 2]) {
-    thread(buffer[0] as usize).walk();
-    buffer[0] = buffer[1].wrapping_add(1);
+perigord_graph::host_function! {
+    pub fn walk(buffer: &mut [u64; 2]) {
+        thread(buffer[0] as usize).walk();
+        buffer[0] = buffer[1].wrapping_add(1);
+    }
 }
 
-extern "C" fn allocate(address: usize, size: usize) -> usize {
-    let thread = thread(address);
-    let mut block = vec![0; (size + REFILL) / 8];
-    let object = block.as_mut_ptr() as usize;
-    thread.heap.borrow_mut().push(block);
-    thread.cursor.set(object + size);
-    thread.limit.set(object + size + REFILL);
-    thread.record(Event::Allocate(size));
-    object
+perigord_graph::host_function! {
+    fn allocate(address: usize, size: usize) -> usize {
+        let thread = thread(address);
+        let mut block = vec![0; (size + REFILL) / 8];
+        let object = block.as_mut_ptr() as usize;
+        thread.heap.borrow_mut().push(block);
+        thread.cursor.set(object + size);
+        thread.limit.set(object + size + REFILL);
+        thread.record(Event::Allocate(size));
+        object
+    }
 }
 
-extern "C" fn charge(address: usize, size: usize) {
-    thread(address).record(Event::Charge(size));
+perigord_graph::host_function! {
+    fn charge(address: usize, size: usize) {
+        thread(address).record(Event::Charge(size));
+    }
 }
 
-extern "C" fn remember(address: usize, object: usize) {
-    thread(address).record(Event::Remember(object));
+perigord_graph::host_function! {
+    fn remember(address: usize, object: usize) {
+        thread(address).record(Event::Remember(object));
+    }
 }
 
-extern "C" fn poll(address: usize, registers: *const u64) -> bool {
-    let thread = thread(address);
-    let frame = thread.frames(Some(registers)).next().unwrap();
-    assert_eq!(frame.site().kind, SiteKind::Poll);
-    thread.record(Event::Poll(frame.words()));
-    thread.poll_answer.get()
+perigord_graph::host_function! {
+    fn poll(address: usize, registers: *const u64) -> bool {
+        let thread = thread(address);
+        let frame = thread.frames(Some(registers)).next().unwrap();
+        assert_eq!(frame.site().kind, SiteKind::Poll);
+        thread.record(Event::Poll(frame.words()));
+        thread.poll_answer.get()
+    }
 }
 
-extern "C" fn deoptimize(address: usize, registers: *const u64) -> Pair {
-    let thread = thread(address);
-    let frame = thread.frames(Some(registers)).next().unwrap();
-    let words = frame.words();
-    let payload = words.first().copied().unwrap_or(0);
-    thread.record(match frame.site().kind {
-        SiteKind::Guard(reason) => Event::Guard(reason.0, words),
-        _ => Event::Resume(words),
-    });
-    Pair { tag: DEOPTIMIZED, payload }
+perigord_graph::host_function! {
+    fn deoptimize(address: usize, registers: *const u64) -> Pair {
+        let thread = thread(address);
+        let frame = thread.frames(Some(registers)).next().unwrap();
+        let words = frame.words();
+        let payload = words.first().copied().unwrap_or(0);
+        thread.record(match frame.site().kind {
+            SiteKind::Guard(reason) => Event::Guard(reason.0, words),
+            _ => Event::Resume(words),
+        });
+        Pair { tag: DEOPTIMIZED, payload }
+    }
 }
 
 /// Gives the number of arguments and the sum of their words.
-extern "C" fn interpret(address: usize, function: usize, count: usize) -> Pair {
-    let thread = thread(address);
-    let words: Vec<_> = thread.arguments[..2 * count].iter().map(Cell::get).collect();
-    let payload = words.iter().fold(0, |sum: u64, &word| sum.wrapping_add(word));
-    thread.record(Event::Interpret([function as u64].into_iter().chain(words).collect()));
-    thread.walk();
-    Pair { tag: count as u64, payload }
+perigord_graph::host_function! {
+    fn interpret(address: usize, function: usize, count: usize) -> Pair {
+        let thread = thread(address);
+        let words: Vec<_> = thread.arguments[..2 * count].iter().map(Cell::get).collect();
+        let payload = words.iter().fold(0, |sum: u64, &word| sum.wrapping_add(word));
+        thread.record(Event::Interpret([function as u64].into_iter().chain(words).collect()));
+        thread.walk();
+        Pair { tag: count as u64, payload }
+    }
 }

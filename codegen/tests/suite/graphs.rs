@@ -302,7 +302,7 @@ impl Generator<'_> {
 
     fn call(&mut self) {
         let (a, b) = (self.operand(Kind::Word), self.operand(Kind::Word));
-        let host = |name, shim: extern "C" fn(&mut [u64; 2]), first, results, effects, state| {
+        let host = |name, shim: perigord_graph::host_function!(fn(&mut [u64; 2])), first, results, effects, state| {
             let arguments = [first, b].into_iter().collect();
             Op::CallHost(Box::new(HostCall { name, shim: shim as usize, arguments, results, effects, state }))
         };

@@ -149,50 +149,60 @@ impl World {
 }
 
 /// Leaves room for two more objects, so that both paths of an allocation are taken.
-extern "C" fn allocate(_: usize, size: usize) -> usize {
-    let world = world();
-    let object = world.thread.cursor.replace(world.thread.cursor.get() + size);
-    world.thread.limit.set(object + size + 2 * SIZE);
-    assert!(world.thread.limit.get() - world.start() as usize <= size_of_val(&*world.heap));
-    destroy_volatile_registers();
-    object
-}
-
-extern "C" fn remember(_: usize, object: usize) {
-    let world = world();
-    world.machine.borrow_mut().remembered.insert((object - world.start() as usize) / SIZE);
-    destroy_volatile_registers();
-}
-
-extern "C" fn poll(_: usize, _: *const u64) -> bool {
-    let world = world();
-    if !world.has_deoptimized.get() {
-        world.act(|machine| machine.safepoint());
+perigord_graph::host_function! {
+    fn allocate(_: usize, size: usize) -> usize {
+        let world = world();
+        let object = world.thread.cursor.replace(world.thread.cursor.get() + size);
+        world.thread.limit.set(object + size + 2 * SIZE);
+        assert!(world.thread.limit.get() - world.start() as usize <= size_of_val(&*world.heap));
+        destroy_volatile_registers();
+        object
     }
-    destroy_volatile_registers();
-    false
 }
 
-extern "C" fn deoptimize(_: usize, registers: *const u64) -> Pair {
-    let world = world();
-    if !world.has_deoptimized.replace(true) {
-        world.act(|machine| {
-            let stack = world.stack(machine, Some(registers));
-            machine.record("deoptimize", &[], &stack);
-        });
+perigord_graph::host_function! {
+    fn remember(_: usize, object: usize) {
+        let world = world();
+        world.machine.borrow_mut().remembered.insert((object - world.start() as usize) / SIZE);
+        destroy_volatile_registers();
     }
-    Pair { tag: 0, payload: world.to_real(GLOBAL) }
 }
 
-extern "C" fn host<const EFFECTS: usize>(buffer: &mut [u64; 2]) {
-    let (world, effects) = (world(), Effects::ALL[EFFECTS]);
-    if !world.has_deoptimized.get() {
-        buffer[0] = world.act(|machine| {
-            let stack = if effects.needs_state() { world.stack(machine, None) } else { Vec::new() };
-            machine.host(effects, [buffer[0], world.to_machine(buffer[1])], &stack)
-        });
+perigord_graph::host_function! {
+    fn poll(_: usize, _: *const u64) -> bool {
+        let world = world();
+        if !world.has_deoptimized.get() {
+            world.act(|machine| machine.safepoint());
+        }
+        destroy_volatile_registers();
+        false
     }
-    destroy_volatile_registers();
+}
+
+perigord_graph::host_function! {
+    fn deoptimize(_: usize, registers: *const u64) -> Pair {
+        let world = world();
+        if !world.has_deoptimized.replace(true) {
+            world.act(|machine| {
+                let stack = world.stack(machine, Some(registers));
+                machine.record("deoptimize", &[], &stack);
+            });
+        }
+        Pair { tag: 0, payload: world.to_real(GLOBAL) }
+    }
+}
+
+perigord_graph::host_function! {
+    fn host<const EFFECTS: usize>(buffer: &mut [u64; 2]) {
+        let (world, effects) = (world(), Effects::ALL[EFFECTS]);
+        if !world.has_deoptimized.get() {
+            buffer[0] = world.act(|machine| {
+                let stack = if effects.needs_state() { world.stack(machine, None) } else { Vec::new() };
+                machine.host(effects, [buffer[0], world.to_machine(buffer[1])], &stack)
+            });
+        }
+        destroy_volatile_registers();
+    }
 }
 
 /// Compiled code makes several objects in one bump, so only a common size tells where each begins.

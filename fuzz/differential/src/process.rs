@@ -14,7 +14,7 @@ use crate::modes::{Kind, Mode};
 /// A process gets a second of processor time, and one more for this many programs. It needs a tenth of that.
 const PROGRAMS_PER_SECOND: usize = 4;
 /// Those seconds, 4 GB of data, 64 MB of output and no core file.
-const LIMITS: &str = r#"ulimit -t "$0"; ulimit -d 4000000; ulimit -f 131072; ulimit -c 0; exec "$@""#;
+const LIMITS: &str = r#"ulimit -t "$0"; ulimit -d 4000000 2>/dev/null; ulimit -f 131072; ulimit -c 0; exec "$@""#;
 /// For a process that waits for ever. It is long, because a busy machine must not look like a hang.
 const MAX_WAIT: Duration = Duration::from_secs(1800);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);

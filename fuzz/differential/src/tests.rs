@@ -1,15 +1,13 @@
 //! The fuzzer's own parts. That it finds real faults is shown by `plant`.
 
 use std::collections::BTreeSet;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 
 use crate::batch::{self, Batch, Language, Plan};
 use crate::coverage::Coverage;
 use crate::generate;
 use crate::grammar::Grammar;
 use crate::modes::{Kind, Mode};
-use crate::process::{Commands, Outcome};
+use crate::process::Commands;
 use crate::shrink::shrink;
 
 #[test]
@@ -100,8 +98,14 @@ fn shrinking_keeps_the_cause_and_little_else() {
     assert_eq!(source.text.lines().skip(source.starts[0] - 1).collect::<Vec<_>>(), ["print(fault)"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn each_kind_of_difference_is_seen() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::ExitStatus;
+
+    use crate::process::Outcome;
+
     let outcome = |status, stdout: &str, stderr: &str| Outcome {
         status: ExitStatus::from_raw(status),
         stdout: stdout.to_owned(),

@@ -1,14 +1,10 @@
 //! The interface of LuaFileSystem 1.8, which most Lua tools need. It serves where the C module is not to be had.
 
 use std::cell::RefCell;
-use std::fs::{self, Metadata};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use perigord_runtime::{Gc, Object, Str, Thread, Value, Values};
-use rustix::fs::{AtFlags, CWD, Dir, FileType, FlockOperation, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
 
 use super::builtin::{Builtin, builtin, table_of};
 use super::call::{Call, Fault, Outcome, ensure, one, with_userdata};
@@ -16,7 +12,8 @@ use super::io::file::{self, failure, report, report_done};
 use crate::semantics::{self, create_userdata};
 use crate::state::library::File;
 use crate::state::lua;
-use crate::system::{describe, path};
+use crate::system::errors::describe;
+use crate::system::{Attributes, Lock, files, path};
 
 const DIRECTORY: &str = "directory metatable";
 const LOCK: &str = "lock metatable";
@@ -29,16 +26,12 @@ const FUNCTIONS: &[Builtin] = &[
     builtin!("link", link),
     builtin!("lock", lock),
     builtin!("lock_dir", lock_dir),
-    builtin!("mkdir", |call| report_done(
-        call,
-        fs::DirBuilder::new().mode(0o775).create(path(call.string(1)?.bytes())),
-        None
-    )),
+    builtin!("mkdir", |call| report_done(call, files::make_directory(&path(call.string(1)?.bytes())), None)),
     builtin!("rmdir", |call| report_done(call, fs::remove_dir(path(call.string(1)?.bytes())), None)),
     builtin!("setmode", setmode),
     builtin!("symlinkattributes", |call| attributes(call, true)),
     builtin!("touch", touch),
-    builtin!("unlock", |call| apply_lock(call, "unlock", FlockOperation::NonBlockingUnlock, 2)),
+    builtin!("unlock", |call| apply_lock(call, "unlock", Lock::Release, 2)),
 ];
 
 const DIRECTORY_METHODS: &[Builtin] = &[builtin!("next", next_entry), builtin!("close", close_directory)];
@@ -75,25 +68,12 @@ fn metatable(call: &Call, name: &str) -> Outcome<Gc<Object>> {
 }
 
 fn path_value(call: &Call, path: &Path) -> Value {
-    call.text(path.as_os_str().as_bytes())
+    call.text(path.as_os_str().as_encoded_bytes())
 }
 
 /// Fails as the functions do that give no error number.
 fn refusal(call: &Call, message: impl AsRef<[u8]>) -> Outcome {
     call.results(&[Value::NIL, call.text(message)])
-}
-
-fn kind(metadata: &Metadata) -> &'static str {
-    match FileType::from_raw_mode(metadata.mode() as _) {
-        FileType::RegularFile => "file",
-        FileType::Directory => "directory",
-        FileType::Symlink => "link",
-        FileType::Socket => "socket",
-        FileType::Fifo => "named pipe",
-        FileType::CharacterDevice => "char device",
-        FileType::BlockDevice => "block device",
-        FileType::Unknown => "other",
-    }
 }
 
 fn attributes(call: &Call, of_link: bool) -> Outcome {
@@ -113,24 +93,12 @@ fn attributes(call: &Call, of_link: bool) -> Outcome {
             );
         }
     };
+    let Attributes { kind, permissions, numbers } = files::attributes(&path, &metadata);
     let permissions: [u8; 9] =
-        std::array::from_fn(|bit| if metadata.mode() & (0o400 >> bit) != 0 { b"rwx"[bit % 3] } else { b'-' });
-    let fields = [
-        ("mode", call.text(kind(&metadata))),
-        ("dev", Value::int(metadata.dev() as i64)),
-        ("ino", Value::int(metadata.ino() as i64)),
-        ("nlink", Value::int(metadata.nlink() as i64)),
-        ("uid", Value::int(metadata.uid().into())),
-        ("gid", Value::int(metadata.gid().into())),
-        ("rdev", Value::int(metadata.rdev() as i64)),
-        ("access", Value::int(metadata.atime())),
-        ("modification", Value::int(metadata.mtime())),
-        ("change", Value::int(metadata.ctime())),
-        ("size", Value::int(metadata.size() as i64)),
-        ("permissions", call.text(permissions)),
-        ("blocks", Value::int(metadata.blocks() as i64)),
-        ("blksize", Value::int(metadata.blksize() as i64)),
-    ];
+        std::array::from_fn(|bit| if permissions & (0o400 >> bit) != 0 { b"rwx"[bit % 3] } else { b'-' });
+    let numbers = numbers.into_iter().map(|(name, number)| (name, Value::int(number)));
+    let mut fields: Vec<_> = [("mode", call.text(kind))].into_iter().chain(numbers).collect();
+    fields.insert(1 + Attributes::BEFORE_PERMISSIONS, ("permissions", call.text(permissions)));
     if let Some(wanted) = call.get(2).as_str() {
         let found = fields.iter().find(|(name, _)| name.as_bytes() == wanted.bytes());
         return one(found.ok_or_else(|| Fault::new(format_args!("invalid attribute name '{}'", *wanted)))?.1);
@@ -154,18 +122,13 @@ fn chdir(call: &Call) -> Outcome {
 fn link(call: &Call) -> Outcome {
     let (old, new) = (call.string(1)?, call.string(2)?);
     let (old, new) = (path(old.bytes()), path(new.bytes()));
-    report_done(call, if call.get(3).is_truthy() { symlink(old, new) } else { fs::hard_link(old, new) }, None)
+    report_done(call, if call.get(3).is_truthy() { files::symlink(&old, &new) } else { fs::hard_link(old, new) }, None)
 }
 
 fn touch(call: &Call) -> Outcome {
     let (name, access) = (call.string(1)?, call.optional(2, Call::float)?.unwrap_or(0.0) as i64);
-    let at = |tv_sec| Timespec { tv_sec, tv_nsec: if call.count() == 1 { UTIME_NOW } else { 0 } };
-    let times = Timestamps { last_access: at(access), last_modification: at(call.integer_or(3, access)?) };
-    report_done(
-        call,
-        rustix::fs::utimensat(CWD, path(name.bytes()), &times, AtFlags::empty()).map_err(Into::into),
-        None,
-    )
+    let times = Some([access, call.integer_or(3, access)?]).filter(|_| call.count() > 1);
+    report_done(call, files::touch(&path(name.bytes()), times), None)
 }
 
 fn open_file(call: &Call, function: &str) -> Outcome<File> {
@@ -173,44 +136,44 @@ fn open_file(call: &Call, function: &str) -> Outcome<File> {
     if file.borrow().is_closed() { Err(Fault::new(format_args!("{function}: closed file"))) } else { Ok(file) }
 }
 
-/// Text and binary files are the same on POSIX systems.
 fn setmode(call: &Call) -> Outcome {
-    open_file(call, "setmode")?;
-    call.option(2, None, &[("binary", ()), ("text", ())])?;
-    call.results(&[Value::TRUE, call.text("binary")])
+    let file = open_file(call, "setmode")?;
+    let is_text = call.option(2, None, &[("binary", false), ("text", true)])?;
+    let was_text = file.borrow_mut().set_text(is_text);
+    call.results(&[Value::TRUE, call.text(if was_text { "text" } else { "binary" })])
 }
 
 fn lock(call: &Call) -> Outcome {
     open_file(call, "lock")?;
     let operation = match call.string(2)?.bytes().first() {
-        Some(b'r') => FlockOperation::NonBlockingLockShared,
-        Some(b'w') => FlockOperation::NonBlockingLockExclusive,
-        Some(b'u') => FlockOperation::NonBlockingUnlock,
+        Some(b'r') => Lock::Shared,
+        Some(b'w') => Lock::Exclusive,
+        Some(b'u') => Lock::Release,
         _ => return Err(Fault::new("lock: invalid mode")),
     };
     apply_lock(call, "lock", operation, 3)
 }
 
 /// `range` is the number of the argument at which the start and the length come.
-fn apply_lock(call: &Call, function: &str, operation: FlockOperation, range: usize) -> Outcome {
+fn apply_lock(call: &Call, function: &str, operation: Lock, range: usize) -> Outcome {
     let file = open_file(call, function)?;
     if (call.integer_or(range, 0)?, call.integer_or(range + 1, 0)?) != (0, 0) {
         return refusal(call, "only a whole file can be locked");
     }
     let stream = file.borrow();
-    match stream.descriptor().and_then(|descriptor| Ok(rustix::fs::fcntl_lock(descriptor, operation)?)) {
+    match stream.descriptor().and_then(|descriptor| files::lock(descriptor, operation)) {
         Ok(()) => one(Value::TRUE),
         Err(error) => refusal(call, describe(&error)),
     }
 }
 
-struct Directory(RefCell<Option<Dir>>);
+struct Directory(RefCell<Option<Box<dyn Iterator<Item = Vec<u8>>>>>);
 
 fn dir(call: &Call) -> Outcome {
     let (name, metatable) = (call.string(1)?, metatable(call, DIRECTORY)?);
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let entries = rustix::fs::open(path(name.bytes()), flags, Mode::empty()).and_then(Dir::new);
-    let entries = entries.map_err(|error| Fault::new(format!("cannot open {}: {}", *name, describe(&error.into()))))?;
+    let entries = files::names(&path(name.bytes()));
+    let entries =
+        Box::new(entries.map_err(|error| Fault::new(format!("cannot open {}: {}", *name, describe(&error))))?);
     let directory = create_userdata(call.thread, Directory(RefCell::new(Some(entries))), Some(metatable));
     call.thread.charge(file::FOOTPRINT);
     let next = semantics::index(call.thread, directory, call.text("next"))?;
@@ -221,9 +184,9 @@ fn next_entry(call: &Call) -> Outcome {
     let step = |Directory(entries): &Directory| {
         let mut entries = entries.borrow_mut();
         ensure(entries.is_some(), 1, "closed directory")?;
-        match entries.as_mut().and_then(Dir::read) {
-            Some(Ok(entry)) => one(call.text(entry.file_name().to_bytes())),
-            _ => {
+        match entries.as_mut().and_then(Iterator::next) {
+            Some(name) => one(call.text(name)),
+            None => {
                 *entries = None;
                 Ok(Values::NONE)
             }
@@ -242,7 +205,7 @@ struct DirectoryLock(RefCell<Option<PathBuf>>);
 
 fn lock_dir(call: &Call) -> Outcome {
     let (lock_file, metatable) = (path(call.string(1)?.bytes()).join("lockfile.lfs"), metatable(call, LOCK)?);
-    if let Err(error) = symlink("lock", &lock_file) {
+    if let Err(error) = files::make_lock_file(&lock_file) {
         return refusal(call, describe(&error));
     }
     let lock = create_userdata(call.thread, DirectoryLock(RefCell::new(Some(lock_file))), Some(metatable));

@@ -8,7 +8,7 @@ use super::call::{Call, Outcome, ensure_allowed, one};
 use crate::semantics::work::count_work;
 use crate::state::globals;
 use crate::state::library::State;
-use crate::system::describe;
+use crate::system::errors::describe;
 use crate::system::stream::{Mode, Reader, Stream};
 use crate::{chunk, semantics};
 

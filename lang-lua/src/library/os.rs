@@ -1,7 +1,5 @@
 //! The `os` library.
 
-use std::os::unix::ffi::OsStrExt;
-
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Object, Thread, Value};
 
@@ -37,6 +35,7 @@ const SYSTEM: &[Builtin] = &[
 const MAX_EXPANSION: usize = 16;
 
 pub fn open(thread: &Thread) -> Gc<Object> {
+    system::start_clock();
     let library = table_of(thread, &[]);
     define_if_granted(thread, library, Grants::CLOCK, CLOCK);
     define_if_granted(thread, library, Grants::SYSTEM, SYSTEM);
@@ -60,7 +59,7 @@ fn exit(call: &Call) -> Outcome {
 
 fn getenv(call: &Call) -> Outcome {
     let value = std::env::var_os(system::os_string(call.string(1)?.bytes()));
-    one(value.map_or(Value::NIL, |value| call.text(value.as_bytes())))
+    one(value.map_or(Value::NIL, |value| call.text(value.as_encoded_bytes())))
 }
 
 fn remove(call: &Call) -> Outcome {
@@ -81,7 +80,7 @@ fn rename(call: &Call) -> Outcome {
 
 fn tmpname(call: &Call) -> Outcome {
     let (_, path) = system::create_temporary().map_err(|_| Fault::new("unable to generate a unique filename"))?;
-    one(call.text(path.as_os_str().as_bytes()))
+    one(call.text(path.as_os_str().as_encoded_bytes()))
 }
 
 fn setlocale(call: &Call) -> Outcome {

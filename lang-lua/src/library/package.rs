@@ -3,7 +3,7 @@
 //! Where C modules are not allowed their path is still searched: a program that needs an installed one is then told
 //! why it cannot have it, rather than that it does not exist.
 
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::MAIN_SEPARATOR_STR;
 
 use memchr::memmem;
 use perigord_runtime::options::Grants;
@@ -15,12 +15,9 @@ use super::{environment, lfs, loading};
 use crate::semantics::{self, string};
 use crate::state::library::State;
 use crate::state::{LinkFault, lua};
+use crate::system::modules;
 use crate::system::stream::{Mode, Stream};
 
-/// Where Debian and LuaRocks install modules for Lua 5.4.
-const DEFAULT_PATH: &str = "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
-    /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
-    /usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua;./?.lua;./?/init.lua";
 /// The field of the registry that keeps `LUA_PATH` and its like from being read.
 pub const NO_ENVIRONMENT: &str = "LUA_NOENV";
 
@@ -41,24 +38,14 @@ pub fn open(thread: &Thread) -> Gc<Object> {
     let from_host = (!State::of(thread).module_loader.get().is_nil()).then_some(&environment::SEARCHER);
     let in_order = SEARCHERS[..1].iter().chain(from_host).chain(&SEARCHERS[1..]);
     (1..).zip(in_order).for_each(|(index, searcher)| searchers.set_int(thread, index, searcher.value(thread)));
-    let default_c_path = format!(
-        "/usr/local/lib/lua/5.4/?.so;/usr/lib/{}-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;\
-         /usr/local/lib/lua/5.4/loadall.so;./?.so",
-        std::env::consts::ARCH
-    );
-    let paths = [
-        ("path", "LUA_PATH", "!/share/lua/5.4/?.lua;!/share/lua/5.4/?/init.lua;", DEFAULT_PATH),
-        ("cpath", "LUA_CPATH", "!/lib/lua/5.4/?.so;", &default_c_path),
-    ];
-    for (field, variable, own, usual) in paths {
-        let own =
-            State::of(thread).prefix.get().map(|prefix| replace(own.as_bytes(), b"!", prefix.as_os_str().as_bytes()));
-        let default = [&own.unwrap_or_default(), usual.as_bytes()].concat();
+    let defaults = modules::default_paths(State::of(thread).prefix.get().map(|prefix| &**prefix));
+    for ((field, variable), default) in [("path", "LUA_PATH"), ("cpath", "LUA_CPATH")].into_iter().zip(defaults) {
         let chosen = if ignore_environment { None } else { versioned_variable(variable) };
-        let path = chosen.map_or_else(|| default.clone(), |(_, path)| with_default(&path, &default));
+        let path = chosen.map(|(_, path)| with_default(&path, &default)).unwrap_or(default);
+        let path = modules::program_directory().map(|directory| replace(&path, b"!", &directory)).unwrap_or(path);
         library.define(thread, field, string(thread, path));
     }
-    library.define(thread, "config", string(thread, "/\n;\n?\n!\n-\n"));
+    library.define(thread, "config", string(thread, [MAIN_SEPARATOR_STR, "\n;\n?\n!\n-\n"].concat()));
     library.define(thread, "loaded", Value::object(lua.loaded));
     library.define(thread, "preload", preload);
     library.define(thread, "searchers", Value::object(searchers));
@@ -71,7 +58,7 @@ pub fn open(thread: &Thread) -> Gc<Object> {
 /// The name and value of an environment variable in its `_5_4` form, or else in its plain one.
 pub fn versioned_variable(name: &str) -> Option<(String, Vec<u8>)> {
     let mut names = [format!("{name}_5_4"), name.to_owned()].into_iter();
-    names.find_map(|name| std::env::var_os(&name).map(|value| (name, value.into_vec())))
+    names.find_map(|name| std::env::var_os(&name).map(|value| (name, value.into_encoded_bytes())))
 }
 
 /// Puts the default path in place of the first `;;`.
@@ -101,7 +88,7 @@ fn search(name: &[u8], path: &[u8]) -> Result<Vec<u8>, Vec<u8>> {
 
 fn searchpath(call: &Call) -> Outcome {
     let (name, path) = (call.string(1)?, call.string(2)?);
-    let name = replace(name.bytes(), call.string_or(3, ".")?.bytes(), call.string_or(4, "/")?.bytes());
+    let name = replace(name.bytes(), call.string_or(3, ".")?.bytes(), call.string_or(4, MAIN_SEPARATOR_STR)?.bytes());
     match search(&name, path.bytes()) {
         Ok(file) => one(call.text(file)),
         Err(tried) => call.results(&[Value::NIL, call.text(tried)]),
@@ -143,7 +130,7 @@ fn package_field(call: &Call, field: &str) -> Outcome<Value> {
 fn search_in(call: &Call, field: &str, name: &[u8]) -> Outcome<Result<Vec<u8>, Vec<u8>>> {
     let path = semantics::to_str(call.thread, package_field(call, field)?);
     let path = path.ok_or_else(|| Fault::new(format_args!("'package.{field}' must be a string")))?;
-    Ok(search(&replace(name, b".", b"/"), path.bytes()))
+    Ok(search(&replace(name, b".", MAIN_SEPARATOR_STR.as_bytes()), path.bytes()))
 }
 
 fn cannot_load(name: &[u8], file: &[u8], reason: &[u8]) -> Fault {

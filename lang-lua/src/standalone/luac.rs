@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
 use perigord_runtime::options::Options;
@@ -12,7 +11,8 @@ use super::{VERSION, complain};
 use crate::chunk;
 use crate::library::loading::load_script;
 use crate::state::Lua;
-use crate::system::{describe, path};
+use crate::system::errors::describe;
+use crate::system::path;
 
 const DEFAULT_OUTPUT: &[u8] = b"luac.out";
 const OPTIONS: &str = "Available options are:
@@ -34,7 +34,7 @@ struct Request {
 
 /// The first word is the program's name.
 pub fn main(options: Options, words: Vec<OsString>) -> ExitCode {
-    let mut words = words.into_iter().map(OsString::into_vec);
+    let mut words = words.into_iter().map(OsString::into_encoded_bytes);
     let program = String::from_utf8_lossy(&words.next().unwrap_or_default()).into_owned();
     let usage = |problem| format!("{problem}\nusage: {program} [options] [filenames]\n{OPTIONS}").into_bytes();
     let outcome = parse(words).map_err(usage).and_then(|request| {

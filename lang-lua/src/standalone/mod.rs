@@ -6,7 +6,6 @@ mod words;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -49,7 +48,7 @@ pub fn main(options: Options, equipment: Equipment, words: Vec<OsString>) -> Exi
         lua
     });
     let status = engine.run(|thread| {
-        let words: Vec<Value> = words.into_iter().map(|word| string(thread, word.into_vec())).collect();
+        let words: Vec<Value> = words.into_iter().map(|word| string(thread, word.into_encoded_bytes())).collect();
         let status = exit::run_to_end(thread, || {
             // As a built-in it is the last level of every traceback, where programs expect one.
             let succeeded = thread.call_with(builtin(thread, "main", run), &[], Values::from_slice(thread, &words))?;

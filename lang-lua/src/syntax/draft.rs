@@ -36,6 +36,7 @@ pub(super) struct Outline {
     pub(super) source: Box<[u8]>,
     pub(super) strings: Texts,
     pub(super) spans: Vec<Span>,
+    pub(super) constant_changes: Vec<super::tree::ConstantChange>,
     pub(super) stripped: bool,
 }
 
@@ -66,9 +67,10 @@ pub(super) fn chunk<E>(
         rest = Some((outline, draft.footprint(), draft.tables.data));
         Ok(draft.functions)
     })?;
-    let (Outline { source, strings, spans, stripped }, footprint, data) = rest.expect("the functions have been made");
+    let (Outline { source, strings, spans, constant_changes, stripped }, footprint, data) =
+        rest.expect("the functions have been made");
     let footprint = footprint + source.len() + strings.footprint() + size_of_val(&spans[..]);
-    Ok(Chunk { source, strings, functions, data, spans, stripped, footprint })
+    Ok(Chunk { source, strings, functions, data, spans, constant_changes, stripped, footprint })
 }
 
 impl<'a> Draft<'a> {

@@ -37,6 +37,14 @@ pub struct LabelId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GotoId(pub u32);
 
+/// After a line, a name stands for a compile-time constant, or no longer does.
+#[derive(Clone, Copy, Debug)]
+pub struct ConstantChange {
+    pub line: u32,
+    pub name: StringId,
+    pub value: Option<Constant>,
+}
+
 /// See [`Chunk::span`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SpanId(pub(super) u32);
@@ -77,6 +85,8 @@ pub struct Chunk {
     /// The items of the packed constructors.
     pub(super) data: Vec<u8>,
     pub(super) spans: Vec<Span>,
+    /// In order, for a debugger.
+    pub constant_changes: Vec<ConstantChange>,
     /// Whether lines and the names of variables are gone.
     pub stripped: bool,
     /// The bytes that all this takes.

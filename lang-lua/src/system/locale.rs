@@ -1,8 +1,6 @@
 //! C's `setlocale`, for the locales that every system has. `C.UTF-8` differs from `C` only in what a wide character is, which
 //! nothing in Lua asks, so a locale is only a name.
 
-use std::os::unix::ffi::OsStringExt;
-
 /// All of the C library's, in the order in which it lists them.
 const CATEGORIES: [&str; 12] = [
     "LC_CTYPE",
@@ -61,6 +59,6 @@ impl Locale {
 /// `C` stands in for a locale that does not exist here, since programs expect the user's own to be found.
 fn from_environment(category: &str) -> String {
     let setting = ["LC_ALL", category, "LANG"].into_iter().filter_map(std::env::var_os).find(|name| !name.is_empty());
-    let name = setting.and_then(|name| String::from_utf8(name.into_vec()).ok());
+    let name = setting.and_then(|name| String::from_utf8(name.into_encoded_bytes()).ok());
     name.filter(|name| Locale::default().with(Some(category), name).is_some()).unwrap_or("C".into())
 }

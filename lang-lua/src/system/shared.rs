@@ -1,10 +1,10 @@
 //! A file that C code may use too. Its buffers are then those of C's library, so both see one position.
 
 use std::io;
-use std::os::fd::BorrowedFd;
 
-use rustix::fs::SeekFrom;
+use std::io::SeekFrom;
 
+use super::descriptors::{Borrowed, Owned};
 use super::stream::Buffering;
 
 /// What a [`Stream`](super::stream::Stream) hands over.
@@ -12,6 +12,7 @@ pub struct Handover<'a> {
     pub source: Handle,
     pub readable: bool,
     pub writable: bool,
+    pub is_text: bool,
     pub buffering: Option<Buffering>,
     /// What was read ahead, and could not be given back.
     pub unread: &'a [u8],
@@ -20,7 +21,7 @@ pub struct Handover<'a> {
 pub enum Handle {
     /// By its number. For a stream that a host has replaced, only C uses the standard one.
     Standard(i32),
-    Owned(std::os::fd::OwnedFd),
+    Owned(Owned),
     Closed,
 }
 
@@ -32,7 +33,7 @@ pub trait SharedFile {
     fn is_closed_by_c(&self) -> bool;
     fn peek(&self) -> io::Result<Option<u8>>;
     fn is_closed(&self) -> bool;
-    fn descriptor(&self) -> io::Result<BorrowedFd<'_>>;
+    fn descriptor(&self) -> io::Result<Borrowed<'_>>;
     fn close(&self) -> io::Result<()>;
     fn set_buffering(&self, buffering: Buffering) -> io::Result<()>;
     fn seek(&self, to: SeekFrom) -> io::Result<u64>;

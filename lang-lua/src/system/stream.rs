@@ -4,16 +4,14 @@
 //! At most one of the two buffers holds bytes, so the logical position is the descriptor's, less what is unread, plus
 //! what is unwritten.
 
-use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::io::{self, IsTerminal, SeekFrom, Write};
 use std::process::{Child, ExitStatus, Stdio};
 
-use rustix::fs::{OFlags, SeekFrom};
-use rustix::io::Errno;
 use smallvec::SmallVec;
 
+use super::descriptors::{self, Borrowed, HAS_TEXT_MODE, Owned};
+use super::errors::{BAD_FILE, NO_MEMORY, from_number};
 use super::shared::{Handle, Handover, SharedFile};
-use super::waiting;
 use crate::number::{self, Number};
 
 /// Bytes read or written in one system call, unless the program asks for more at once.
@@ -30,29 +28,47 @@ pub enum Buffering {
 
 /// A mode of `fopen`.
 #[derive(Clone, Copy, Debug)]
-pub struct Mode(OFlags);
+pub struct Mode {
+    pub reads: bool,
+    pub writes: bool,
+    pub appends: bool,
+    pub truncates: bool,
+    is_text: bool,
+}
 
 impl Mode {
-    pub const READ: Self = Self(OFlags::RDONLY);
-    pub const WRITE: Self = Self(OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::TRUNC));
+    pub const READ: Self = Self { reads: true, writes: false, appends: false, truncates: false, is_text: true };
+    pub const WRITE: Self = Self { reads: false, writes: true, truncates: true, ..Self::READ };
+    const BINARY_UPDATE: Self = Self { writes: true, is_text: false, ..Self::READ };
 
     pub fn parse(text: &[u8]) -> Option<Self> {
         let (kind, rest) = text.split_first()?;
         let (update, rest) = rest.strip_prefix(b"+").map_or((false, rest), |rest| (true, rest));
-        let flags = match kind {
-            b'r' => Self::READ.0,
-            b'w' => Self::WRITE.0,
-            b'a' => OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND,
+        let mode = match kind {
+            b'r' => Self::READ,
+            b'w' => Self::WRITE,
+            b'a' => Self { appends: true, truncates: false, ..Self::WRITE },
             _ => return None,
         };
-        let flags = if update { (flags - OFlags::WRONLY) | OFlags::RDWR } else { flags };
-        rest.iter().all(|&byte| byte == b'b').then_some(Self(flags))
+        let mode =
+            Self { reads: mode.reads || update, writes: mode.writes || update, is_text: rest.is_empty(), ..mode };
+        rest.iter().all(|&byte| byte == b'b').then_some(mode)
+    }
+
+    /// A mode of `popen`.
+    pub fn of_pipe(text: &[u8]) -> Option<Self> {
+        match text {
+            b"r" | b"w" => Self::parse(text),
+            b"rb" | b"wb" if HAS_TEXT_MODE => Self::parse(text),
+            b"rt" | b"wt" if HAS_TEXT_MODE => Self::parse(&text[..1]),
+            _ => None,
+        }
     }
 }
 
 enum Descriptor {
-    Standard(BorrowedFd<'static>),
-    Owned(OwnedFd),
+    Standard(i32),
+    Owned(Owned),
     /// A standard stream that a host has replaced.
     Host(Box<dyn Write>, i32),
     Shared {
@@ -68,6 +84,8 @@ pub struct Stream {
     child: Option<Child>,
     readable: bool,
     writable: bool,
+    /// Whether a newline is CR and LF in the file. The buffers hold what the file does.
+    is_text: bool,
     /// Decided at the first write, since asking whether this is a terminal costs a system call.
     buffering: Option<Buffering>,
     input: Vec<u8>,
@@ -78,11 +96,11 @@ pub struct Stream {
 }
 
 impl Descriptor {
-    fn get(&self) -> io::Result<BorrowedFd<'_>> {
+    fn get(&self) -> io::Result<Borrowed<'_>> {
         match self {
-            Self::Standard(descriptor) => Ok(*descriptor),
-            Self::Owned(descriptor) => Ok(descriptor.as_fd()),
-            Self::Host(..) | Self::Shared { .. } | Self::Closed => Err(Errno::BADF.into()),
+            Self::Standard(number) => descriptors::standard(*number),
+            Self::Owned(descriptor) => Ok(descriptors::borrow(descriptor)),
+            Self::Host(..) | Self::Shared { .. } | Self::Closed => Err(from_number(BAD_FILE)),
         }
     }
 
@@ -91,21 +109,22 @@ impl Descriptor {
             return writer.write_all(bytes);
         }
         while !bytes.is_empty() {
-            bytes = &bytes[waiting::write(self.get()?, bytes)?..];
+            bytes = &bytes[descriptors::write(self.get()?, bytes)?..];
         }
         Ok(())
     }
 }
 
 impl Stream {
-    fn new(descriptor: Descriptor, readable: bool, writable: bool) -> Self {
+    fn new(descriptor: Descriptor, mode: Mode) -> Self {
         let (input, output) = (Vec::new(), Vec::new());
         Self {
             descriptor,
             shared: None,
             child: None,
-            readable,
-            writable,
+            readable: mode.reads,
+            writable: mode.writes,
+            is_text: mode.is_text,
             buffering: None,
             input,
             consumed: 0,
@@ -115,56 +134,55 @@ impl Stream {
     }
 
     pub fn stdin() -> Self {
-        Self::new(Descriptor::Standard(rustix::stdio::stdin()), true, false)
+        Self::new(Descriptor::Standard(0), Mode::READ)
     }
 
     pub fn stdout() -> Self {
-        Self::new(Descriptor::Standard(rustix::stdio::stdout()), false, true)
+        Self::new(Descriptor::Standard(1), Mode::WRITE)
     }
 
     pub fn stderr() -> Self {
-        let mut stream = Self::new(Descriptor::Standard(rustix::stdio::stderr()), false, true);
+        let mut stream = Self::new(Descriptor::Standard(2), Mode::WRITE);
         stream.buffering = Some(Buffering::None);
         stream
     }
 
     /// It replaces the standard stream of this number. The host buffers it, if it wants that.
     pub fn of_host(writer: Box<dyn Write>, number: i32) -> Self {
-        let mut stream = Self::new(Descriptor::Host(writer, number), false, true);
+        let mut stream = Self::new(Descriptor::Host(writer, number), Mode { is_text: false, ..Mode::WRITE });
         stream.buffering = Some(Buffering::None);
         stream
     }
 
-    pub fn open(path: &[u8], Mode(flags): Mode) -> io::Result<Self> {
-        let descriptor = waiting::retry(|| rustix::fs::open(super::path(path), flags | OFlags::CLOEXEC, 0o666.into()))?;
-        if flags.contains(OFlags::APPEND | OFlags::WRONLY) {
+    pub fn open(path: &[u8], mode: Mode) -> io::Result<Self> {
+        let descriptor = descriptors::open(&super::path(path), mode)?;
+        if mode.appends && !mode.reads {
             // Only to report the position: a pipe cannot seek, and appends all the same.
-            let _ = rustix::fs::seek(&descriptor, SeekFrom::End(0));
+            let _ = descriptors::seek(descriptors::borrow(&descriptor), SeekFrom::End(0));
         }
-        let writable = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
-        Ok(Self::new(Descriptor::Owned(descriptor), !flags.contains(OFlags::WRONLY), writable))
+        Ok(Self::new(Descriptor::Owned(descriptor), mode))
     }
 
     /// A file with no name, open for update.
     pub fn temporary() -> io::Result<Self> {
         let (file, path) = super::create_temporary()?;
         std::fs::remove_file(path)?;
-        Ok(Self::new(Descriptor::Owned(file.into()), true, true))
+        Ok(Self::new(Descriptor::Owned(descriptors::own(file)), Mode::BINARY_UPDATE))
     }
 
     /// A pipe to the input of a shell command, or from its output.
-    pub fn command(command: &[u8], write: bool) -> io::Result<Self> {
+    pub fn command(command: &[u8], mode: Mode) -> io::Result<Self> {
         let mut shell = super::process::shell(command);
-        let mut child = if write { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn()?;
-        let pipe = child.stdin.take().map(OwnedFd::from).or_else(|| child.stdout.take().map(OwnedFd::from));
-        let mut stream = Self::new(pipe.map_or(Descriptor::Closed, Descriptor::Owned), !write, write);
+        let mut child = if mode.writes { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn()?;
+        let pipe = child.stdin.take().map(descriptors::own).or_else(|| child.stdout.take().map(descriptors::own));
+        let mut stream = Self::new(pipe.map_or(Descriptor::Closed, Descriptor::Owned), mode);
         stream.child = Some(child);
         Ok(stream)
     }
 
     /// A file that C has opened.
     pub fn of_shared(file: Box<dyn SharedFile>) -> Self {
-        let mut stream = Self::new(Descriptor::Shared { is_standard: false }, true, true);
+        let mut stream = Self::new(Descriptor::Shared { is_standard: false }, Mode::BINARY_UPDATE);
         stream.shared = Some(file);
         stream
     }
@@ -178,7 +196,7 @@ impl Stream {
         let _ = self.flush();
         let shared = Descriptor::Shared { is_standard: self.is_standard() };
         let source = match std::mem::replace(&mut self.descriptor, shared) {
-            Descriptor::Standard(descriptor) => Handle::Standard(descriptor.as_raw_fd()),
+            Descriptor::Standard(number) => Handle::Standard(number),
             Descriptor::Owned(descriptor) => Handle::Owned(descriptor),
             Descriptor::Host(writer, number) => {
                 self.descriptor = Descriptor::Host(writer, number);
@@ -186,8 +204,8 @@ impl Stream {
             }
             Descriptor::Shared { .. } | Descriptor::Closed => Handle::Closed,
         };
-        let Stream { readable, writable, buffering, .. } = *self;
-        self.shared = Some(adopt(Handover { source, readable, writable, buffering, unread: self.unread() }));
+        let Stream { readable, writable, is_text, buffering, .. } = *self;
+        self.shared = Some(adopt(Handover { source, readable, writable, is_text, buffering, unread: self.unread() }));
         (self.input, self.consumed, self.buffering) = (Vec::new(), 0, Some(Buffering::None));
     }
 
@@ -199,6 +217,16 @@ impl Stream {
     #[inline]
     fn delegate(&self) -> Option<&dyn SharedFile> {
         self.shared().filter(|_| matches!(self.descriptor, Descriptor::Shared { .. }))
+    }
+
+    #[inline(always)]
+    fn translates(&self) -> bool {
+        HAS_TEXT_MODE && self.is_text && self.delegate().is_none()
+    }
+
+    /// Returns whether it was in text mode.
+    pub fn set_text(&mut self, is_text: bool) -> bool {
+        std::mem::replace(&mut self.is_text, is_text) && HAS_TEXT_MODE
     }
 
     pub fn is_writable(&self) -> bool {
@@ -216,7 +244,7 @@ impl Stream {
         )
     }
 
-    pub fn descriptor(&self) -> io::Result<BorrowedFd<'_>> {
+    pub fn descriptor(&self) -> io::Result<Borrowed<'_>> {
         self.delegate().map_or_else(|| self.descriptor.get(), SharedFile::descriptor)
     }
 
@@ -273,7 +301,7 @@ impl Stream {
             SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread().len() as i64)),
             _ => to,
         };
-        let position = rustix::fs::seek(self.descriptor.get()?, to)?;
+        let position = descriptors::seek(self.descriptor.get()?, to)?;
         self.input.clear();
         (self.consumed, self.position) = (0, Some(position));
         Ok(position)
@@ -281,6 +309,16 @@ impl Stream {
 
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.translates() && bytes.contains(&b'\n') {
+            return bytes.chunks(BUFFER_SIZE).try_for_each(|chunk| {
+                self.write_as_it_is(&chunk.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]))
+            });
+        }
+        self.write_as_it_is(bytes)
+    }
+
+    #[inline]
+    fn write_as_it_is(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.buffering == Some(Buffering::Full) && !self.output.is_empty() {
             if self.output.len() + bytes.len() <= BUFFER_SIZE {
                 self.output.extend_from_slice(bytes);
@@ -296,12 +334,12 @@ impl Stream {
             return file.write(bytes);
         }
         if !self.writable {
-            return Err(Errno::BADF.into());
+            return Err(from_number(BAD_FILE));
         }
         self.give_back_unread();
         self.position = None;
         if self.is_closed() {
-            return Err(Errno::BADF.into());
+            return Err(from_number(BAD_FILE));
         }
         let usual = || {
             if self.descriptor.get().is_ok_and(|descriptor| descriptor.is_terminal()) {
@@ -373,13 +411,13 @@ impl Stream {
 
     fn refill(&mut self) -> io::Result<()> {
         if !self.readable {
-            return Err(Errno::BADF.into());
+            return Err(from_number(BAD_FILE));
         }
         self.write_pending()?;
         let descriptor = self.descriptor.get()?;
         self.input.resize(if self.buffering == Some(Buffering::None) { 1 } else { BUFFER_SIZE }, 0);
-        let count = waiting::read(descriptor, &mut self.input);
-        self.input.truncate(count.unwrap_or(0));
+        let count = descriptors::read(descriptor, &mut self.input);
+        self.input.truncate(*count.as_ref().unwrap_or(&0));
         (self.consumed, self.position) = (0, self.position.map(|position| position + self.input.len() as u64));
         count?;
         Ok(())
@@ -403,8 +441,14 @@ impl Stream {
             return file.read(out, count);
         }
         while count > 0 && !self.at_end()? {
-            let taken = count.min(self.unread().len());
+            let available = &self.unread()[..count.min(self.unread().len())];
+            let first_return = if self.translates() { memchr::memchr(b'\r', available) } else { None };
+            let taken = first_return.map_or(available.len(), |at| at + 1);
             self.take(out, taken)?;
+            if first_return.is_some() && self.peek()? == Some(b'\n') {
+                out.pop();
+                self.take(out, 1)?;
+            }
             count -= taken;
         }
         Ok(())
@@ -415,11 +459,12 @@ impl Stream {
         if let Some(file) = self.delegate() {
             return file.read_line(out, limit);
         }
-        while out.len() < limit && !self.at_end()? {
-            match memchr::memchr(b'\n', self.unread()) {
-                Some(newline) => return self.take(out, newline + 1),
-                None => self.take(out, self.unread().len())?,
-            }
+        let start = out.len();
+        while out.len() < limit && !out[start..].ends_with(b"\n") && !self.at_end()? {
+            self.take(out, memchr::memchr(b'\n', self.unread()).map_or(self.unread().len(), |newline| newline + 1))?;
+        }
+        if self.translates() && out[start..].ends_with(b"\r\n") {
+            out.swap_remove(out.len() - 2);
         }
         Ok(())
     }
@@ -429,11 +474,12 @@ impl Stream {
     pub fn take_buffered_line(&mut self) -> Option<&[u8]> {
         let (start, length) = (self.consumed, memchr::memchr(b'\n', self.unread())?);
         self.consumed += length + 1;
-        Some(&self.input[start..start + length])
+        let line = &self.input[start..start + length];
+        Some(line.strip_suffix(b"\r").filter(|_| self.translates()).unwrap_or(line))
     }
 
     fn take(&mut self, out: &mut Vec<u8>, count: usize) -> io::Result<()> {
-        out.try_reserve(count).map_err(|_| Errno::NOMEM)?;
+        out.try_reserve(count).map_err(|_| from_number(NO_MEMORY))?;
         out.extend_from_slice(&self.unread()[..count]);
         self.consumed += count;
         Ok(())
@@ -549,10 +595,10 @@ mod tests {
 
     #[test]
     fn a_pipe_reports_how_its_command_ended() {
-        let (mut stream, mut out) = (Stream::command(b"echo hi; exit 3", false).unwrap(), Vec::new());
+        let (mut stream, mut out) = (Stream::command(b"echo hi&& exit 3", Mode::READ).unwrap(), Vec::new());
         stream.read(&mut out, usize::MAX).unwrap();
         assert_eq!(out, b"hi\n");
-        assert_eq!(crate::system::describe(&stream.write(b"x").unwrap_err()), "Bad file descriptor");
+        assert_eq!(crate::system::errors::describe(&stream.write(b"x").unwrap_err()), "Bad file descriptor");
         assert_eq!(stream.close().unwrap().unwrap().code(), Some(3));
     }
 }

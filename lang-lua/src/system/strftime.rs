@@ -28,6 +28,15 @@ pub fn write<'a>(out: &mut Vec<u8>, mut format: &'a [u8], time: &LocalTime) -> R
         let (letter, rest) = match conversion {
             [b'E', letter, rest @ ..] if b"cCxXyY".contains(letter) => (letter, rest),
             [b'O', letter, rest @ ..] if b"deHImMSuUVwWy".contains(letter) => (letter, rest),
+            // Windows has a flag that drops leading zeros.
+            [b'#', letter, rest @ ..] if cfg!(windows) && b"dHIjmMSUwWyY".contains(letter) => {
+                let start = out.len();
+                convert(out, *letter, time).ok_or(conversion)?;
+                let zeros = out[start..out.len() - 1].iter().take_while(|&&digit| digit == b'0').count();
+                out.drain(start..start + zeros);
+                format = rest;
+                continue;
+            }
             _ => conversion.split_first().ok_or(conversion)?,
         };
         convert(out, *letter, time).ok_or(conversion)?;

@@ -68,3 +68,10 @@ do
   table.move({ 7, 8, 9, 10 }, 1, 4, 1, logged)
   assert(table.concat(written, " ") == "2 4" and logged[1] == 7 and logged[2] == nil and logged[3] == 9)
 end
+
+do -- Two views of one list that are equal may overlap.
+  local store = { 1, 2, 3 }
+  local view = { __index = store, __newindex = store, __eq = function() return true end }
+  table.move(setmetatable({}, view), 1, 3, 2, setmetatable({}, view))
+  same("1|1|2|3", table.unpack(store))
+end

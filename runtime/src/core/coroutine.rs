@@ -15,12 +15,12 @@ use crate::core::nodes::activity::RUNNING_GUEST;
 use crate::core::root::Root;
 use crate::core::stack::Stack;
 use crate::core::stack::berth::Tenancy;
-use crate::core::stack::memory::Bounds;
 use crate::core::value::{Tag, Value};
 use crate::core::values::{Thrown, Values};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
+use crate::system::pages::Bounds;
 use crate::system::processor::exact_stack_pointer;
 use crate::thread::Thread;
 

@@ -48,6 +48,7 @@ impl Thread {
             self.install_finished_code();
         }
         let cleared = self.requests.take(Request::COLLECT) && self.collector().run_when_due();
+        self.take_due_sample();
         let cleared = cleared | self.check_limits();
         self.requests.rearm();
         cleared

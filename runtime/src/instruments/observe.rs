@@ -59,6 +59,11 @@ pub trait Observer: Any {
         None
     }
 
+    /// Whether it asks for [`Thread::sampled_activity`], for which built-ins do a little more.
+    fn wants_activities(&self) -> bool {
+        false
+    }
+
     /// Whether it wants [`Installed::graphs`], which are copies.
     fn wants_graphs(&self) -> bool {
         false
@@ -351,7 +356,7 @@ impl Observed for Thread {
 
     #[inline]
     fn number_of_built_in(&self, source: &str, name: &str) -> Option<u32> {
-        self.observers.sampling_interval.get()?;
+        self.observers.all.iter().find(|observer| observer.wants_activities())?;
         let position = Position::elsewhere(name, source);
         Some(FIRST_BUILT_IN + self.observers.built_ins.borrow_mut().insert_full(position).0 as u32)
     }

@@ -58,8 +58,13 @@ pub trait Debuggable {
     }
 
     /// What is in scope in a call. With none, it is what was tagged on the call's line.
-    fn locals(&self, _call: &Activation<'_>) -> Option<Vec<Local>> {
+    fn locals(&self, _thread: &Thread, _call: &Activation<'_>) -> Option<Vec<Local>> {
         None
+    }
+
+    /// The value of a [`Storage::Constant`](crate::instrument::Storage::Constant) in a call.
+    fn constant(&self, _thread: &Thread, _call: &Activation<'_>, _index: usize) -> Value {
+        Value::NIL
     }
 
     /// The name of a value's type.

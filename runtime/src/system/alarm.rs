@@ -6,10 +6,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::system::process::{LINGER, lock, spawn_helper};
+use crate::system::process::{LINGER, lock, spawn_helper, wake};
 use crate::system::requests::{Interrupter, Request};
 
 const STACK_SIZE: usize = 128 * 1024;
@@ -57,7 +57,7 @@ impl Alarm {
         timer.alarms.insert(key, (guest.clone(), request));
         if timer.wakes_at.take_if(|wakes_at| time < *wakes_at).is_some() {
             drop(timer);
-            EARLIER_ALARM.notify_one();
+            wake(&EARLIER_ALARM);
         }
         Ok(())
     }
@@ -106,8 +106,10 @@ fn ring() {
 }
 
 /// The timer, held still across a `fork`. Its alarms stay set on both sides.
-pub(crate) struct PausedTimer(MutexGuard<'static, Timer>);
+#[cfg(unix)]
+pub(crate) struct PausedTimer(std::sync::MutexGuard<'static, Timer>);
 
+#[cfg(unix)]
 impl PausedTimer {
     pub(crate) fn new() -> Self {
         PausedTimer(lock(&TIMER))

@@ -4,10 +4,10 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::system::pages::small_address_space;
-use crate::system::process::{LINGER, cores, lock, spawn_helper};
+use crate::system::process::{LINGER, cores, lock, spawn_helper, wake};
 use crate::system::requests::{Interrupter, Request};
 
 const STACK_SIZE: usize = 16 * 1024 * 1024;
@@ -147,7 +147,7 @@ impl Queue {
         let refused = if pool.start_threads() { None } else { pool.waiting.pop() };
         pool.publish_load();
         drop(pool);
-        TASK_CAME.notify_one();
+        wake(&TASK_CAME);
         refused.map(|(_, task)| task)
     }
 
@@ -186,8 +186,10 @@ impl Drop for Queue {
 }
 
 /// The pool, held still across a `fork`. No task is running, so none is lost and no lock of a task's is held.
-pub(crate) struct PausedPool(MutexGuard<'static, Pool>);
+#[cfg(unix)]
+pub(crate) struct PausedPool(std::sync::MutexGuard<'static, Pool>);
 
+#[cfg(unix)]
 impl PausedPool {
     pub(crate) fn new() -> Self {
         let mut pool = lock(&POOL);
@@ -200,6 +202,7 @@ impl PausedPool {
     }
 }
 
+#[cfg(unix)]
 impl Drop for PausedPool {
     fn drop(&mut self) {
         self.0.forks -= 1;

@@ -7,6 +7,10 @@ use std::sync::atomic::Ordering;
 pub(crate) const STORE_THEN_LOAD: Ordering =
     if cfg!(target_arch = "x86_64") { Ordering::Relaxed } else { Ordering::SeqCst };
 
+/// What a switch of stacks uses below the stack pointer of an optimized function that yields. Windows has it save the
+/// stack's bounds and more registers.
+pub(crate) const SWITCH_BYTES: usize = if cfg!(windows) { 512 } else { 128 };
+
 /// Asks for the memory at any address to be brought into the cache.
 #[inline(always)]
 pub(crate) fn prefetch(_address: usize) {
@@ -60,7 +64,7 @@ pub(crate) fn exact_stack_pointer() -> usize {
 
 /// The registers in which the callers of the running function may still have their locals.
 #[inline(always)]
-pub(crate) fn preserved_registers() -> [usize; 24] {
+pub(crate) fn preserved_registers() -> [usize; 28] {
     let mut registers = [0; _];
     #[cfg(target_arch = "x86_64")]
     // SAFETY: it only writes the array.
@@ -68,6 +72,17 @@ pub(crate) fn preserved_registers() -> [usize; 24] {
         std::arch::asm!(
             "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], r12",
             "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
+            in("rax") registers.as_mut_ptr(),
+            options(nostack, preserves_flags),
+        );
+    }
+    #[cfg(all(target_arch = "x86_64", windows))]
+    // SAFETY: it only writes the array.
+    unsafe {
+        std::arch::asm!(
+            "mov [rax + 48], rsi", "mov [rax + 56], rdi", "movups [rax + 64], xmm6", "movups [rax + 80], xmm7",
+            "movups [rax + 96], xmm8", "movups [rax + 112], xmm9", "movups [rax + 128], xmm10", "movups [rax + 144], xmm11",
+            "movups [rax + 160], xmm12", "movups [rax + 176], xmm13", "movups [rax + 192], xmm14", "movups [rax + 208], xmm15",
             in("rax") registers.as_mut_ptr(),
             options(nostack, preserves_flags),
         );

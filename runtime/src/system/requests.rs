@@ -4,9 +4,9 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ptr;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, MutexGuard};
 
 use crate::system::process::{lock, watch_for_forks};
 use crate::system::processor::STORE_THEN_LOAD;
@@ -145,8 +145,10 @@ impl Engines {
 }
 
 /// The interrupters, held still across a `fork`.
-pub(crate) struct PausedInterrupters(MutexGuard<'static, Engines>);
+#[cfg(unix)]
+pub(crate) struct PausedInterrupters(std::sync::MutexGuard<'static, Engines>);
 
+#[cfg(unix)]
 impl PausedInterrupters {
     pub(crate) fn new() -> Self {
         PausedInterrupters(lock(&ENGINES))

@@ -113,6 +113,14 @@ impl fmt::Display for SourceError {
 
 impl std::error::Error for SourceError {}
 
+/// UTF-8 text that arrives in pieces, less the start of a character that the next piece will end.
+#[doc(hidden)]
+pub fn without_cut_character(bytes: &[u8]) -> &[u8] {
+    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let is_cut = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+    &bytes[..bytes.len() - if is_cut { last.len() } else { 0 }]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,9 +16,15 @@ use crate::tiers::state::CompiledFrame;
 /// Under `StressDeopt`, the most guards between two deoptimizations at first. It grows, so that long runs end.
 const STRESS_INTERVAL: u64 = 24;
 
-pub(crate) unsafe extern "C" fn deoptimize(thread: usize, registers: *const u64) -> Pair {
-    // SAFETY: compiled code passes its thread.
-    let thread = unsafe { thread_at(thread) };
+perigord_graph::host_function! {
+    pub(crate) unsafe fn deoptimize(thread: usize, registers: *const u64) -> Pair {
+        // SAFETY: compiled code passes its thread.
+        leave_compiled_code(unsafe { thread_at(thread) }, registers)
+    }
+}
+
+#[inline(always)]
+fn leave_compiled_code(thread: &Thread, registers: *const u64) -> Pair {
     let entrance = thread.newest_frame();
     let exit = entrance.exit.get();
     thread.jit.registers.set((exit, registers as usize));

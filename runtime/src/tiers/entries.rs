@@ -26,49 +26,59 @@ pub(crate) fn to_pair(values: Values) -> Pair {
     Pair { tag: values.0.tag() as u64, payload: values.0.payload() }
 }
 
-unsafe extern "C" fn allocate(thread: usize, size: usize) -> usize {
-    // SAFETY: compiled code passes its thread.
-    unsafe { thread_at(thread) }.reserve_slowly(size)
-}
-
-unsafe extern "C" fn charge(thread: usize, size: usize) {
-    // SAFETY: compiled code passes its thread.
-    unsafe { thread_at(thread) }.waste(size);
-}
-
-unsafe extern "C" fn remember(thread: usize, object: usize) {
-    // SAFETY: compiled code passes its thread.
-    unsafe { thread_at(thread) }.remember(object);
-}
-
-unsafe extern "C" fn poll(thread: usize, registers: *const u64) -> bool {
-    // SAFETY: compiled code passes its thread.
-    let thread = unsafe { thread_at(thread) };
-    let exit = thread.newest_frame().exit.get();
-    if exit < thread.requests.stack_limit.get() {
-        return true;
+perigord_graph::host_function! {
+    unsafe fn allocate(thread: usize, size: usize) -> usize {
+        // SAFETY: compiled code passes its thread.
+        unsafe { thread_at(thread) }.reserve_slowly(size)
     }
-    thread.jit.registers.set((exit, registers as usize));
-    let cleared = thread.serve_quiet_requests();
-    let is_invalid = thread.compiled_frame_at(exit).is_some_and(|frame| frame.code.status.get() == Status::Invalid);
-    thread.jit.registers.set((0, 0));
-    if thread.collector().has_finalizers_due() {
-        thread.requests.add(Request::FINALIZE);
-    }
-    thread.limits_need_interpreter()
-        || cleared
-        || is_invalid
-        || thread.requests.has(Request::FINALIZE.or(Request::INTERRUPT).or(Request::ATTEND))
 }
 
-unsafe extern "C" fn interpret(thread: usize, function: usize, count: usize) -> Pair {
-    // SAFETY: compiled code passes its thread and a closure.
-    let (thread, function) = unsafe { (thread_at(thread), Gc::<Closure>::from_address(function)) };
-    to_pair(thread.with_inner_frame(count + 1, |frame| {
-        frame.push(Value::function(function));
-        thread.jit.arguments[..count].iter().for_each(|argument| frame.push(argument.get()));
-        frame.call_entry(0, 0, 0, 1.0)
-    }))
+perigord_graph::host_function! {
+    unsafe fn charge(thread: usize, size: usize) {
+        // SAFETY: compiled code passes its thread.
+        unsafe { thread_at(thread) }.waste(size);
+    }
+}
+
+perigord_graph::host_function! {
+    unsafe fn remember(thread: usize, object: usize) {
+        // SAFETY: compiled code passes its thread.
+        unsafe { thread_at(thread) }.remember(object);
+    }
+}
+
+perigord_graph::host_function! {
+    unsafe fn poll(thread: usize, registers: *const u64) -> bool {
+        // SAFETY: compiled code passes its thread.
+        let thread = unsafe { thread_at(thread) };
+        let exit = thread.newest_frame().exit.get();
+        if exit < thread.requests.stack_limit.get() {
+            return true;
+        }
+        thread.jit.registers.set((exit, registers as usize));
+        let cleared = thread.serve_quiet_requests();
+        let is_invalid = thread.compiled_frame_at(exit).is_some_and(|frame| frame.code.status.get() == Status::Invalid);
+        thread.jit.registers.set((0, 0));
+        if thread.collector().has_finalizers_due() {
+            thread.requests.add(Request::FINALIZE);
+        }
+        thread.limits_need_interpreter()
+            || cleared
+            || is_invalid
+            || thread.requests.has(Request::FINALIZE.or(Request::INTERRUPT).or(Request::ATTEND))
+    }
+}
+
+perigord_graph::host_function! {
+    unsafe fn interpret(thread: usize, function: usize, count: usize) -> Pair {
+        // SAFETY: compiled code passes its thread and a closure.
+        let (thread, function) = unsafe { (thread_at(thread), Gc::<Closure>::from_address(function)) };
+        to_pair(thread.with_inner_frame(count + 1, |frame| {
+            frame.push(Value::function(function));
+            thread.jit.arguments[..count].iter().for_each(|argument| frame.push(argument.get()));
+            frame.call_entry(0, 0, 0, 1.0)
+        }))
+    }
 }
 
 impl Thread {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::{Engine, Error, FromValue, IntoValue, Raw, Result, Scalars, Sealed, Str, Value};
@@ -178,7 +177,10 @@ impl FromValue for char {
 
 impl FromValue for OsString {
     fn from_value(value: Value, engine: &Engine) -> Result<OsString> {
-        Str::from_value(value, engine)?.to_bytes().map(OsString::from_vec)
+        #[cfg(unix)]
+        return Str::from_value(value, engine)?.to_bytes().map(std::os::unix::ffi::OsStringExt::from_vec);
+        #[cfg(windows)]
+        String::from_value(value, engine).map(Into::into)
     }
 }
 

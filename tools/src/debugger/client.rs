@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use perigord_runtime::signals;
 use serde::Deserialize;
+use serde_json::Value::Null;
 use serde_json::json;
 
 use super::Launch;
@@ -130,11 +131,11 @@ impl Conversation<'_> {
             "setBreakpoints" => self.set_breakpoints(&request),
             "setExceptionBreakpoints" => self.set_exception_breakpoints(&request),
             "threads" => Ok(json!({"threads": [{"id": THREAD, "name": "main"}]})),
-            "configurationDone" | "pause" => Ok(json!({})),
-            "terminate" if self.owns_process() => Ok(json!({})),
+            "configurationDone" | "pause" => Ok(Null),
+            "terminate" if self.owns_process() => Ok(Null),
             "disconnect" => request.arguments().map(|Disconnect { terminate_debuggee }| {
                 self.ends_program = self.has_launched && terminate_debuggee != Some(false);
-                json!({})
+                Null
             }),
             _ if RESUMING.contains(&command) || INSPECTING.contains(&command) => return self.pass_on(request),
             _ => Err(format!("'{command}' is not supported")),
@@ -227,7 +228,7 @@ impl Conversation<'_> {
                 state.summon_guest();
             }
         });
-        Ok(json!({}))
+        Ok(Null)
     }
 
     fn set_breakpoints(&mut self, request: &Request) -> Answer {
@@ -270,7 +271,7 @@ impl Conversation<'_> {
         let (client, has) =
             (&mut self.link.state().client, |name| !self.is_passive && filters.iter().any(|it| it == name));
         (client.stops_at_all_errors, client.stops_at_uncaught_errors) = (has("all"), has("uncaught"));
-        Ok(json!({}))
+        Ok(Null)
     }
 
     /// The guest is stopped as by a limit, so that its files are flushed, unless it waits in the system.

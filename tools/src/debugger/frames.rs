@@ -28,8 +28,8 @@ pub struct Call<'a> {
 /// The statement that a call is in. `line` is that of the statement which the newest call is about to run.
 pub fn statement_of(thread: &Thread, call: &Activation<'_>, line: Option<u32>) -> Option<Rc<Tagged>> {
     let line = line.unwrap_or_else(|| Position::line_of_site(thread, &call.target(), call.site()));
-    let statements = halts::statements(thread, call.target());
-    statements.into_iter().filter(|&(start, _)| start <= line).max_by_key(|&(start, _)| start).map(|(_, tag)| tag)
+    let statements = halts::statements(thread, call.target()).into_iter().filter(|tag| tag.span.line <= line);
+    statements.max_by_key(|tag| (tag.span.line, tag.site == call.site(), std::cmp::Reverse(tag.span.column)))
 }
 
 impl<'a> Call<'a> {
@@ -37,7 +37,8 @@ impl<'a> Call<'a> {
     pub fn at(thread: &'a Thread, index: usize, line: Option<u32>) -> Option<Call<'a>> {
         let call = thread.all_activations().nth(index)?;
         let tagged = || Some(statement_of(thread, &call, line.filter(|_| index == 0))?.locals.to_vec());
-        let all = thread.debuggable().and_then(|language| language.locals(&call)).or_else(tagged).unwrap_or_default();
+        let all =
+            thread.debuggable().and_then(|language| language.locals(thread, &call)).or_else(tagged).unwrap_or_default();
         let last: FxHashMap<_, _> = all.iter().enumerate().map(|(index, local)| (&local.name, index)).collect();
         let locals = all.iter().enumerate().filter(|(index, local)| last[&local.name] == *index);
         Some(Call { thread, index, locals: locals.map(|(_, local)| local.clone()).collect() })
@@ -54,6 +55,7 @@ impl<'a> Call<'a> {
             Storage::Slot(slot) => call.slot(slot),
             Storage::Capture(index) => Some(Value::variable(call.function().capture(index))),
             Storage::CapturedValue(index) => Some(call.function().value(index)),
+            Storage::Constant { index, .. } => Some(self.thread.debuggable()?.constant(self.thread, &call, index)),
             _ => None,
         }
     }
@@ -81,9 +83,11 @@ struct Compiled {
     variables: Vec<Root>,
 }
 
-/// By their text, and the locals that they name.
+/// An expression's text, and the locals that it names.
+type Key = (String, Vec<Box<str>>);
+
 #[derive(Default)]
-pub struct Expressions(RefCell<FxHashMap<(String, Vec<Box<str>>), Rc<Compiled>>>);
+pub struct Expressions(RefCell<FxHashMap<Key, Rc<Compiled>>>);
 
 impl Expressions {
     /// The first value of [`Expressions::run`].
@@ -132,11 +136,11 @@ impl Expressions {
             Ok(values) => Ok(values.iter().map(|value| Root::new(thread, value)).collect()),
             Err(error) => Err(values::plain(thread, error)),
         };
-        for (variable, (call, local, _)) in
-            variables().filter(|(variable, named)| !variable.get().is_identical(named.2.get()))
-        {
-            call.set(local, variable.get())?;
-        }
-        results
+        let changes = variables().filter(|(variable, named)| !variable.get().is_identical(named.2.get()));
+        let changed =
+            changes.map(|(variable, (call, local, _))| call.set(local, variable.get())).fold(Ok(()), Result::and);
+        // The expression is kept, and must keep nothing of the program's alive.
+        variables().for_each(|(variable, _)| variable.assign(thread, Value::NIL));
+        changed.and(results)
     }
 }

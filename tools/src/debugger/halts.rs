@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use perigord_runtime::instrument::{self, Probe, Role, Tagged};
 use perigord_runtime::{CallTarget, Fields, Final, Frame, Gc, Part, Thread, Thrown, boundary, partial};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::session::Session;
 
@@ -32,28 +32,28 @@ fn arrive(thread: &Thread, line: u32) -> Result<(), Thrown> {
     thread.observer::<Session>().map_or(Ok(()), |session| session.arrive(thread, line))
 }
 
-/// The first statement on each line of a function.
-pub fn statements(thread: &Thread, function: Gc<CallTarget>) -> FxHashMap<u32, Rc<Tagged>> {
-    let mut first = FxHashMap::<u32, Rc<Tagged>>::default();
+/// Where a function can stop, in order: the first statement on each line, and the first in a loop that starts there.
+pub fn statements(thread: &Thread, function: Gc<CallTarget>) -> Vec<Rc<Tagged>> {
+    let mut all = Vec::new();
     instrument::places(thread, function, |place| {
-        for tag in place.tags().into_iter().filter(|tag| tag.role != Role::Function) {
-            if first.get(&tag.span.line).is_none_or(|other| tag.span.column <= other.span.column) {
-                first.insert(tag.span.line, tag);
-            }
-        }
+        all.extend(place.tags().into_iter().filter(|it| it.role != Role::Function))
     });
-    first
+    let end = |tag: &Tagged| (tag.span.end_line, tag.span.end_column);
+    all.sort_by_key(|tag| (tag.span.line, tag.span.column, std::cmp::Reverse(end(tag))));
+    all.dedup_by(|next, last| next.span.line == last.span.line && end(next) >= end(last));
+    all
 }
 
 /// Has a function stop on the lines that are wanted, and on no other.
 pub fn arm(thread: &Thread, function: Gc<CallTarget>, is_wanted: impl Fn(u32) -> bool) {
-    let first = statements(thread, function);
+    let stops: FxHashSet<_> = statements(thread, function).iter().map(Rc::as_ptr).collect();
     instrument::places(thread, function, |place| match place.probe::<Halt>() {
         Some(halt) if halt.is_armed.get() != is_wanted(halt.line) => halt.is_armed.set(thread, is_wanted(halt.line)),
         Some(_) => {}
         None => {
-            let is_first = |tag: &Rc<Tagged>| first.get(&tag.span.line).is_some_and(|first| Rc::ptr_eq(first, tag));
-            if let Some(tag) = place.tags().into_iter().find(|tag| is_first(tag) && is_wanted(tag.span.line)) {
+            if let Some(tag) =
+                place.tags().into_iter().find(|tag| stops.contains(&Rc::as_ptr(tag)) && is_wanted(tag.span.line))
+            {
                 place.attach(Halt { is_armed: Final::new(true), site: tag.site, line: tag.span.line });
             }
         }

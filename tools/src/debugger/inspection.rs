@@ -196,7 +196,9 @@ impl<'a> Inspection<'a> {
                 let call = self.call(frame)?.filter(|_| filter != Some(Filter::Indexed));
                 let all =
                     call.iter().flat_map(|call| call.locals.iter().filter_map(|local| Some((local, call.get(local)?))));
-                let chosen = all.filter(|(local, _)| matches!(local.storage, Storage::Slot(_)) != are_captured);
+                let chosen = all.filter(|(local, _)| {
+                    matches!(local.storage, Storage::Slot(_) | Storage::Constant { is_own: true, .. }) != are_captured
+                });
                 chosen.skip(start).take(count).map(|(local, value)| (local.name.to_string(), value)).collect()
             }
             Contents::Members(holder, skipped) => {

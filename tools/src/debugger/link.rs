@@ -155,8 +155,9 @@ impl Link {
     pub fn respond(&self, request: &Request, answer: Answer) {
         let mut response = json!({"type": "response", "request_seq": request.seq, "command": request.command, "success": answer.is_ok()});
         match answer {
+            Ok(Value::Null) => {}
             Ok(body) => response["body"] = body,
-            Err(message) => (response["message"], response["body"]) = (message.into(), json!({})),
+            Err(message) => response["message"] = message.into(),
         }
         self.send(response);
     }

@@ -17,7 +17,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use perigord_runtime::options::Options;
-use perigord_runtime::{redirect, signals};
+use perigord_runtime::platform::redirect;
+use perigord_runtime::signals;
 
 use self::link::{Link, lock};
 use self::output::Output;

@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use perigord_runtime::redirect::Captured;
+use perigord_runtime::platform::redirect::Captured;
+use perigord_runtime::source::without_cut_character;
 use serde_json::json;
 
 use super::link::{Link, lock};
@@ -27,9 +28,7 @@ impl Stream {
         bytes.resize(kept + CHUNK, 0);
         let count = self.pipe.read_ready(&mut bytes[kept..]);
         bytes.truncate(kept + count.unwrap_or(0));
-        let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-        let is_cut = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
-        let whole = bytes.len() - if is_cut { last.len() } else { 0 };
+        let whole = without_cut_character(&bytes).len();
         if whole > 0 {
             link.event(
                 "output",
@@ -51,7 +50,8 @@ impl Output {
 
     /// Forwards one stream until it ends.
     pub fn follow(&self, index: usize, link: &Link) {
-        while self.0[index].forward(link) {
+        // An error message follows what was printed before it.
+        while self.0[..=index].iter().map(|stream| stream.forward(link)).fold(true, |_, is_open| is_open) {
             self.0[index].pipe.wait();
         }
     }

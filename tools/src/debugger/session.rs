@@ -24,6 +24,8 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 /// A pause waits for a statement for this many safepoints. A loop may have none.
 const PATIENCE: u32 = 100;
 
+type ByLine = FxHashMap<u32, Vec<Arc<Breakpoint>>>;
+
 /// Where the guest stops next, breakpoints aside.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -38,7 +40,7 @@ pub struct Session {
     link: Arc<Link>,
     /// A debugger serves the first engine that is made with it.
     is_chosen: bool,
-    breakpoints: RefCell<FxHashMap<PathBuf, FxHashMap<u32, Vec<Arc<Breakpoint>>>>>,
+    breakpoints: RefCell<FxHashMap<PathBuf, ByLine>>,
     step: Cell<Step>,
     /// Whether the guest runs for the debugger, which must then not stop it.
     is_busy: Cell<bool>,
@@ -213,7 +215,10 @@ impl Session {
                 self.link.respond(&request, answer);
                 continue;
             }
-            self.link.respond(&request, Ok(json!({"allThreadsContinued": true})));
+            self.link.respond(
+                &request,
+                Ok(json!((request.command == "continue").then(|| json!({"allThreadsContinued": true})))),
+            );
             let depth = thread.all_activations().skip_while(|call| call.target().is_native()).count();
             return match request.command.as_str() {
                 "stepIn" => Step::Anywhere("step"),
@@ -259,8 +264,12 @@ impl Instrument for Session {
     fn on_summons(&self, thread: &Thread) -> Result<(), Thrown> {
         let (wanted, is_present, has_news) = self.link.change(|it| (it.wanted_stop, it.client.is_present, it.has_news));
         if self.is_busy.get() {
-            let is_ended = wanted == Some("pause") || !is_present;
-            return if is_ended { Err(thread.throw(Value::str(Str::new(thread, "interrupted")))) } else { Ok(()) };
+            if wanted != Some("pause") && is_present {
+                return Ok(());
+            }
+            // The evaluation may catch the error.
+            thread.interrupter().summon_instruments();
+            return Err(thread.throw(Value::str(Str::new(thread, "interrupted"))));
         }
         match wanted {
             Some(reason @ "pause") if self.safepoints_waited.replace(self.safepoints_waited.get() + 1) >= PATIENCE => {

@@ -32,8 +32,12 @@ pub fn plain(thread: &Thread, value: Value) -> String {
 
 /// With a string in quotes.
 pub fn literal(thread: &Thread, value: Value, most: usize) -> String {
-    let text = unquoted(thread, value, most);
-    if value.as_str().is_some() { format!("{text:?}") } else { text }
+    let Some(text) = value.as_str() else { return unquoted(thread, value, most) };
+    let pieces = text.bytes()[..text.len().min(WIDEST * (most + 1))].utf8_chunks().map(|chunk| {
+        let quoted = format!("{:?}", chunk.valid());
+        format!("{}{}", &quoted[1..quoted.len() - 1], chunk.invalid().escape_ascii())
+    });
+    format!("\"{}\"", shorten(pieces.collect(), most))
 }
 
 /// A key that is a word stands alone, and any other in brackets.

@@ -90,6 +90,10 @@ impl Observer for Report {
         Some(INTERVAL)
     }
 
+    fn wants_activities(&self) -> bool {
+        true
+    }
+
     fn wants_graphs(&self) -> bool {
         self.run.borrow().kept_nodes < MAX_KEPT_NODES
     }

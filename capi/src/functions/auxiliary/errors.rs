@@ -1,9 +1,8 @@
 //! Messages, and the results that tell of a failure.
 
 use std::ffi::c_int;
-use std::io;
 
-use perigord_lang_lua::extending::{Definition, describe, levels, traceback};
+use perigord_lang_lua::extending::{Definition, errors, levels, traceback};
 use perigord_lang_lua::semantics::{position, string, to_display_string};
 use perigord_runtime::{Value, Values};
 
@@ -13,6 +12,7 @@ use crate::functions::formatting::format;
 use crate::functions::lifetime::VERSION;
 use crate::machine::{Arguments, variadic};
 use crate::state::State;
+use crate::system;
 use crate::types::{Out, Text};
 
 /// What the headers make of the sizes of an integer and a float.
@@ -24,7 +24,7 @@ pub(crate) fn placed_error(state: &State, message: &[u8]) -> Leaving {
     state.error([&position(state.thread(), 1), message].concat())
 }
 
-extern "C" fn raise_formatted(state: &State, pattern: Text, arguments: &mut Arguments) -> c_int {
+extern "C" fn raise_formatted(state: &State, pattern: Text, arguments: Arguments) -> c_int {
     state.attempt(|| Err(placed_error(state, &format(state, pattern, arguments)?)))
 }
 
@@ -69,31 +69,22 @@ pub extern "C" fn luaL_checkversion_(state: &State, version: f64, numeric_sizes:
 }
 
 pub extern "C" fn luaL_fileresult(state: &State, succeeded: c_int, name: Text) -> c_int {
-    let error = io::Error::last_os_error();
+    let error = system::errno();
     if succeeded != 0 {
         state.stack.push(Value::TRUE);
         return 1;
     }
     let subject = name.get().map(|name| [name, b": "].concat()).unwrap_or_default();
-    let message = string(state.thread(), [&subject, describe(&error).as_bytes()].concat());
-    state.stack.push_all(Values::three(
-        state.thread(),
-        Value::NIL,
-        message,
-        Value::int(error.raw_os_error().unwrap_or(0).into()),
-    ));
+    let message = string(state.thread(), [&subject, errors::describe(&error).as_bytes()].concat());
+    state.stack.push_all(Values::three(state.thread(), Value::NIL, message, Value::int(errors::number(&error).into())));
     3
 }
 
 pub extern "C" fn luaL_execresult(state: &State, status: c_int) -> c_int {
-    if status != 0 && io::Error::last_os_error().raw_os_error() != Some(0) {
+    if status != 0 && errors::number(&system::errno()) != 0 {
         return luaL_fileresult(state, 0, Text::NULL);
     }
-    let (how, code) = match () {
-        () if libc::WIFEXITED(status) => ("exit", libc::WEXITSTATUS(status)),
-        () if libc::WIFSIGNALED(status) => ("signal", libc::WTERMSIG(status)),
-        () => ("exit", status),
-    };
+    let (how, code) = system::ending(status);
     let success = if (how, code) == ("exit", 0) { Value::TRUE } else { Value::NIL };
     state.stack.push_all(Values::three(state.thread(), success, string(state.thread(), how), Value::int(code.into())));
     3

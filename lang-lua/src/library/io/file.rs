@@ -9,7 +9,6 @@ use std::process::ExitStatus;
 use std::rc::{Rc, Weak};
 
 use perigord_runtime::{Collection, Thread, Value, signals};
-use rustix::io::Errno;
 
 use crate::library::call::{Call, Fault, Outcome, one, with_userdata};
 use crate::semantics::create_userdata;
@@ -64,8 +63,8 @@ impl Files {
 
 /// Opens a file. If descriptors have run out, collects the files that the program has let go of and tries again.
 pub fn open(thread: &Thread, open: impl Fn() -> io::Result<Stream>) -> io::Result<Value> {
-    let mut stream = open().or_else(|error| match Errno::from_io_error(&error) {
-        Some(Errno::MFILE) if !thread.collector().is_finalizing() => {
+    let mut stream = open().or_else(|error| match system::errors::number(&error) {
+        system::errors::TOO_MANY_FILES if !thread.collector().is_finalizing() => {
             thread.collector().collect(Collection::Full);
             open()
         }
@@ -104,9 +103,9 @@ pub fn failure(call: &Call, error: &io::Error, subject: Option<&[u8]>) -> Outcom
     if signals::should_stop_waiting() {
         return Err(Fault::Interrupted);
     }
-    let reason = system::describe(error);
+    let reason = system::errors::describe(error);
     let message = subject.map_or_else(|| reason.clone().into_bytes(), |name| [name, b": ", reason.as_bytes()].concat());
-    call.results(&[Value::NIL, call.text(message), Value::int(error.raw_os_error().unwrap_or(0).into())])
+    call.results(&[Value::NIL, call.text(message), Value::int(system::errors::number(error).into())])
 }
 
 /// The value, or the results that tell of the failure.

@@ -7,11 +7,11 @@ use std::cell::Cell;
 
 use file::{report, report_done};
 use perigord_runtime::{Gc, Object, Str, Tag, Thread, Value, Values};
-use rustix::fs::SeekFrom;
+use std::io::SeekFrom;
 
 use super::buffer::Buffer;
 use super::builtin::{Builtin, builtin, table_of};
-use super::call::{Call, Fault, Outcome, address, as_number, ensure, one};
+use super::call::{Call, Fault, Outcome, address, as_number, one};
 use crate::number::{self, Number};
 use crate::state::library::{File, State};
 use crate::state::{extension, lua};
@@ -83,7 +83,9 @@ fn choose_default(call: &Call, default: &Cell<Value>, mode: Mode) -> Outcome {
 }
 
 fn cannot_open(name: Gc<Str>, error: &std::io::Error) -> Fault {
-    Fault::of_bytes([b"cannot open file '", name.bytes(), b"' (", system::describe(error).as_bytes(), b")"].concat())
+    Fault::of_bytes(
+        [b"cannot open file '", name.bytes(), b"' (", system::errors::describe(error).as_bytes(), b")"].concat(),
+    )
 }
 
 fn open_file(call: &Call) -> Outcome {
@@ -96,9 +98,9 @@ fn open_file(call: &Call) -> Outcome {
 fn popen(call: &Call) -> Outcome {
     let (command, mode) = (call.string(1)?, call.string_or(2, "r")?);
     call.hold(Value::str(command));
-    ensure(matches!(mode.bytes(), b"r" | b"w"), 2, "invalid mode")?;
+    let mode = Mode::of_pipe(mode.bytes()).ok_or_else(|| Fault::argument(2, "invalid mode"))?;
     call.state().files.flush_all();
-    let opened = file::open(call.thread, || Stream::command(command.bytes(), mode.bytes() == b"w"));
+    let opened = file::open(call.thread, || Stream::command(command.bytes(), mode));
     report(call, opened, Some(command.bytes()))
 }
 

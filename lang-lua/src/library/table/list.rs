@@ -7,6 +7,7 @@ use crate::library::call::{Call, Fault, Outcome, ensure_allowed, work};
 use crate::nodes::strings::Length;
 use crate::number::Number;
 use crate::semantics::{self, metamethod};
+use crate::state::Type;
 
 pub const READ: Event = Event::Index;
 pub const WRITE: Event = Event::NewIndex;
@@ -100,14 +101,19 @@ impl<'a> List<'a> {
 
     /// Copies `count` elements to `target`, in the order that is safe if the two overlap.
     pub fn copy(self, from: i64, count: i64, target: List, to: i64) -> Outcome<()> {
-        let same = self.value.is_identical(target.value);
         if let Some(source) = self.value.as_object()
             && let Some(table) = target.value.as_object().filter(|table| !table.is_read_only(self.call.thread))
             && table.move_elements(self.call.thread, &source, from as usize, to as usize, count as usize)
         {
             return ensure_allowed(self.call.thread, count as usize / ELEMENTS_MOVED_PER_UNIT);
         }
-        let backwards = same && to > from && to - 1 < from + (count - 1);
+        let (left, right) = (self.value, target.value);
+        let may_have_eq =
+            matches!((Type::of(left), Type::of(right)), (Type::Table, Type::Table) | (Type::Userdata, Type::Userdata));
+        let backwards = to > from
+            && to - 1 < from + (count - 1)
+            && (left.is_identical(right)
+                || may_have_eq && semantics::equal_by_metamethod(self.call.thread, left, right)?);
         let mut meter = Meter::new(self.call.thread);
         for step in 0..count {
             work(&mut meter, 1)?;

@@ -45,7 +45,13 @@ pub(super) fn chunk(body: &[u8], version: u8, has_room: HasRoom<'_>) -> Result<C
         let source = reader.chunk().map_err(BadChunk::Corrupt)?.into();
         Ok((
             reader.draft,
-            Outline { source, strings: reader.strings.into_texts(), spans: Vec::new(), stripped: reader.stripped },
+            Outline {
+                source,
+                strings: reader.strings.into_texts(),
+                spans: Vec::new(),
+                constant_changes: Vec::new(),
+                stripped: reader.stripped,
+            },
         ))
     })
 }

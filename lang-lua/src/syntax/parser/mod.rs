@@ -38,12 +38,21 @@ pub fn parse_within(
     draft::chunk(text.len(), |draft| {
         let mut lexer = Lexer::new(text);
         let environment = lexer.strings.intern(b"_ENV");
-        let (open, bindings) = (Vec::with_capacity(1), Bindings::default());
+        let (open, bindings) = (Vec::with_capacity(1), Bindings::new(lines.is_some()));
         let mut parser =
             Parser { lexer, draft, has_room, environment, open, bindings, nesting: 0, lines, spans: Vec::new() };
         parser.main_function().map_err(|error| *error)?;
         let strings = parser.lexer.strings.into_texts();
-        Ok((parser.draft, Outline { source: source.into(), strings, spans: parser.spans, stripped: false }))
+        Ok((
+            parser.draft,
+            Outline {
+                source: source.into(),
+                strings,
+                spans: parser.spans,
+                constant_changes: parser.bindings.changes.unwrap_or_default(),
+                stripped: false,
+            },
+        ))
     })
 }
 
@@ -144,7 +153,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn close_function(&mut self, body: Block<'a>) -> Parsed<FunctionId> {
         let mut open = self.open.pop().expect("a function is open");
-        self.bindings.truncate(open.first_binding);
+        self.bindings.truncate(open.first_binding, self.lexer.last_line);
         open.scope.function.last_line = self.lexer.last_line;
         let function = open.scope.finish(body).map_err(|error| self.jump_error(error))?;
         self.draft.finish(open.id.0 as usize, function, open.open_bytes);

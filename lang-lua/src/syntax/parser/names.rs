@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::syntax::scope::{MAX_LOCALS, MAX_UPVALUES};
-use crate::syntax::tree::{Constant, Expr, ExprKind, LocalId, StringId, Upvalue, Variable};
+use crate::syntax::tree::{Constant, ConstantChange, Expr, ExprKind, LocalId, StringId, Upvalue, Variable};
 use crate::syntax::{Parsed, SyntaxError};
 
 #[derive(Clone, Copy)]
@@ -14,14 +14,36 @@ struct Binding {
 }
 
 /// The names in scope, of all open functions.
-#[derive(Default)]
 pub(super) struct Bindings {
     stack: Vec<Binding>,
     /// For each string, its last place in the stack counted from 1, or 0.
     innermost: Vec<u32>,
+    /// Only for tools.
+    pub(super) changes: Option<Vec<ConstantChange>>,
 }
 
 impl Bindings {
+    pub(super) fn new(is_for_tools: bool) -> Bindings {
+        Bindings { stack: Vec::new(), innermost: Vec::new(), changes: is_for_tools.then(Vec::new) }
+    }
+
+    /// Has a name stand for another place in the stack.
+    #[inline]
+    fn rebind(&mut self, name: StringId, place: u32, line: u32) {
+        let old = std::mem::replace(&mut self.innermost[name.0 as usize], place);
+        if let Some(changes) = &mut self.changes {
+            let constant = |place: u32| match self.stack[place.checked_sub(1)? as usize].meaning {
+                Meaning::Constant(value) => Some(value),
+                Meaning::Local { .. } => None,
+            };
+            changes.extend(constant(old).or(constant(place)).map(|_| ConstantChange {
+                line,
+                name,
+                value: constant(place),
+            }));
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.stack.len()
     }
@@ -30,17 +52,19 @@ impl Bindings {
         size_of_val(&self.stack[..]) + size_of_val(&self.innermost[..])
     }
 
-    fn push(&mut self, name: StringId, meaning: Meaning) {
+    fn push(&mut self, name: StringId, meaning: Meaning, line: u32) {
         let index = name.0 as usize;
         if index >= self.innermost.len() {
             self.innermost.resize((index + 1).next_multiple_of(64), 0);
         }
-        let hidden = std::mem::replace(&mut self.innermost[index], self.stack.len() as u32 + 1);
-        self.stack.push(Binding { name, meaning, hidden });
+        self.stack.push(Binding { name, meaning, hidden: self.innermost[index] });
+        self.rebind(name, self.stack.len() as u32, line);
     }
 
-    pub(super) fn truncate(&mut self, length: usize) {
-        self.stack[length..].iter().rev().for_each(|binding| self.innermost[binding.name.0 as usize] = binding.hidden);
+    pub(super) fn truncate(&mut self, length: usize, line: u32) {
+        (length..self.stack.len())
+            .rev()
+            .for_each(|index| self.rebind(self.stack[index].name, self.stack[index].hidden, line));
         self.stack.truncate(length);
     }
 
@@ -74,12 +98,12 @@ impl<'a> Parser<'_, 'a> {
 
     pub(super) fn declare(&mut self, name: StringId, read_only: bool) -> LocalId {
         let id = self.scope().declare(Some(name));
-        self.bindings.push(name, Meaning::Local { id, read_only });
+        self.bindings.push(name, Meaning::Local { id, read_only }, self.lexer.last_line);
         id
     }
 
     pub(super) fn declare_constant(&mut self, name: StringId, value: Constant) {
-        self.bindings.push(name, Meaning::Constant(value));
+        self.bindings.push(name, Meaning::Constant(value), self.lexer.last_line);
     }
 
     /// Declares a local that the source does not spell.

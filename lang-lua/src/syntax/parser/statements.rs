@@ -56,7 +56,7 @@ impl<'a> Parser<'_, 'a> {
         self.scope().enter();
         let parsed = parse(self)?;
         self.scope().leave();
-        self.bindings.truncate(bindings);
+        self.bindings.truncate(bindings, self.lexer.last_line);
         Ok(parsed)
     }
 

@@ -83,6 +83,13 @@ pub enum Storage {
     Capture(usize),
     /// In this [captured value](crate::Closure::value), which cannot be changed.
     CapturedValue(usize),
+    /// Nowhere, since the language has put its value in place of its uses.
+    Constant {
+        /// For [`Debuggable::constant`](crate::instrument::Debuggable::constant).
+        index: usize,
+        /// Whether the running function declared it, and not one around that.
+        is_own: bool,
+    },
 }
 
 impl Local {
@@ -121,13 +128,15 @@ pub struct Tagged {
 #[derive(Default)]
 pub(crate) struct Tags {
     file: OnceCell<Option<PathBuf>>,
-    by_node: RefCell<FxHashMap<(usize, TypeId), Vec<Rc<Tagged>>>>,
+    by_node: RefCell<FxHashMap<Identity, Vec<Rc<Tagged>>>>,
     /// Most statements have the same as the one before.
     latest_locals: RefCell<Rc<[Local]>>,
 }
 
 /// A node of no size has the address of its neighbour.
-fn identity(node: &dyn Node) -> (usize, TypeId) {
+type Identity = (usize, TypeId);
+
+fn identity(node: &dyn Node) -> Identity {
     (std::ptr::from_ref(node).addr(), (node as &dyn Any).type_id())
 }
 

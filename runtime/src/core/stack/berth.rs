@@ -9,11 +9,12 @@ use std::rc::Rc;
 use crate::core::coroutine::Coroutine;
 use crate::core::frame::Frame;
 use crate::core::hooks::Tiers;
-use crate::core::stack::memory::{Bounds, Mapping, StackPool};
+use crate::core::stack::memory::{Mapping, StackPool};
 use crate::core::stack::{IS_UNOPTIMIZED, RED_ZONE, Stack};
 use crate::core::value::Value;
 use crate::heap::pointer::Gc;
-use crate::system::pages::{GUARD, address_space, give_back, guard_without_splitting};
+use crate::system::pages::{Bounds, GUARD, address_space, discard, guard_without_splitting};
+use crate::system::processor::SWITCH_BYTES;
 use crate::thread::Thread;
 
 /// An odd number of pages, so that neighbours do not compete for a few places in the processor's cache of pages.
@@ -32,7 +33,7 @@ const SHARE_OF_ADDRESSES: usize = 8;
 /// How many a cycle unmaps, of those that no coroutine has needed since the last.
 const UNMAPPED_TOGETHER: usize = 256;
 /// What a switch of stacks uses below the stack pointer that was noted: in a yield, and in a call on another stack.
-const YIELD_MARGIN: usize = if IS_UNOPTIMIZED { 4096 } else { 128 };
+const YIELD_MARGIN: usize = if IS_UNOPTIMIZED { 4096 } else { SWITCH_BYTES };
 const CALL_MARGIN: usize = if IS_UNOPTIMIZED { 8192 } else { 2048 };
 
 struct Berth {
@@ -126,7 +127,7 @@ impl StackPool {
         self.berths.all.borrow_mut().retain(|berth| Rc::strong_count(berth) > 1);
         for berth in self.berths.all.borrow().iter().filter(|berth| berth.occupant.get().is_none()) {
             // SAFETY: the range is in the mapping, and no frame is in it.
-            unsafe { give_back(berth.memory.start() + GUARD..berth.memory.start() + SIZE) };
+            unsafe { discard(berth.memory.start() + GUARD..berth.memory.start() + SIZE) };
         }
     }
 }

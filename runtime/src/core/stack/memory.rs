@@ -9,7 +9,6 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
-use corosensei::stack::StackPointer;
 use rustc_hash::FxHashMap;
 
 use crate::core::limits::Stop;
@@ -17,7 +16,7 @@ use crate::core::stack::RED_ZONE;
 use crate::core::stack::berth::Berths;
 use crate::core::stack::spares::{self, FIRST_SEGMENTS, SEGMENTS};
 use crate::core::value::Value;
-use crate::system::pages::{GUARD, Pages, can_map, headroom, resident_bytes, small_address_space};
+use crate::system::pages::{Bounds, GUARD, Pages, can_map, headroom, resident_bytes, small_address_space};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
@@ -71,26 +70,6 @@ impl Chunk {
 
     pub(super) fn len(&self) -> usize {
         self.0.0.addresses().len() / size_of::<Value>()
-    }
-}
-
-/// The two ends of a native stack.
-#[derive(Clone, Copy)]
-pub(crate) struct Bounds {
-    pub(super) bottom: usize,
-    pub(super) top: usize,
-}
-
-// SAFETY: both are aligned addresses in a mapping that its owner keeps while the stack runs.
-unsafe impl corosensei::stack::Stack for Bounds {
-    #[inline(always)]
-    fn base(&self) -> StackPointer {
-        StackPointer::new(self.top).expect("a mapping is not at 0")
-    }
-
-    #[inline(always)]
-    fn limit(&self) -> StackPointer {
-        StackPointer::new(self.bottom).expect("a mapping is not at 0")
     }
 }
 

@@ -25,7 +25,7 @@ use crate::core::stack::memory::{Chunk, Segment, StackPool};
 use crate::core::value::Value;
 use crate::core::values::Values;
 use crate::heap::pointer::Gc;
-use crate::system::processor::exact_stack_pointer;
+use crate::system::processor::{SWITCH_BYTES, exact_stack_pointer};
 use crate::system::requests::NO_STACK;
 use crate::thread::Thread;
 
@@ -374,7 +374,7 @@ impl Stack {
     /// The parts of its native stacks that are in use, given the first of them and the newest stack pointer.
     pub(super) fn native_ranges(&self, first: Range<usize>, pointer: usize) -> Vec<Range<usize>> {
         /// A switch of stacks saves a few registers below the stack pointer.
-        const SAVED_BY_SWITCH: usize = 256;
+        const SAVED_BY_SWITCH: usize = 2 * SWITCH_BYTES;
         let segments = self.segments.borrow();
         let stacks = [first].into_iter().chain(segments.iter().map(|segment| segment.bottom()..segment.top()));
         let pointers = segments.iter().map(|segment| segment.entered_from).chain([pointer]);

@@ -12,7 +12,7 @@ pub fn shell(command: &[u8]) -> Command {
     // Rust gives every child the default action, where C passes on the one that was inherited.
     let prelude: &[u8] = if signals::inherits_ignored_sigpipe() { b"trap '' PIPE; " } else { b"" };
     let mut shell = Command::new("/bin/sh");
-    shell.arg0("sh").arg("-c").arg(super::os_string(&[prelude, command].concat()));
+    shell.arg0("sh").arg("-c").arg(crate::system::os_string(&[prelude, command].concat()));
     shell
 }
 

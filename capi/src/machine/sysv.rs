@@ -1,4 +1,4 @@
-//! What Rust cannot say, for x86-64: leaving C frames, variadic functions, and functions that know their own address.
+//! What Rust cannot say, for x86-64 on Unix: leaving C frames, variadic functions, and functions that know their own address.
 
 use std::arch::naked_asm;
 
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn jump(landing: usize) -> ! {
 
 /// What a `va_list` points to.
 #[repr(C)]
-pub struct Arguments {
+pub struct List {
     word_offset: u32,
     float_offset: u32,
     on_stack: *const u64,
@@ -59,29 +59,33 @@ pub struct Arguments {
 const END_OF_WORDS: u32 = 48;
 const END_OF_FLOATS: u32 = END_OF_WORDS + 8 * 16;
 
+/// A `va_list` as a function is given it, for the time of that call.
+#[repr(transparent)]
+pub struct Arguments(&'static mut List);
+
 impl Arguments {
     /// The next, which is an integer or a pointer.
     pub(crate) fn word(&mut self) -> u64 {
-        let offset = self.word_offset;
-        self.word_offset += if offset < END_OF_WORDS { 8 } else { 0 };
+        let offset = self.0.word_offset;
+        self.0.word_offset += if offset < END_OF_WORDS { 8 } else { 0 };
         self.take((offset < END_OF_WORDS).then_some(offset))
     }
 
     pub(crate) fn float(&mut self) -> f64 {
-        let offset = self.float_offset;
-        self.float_offset += if offset < END_OF_FLOATS { 16 } else { 0 };
+        let offset = self.0.float_offset;
+        self.0.float_offset += if offset < END_OF_FLOATS { 16 } else { 0 };
         f64::from_bits(self.take((offset < END_OF_FLOATS).then_some(offset)))
     }
 
     fn take(&mut self, register: Option<u32>) -> u64 {
-        let place = register.map_or(self.on_stack, |offset| self.registers.wrapping_byte_add(offset as usize));
-        self.on_stack = self.on_stack.wrapping_add(register.is_none().into());
+        let place = register.map_or(self.0.on_stack, |offset| self.0.registers.wrapping_byte_add(offset as usize));
+        self.0.on_stack = self.0.on_stack.wrapping_add(register.is_none().into());
         // SAFETY: only C makes a list, and it passes the arguments that it says it does.
         unsafe { place.read() }
     }
 }
 
-/// Defines a function with two fixed arguments, and then any. `$target` gets the two, and `&mut Arguments`.
+/// Defines a function with two fixed arguments, and then any. `$target` gets the two, and [`Arguments`].
 macro_rules! variadic {
     ($name:ident = $target:path) => {
         #[unsafe(naked)]
