@@ -16,7 +16,7 @@ pub struct Client {
     incoming: Receiver<Value>,
     events: VecDeque<Value>,
     seq: u64,
-    /// The output events so far, without their categories.
+    /// The output events so far, without their categories or carriage returns.
     pub output: String,
 }
 
@@ -45,7 +45,7 @@ impl Client {
         let message =
             self.incoming.recv_timeout(PATIENCE).unwrap_or_else(|error| panic!("{error}, after {:?}", self.output));
         match message["event"].as_str() {
-            Some("output") => self.output += message["body"]["output"].as_str().unwrap(),
+            Some("output") => self.output += &message["body"]["output"].as_str().unwrap().replace('\r', ""),
             Some(_) => self.events.push_back(message),
             None => return Some(message),
         }

@@ -83,7 +83,7 @@ return total(30000)
 /// The program, saved in each language.
 pub fn programs(directory: &TempDir) -> [PathBuf; 3] {
     [("a.lua", LUA), ("a.lox", LOX), ("a.pebble", PEBBLE)].map(|(name, text)| {
-        let path = directory.path().canonicalize().unwrap().join(name);
+        let path = dunce::canonicalize(directory).unwrap().join(name);
         std::fs::write(&path, text).unwrap();
         path
     })

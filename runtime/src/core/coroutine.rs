@@ -1,6 +1,7 @@
 //! Coroutines: guest code on a stack of its own, which can be suspended under any number of calls of any kind.
 
 use std::cell::{Cell, UnsafeCell};
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::thread::ThreadId;
 
@@ -49,14 +50,8 @@ pub enum Resumed {
     Refused,
 }
 
-struct Context(corosensei::Coroutine<Values, Values, Values, Bounds>);
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        // SAFETY: nothing outside refers to the frames of a dead coroutine, and compiled ones cannot be unwound.
-        unsafe { self.0.force_reset() };
-    }
-}
+/// It owns nothing. Dropping it would unwind frames that are compiled, or look at a stack that has gone.
+struct Context(ManuallyDrop<corosensei::Coroutine<Values, Values, Values, Bounds>>);
 
 /// Guest code on a stack of its own. While it is not running, its Rust locals may be elsewhere: see [`Language`](crate::Language).
 #[derive(Fields)]
@@ -332,7 +327,9 @@ impl Coroutine {
                 .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
         });
         // SAFETY: the coroutine is not running.
-        unsafe { (*self.context.get(), *self.tenancy.get()) = (Some(Context(coroutine)), Some(memory)) };
+        unsafe {
+            (*self.context.get(), *self.tenancy.get()) = (Some(Context(ManuallyDrop::new(coroutine))), Some(memory))
+        };
         true
     }
 

@@ -35,7 +35,7 @@ pub fn write(files: &BTreeMap<PathBuf, Counts>) -> (String, String) {
     let mut summary = format!("Coverage:\n{:>7}{:>25}{:>20}{:>17}\n", "lines", "functions", "branches", "file");
     let mut row =
         |tallies: [Tally; 3], name: &str| _ = writeln!(summary, "{}{name}", tallies.map(Tally::cell).concat());
-    let here = std::env::current_dir().and_then(|path| path.canonicalize()).unwrap_or_default();
+    let here = std::env::current_dir().and_then(dunce::canonicalize).unwrap_or_default();
     for (path, counts) in files {
         let _ = writeln!(text, "TN:\nSF:{}", on_one_line(&path.to_string_lossy()));
         let tallies = record(&mut text, counts);

@@ -114,7 +114,7 @@ pub fn serve(link: &Link, input: impl Read, is_strict: bool) {
 }
 
 fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 impl Conversation<'_> {

@@ -7,7 +7,7 @@ use perigord_runtime::Thread;
 use perigord_runtime::inspect::{self, Function, NodeTree};
 use perigord_runtime::observe::{Position, Tier};
 use perigord_runtime::source::Source;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::{Code, History, Moment, Run};
@@ -40,12 +40,13 @@ pub(super) fn of(thread: &Thread, run: &Run) -> Value {
     let (duration, samples, mut sources) = (run.started.elapsed(), &run.samples, Sources::default());
     let times = samples.by(|frame| Some(frame.function)).into_iter();
     let times: FxHashMap<_, _> = times.map(|(function, time)| (&samples.functions[function], time)).collect();
-    let mut files = FxHashMap::default();
+    let (mut files, mut listed) = (FxHashMap::default(), FxHashSet::default());
     let timed = inspect::functions(thread).into_iter().map(|function| {
         let start = Position::new(&function.target(), 0);
         if let (source, Some(file)) = (sources.number(&start), function.target().unit().file()) {
             files.entry(source).or_insert_with(|| file.to_owned());
         }
+        listed.insert(start.clone());
         (function, times.get(&start).copied().unwrap_or_default())
     });
     let mut functions: Vec<_> = timed.collect();
@@ -69,7 +70,8 @@ pub(super) fn of(thread: &Thread, run: &Run) -> Value {
         json!({"name": **name, "text": text(name, run), "times": times, "neverRan": never_ran.unwrap_or_default()})
     });
     let others = samples.by(|frame| Some(frame.function)).into_iter().filter_map(|(function, time)| {
-        let start = Some(&samples.functions[function]).filter(|start| start.line == 0 && !time.own.is_zero())?;
+        let start = Some(&samples.functions[function])
+            .filter(|start| start.line == 0 && !listed.contains(*start) && !time.own.is_zero())?;
         Some(json!({"name": *start.function, "source": *start.source, "own": milliseconds(time.own)}))
     });
     let statistics = thread.statistics();

@@ -141,7 +141,7 @@ fn identity(node: &dyn Node) -> Identity {
 }
 
 fn existing_file(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().filter(|path| path.is_file())
+    dunce::canonicalize(path).ok().filter(|path| path.is_file())
 }
 
 impl Unit {
