@@ -241,7 +241,7 @@ pub fn mixed(a: u64, b: u64) -> [u64; 2] {
     [a.wrapping_mul(31).wrapping_add(b), a ^ b]
 }
 
-/// A host function of two words that gives two.
+// A host function of two words that gives two.
 perigord_graph::host_function! {
     pub fn mix(buffer: &mut [u64; 2]) {
         *buffer = mixed(buffer[0], buffer[1]);
@@ -249,7 +249,7 @@ perigord_graph::host_function! {
     }
 }
 
-/// A host function that takes the thread and a word, walks the stack, and gives the word plus one.
+// A host function that takes the thread and a word, walks the stack, and gives the word plus one.
 perigord_graph::host_function! {
     pub fn walk(buffer: &mut [u64; 2]) {
         thread(buffer[0] as usize).walk();
@@ -306,7 +306,7 @@ perigord_graph::host_function! {
     }
 }
 
-/// Gives the number of arguments and the sum of their words.
+// Gives the number of arguments and the sum of their words.
 perigord_graph::host_function! {
     fn interpret(address: usize, function: usize, count: usize) -> Pair {
         let thread = thread(address);

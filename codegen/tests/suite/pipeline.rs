@@ -148,7 +148,7 @@ impl World {
     }
 }
 
-/// Leaves room for two more objects, so that both paths of an allocation are taken.
+// Leaves room for two more objects, so that both paths of an allocation are taken.
 perigord_graph::host_function! {
     fn allocate(_: usize, size: usize) -> usize {
         let world = world();
