@@ -120,10 +120,11 @@ fn a_refusal_of_executable_memory_harms_no_installed_code() {
     }
 
     let test = || {
-        let mut early = memory();
+        let (unused, mut early) = (memory(), memory());
         let address = early.install(&[1; 64]).unwrap();
         give_up_executable_memory();
-        for mut memory in [memory(), early] {
+        assert!(CodeMemory::new(|_| {}).is_err());
+        for mut memory in [unused, early] {
             assert_eq!(memory.install(&[2; 64]).unwrap_err().kind(), io::ErrorKind::PermissionDenied);
             assert_eq!(permissions(address).unwrap(), "r-x");
         }
