@@ -1,6 +1,7 @@
 //! A list of objects whose deaths must be noticed. A cycle looks through it in slices.
 
 use std::collections::VecDeque;
+use std::mem::take;
 
 use crate::heap::header::Header;
 use crate::heap::trace::Tracer;
@@ -40,7 +41,7 @@ impl Roster {
 
     /// The bytes that its lists may need, beyond what they have, to pass their members on or to grow.
     pub(super) fn reserve(&self) -> usize {
-        3 * size_of::<Member>() * (self.recent.len() + self.marked.len() + self.unsure.len() + self.doubtful.len())
+        4 * size_of::<Member>() * (self.recent.len() + self.marked.len() + self.unsure.len() + self.doubtful.len())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -59,7 +60,7 @@ impl Roster {
 
     /// Oldest first.
     pub(super) fn take_all(&mut self) -> Vec<usize> {
-        let Roster { mut recent, marked, unsure, doubtful, .. } = std::mem::take(self);
+        let Roster { mut recent, marked, unsure, doubtful, .. } = take(self);
         recent.extend(marked.into_iter().chain(unsure).chain(doubtful));
         oldest_first(recent)
     }
@@ -82,20 +83,23 @@ impl Roster {
     /// Removes the dead among the recent, and with `is_full` among all. Oldest first.
     pub(super) fn take_dead(&mut self, is_full: bool, tracer: &mut Tracer) -> Vec<usize> {
         if is_full {
-            self.recent.extend(self.unsure.drain(..).chain(self.doubtful.drain(..)));
+            // This may be the collection that a shortage of memory has forced.
+            self.recent.reserve_exact(self.unsure.len() + self.doubtful.len());
+            self.recent.extend(take(&mut self.unsure).into_iter().chain(take(&mut self.doubtful)));
         }
         tracer.extra_work += MEMBER_WORK * self.recent.len();
-        let mut dead = Vec::new();
-        for member in self.recent.drain(..) {
+        self.recent.retain(|&member| {
             if is_marked(member, tracer.epoch) {
                 self.marked.push_back(member);
             } else if tracer.is_marked(member.1) {
                 self.doubtful.push_back(member);
             } else {
-                dead.push(member);
+                return true;
             }
-        }
-        oldest_first(dead)
+            false
+        });
+        self.recent.sort_unstable();
+        self.recent.drain(..).map(|(_, address)| address).collect()
     }
 
     /// Once marking has ended, looks at up to `count` old members, and removes the dead. None if there were none to look at.
