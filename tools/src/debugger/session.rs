@@ -23,6 +23,7 @@ use super::values::{self, MAX_TEXT};
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 /// A pause waits for a statement for this many safepoints. A loop may have none.
 const PATIENCE: u32 = 100;
+const INTERRUPTED: &str = "interrupted";
 
 type ByLine = FxHashMap<u32, Vec<Arc<Breakpoint>>>;
 
@@ -206,7 +207,10 @@ impl Session {
             state.is_answering = !resumes;
             drop(state);
             if !resumes {
-                let answer = inspection.answer(&request);
+                // A pause may have struck while an expression was being compiled.
+                let is_paused = || self.link.state().wanted_stop.is_some();
+                let answer =
+                    inspection.answer(&request).map_err(|fault| if is_paused() { INTERRUPTED.into() } else { fault });
                 self.flush(thread);
                 // A pause that follows a resumption stands.
                 self.link.change(|it| {
@@ -269,7 +273,7 @@ impl Instrument for Session {
             }
             // The evaluation may catch the error.
             thread.interrupter().summon_instruments();
-            return Err(thread.throw(Value::str(Str::new(thread, "interrupted"))));
+            return Err(thread.throw(Value::str(Str::new(thread, INTERRUPTED))));
         }
         match wanted {
             Some(reason @ "pause") if self.safepoints_waited.replace(self.safepoints_waited.get() + 1) >= PATIENCE => {
