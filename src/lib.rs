@@ -25,7 +25,7 @@
 //! | `compiler` | yes | machine code for x86-64 and AArch64; without it everything is interpreted |
 //! | `command` | yes | the `perigord` command, and the module `command` for a language of your own |
 //! | `c-modules` | yes | Lua's C API: the command loads C modules, and a host may allow them |
-//! | `tools` | with `command` | the report, the profiler and dumps |
+//! | `tools` | with `command` | the debugger, coverage, the report, the profiler and dumps |
 //! | `serde` | no | `Engine::to_value` and `Engine::from_value` |
 //! | `send` | no | an engine and its handles are `Send` and `Sync`, and what it is given must be `Send` |
 

@@ -179,6 +179,11 @@ impl SharedFile for CFile {
         check(unsafe { libc::setvbuf(self.open_file()?, ptr::null_mut(), mode, FIRST_READ) } == 0)
     }
 
+    fn set_text(&self, is_text: bool) {
+        // SAFETY: see above.
+        self.open_file().into_iter().for_each(|file| unsafe { system::set_text(file, is_text) });
+    }
+
     fn seek(&self, to: SeekFrom) -> io::Result<u64> {
         let (offset, whence) = match to {
             SeekFrom::Start(offset) => (offset as i64, libc::SEEK_SET),

@@ -137,8 +137,11 @@ impl Extension for World {
     }
 
     fn share(&self, stream: &mut Stream) {
-        // C's library would write to a Windows console in its code page.
-        if !(cfg!(windows) && stream.descriptor().is_ok_and(|it| it.is_terminal())) {
+        // On Windows, C's library would end input at Ctrl-Z and write to a console in its code page. So a stream waits until C
+        // asks for it, unless the order of output is at stake.
+        let is_redirected =
+            || stream.is_standard() && stream.is_writable() && !stream.descriptor().is_ok_and(|it| it.is_terminal());
+        if cfg!(unix) || is_redirected() {
             stream.share(files::adopt);
         }
     }

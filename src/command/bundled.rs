@@ -37,7 +37,8 @@ pub fn bundled_main(mut args: impl Iterator<Item = OsString>) -> ExitCode {
 fn run(program: OsString, args: Vec<OsString>) -> Result<ExitCode, String> {
     let plain =
         || arguments::from_environment("perigord").map(|options| Settings { options, tools: Default::default() });
-    match Path::new(&program).file_name().and_then(|name| Some(name.to_str()?.trim_end_matches(".exe"))) {
+    let name = Path::new(&program).file_name().and_then(|name| name.to_str()).map(str::to_ascii_lowercase);
+    match name.as_deref().map(|name| name.trim_end_matches(".exe")) {
         Some("lua" | "lua5.4" | "lua54") => return run_lua(plain()?, None, program, args),
         #[cfg(feature = "lua")]
         Some("luac" | "luac5.4" | "luac54") => {

@@ -45,6 +45,7 @@ do -- Errors have C's numbers, and names take any Unicode.
   same(".|..|ü.lua", table.unpack(names))
   assert(lfs.touch(..., 1e9, 1500000000))
   same("directory|1500000000", lfs.attributes(..., "mode"), lfs.attributes(..., "modification"))
+  same("nil|File exists|17", os.rename(..., "a"))
   local name = os.tmpname()
   same("true|true", name:match("^%a:\\") ~= nil, os.remove(name))
 end
@@ -69,6 +70,12 @@ do -- A C module.
   file:write("from Lua\n")
   assert(probe.put(file) and file:close())
   same("from Lua\r\nfrom C\r\n", contents("b", "rb", "a"))
+  file = assert(io.open("b", "w"))
+  assert(probe.put(file))
+  require("lfs").setmode(file, "binary")
+  file:write("\26\n"):close()
+  same("from C\r\n\26\n", contents("b", "rb", "a"))
+  same("from C\n\26\n", contents("b", "r", "a"))
   same("init", (select(3, package.loadlib(".\\probe.dll", "nothing"))))
 
   local function deep(n) if n == 0 then return probe.walk() end local a, b = deep(n - 1) return a, b end

@@ -42,6 +42,10 @@ pub unsafe fn descriptor_of<'a>(file: *mut FILE) -> io::Result<Borrowed<'a>> {
     unsafe { Some(libc::fileno(file)).filter(|&it| it >= 0).map(|it| BorrowedFd::borrow_raw(it)).ok_or_else(errno) }
 }
 
+/// # Safety
+/// The file is open.
+pub unsafe fn set_text(_file: *mut FILE, _is_text: bool) {}
+
 pub fn errno() -> io::Error {
     io::Error::last_os_error()
 }

@@ -17,6 +17,7 @@ use crate::types::Opaque;
 unsafe extern "C" {
     safe fn __acrt_iob_func(number: u32) -> *mut FILE;
     safe fn _errno() -> *mut c_int;
+    fn _setmode(descriptor: c_int, mode: c_int) -> c_int;
     pub fn clearerr(file: *mut FILE);
     #[link_name = "_lock_file"]
     pub fn flockfile(file: *mut FILE);
@@ -49,6 +50,14 @@ pub fn file_of(descriptor: Owned, mode: &CStr, is_text: bool) -> *mut FILE {
 /// Only `lfs.lock` asks, and a file that C has cannot be locked so.
 pub unsafe fn descriptor_of<'a>(_file: *mut FILE) -> io::Result<Borrowed<'a>> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+pub unsafe fn set_text(file: *mut FILE, is_text: bool) {
+    // SAFETY: the file is open. What is in its buffer was written in the old mode.
+    unsafe {
+        libc::fflush(file);
+        _setmode(libc::fileno(file), if is_text { libc::O_TEXT } else { libc::O_BINARY });
+    }
 }
 
 pub fn errno() -> io::Error {

@@ -75,7 +75,7 @@ fn remove(call: &Call) -> Outcome {
 
 fn rename(call: &Call) -> Outcome {
     let (from, to) = (call.string(1)?, call.string(2)?);
-    report_done(call, std::fs::rename(system::path(from.bytes()), system::path(to.bytes())), None)
+    report_done(call, system::files::rename(system::path(from.bytes()), system::path(to.bytes())), None)
 }
 
 fn tmpname(call: &Call) -> Outcome {

@@ -36,6 +36,7 @@ pub trait SharedFile {
     fn descriptor(&self) -> io::Result<Borrowed<'_>>;
     fn close(&self) -> io::Result<()>;
     fn set_buffering(&self, buffering: Buffering) -> io::Result<()>;
+    fn set_text(&self, is_text: bool);
     fn seek(&self, to: SeekFrom) -> io::Result<u64>;
     fn write(&self, bytes: &[u8]) -> io::Result<()>;
     fn flush(&self) -> io::Result<()>;

@@ -226,6 +226,7 @@ impl Stream {
 
     /// Returns whether it was in text mode.
     pub fn set_text(&mut self, is_text: bool) -> bool {
+        self.delegate().inspect(|file| file.set_text(is_text));
         std::mem::replace(&mut self.is_text, is_text) && HAS_TEXT_MODE
     }
 

@@ -1,5 +1,6 @@
 //! Files and directories by their names.
 
+pub use std::fs::rename;
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 pub use std::os::unix::fs::symlink;

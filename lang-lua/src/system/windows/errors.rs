@@ -6,6 +6,7 @@ use std::io::{Error, ErrorKind};
 pub const BAD_FILE: i32 = 9;
 pub const NO_MEMORY: i32 = 12;
 pub const TOO_MANY_FILES: i32 = 24;
+pub const EXISTS: i32 = 17;
 const INTERRUPTED: i32 = 4;
 const INVALID: i32 = 22;
 
@@ -18,7 +19,7 @@ const ERRORS: [(i32, &str, &[i32]); 16] = [
     (BAD_FILE, "Bad file descriptor", &[6]),
     (NO_MEMORY, "Not enough space", &[8, 14, 1816]),
     (13, "Permission denied", &[5, 16, 19, 21, 32, 33, 65, 82, 108, 158, 167, 1314]),
-    (17, "File exists", &[80, 183]),
+    (EXISTS, "File exists", &[80, 183]),
     (18, "Improper link", &[17]),
     (20, "Not a directory", &[267]),
     (INVALID, "Invalid argument", &[]),

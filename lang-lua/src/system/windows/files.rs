@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::descriptors::Borrowed;
+use super::errors::{EXISTS, from_number};
 use crate::system::{Attributes, Lock};
 
 const WRITE_ATTRIBUTES: u32 = 0x100;
@@ -20,6 +21,11 @@ pub fn temporary() -> (PathBuf, OpenOptions) {
 
 pub fn make_directory(path: &Path) -> io::Result<()> {
     std::fs::create_dir(path)
+}
+
+pub fn rename(from: PathBuf, to: PathBuf) -> io::Result<()> {
+    // Windows would put the directory in the file's place.
+    if from.is_dir() && to.is_file() { Err(from_number(EXISTS)) } else { std::fs::rename(from, to) }
 }
 
 pub fn symlink(old: &Path, new: &Path) -> io::Result<()> {

@@ -6,11 +6,16 @@ pub mod files;
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
+use std::os::windows::ffi::OsStringExt;
 use std::sync::LazyLock;
 use std::time::Instant;
 
+/// A byte that is not UTF-8 becomes half of a surrogate pair, so that different names stay different.
 pub fn os_string(bytes: &[u8]) -> Cow<'_, OsStr> {
-    OsString::from(&*String::from_utf8_lossy(bytes)).into()
+    let units = bytes
+        .utf8_chunks()
+        .flat_map(|it| it.valid().encode_utf16().chain(it.invalid().iter().map(|&byte| 0xdc00 | u16::from(byte))));
+    OsString::from_wide(&units.collect::<Vec<_>>()).into()
 }
 
 pub fn start_clock() {
