@@ -93,6 +93,16 @@ pub unsafe fn reference<T: Reflect>(address: usize) -> &'static T {
     unsafe { &*(address as *const T) }
 }
 
+/// The slice of an address and a length.
+///
+/// # Safety
+/// As for [`std::slice::from_raw_parts`].
+#[inline(always)]
+pub unsafe fn slice<T: Reflect>((address, length): (usize, usize)) -> &'static [T] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const T, length) }
+}
+
 /// The value that has the same words. An `Option` of a non-null word counts as that word, with 0 for `None`.
 ///
 /// # Safety
@@ -104,9 +114,9 @@ pub unsafe fn reinterpret<A: Flat, B: Flat>(value: A) -> B {
     const { assert!(A::WORDS <= MAX_WORDS && B::WORDS <= MAX_WORDS) };
     const { assert!(A::WORDS == B::WORDS || size_of::<A>() == 8 && size_of::<B>() == 8, "the types differ in words") };
     let value = std::mem::ManuallyDrop::new(value);
-    // SAFETY: the caller vouches for the words. The buffer has room, and a nullable word is all that its type holds.
+    // SAFETY: the caller vouches for the words. The buffer has room, and a word is all that a type of its size holds.
     unsafe {
-        if A::WORDS != B::WORDS {
+        if size_of::<A>() == 8 && size_of::<B>() == 8 && A::WORDS.min(B::WORDS) == 1 {
             return std::mem::transmute_copy(&value);
         }
         let mut buffer = [0; MAX_WORDS];
@@ -154,6 +164,7 @@ twins! {
     address_of[T: [?Sized + Reflect]](&'static T) -> usize = Builtin::Same;
     same_address[T: [Reflect]](&'static T, &'static T) -> bool = Builtin::SameAddress;
     reference[T: [Reflect]](usize) -> &'static T = Builtin::Same;
+    slice[T: [Reflect]]((usize, usize)) -> &'static [T] = Builtin::Same;
     reinterpret[A: [Flat], B: [Flat]](A) -> B = Builtin::Reinterpret;
     stable[T: [Flat]](&'static Cell<T>) -> T = Builtin::Get(Mutability::Stable);
 }

@@ -149,6 +149,8 @@ pub use crate::objects::raw_bytes::RawBytes;
 pub use crate::objects::record::Record;
 pub use crate::objects::record::layout::{MAX_FLAT_FIELDS, RecordClass};
 pub use crate::objects::record::sites::{Member, RecordRead, RecordSite};
+pub use crate::objects::scanner::set::{ByteRun, ByteSet};
+pub use crate::objects::scanner::{Scan, Scanned, Scanner};
 pub use crate::objects::string::{MAX_SHORT_STRING, MAX_STRING_LENGTH, Str};
 pub use crate::options::limits::Limits;
 pub use crate::profiles::*;

@@ -41,5 +41,5 @@ pub use protection::protect;
 pub(crate) use protection::{
     check_catchable, pcall, pcall_node, protect_for_host, start_unwinding, xpcall, xpcall_node,
 };
-pub(crate) use strings::{MAX_NUMERAL, join_two};
+pub(crate) use strings::{MAX_NUMERAL, join_two, substring};
 pub use strings::{concatenate, join, string, to_display_string, to_str};

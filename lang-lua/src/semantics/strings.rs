@@ -60,6 +60,14 @@ fn join_all(thread: &Thread, first: Value, rest: impl Iterator<Item = Value>) ->
     joined
 }
 
+/// The bytes from `start` to just before `end`, both clamped to the string. None if a limit needs a safepoint first.
+#[boundary(allocates)]
+#[inline]
+pub(crate) fn substring(thread: &Thread, string: Gc<Str>, start: usize, end: usize) -> Option<Gc<Str>> {
+    let length = end.saturating_sub(start);
+    (thread.can_go_on() && thread.has_room(length) && thread.allows(length)).then(|| string.slice(thread, start, end))
+}
+
 /// The string that a string or a number stands for.
 #[boundary(allocates)]
 pub fn to_str(thread: &Thread, value: Value) -> Option<Gc<Str>> {

@@ -9,5 +9,6 @@ pub(crate) mod map;
 pub(crate) mod object;
 pub(crate) mod raw_bytes;
 pub(crate) mod record;
+pub(crate) mod scanner;
 pub(crate) mod shared;
 pub(crate) mod string;

@@ -56,9 +56,6 @@ impl Objects {
         self.byte_strings.set(self.bytes.as_ptr() as usize);
         self.no_elements.set(Elements::new(thread, 0));
         self.empty_shape.set(Some(Shape::empty(thread)));
-        for (slot, byte) in self.bytes.iter().zip(0..=u8::MAX) {
-            slot.set(Some(Str::make_byte(thread, byte)));
-        }
     }
 
     pub(crate) fn trace_roots(&self, tracer: &mut Tracer) {
@@ -78,6 +75,18 @@ impl Objects {
 
 #[partial]
 impl Thread {
+    /// Each is made at first need, or as the compiler starts.
+    #[boundary(allocates)]
+    #[inline(always)]
+    pub(crate) fn byte_string(&self, byte: u8) -> Gc<Str> {
+        let slot = &self.objects.bytes[usize::from(byte)];
+        slot.get().unwrap_or_else(|| {
+            let string = Str::make_byte(self, byte);
+            slot.set(Some(string));
+            string
+        })
+    }
+
     #[inline(always)]
     pub(crate) fn empty_shape(&self) -> Gc<Shape> {
         stable(&self.objects.empty_shape).expect("it is set as the thread is made")

@@ -107,6 +107,7 @@ impl Thread {
         self.jit.factory.set(Some(factory));
         let _ = (self.jit.space.set(RefCell::new(space)), self.jit.stubs.set(stubs));
         self.calls.general_entry.set(stubs.interpret);
+        (0..=u8::MAX).for_each(|byte| _ = self.byte_string(byte));
         self.collector().targets().iter().for_each(|target| target.tiers.entry.set(stubs.interpret));
         if let Some(seed) = seed {
             self.jit.stress.set((seed, 0));

@@ -13,7 +13,7 @@ use crate::library::call::{Call, Fault, Outcome, ensure_allowed, ensure_room, on
 use crate::semantics;
 use crate::state::Type;
 use crate::state::library::State;
-use crate::text::pattern::{Capture, Captures, Pattern, PatternError, find_plain};
+use crate::text::pattern::{Capture, Captures, Pattern, PatternError, PatternSite, Searched, find_plain};
 
 #[inline(always)]
 fn compiled(thread: &Thread, text: Gc<Str>) -> Outcome<Rc<Pattern>> {
@@ -167,25 +167,40 @@ pub(super) fn match_without_frame(thread: &Thread, subject: Gc<Str>, text: Gc<St
 #[derive(perigord_runtime::Fields, Trace)]
 struct Progress {
     subject: Gc<Str>,
+    text: Gc<Str>,
     pattern: Rc<Pattern>,
-    from: usize,
-    previous_end: Cell<Option<usize>>,
+    from: Cell<usize>,
+    /// Whether a match ended there.
+    has_matched: Cell<bool>,
 }
 heap_type!(Progress);
+
+#[partial]
+impl Progress {
+    #[inline(always)]
+    fn previous_end(&self) -> Option<usize> {
+        self.has_matched.get().then_some(self.from.get())
+    }
+
+    #[inline(always)]
+    fn go_to(&self, end: usize) {
+        self.from.set(end);
+        self.has_matched.set(true);
+    }
+}
 
 pub const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
 
 pub fn gmatch(call: &Call) -> Outcome {
     let (subject, text, state) = (call.subject(1)?, call.string(2)?, call.state());
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
-    let pattern = match text.bytes() {
+    let text = match text.bytes() {
         // Here a leading `^` stands for itself.
-        [b'^', ..] => {
-            compiled(call.thread, Str::of_byte(call.thread, b'%').concat(call.thread, text).ok_or(Fault::NoRoom)?)?
-        }
-        _ => compiled(call.thread, text)?,
+        [b'^', ..] => Str::of_byte(call.thread, b'%').concat(call.thread, text).ok_or(Fault::NoRoom)?,
+        _ => text,
     };
-    let progress = call.thread.alloc_boxed(Progress { subject, pattern, from, previous_end: Cell::new(None) });
+    let (pattern, from) = (compiled(call.thread, text)?, Cell::new(from));
+    let progress = call.thread.alloc_boxed(Progress { subject, text, pattern, from, has_matched: Cell::new(false) });
     one(closure_over(call.thread, state.gmatch_step.get().expect("the library is open"), Value::host(progress)))
 }
 
@@ -193,15 +208,15 @@ pub fn gmatch(call: &Call) -> Outcome {
 fn step(thread: &Thread, iterator: Gc<Closure>) -> Outcome {
     let progress = iterator.capture(0).get().as_host::<Progress>();
     let progress = progress.ok_or_else(|| Fault::new("the state of this iterator was replaced"))?;
-    let Progress { subject, pattern, from, previous_end } = &*progress;
-    let (from, mut captures) = (previous_end.get().unwrap_or(*from), State::of(thread).captures.borrow_mut());
+    let Progress { subject, pattern, from, .. } = &*progress;
+    let (from, mut captures) = (from.get(), State::of(thread).captures.borrow_mut());
     if from > subject.len()
-        || !pattern.find_next(subject.bytes(), from, previous_end.get(), &mut captures, &mut Meter::new(thread))?
+        || !pattern.find_next(subject.bytes(), from, progress.previous_end(), &mut captures, &mut Meter::new(thread))?
     {
         return Ok(Values::NONE);
     }
     let values = Found { thread, subject: *subject, pattern, captures: &captures }.values()?;
-    previous_end.set(Some(captures.whole.end));
+    progress.go_to(captures.whole.end);
     Ok(values)
 }
 
@@ -211,12 +226,26 @@ fn step_without_frame(thread: &Thread, iterator: Gc<Closure>) -> Values {
 }
 
 #[derive(Default, Node)]
-struct Step {}
+struct Step {
+    pattern: PatternSite,
+}
 
 #[partial]
 impl Intrinsic for Step {
     fn call(&self, frame: &Frame, arguments: Arguments) -> Result<Values, Thrown> {
-        Ok(step_without_frame(frame.thread(), arguments.function(frame)))
+        let iterator = arguments.function(frame);
+        if let Some(progress) = iterator.capture(0).get().as_host::<Progress>() {
+            let (texts, place) = ((progress.subject, progress.text), (progress.from.get(), progress.previous_end()));
+            match self.pattern.search(frame, texts, place, false, false) {
+                Searched::Found(values, end) => {
+                    progress.go_to(end);
+                    return Ok(values);
+                }
+                Searched::Absent => return Ok(Values::NONE),
+                Searched::Declined => {}
+            }
+        }
+        Ok(step_without_frame(frame.thread(), iterator))
     }
 }
 

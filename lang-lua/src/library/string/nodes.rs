@@ -1,12 +1,14 @@
 //! Scanners call `byte`, `sub` and `char` once for each character, so for one character these make no call at all.
 
 use perigord_runtime::{
-    Arguments, Frame, Gc, Intrinsic, Node, Str, Thread, Thrown, Value, Values, boundary, partial, specialize,
+    Arguments, Frame, Gc, Intrinsic, Node, Str, Thread, Thrown, Value, Values, partial, specialize,
 };
 
 use super::matching::{find_without_frame, match_without_frame};
 use super::{end_offset, start_offset};
 use crate::library::builtin::Leaf;
+use crate::semantics::substring;
+use crate::text::pattern::{PatternSite, Searched};
 
 #[derive(Default, Node)]
 pub struct Len {}
@@ -95,17 +97,11 @@ impl Sub {
     #[case]
     fn part(thread: &Thread, string: Gc<Str>, first: i64, last: Option<i64>) -> Values {
         let (start, end) = (start_offset(first, string.len()), end_offset(last.unwrap_or(-1), string.len()));
-        match slice(thread, string, start, end) {
+        match substring(thread, string, start, end) {
             Some(part) => Values::one(Value::str(part)),
             None => Values::DECLINED,
         }
     }
-}
-
-#[boundary(allocates)]
-#[inline]
-fn slice(thread: &Thread, string: Gc<Str>, start: usize, end: usize) -> Option<Gc<Str>> {
-    (thread.can_go_on() && thread.allows(end.saturating_sub(start))).then(|| string.slice(thread, start, end))
 }
 
 /// `find` or `match`. Scanners try many patterns at each token, so the arguments are checked here, where that folds.
@@ -113,25 +109,41 @@ fn slice(thread: &Thread, string: Gc<Str>, start: usize, end: usize) -> Option<G
 pub struct Search {
     cases: SearchCases,
     gives_positions: bool,
+    pattern: PatternSite,
 }
 
 #[specialize(cases = SearchCases, intrinsic)]
 impl Search {
     #[native]
     pub fn new(gives_positions: bool) -> Self {
-        Search { gives_positions, cases: Default::default() }
+        Search { gives_positions, cases: Default::default(), pattern: Default::default() }
     }
 
     #[case]
     fn strings(
         &self,
-        thread: &Thread,
+        frame: &Frame,
+        arguments: Arguments,
         subject: Gc<Str>,
         pattern: Gc<Str>,
         position: Option<i64>,
         is_plain: Value,
     ) -> Values {
         let from = start_offset(position.unwrap_or(1), subject.len());
+        if !(self.gives_positions && is_plain.is_truthy()) {
+            match self.pattern.search(
+                frame,
+                (subject, pattern),
+                (from, None),
+                self.gives_positions,
+                arguments.wants_one(),
+            ) {
+                Searched::Found(values, _) => return values,
+                Searched::Absent => return Values::one(Value::NIL),
+                Searched::Declined => {}
+            }
+        }
+        let thread = frame.thread();
         if self.gives_positions {
             find_without_frame(thread, subject, pattern, from, is_plain.is_truthy())
         } else {

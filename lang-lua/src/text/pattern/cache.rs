@@ -3,7 +3,7 @@
 //! A small table finds a recent pattern by the address of its text, and a large one finds the others by their bytes. When
 //! that is full, a newcomer displaces entries at random. So the share of hits falls gradually as a program uses more patterns.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -25,9 +25,10 @@ const ADMITS_ONE_IN: usize = 8;
 
 type Slot = RefCell<Option<(Gc<Str>, Rc<Pattern>)>>;
 
-#[derive(Trace)]
+#[derive(Default, Trace)]
 pub struct PatternCache {
-    recent: [Slot; RECENT],
+    /// Many engines never match a pattern.
+    recent: OnceCell<Box<[Slot; RECENT]>>,
     /// They refer to no object, so the collector need not visit each.
     #[untraced]
     known: RefCell<IndexMap<Box<[u8]>, Rc<Pattern>, foldhash::fast::RandomState>>,
@@ -36,17 +37,11 @@ pub struct PatternCache {
     draws: Cell<u64>,
 }
 
-impl Default for PatternCache {
-    fn default() -> Self {
-        let (known, footprint, counted, draws) = Default::default();
-        PatternCache { recent: [const { RefCell::new(None) }; RECENT], known, footprint, counted, draws }
-    }
-}
-
 impl PatternCache {
     #[inline(always)]
     fn slot(&self, text: Gc<Str>) -> &Slot {
-        &self.recent[text.address() / size_of::<usize>() % RECENT]
+        let recent = self.recent.get_or_init(|| Box::new([const { RefCell::new(None) }; RECENT]));
+        &recent[text.address() / size_of::<usize>() % RECENT]
     }
 
     /// The pattern, if it has been used lately.

@@ -1,8 +1,9 @@
 //! Turns a pattern's text into steps, then works out where backtracking cannot help.
 
+use perigord_runtime::{ByteRun, ByteSet};
 use smallvec::SmallVec;
 
-use super::set::{ByteSet, Run, SPECIAL};
+use super::classes::{SPECIAL, escaped};
 use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
 
 /// The lengths of a [`Step::Text`]. Fewer bytes are quicker to compare one by one.
@@ -20,9 +21,9 @@ pub enum Step {
     /// `x?` where giving the byte back cannot help.
     Skip(ByteSet),
     /// `x*` or `x-` where only the whole run can be followed by a match.
-    Run(Run),
+    Run(ByteRun),
     Optional(ByteSet),
-    Greedy(Run, Box<Lookahead>),
+    Greedy(ByteRun, Box<Lookahead>),
     Lazy(ByteSet, Box<Lookahead>),
     Open(u8),
     Close(u8),
@@ -37,7 +38,7 @@ pub enum Step {
 /// What the rest of a pattern needs to see next, if it is to match or raise an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Lookahead {
-    bytes: ByteSet,
+    pub bytes: ByteSet,
     at_end: bool,
 }
 
@@ -84,7 +85,7 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
         captures: parser.captures,
         anchored,
         first,
-        hopeless: Run::of(!first.bytes),
+        hopeless: ByteRun::of(!first.bytes),
         counted: Default::default(),
     }
 }
@@ -92,12 +93,12 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
 /// Walks backwards, so that each repetition knows what must follow it.
 fn plan(steps: &mut [Step]) -> Lookahead {
     let mut next = Lookahead::ANYTHING;
-    let mut only_captures_follow = true;
+    let mut rest_always_matches = true;
     for step in steps.iter_mut().rev() {
         let follow = next;
         let forced = |set: ByteSet| set & follow.bytes == ByteSet::EMPTY;
         match *step {
-            Step::Optional(set) | Step::Run(Run::While(set)) | Step::Lazy(set, _) => next.bytes = next.bytes | set,
+            Step::Optional(set) | Step::Run(ByteRun::While(set)) | Step::Lazy(set, _) => next.bytes = next.bytes | set,
             Step::Byte(byte) | Step::Text([byte, ..], _) | Step::Balanced(byte, _) => {
                 next = Lookahead::byte_in(ByteSet::of(byte))
             }
@@ -108,14 +109,14 @@ fn plan(steps: &mut [Step]) -> Lookahead {
             _ => next = Lookahead::ANYTHING,
         }
         match *step {
-            Step::Optional(set) if only_captures_follow || forced(set) => *step = Step::Skip(set),
-            Step::Run(Run::While(set)) if only_captures_follow || forced(set) => *step = Step::Run(Run::of(set)),
-            Step::Run(Run::While(set)) => *step = Step::Greedy(Run::of(set), follow.into()),
-            Step::Lazy(set, _) if forced(set) => *step = Step::Run(Run::of(set)),
+            Step::Optional(set) if rest_always_matches || forced(set) => *step = Step::Skip(set),
+            Step::Run(ByteRun::While(set)) if rest_always_matches || forced(set) => *step = Step::Run(ByteRun::of(set)),
+            Step::Run(ByteRun::While(set)) => *step = Step::Greedy(ByteRun::of(set), follow.into()),
+            Step::Lazy(set, _) if forced(set) => *step = Step::Run(ByteRun::of(set)),
             Step::Lazy(_, ref mut lookahead) => **lookahead = follow,
             _ => {}
         }
-        only_captures_follow = false;
+        rest_always_matches &= matches!(step, Step::Skip(_) | Step::Run(_));
     }
     next
 }
@@ -150,7 +151,7 @@ impl Parser<'_> {
     fn repetition(&mut self) -> Result<(), PatternError> {
         let (set, rest) = match self.rest {
             [] | [b'%'] => return Err(PatternError::EndsWithEscape),
-            [b'%', letter, rest @ ..] => (ByteSet::escaped(*letter), rest),
+            [b'%', letter, rest @ ..] => (escaped(*letter), rest),
             [b'[', rest @ ..] => bracketed(rest)?,
             [b'.', rest @ ..] => (ByteSet::ALL, rest),
             [byte, rest @ ..] => (ByteSet::of(*byte), rest),
@@ -160,7 +161,7 @@ impl Parser<'_> {
         }
         match rest.first() {
             Some(b'?') => self.steps.push(Step::Optional(set)),
-            Some(b'*' | b'+') => self.steps.push(Step::Run(Run::While(set))),
+            Some(b'*' | b'+') => self.steps.push(Step::Run(ByteRun::While(set))),
             Some(b'-') => self.steps.push(Step::Lazy(set, Lookahead::ANYTHING.into())),
             _ => {
                 self.rest = rest;
@@ -209,7 +210,7 @@ fn bracketed(text: &[u8]) -> Result<(ByteSet, &[u8]), PatternError> {
     loop {
         (set, members) = match members {
             [] => return Ok((if negated { !set } else { set }, &text[end + 1..])),
-            [b'%', letter, rest @ ..] => (set | ByteSet::escaped(*letter), rest),
+            [b'%', letter, rest @ ..] => (set | escaped(*letter), rest),
             [low, b'-', high, rest @ ..] => (set.with(*low, *high), rest),
             [byte, rest @ ..] => (set | ByteSet::of(*byte), rest),
         };

@@ -1,10 +1,9 @@
 //! Runs a pattern's steps. It recurses only where a choice may have to be taken back. Patterns have no alternation,
 //! so a successful path writes every capture and a failed one needs no undoing.
 
-use perigord_runtime::Meter;
+use perigord_runtime::{ByteRun, Meter};
 
 use super::compile::Step;
-use super::set::Run;
 use super::{Captures, MAX_OPEN_CHOICES, PatternError};
 
 pub struct Matcher<'a, 'm> {
@@ -23,7 +22,7 @@ impl Matcher<'_, '_> {
 
     /// Where a run ends.
     #[inline(always)]
-    fn scan(&mut self, run: &Run, at: usize) -> Result<usize, PatternError> {
+    fn scan(&mut self, run: &ByteRun, at: usize) -> Result<usize, PatternError> {
         let end = run.end(self.subject, at);
         self.work(end - at).map(|()| end)
     }
@@ -43,15 +42,15 @@ impl Matcher<'_, '_> {
         while let Some(step) = steps.next() {
             match step {
                 Step::Byte(byte) if subject.get(at) == Some(byte) => at += 1,
-                Step::One(set) if subject.get(at).is_some_and(|&byte| set.contains(byte)) => at += 1,
+                Step::One(set) if set.is_at(subject, at) => at += 1,
                 Step::Text(bytes, length) if subject[at..].starts_with(&bytes[..usize::from(*length)]) => {
                     at += usize::from(*length);
                 }
                 Step::Byte(_) | Step::Text(..) | Step::One(_) => return Ok(None),
-                Step::Skip(set) => at += usize::from(subject.get(at).is_some_and(|&byte| set.contains(byte))),
+                Step::Skip(set) => at += usize::from(set.is_at(subject, at)),
                 Step::Run(run) => at = self.scan(run, at)?,
                 Step::Optional(set) => {
-                    if subject.get(at).is_some_and(|&byte| set.contains(byte))
+                    if set.is_at(subject, at)
                         && let Some(end) = self.attempt(steps.as_slice(), at + 1, depth + 1)?
                     {
                         return Ok(Some(end));
@@ -68,7 +67,7 @@ impl Matcher<'_, '_> {
                 }
                 Step::Lazy(set, next) => {
                     let start = at;
-                    while subject.get(at).is_some_and(|&byte| set.contains(byte)) {
+                    while set.is_at(subject, at) {
                         if next.allows(subject, at)
                             && let Some(end) = self.attempt(steps.as_slice(), at, depth + 1)?
                         {
@@ -88,12 +87,8 @@ impl Matcher<'_, '_> {
                             .map(|()| None);
                     }
                 },
-                Step::Frontier(set) => {
-                    let member = |index: usize| set.contains(subject.get(index).copied().unwrap_or(0));
-                    if member(at.wrapping_sub(1)) || !member(at) {
-                        return Ok(None);
-                    }
-                }
+                Step::Frontier(set) if set.begins_at(subject, at) => {}
+                Step::Frontier(_) => return Ok(None),
                 Step::SameAs(index) => {
                     let (start, end) = self.captures.spans[usize::from(*index)];
                     self.work(end - start)?;

@@ -2,18 +2,20 @@
 //! without allocating and mostly without backtracking.
 
 mod cache;
+mod classes;
 mod compile;
 mod matcher;
-mod set;
+mod site;
 
 use std::fmt;
 use std::ops::Range;
 
 pub use cache::PatternCache;
+use classes::SPECIAL;
 use compile::{Lookahead, Step, literal_start};
 use matcher::Matcher;
-use perigord_runtime::{Meter, OutsideBytes, Thread, Trace};
-use set::{Run, SPECIAL};
+use perigord_runtime::{ByteRun, Meter, OutsideBytes, Thread, Trace};
+pub use site::{PatternSite, Searched};
 use smallvec::SmallVec;
 
 /// The most captures in one pattern, as in PUC Lua.
@@ -87,7 +89,7 @@ pub struct Pattern {
     first: Lookahead,
     /// The bytes at which no match starts.
     #[untraced]
-    hopeless: Run,
+    hopeless: ByteRun,
     counted: OutsideBytes,
 }
 

@@ -14,7 +14,7 @@ use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
 use crate::core::convert::convert;
-use crate::core::directives::{is_constant, with_probability};
+use crate::core::directives::{in_interpreter, is_constant, with_probability};
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, Value};
 use crate::heap::pointer::Gc;
@@ -84,6 +84,13 @@ impl Str {
         self.len() <= MAX_SHORT_STRING
     }
 
+    /// All its bytes.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: `data` points at `length` bytes that live as long as the string and never change.
+        unsafe { raw::slice::<u8>((self.data, self.len())) }
+    }
+
     /// The byte at an offset from 0.
     #[inline(always)]
     pub fn byte(&self, index: usize) -> Option<u8> {
@@ -94,7 +101,10 @@ impl Str {
     /// The string of one byte.
     #[inline(always)]
     pub fn of_byte(thread: &Thread, byte: u8) -> Gc<Str> {
-        // SAFETY: the thread keeps a string for each byte.
+        if in_interpreter() {
+            return thread.byte_string(byte);
+        }
+        // SAFETY: once it compiles, the thread keeps a string for each byte.
         unsafe { raw::load_immutable::<Gc<Str>>(stable(&thread.objects.byte_strings) + usize::from(byte) * 8) }
     }
 
@@ -143,6 +153,7 @@ impl Str {
         Str::from_bytes(thread, bytes.as_ref())
     }
 
+    #[cold]
     pub(crate) fn make_byte(thread: &Thread, byte: u8) -> Gc<Str> {
         /// Each byte, with the zero after it.
         static TEXTS: [[u8; 2]; 256] = {
@@ -167,13 +178,6 @@ impl Str {
             0..=MAX_SHORT_STRING => thread.objects.interner.intern(thread, bytes),
             _ => Str::inline(thread, bytes, &[], 0, 0),
         }
-    }
-
-    /// All its bytes.
-    #[inline(always)]
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: `data` points at `length` bytes that live as long as the string and never change.
-        unsafe { std::slice::from_raw_parts(self.data as *const u8, self.len()) }
     }
 
     /// This string followed by `tail`, or none as from [`Str::concat`].
