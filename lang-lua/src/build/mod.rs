@@ -49,6 +49,7 @@ pub(crate) fn target(nodes: Nodes<'_>, loaded: &Rc<Loaded>, id: FunctionId, name
         id,
         sites: OnceCell::new(),
         copied_probes: Default::default(),
+        partition: OnceCell::new(),
     });
     if nodes.thread().is_instrumented() {
         ensure_nodes(nodes.thread(), target);

@@ -11,6 +11,9 @@ use crate::inspect::marks::Probe;
 use crate::nodes::instruments::{BuiltinHooks, ExpressionHooks, FunctionHooks, StatementHooks};
 
 pub(crate) fn instrument(thread: &Thread, target: Gc<CallTarget>) {
+    if target.is_hidden() && !target.is_native() {
+        return;
+    }
     let Some(sites) = Prototype::of(&target).and_then(|prototype| prototype.sites.get()) else {
         return attach_to_body(thread, target, BuiltinHooks {});
     };

@@ -21,6 +21,8 @@ pub(crate) enum Trampoline {
     Coroutine,
     Hook,
     Finalizer,
+    /// A loop of a built-in, which calls a function of the program.
+    Loop,
 }
 
 enum Running<'a> {
@@ -70,7 +72,7 @@ impl<'a> Ahead<'a> {
 
 #[inline]
 fn trampoline(target: &CallTarget) -> Option<Trampoline> {
-    if target.is_native() { target.data().copied() } else { None }
+    if target.is_hidden() { target.data().copied() } else { None }
 }
 
 fn is_trampoline(target: &CallTarget) -> bool {

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use perigord_runtime::{CallTarget, Gc, Nodes, Str, Thread, Value};
+use perigord_runtime::{CallTarget, Closure, Gc, Nodes, Str, Thread, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -97,6 +97,8 @@ pub struct Prototype {
     pub(crate) sites: OnceCell<Box<Sites>>,
     /// Like [`Sites::probes`], for the nodes of its split copies.
     pub(crate) copied_probes: RefCell<Vec<(usize, Probe)>>,
+    /// The code that partitions a list with this function as the order. The function's unit keeps it alive.
+    pub(crate) partition: OnceCell<Gc<Closure>>,
 }
 
 /// The lists of a function of one line need no allocations of their own.

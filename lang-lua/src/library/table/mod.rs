@@ -2,6 +2,7 @@
 
 mod list;
 mod nodes;
+mod partition;
 mod sort;
 
 use list::{LENGTH, List, READ, WRITE};

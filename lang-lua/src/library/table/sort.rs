@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use perigord_runtime::{CallNode, Closure, Frame, Gc, Meter, Object, Thread, Value, Values};
 
 use super::list::{LENGTH, List, READ, WRITE};
+use super::partition;
 use crate::library::call::{Call, Fault, Outcome, ensure, work};
 use crate::nodes::comparison::less_than;
 use crate::semantics;
@@ -16,6 +17,9 @@ use crate::system;
 const SALTED_RANGE: i64 = 100;
 /// A split this lopsided suggests input made to defeat the pivots, and changes the salt.
 const LOPSIDED: i64 = 128;
+
+/// An order gets code of its own for a list of this length.
+const MIN_COMPILED_LENGTH: i64 = 12;
 
 /// Strings with more bytes than this in all are sorted by the loop that can be stopped.
 const MAX_UNMETERED_BYTES: usize = 64 << 20;
@@ -34,7 +38,9 @@ pub fn sort(call: &Call) -> Outcome {
             frame.push(Value::NIL);
             frame.push(Value::NIL);
             let site = CallNode::new(0);
-            let sorter = Sorter { list, order, site: &site, frame, pivot, meter: RefCell::new(meter) };
+            let is_worth_code = length >= MIN_COMPILED_LENGTH && list.plain().is_some();
+            let partition = order.filter(|_| is_worth_code).and_then(|order| partition::for_order(call.thread, order));
+            let sorter = Sorter { list, order, partition, site: &site, frame, pivot, meter: RefCell::new(meter) };
             semantics::in_host(call.thread, || Ok(sorter.sort(1, length, 0)))??;
         }
     }
@@ -67,6 +73,8 @@ fn sort_alike(thread: &Thread, table: Gc<Object>) -> Option<()> {
 struct Sorter<'a> {
     list: List<'a>,
     order: Option<Gc<Closure>>,
+    /// The order keeps it alive.
+    partition: Option<Gc<Closure>>,
     /// The collector does not see it, so it may only learn of the order, which is held, and only if that has no node.
     site: &'a CallNode,
     frame: &'a Frame,
@@ -119,24 +127,37 @@ impl Sorter<'_> {
         let pivot = self.list.get(middle)?;
         self.frame.set(self.pivot, pivot);
         self.swap(middle, high - 1)?;
-        let invalid = || Err(Fault::new("invalid order function for sorting"));
-        let (mut left, mut right) = (low + 1, high - 2);
+        let (left, right, last) = (low + 1, high - 2, high - 1);
+        let split = match self.order.zip(self.partition) {
+            Some((order, partition)) => {
+                let [left, right, last] = [left, right, last].map(Value::int);
+                let arguments = [Value::function(order), self.list.value, pivot, left, right, last];
+                self.frame.thread().call(partition, &arguments)?.first().as_int()
+            }
+            None => self.cross(pivot, left, right, last)?,
+        };
+        let split = split.ok_or_else(|| Fault::new("invalid order function for sorting"))?;
+        self.swap(last, split)?;
+        Ok(split)
+    }
+
+    /// What [`partition::for_order`] does, for any list and order.
+    fn cross(&self, pivot: Value, mut left: i64, mut right: i64, last: i64) -> Outcome<Option<i64>> {
         loop {
             while self.precedes(self.list.get(left)?, pivot)? {
-                if left == high - 1 {
-                    return invalid();
+                if left == last {
+                    return Ok(None);
                 }
                 left += 1;
             }
             while self.precedes(pivot, self.list.get(right)?)? {
                 if right < left {
-                    return invalid();
+                    return Ok(None);
                 }
                 right -= 1;
             }
             if right < left {
-                self.swap(high - 1, left)?;
-                return Ok(left);
+                return Ok(Some(left));
             }
             self.swap(left, right)?;
             (left, right) = (left + 1, right - 1);
