@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use perigord_runtime::{Frame, Node, Thread, Thrown, Value, specialize};
+use perigord_runtime::{Expression, Frame, Node, Thread, Thrown, Value, in_interpreter, partial, specialize};
 
 use super::metamethod::Metamethod;
 use super::operands::Operands;
@@ -17,8 +17,26 @@ pub(crate) struct Arithmetic<O: Operator, P: Operands> {
     pub(crate) operator: PhantomData<O>,
 }
 
-#[specialize(cases = ArithmeticCases, operands = P::pair(&self.operands, frame)?, holds(site: u32), uncached = compute)]
+#[partial]
+impl<O: Operator, P: Operands> Expression for Arithmetic<O, P> {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        if in_interpreter()
+            && let Some((left, right)) = P::at_hand(&self.operands, frame)
+        {
+            return self.execute(frame, left, right);
+        }
+        self.nested(frame)
+    }
+}
+
+#[specialize(cases = ArithmeticCases, holds(site: u32), uncached = compute)]
 impl<O: Operator, P: Operands> Arithmetic<O, P> {
+    #[inline(never)]
+    fn nested(&self, frame: &Frame) -> Result<Value, Thrown> {
+        let (left, right) = P::pair(&self.operands, frame)?;
+        self.execute(frame, left, right)
+    }
+
     /// It declines to divide by zero.
     #[case]
     fn integers(left: i64, right: i64) -> Option<Value> {

@@ -16,9 +16,9 @@ pub(crate) struct Block {
 impl Statement for Block {
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
         for statement in explode(&self.statements) {
-            match statement.execute(frame)? {
-                Flow::Normal => {}
-                other => return Ok(other),
+            match statement.execute(frame) {
+                Ok(Flow::Normal) => {}
+                other => return other,
             }
         }
         frame.truncate(self.top);
@@ -40,9 +40,9 @@ impl Statement for LongBlock {
             if in_interpreter() {
                 self.statements.fetch_ahead(index);
             }
-            match statement.execute(frame)? {
-                Flow::Normal => {}
-                other => return Ok(other),
+            match statement.execute(frame) {
+                Ok(Flow::Normal) => {}
+                other => return other,
             }
         }
         frame.truncate(self.top);

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use perigord_runtime::{
-    Expression, Frame, Gc, Node, Object, Operand, Str, Tag, Thread, Thrown, Value, partial, specialize,
+    Expression, Frame, Gc, Node, Object, Operand, Str, Tag, Thread, Thrown, Value, in_interpreter, partial, specialize,
 };
 
 use super::metamethod::Metamethod;
-use super::operands::Pair;
+use super::operands::{Operands, Pair};
 use crate::event::Event;
 use crate::numeric::{Less, Order, order_float_int, order_int_float};
 use crate::semantics::work::count_comparison;
@@ -21,12 +21,36 @@ pub(crate) struct Compare<O: Order> {
     pub(crate) order: PhantomData<O>,
 }
 
-/// `a > b` is `b < a`, with its operands `swapped` once they have been evaluated.
-#[specialize(cases = CompareCases, result = bool, holds(site: u32, swapped: bool), uncached = holds, operands = {
-    let (first, second) = self.operands.evaluate(frame)?;
-    if self.cases.swapped { (second, first) } else { (first, second) }
-})]
+#[partial]
+impl<O: Order> Expression for Compare<O> {
+    fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        Ok(Value::bool(self.nested(frame)?))
+    }
+
+    fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
+        if in_interpreter()
+            && let Some(operands) = self.operands.at_hand(frame)
+        {
+            return self.of(frame, operands);
+        }
+        self.nested(frame)
+    }
+}
+
+#[specialize(cases = CompareCases, result = bool, holds(site: u32, swapped: bool), uncached = holds)]
 impl<O: Order> Compare<O> {
+    #[inline(never)]
+    fn nested(&self, frame: &Frame) -> Result<bool, Thrown> {
+        self.of(frame, self.operands.evaluate(frame)?)
+    }
+
+    /// `a > b` is `b < a`, with its operands `swapped` once they have been evaluated.
+    #[inline(always)]
+    fn of(&self, frame: &Frame, (first, second): (Value, Value)) -> Result<bool, Thrown> {
+        let (left, right) = if self.cases.swapped { (second, first) } else { (first, second) };
+        self.execute(frame, left, right)
+    }
+
     #[case]
     fn integers(left: i64, right: i64) -> bool {
         O::of_integers(left, right)
@@ -101,17 +125,31 @@ pub(crate) struct Equal {
 #[partial]
 impl Expression for Equal {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
-        Ok(Value::bool(self.test(frame)?))
+        Ok(Value::bool(self.nested(frame)?))
     }
 
     fn test(&self, frame: &Frame) -> Result<bool, Thrown> {
-        let (left, right) = self.operands.evaluate(frame)?;
-        Ok(self.execute(frame, left, right)? != self.cases.negated)
+        if in_interpreter()
+            && let Some(operands) = self.operands.at_hand(frame)
+        {
+            return self.of(frame, operands);
+        }
+        self.nested(frame)
     }
 }
 
 #[specialize(cases = EqualCases, result = bool, holds(site: u32, negated: bool), uncached = holds)]
 impl Equal {
+    #[inline(never)]
+    fn nested(&self, frame: &Frame) -> Result<bool, Thrown> {
+        self.of(frame, self.operands.evaluate(frame)?)
+    }
+
+    #[inline(always)]
+    fn of(&self, frame: &Frame, (left, right): (Value, Value)) -> Result<bool, Thrown> {
+        Ok(self.execute(frame, left, right)? != self.cases.negated)
+    }
+
     #[case]
     fn integers(left: i64, right: i64) -> bool {
         left == right

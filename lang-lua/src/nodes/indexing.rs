@@ -4,18 +4,22 @@
 //! leave open goes to a node that is made on first need, with caches of its own for the metamethod.
 
 use perigord_runtime::{
-    BranchProfile, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flat, Flow, Frame, Gc, Node,
-    Object, Operand, Part, Reflect, Statement, Thread, Thrown, Value, Values, partial, specialize,
+    BranchProfile, ElementRead, ElementWrite, Expression, FieldRead, FieldWrite, Fields, Flat, Flow, Frame, Gc,
+    MAX_SHORT_STRING, Node, Object, Operand, Part, Reflect, Statement, Thread, Thrown, Value, Values, in_interpreter,
+    partial, specialize,
 };
 
 use super::metamethod::Metamethod;
-use super::operands::Pair;
+use super::operands::{Operands, Pair};
 use crate::event::Event;
-use crate::semantics::work::count_key;
+use crate::semantics::work::{count_key, text_length};
 use crate::semantics::{Delegate, MAX_CACHED_DELEGATIONS, index_after, raw_set, set_index};
 
 #[partial]
 pub(crate) trait ReadCache: Part + Reflect + Sized + 'static {
+    /// The value, if the interpreter finds it with no call.
+    fn at_hand(&self, table: Gc<Object>, key: Value) -> Option<Value>;
+
     /// The value, or none if the metatable must be asked.
     fn read(&self, thread: &Thread, table: Gc<Object>, key: Value) -> Option<Value>;
 
@@ -26,6 +30,11 @@ pub(crate) trait ReadCache: Part + Reflect + Sized + 'static {
 
 #[partial]
 impl ReadCache for FieldRead {
+    #[inline(always)]
+    fn at_hand(&self, table: Gc<Object>, _key: Value) -> Option<Value> {
+        self.peek(table)
+    }
+
     #[inline(always)]
     fn read(&self, thread: &Thread, table: Gc<Object>, _key: Value) -> Option<Value> {
         self.get(thread, table)
@@ -39,6 +48,11 @@ impl ReadCache for FieldRead {
 
 #[partial]
 impl ReadCache for ElementRead {
+    #[inline(always)]
+    fn at_hand(&self, table: Gc<Object>, key: Value) -> Option<Value> {
+        self.peek(table, key)
+    }
+
     #[inline(always)]
     fn read(&self, _thread: &Thread, table: Gc<Object>, key: Value) -> Option<Value> {
         let value = self.get(table, key);
@@ -77,16 +91,22 @@ impl<C: ReadCache> Lookup<C> {
 
     #[inline(always)]
     pub(super) fn get(&self, frame: &Frame, object: Value, key: Value) -> Result<Value, Thrown> {
+        if in_interpreter()
+            && let Some(table) = object.as_object()
+            && let Some(value) = C::at_hand(&self.cache, table, key)
+        {
+            return Ok(value);
+        }
+        self.search(frame, object, key)
+    }
+
+    #[inline(never)]
+    fn search(&self, frame: &Frame, object: Value, key: Value) -> Result<Value, Thrown> {
         if let Some(table) = object.as_object()
             && let Some(value) = C::read(&self.cache, frame.thread(), table, key)
         {
             return Ok(value);
         }
-        self.delegate(frame, object, key)
-    }
-
-    #[inline(never)]
-    fn delegate(&self, frame: &Frame, object: Value, key: Value) -> Result<Value, Thrown> {
         self.execute(frame, object, key)
     }
 
@@ -95,7 +115,7 @@ impl<C: ReadCache> Lookup<C> {
         Ok(Some(match Delegate::of(object, index.metamethod.of(frame.thread(), object)) {
             Delegate::Table(table) => {
                 index.to_table.enter();
-                index.next.get(frame, Value::object(table), key)?
+                index.next.search(frame, Value::object(table), key)?
             }
             Delegate::Function(handler) => index.metamethod.apply(frame, handler, object, key)?,
             Delegate::Raw(_) => {
@@ -137,6 +157,19 @@ pub(crate) struct GetField {
 #[partial]
 impl Expression for GetField {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        if in_interpreter()
+            && let Some(object) = self.object.peek(frame)
+        {
+            return self.lookup.get_field(frame, object);
+        }
+        self.nested(frame)
+    }
+}
+
+#[partial]
+impl GetField {
+    #[inline(never)]
+    fn nested(&self, frame: &Frame) -> Result<Value, Thrown> {
         let object = self.object.evaluate(frame)?;
         self.lookup.get_field(frame, object)
     }
@@ -167,6 +200,21 @@ pub(crate) struct GetElement {
 #[partial]
 impl Expression for GetElement {
     fn evaluate(&self, frame: &Frame) -> Result<Value, Thrown> {
+        // Only a long string counts as work.
+        if in_interpreter()
+            && let Some((object, key)) = self.place.at_hand(frame)
+            && text_length(key) <= MAX_SHORT_STRING
+        {
+            return self.lookup.get(frame, object, key);
+        }
+        self.nested(frame)
+    }
+}
+
+#[partial]
+impl GetElement {
+    #[inline(never)]
+    fn nested(&self, frame: &Frame) -> Result<Value, Thrown> {
         let (object, key) = self.place.evaluate(frame)?;
         count_key(frame, self.lookup.cases.site, key)?;
         self.lookup.get(frame, object, key)

@@ -36,13 +36,22 @@ impl Pair {
 }
 
 /// The operands of an operator. A unary one takes its operand twice, as its metamethod does.
+///
+/// A node reads those that are at hand itself, and leaves the others to a method out of line. So it mostly saves no registers.
 #[partial]
 pub(crate) trait Operands: Part + Reflect + 'static {
+    fn at_hand(&self, frame: &Frame) -> Option<(Value, Value)>;
+
     fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown>;
 }
 
 #[partial]
 impl Operands for Pair {
+    #[inline(always)]
+    fn at_hand(&self, frame: &Frame) -> Option<(Value, Value)> {
+        Some((self.left.peek(frame)?, self.right.peek(frame)?))
+    }
+
     #[inline(always)]
     fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown> {
         self.evaluate_with(frame, &self.right)
@@ -51,6 +60,12 @@ impl Operands for Pair {
 
 #[partial]
 impl Operands for Operand {
+    #[inline(always)]
+    fn at_hand(&self, frame: &Frame) -> Option<(Value, Value)> {
+        let value = self.peek(frame)?;
+        Some((value, value))
+    }
+
     #[inline(always)]
     fn pair(&self, frame: &Frame) -> Result<(Value, Value), Thrown> {
         let value = self.evaluate(frame)?;

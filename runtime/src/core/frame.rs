@@ -155,8 +155,9 @@ impl Frame {
     #[boundary(reads)]
     #[inline(always)]
     fn checked_function(&self) -> Value {
-        if self.role.get() == Role::Host {
-            self.require_function();
+        // SAFETY: the slots below the top are initialized.
+        if self.role.get() == Role::Host && (self.top() == 0 || unsafe { *self.base }.tag() != Tag::Function) {
+            no_function();
         }
         // SAFETY: an activation has a slot 0, and in any other frame that was checked.
         unsafe { *self.base }
@@ -182,11 +183,10 @@ impl Frame {
     }
 }
 
-impl Frame {
-    #[cold]
-    fn require_function(&self) {
-        assert!(self.top() > 0 && self.get(0).tag() == Tag::Function, "this frame is not a function's");
-    }
+#[cold]
+#[inline(never)]
+fn no_function() -> ! {
+    panic!("this frame is not a function's");
 }
 
 #[cold]

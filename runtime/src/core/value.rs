@@ -2,15 +2,24 @@
 
 use std::marker::PhantomData;
 
-use perigord_macros::{Flat, partial};
+use perigord_macros::{Flat, boundary, partial};
 use perigord_method::{Reflect, raw};
 
+use crate::core::directives::in_interpreter;
 use crate::core::function::closure::Closure;
 use crate::core::function::variable::Variable;
 use crate::core::value_kinds::MAX_VALUE_KINDS;
 use crate::heap::header::{HeapType, is_instance};
 use crate::heap::pointer::Gc;
 use crate::heap::trace::{Trace, Tracer};
+
+/// Saves rustc a test of the `Option` that is made of the address.
+#[boundary(pure)]
+#[inline(always)]
+unsafe fn assume_not_null(address: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { std::hint::assert_unchecked(address != 0) }
+}
 
 /// What a [`Value`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Flat)]
@@ -112,7 +121,7 @@ impl Value {
     /// `to` has room for them.
     #[inline(always)]
     pub(crate) unsafe fn write_by_words<const N: usize>(values: [Value; N], to: *mut Value) {
-        for (index, value) in values.into_iter().enumerate() {
+        for (index, value) in values.iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe {
                 (&raw mut (*to.add(index)).tag).write_volatile(value.tag);
@@ -281,8 +290,16 @@ impl Value {
 
     #[inline(always)]
     pub(crate) fn as_reference<T: 'static + Reflect>(self, tag: Tag) -> Option<Gc<T>> {
-        // SAFETY: each caller passes the tag that goes with `T`.
-        if self.tag == tag { Some(unsafe { Gc::<T>::from_address(self.payload as usize) }) } else { None }
+        if self.tag != tag {
+            return None;
+        }
+        // SAFETY: each caller passes the tag that goes with `T`, so the payload is an object's address.
+        unsafe {
+            if in_interpreter() {
+                assume_not_null(self.payload);
+            }
+            Some(Gc::<T>::from_address(self.payload as usize))
+        }
     }
 
     /// The function, if it is one.

@@ -53,6 +53,25 @@ impl ElementRead {
         self.get_other(object, key)
     }
 
+    /// What [`ElementRead::get`] gives, if that is an element, and the interpreter has nothing to learn from it. It makes no
+    /// call. Compiled code gets none.
+    #[inline(always)]
+    pub fn peek(&self, object: Gc<Object>, key: Value) -> Option<Value> {
+        if !in_interpreter() {
+            return None;
+        }
+        let (elements, index, kind) =
+            (object.elements.get(), (key.as_int()? as usize).wrapping_sub(1), self.kind.get());
+        if index >= elements.len() || kind == 0 {
+            return None;
+        }
+        if kind != MIXED && kind == elements.kind() {
+            return Some(elements.get_as(index, kind));
+        }
+        let value = elements.get(index);
+        if !value.is_nil() && (kind == MIXED || kind == value.tag() as u8 | BY_TAG) { Some(value) } else { None }
+    }
+
     #[boundary(allocates)]
     fn get_out_of_line(&self, object: Gc<Object>, key: Value) -> Value {
         self.get_other(object, key)

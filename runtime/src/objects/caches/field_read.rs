@@ -60,6 +60,18 @@ impl FieldRead {
         self.get_in_line(thread, object)
     }
 
+    /// What [`FieldRead::get`] gives, if the interpreter finds it with no call. Compiled code gets none.
+    #[inline(always)]
+    pub fn peek(&self, object: Gc<Object>) -> Option<Value> {
+        if in_interpreter() && self.quick.fits(object) {
+            let value = object.value_at(self.quick.index());
+            if !value.is_nil() || object.class().is_none() {
+                return Some(value);
+            }
+        }
+        None
+    }
+
     #[boundary(allocates)]
     fn get_out_of_line(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
         self.get_in_line(thread, object)
@@ -67,17 +79,11 @@ impl FieldRead {
 
     #[inline(always)]
     fn get_in_line(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
-        if in_interpreter() && self.quick.fits(object) {
-            let value = object.value_at(self.quick.index());
-            if !value.is_nil() || object.class().is_none() {
-                return Some(value);
-            }
+        if in_interpreter()
+            && let Some(value) = self.peek(object)
+        {
+            return Some(value);
         }
-        self.get_by_shape(thread, object)
-    }
-
-    #[inline(never)]
-    fn get_by_shape(&self, thread: &Thread, object: Gc<Object>) -> Option<Value> {
         match self.find(thread, object) {
             Found::Own(value) => Some(value),
             Found::Inherited(value) => Some(value),
