@@ -23,6 +23,7 @@ use crate::heap::trace::Tracer;
 use crate::objects::object::property::{Property, Watching};
 use crate::objects::object::shape::Shape;
 use crate::thread::Thread;
+use crate::tiers::guesses::Burst;
 use crate::tiers::hooks::Witness;
 use crate::tiers::{Cause, Job, Paused};
 
@@ -61,6 +62,7 @@ pub(crate) struct Code {
     pub(crate) bytes: Cell<usize>,
     /// How many more of its guesses may fail before it is discarded.
     pub(crate) spare_guesses: Cell<usize>,
+    pub(crate) burst: Burst,
 }
 
 impl Code {

@@ -11,11 +11,12 @@ use crate::core::function::counters::{Compilable, Tier};
 use crate::core::function::target::CallTarget;
 use crate::heap::pointer::Gc;
 use crate::options::engine::CompilationFailureAction;
-use crate::system::pool::{Outcome, Work};
+use crate::system::pool::{Outcome, Work, has_idle_compiler, has_spare_core};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 use crate::tiers::code::{Code, Status};
 use crate::tiers::explain::Compiled;
+use crate::tiers::guesses::Burst;
 use crate::tiers::hooks::Witness;
 use crate::tiers::stale::Staleness;
 use crate::tiers::task::{Done, Task, contain};
@@ -67,6 +68,7 @@ impl Thread {
             on_stack: Cell::new(false),
             bytes: Cell::new(0),
             spare_guesses: Cell::new(0),
+            burst: Burst::default(),
             job,
         });
         if !self.on_spare_segment(|| self.evaluate(&code, None)) {
@@ -126,12 +128,16 @@ impl Thread {
         let task = Task { id: code.id, finish, keeps_graph: jit.observer.borrow().is_some() };
         let emitter = space.borrow().emitter();
         let work = Work { heat: code.heat.clone(), run: Box::new(move || Box::new(task.run(&*emitter))) };
-        let own_work = match jit.queue.get().filter(|_| job.may_pause) {
+        // The first tier takes less time than evaluation did, and far less than what it would wait for.
+        let would_wait = job.tier == Tier::First && has_spare_core() && !has_idle_compiler();
+        let own_work = match jit.queue.get().filter(|_| job.may_pause && !would_wait) {
             Some(queue) => queue.push(work),
             None => Some(work),
         };
         if let Some(work) = own_work {
+            let start = Instant::now();
             self.install((work.run)());
+            jit.pace.count(start, start.elapsed());
         }
     }
 
