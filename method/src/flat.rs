@@ -18,7 +18,8 @@ use crate::Reflect;
 )]
 pub unsafe trait Flat: Reflect + Sized {}
 
-/// A cursor in a buffer of words.
+/// A cursor in a buffer of words. Its accesses are volatile, or else two would be joined into a wide one, which waits for
+/// the narrow stores before it.
 #[doc(hidden)]
 pub struct Words {
     start: *mut u64,
@@ -36,14 +37,14 @@ impl Words {
     #[inline]
     pub fn put(&mut self, word: u64) {
         // SAFETY: `new` was promised the room.
-        unsafe { self.next.write(word) };
+        unsafe { self.next.write_volatile(word) };
         self.skip(1);
     }
 
     #[inline]
     pub fn take(&mut self) -> u64 {
         // SAFETY: `new` was promised the word.
-        let word = unsafe { self.next.read() };
+        let word = unsafe { self.next.read_volatile() };
         self.skip(1);
         word
     }

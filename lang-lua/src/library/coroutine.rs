@@ -78,6 +78,7 @@ fn resume_protected(
     fails: &BranchProfile,
 ) -> Result<Values, Thrown> {
     match semantics::resume(frame.thread(), coroutine, arguments) {
+        Ok(results) if results.is_single() => Ok(Values::two(frame.thread(), Value::TRUE, results.first())),
         Ok(results) => {
             let top = frame.top();
             frame.push(Value::TRUE);

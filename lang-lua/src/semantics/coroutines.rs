@@ -72,6 +72,7 @@ pub fn is_yieldable(thread: &Thread, coroutine: Gc<Coroutine>) -> bool {
 /// Gives what the coroutine yields or returns, or else the value of its error, which has not been raised in the caller.
 /// After an error the caller raises one, or asks `check_catchable`.
 #[boundary]
+#[inline]
 pub fn resume(thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> Result<Values, Value> {
     let resumed = resume_once(thread, coroutine, arguments)?;
     outcome(thread, coroutine, wait_with(thread, coroutine, resumed)?)
@@ -84,7 +85,12 @@ fn resume_once(thread: &Thread, coroutine: Gc<Coroutine>, arguments: Values) -> 
             if coroutine.status() == CoroutineStatus::Finished {
                 restart(thread, coroutine);
             }
-            switch(thread, Context::of(coroutine), || coroutine.resume(thread, arguments))
+            switch(
+                thread,
+                Context::of(coroutine),
+                #[inline(always)]
+                || coroutine.resume(thread, arguments),
+            )
         }
         Status::Dead => Err(string(thread, "cannot resume dead coroutine")),
         _ => Err(string(thread, "cannot resume non-suspended coroutine")),

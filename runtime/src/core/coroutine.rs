@@ -51,7 +51,7 @@ pub enum Resumed {
 }
 
 /// It owns nothing. Dropping it would unwind frames that are compiled, or look at a stack that has gone.
-struct Context(ManuallyDrop<corosensei::Coroutine<Values, Values, Values, Bounds>>);
+struct Context(ManuallyDrop<corosensei::Coroutine<(), (), (), Bounds>>);
 
 /// Guest code on a stack of its own. While it is not running, its Rust locals may be elsewhere: see [`Language`](crate::Language).
 #[derive(Fields)]
@@ -63,7 +63,7 @@ pub struct Coroutine {
     pub(crate) stack: Stack,
     context: UnsafeCell<Option<Context>>,
     tenancy: UnsafeCell<Option<Tenancy>>,
-    yielder: Cell<*const Yielder<Values, Values>>,
+    yielder: Cell<*const Yielder<(), ()>>,
     /// The thread's stack limit and depth, while suspended.
     suspended: Cell<(usize, bool)>,
     /// How many of its frames own memory, and whether the collector knows that any has.
@@ -120,7 +120,7 @@ impl Coroutine {
 
     /// Runs the coroutine until it yields or ends. The language limits how deep resumptions nest.
     #[boundary]
-    #[inline]
+    #[inline(always)]
     pub fn resume(&self, thread: &Thread, values: Values) -> Resumed {
         self.switch_in(thread, values)
     }
@@ -221,10 +221,15 @@ impl Coroutine {
             CoroutineStatus::New => return Resumed::Failed(thread.stopped()),
             _ => return Resumed::Refused,
         };
-        match thread.switching(|| if displaces { self.displace(thread, values) } else { self.switch(thread, values) }) {
-            CoroutineResult::Yield(values) => Resumed::Yielded(values),
-            CoroutineResult::Return(values) => {
-                thread.finish_call(values).map_or_else(Resumed::Failed, Resumed::Returned)
+        thread.pass(values);
+        let switched = thread.switching(
+            #[inline(always)]
+            || if displaces { self.displace(thread) } else { self.switch(thread) },
+        );
+        match switched {
+            CoroutineResult::Yield(()) => Resumed::Yielded(thread.passed()),
+            CoroutineResult::Return(()) => {
+                thread.finish_call(thread.passed()).map_or_else(Resumed::Failed, Resumed::Returned)
             }
         }
     }
@@ -242,22 +247,22 @@ impl Coroutine {
     /// Runs it in the place of an active coroutine, which may be the one that is running this.
     #[cold]
     #[inline(never)]
-    fn displace(&self, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
+    fn displace(&self, thread: &Thread) -> CoroutineResult<(), ()> {
         /// It has its own copies of its arguments, since those of its caller may be moved.
         #[inline(never)]
-        fn run(this: &Coroutine, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
+        fn run(this: &Coroutine, thread: &Thread) -> CoroutineResult<(), ()> {
             let displaced = this.tenancy().occupant().expect("its place is taken");
             this.tenancy().move_in(thread, Gc::of(this));
             let _back = scopeguard::guard((), |()| displaced.tenancy().move_in(thread, displaced));
-            this.switch(thread, values)
+            this.switch(thread)
         }
         thread
-            .on_guarded_segment(move || run(self, thread, values))
-            .unwrap_or_else(|| CoroutineResult::Return(Values::pack(Err(thread.stopped()))))
+            .on_guarded_segment(move || run(self, thread))
+            .unwrap_or_else(|| CoroutineResult::Return(thread.pass(Values::pack(Err(thread.stopped())))))
     }
 
     #[inline(always)]
-    fn switch(&self, thread: &Thread, values: Values) -> CoroutineResult<Values, Values> {
+    fn switch(&self, thread: &Thread) -> CoroutineResult<(), ()> {
         let this = Gc::of(self);
         let (resumer, outer) = (thread.stacks.coroutine.replace(Some(this)), thread.stack());
         if let Some(resumer) = resumer {
@@ -286,20 +291,20 @@ impl Coroutine {
             self.finish();
         });
         // SAFETY: only a coroutine that is not running gets here, so nothing else uses its context.
-        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").0.resume(values);
+        let result = unsafe { &mut *self.context.get() }.as_mut().expect("it has started").0.resume(());
         scopeguard::ScopeGuard::into_inner(on_panic);
         switch_out();
         match result {
-            CoroutineResult::Yield(values) => {
+            CoroutineResult::Yield(()) => {
                 self.status.set(CoroutineStatus::Suspended);
-                if values.is_declined() {
+                if thread.passed().is_declined() {
                     self.status.set(CoroutineStatus::Waiting);
                     self.waits_for_host.set(true);
                 }
                 thread.wrote(this);
             }
-            CoroutineResult::Return(values) => {
-                self.has_failed.set(values.0.tag() == Tag::Thrown);
+            CoroutineResult::Return(()) => {
+                self.has_failed.set(thread.passed().0.tag() == Tag::Thrown);
                 self.finish();
             }
         }
@@ -317,14 +322,14 @@ impl Coroutine {
         self.suspended.set((memory.limit(), false));
         self.stack.first.set(memory.ends());
         let (this, thread, (base, limit)) = (Gc::of(self), ptr::from_ref(thread), memory.slots());
-        let coroutine = corosensei::Coroutine::with_stack(memory.bounds(), move |yielder, arguments| {
+        let coroutine = corosensei::Coroutine::with_stack(memory.bounds(), move |yielder, ()| {
             // SAFETY: a coroutine runs only when its thread resumes it.
             let thread = unsafe { &*thread };
             this.yielder.set(yielder);
             thread.requests.set_activity(RUNNING_GUEST);
             let body = this.body.take().expect("a coroutine starts once");
-            Frame::detached(thread, None, base, limit)
-                .activate(|_| Values::pack(thread.call_with(body, &[], arguments)))
+            let frame = Frame::detached(thread, None, base, limit);
+            thread.pass(frame.activate(|_| Values::pack(thread.call_with(body, &[], thread.passed()))));
         });
         // SAFETY: the coroutine is not running.
         unsafe {
@@ -350,6 +355,19 @@ impl Drop for Coroutine {
 }
 
 impl Thread {
+    /// Leaves values for the other side of a switch, which takes them before any safepoint.
+    #[inline(always)]
+    fn pass(&self, values: Values) {
+        // SAFETY: nothing else refers to the cell's contents.
+        values.0.store(unsafe { &mut *self.stacks.passed.as_ptr() });
+    }
+
+    #[inline(always)]
+    fn passed(&self) -> Values {
+        // SAFETY: as above.
+        Values(unsafe { &*self.stacks.passed.as_ptr() }.load())
+    }
+
     /// Runs `body`, under frames that own memory. Otherwise a coroutine that dies suspended is simply released, and no
     /// destructor on its stack runs; in here it is unwound first, by [`Language::unwind`](crate::Language::unwind).
     #[inline]
@@ -403,11 +421,13 @@ impl Thread {
     pub fn suspend(&self, values: Values) -> Result<Values, Thrown> {
         let coroutine = self.coroutine().expect("only a coroutine can be suspended");
         Ceiling::require(Effects::Guest, "suspends a coroutine");
-        let values = self.switching(|| {
+        self.pass(values);
+        self.switching(|| {
             coroutine.stack.left_at.set(exact_stack_pointer());
             // SAFETY: the yielder lives on the stack of the coroutine, which is running.
-            unsafe { &*coroutine.yielder.get() }.suspend(values)
+            unsafe { &*coroutine.yielder.get() }.suspend(());
         });
+        let values = self.passed();
         if values.0.tag() == Tag::Thrown { Err(Thrown(())) } else { Ok(values) }
     }
 }

@@ -91,6 +91,8 @@ pub(crate) struct Stacks {
     /// Whether that has outgrown its first segment.
     pub(crate) is_deep: Cell<bool>,
     pub(crate) coroutine: Cell<Option<Gc<Coroutine>>>,
+    /// The values that are crossing a switch between coroutines.
+    pub(crate) passed: Cell<Value>,
     /// Null for the main stack.
     pub(crate) running: Cell<*const Stack>,
     pub(crate) main: Stack,
