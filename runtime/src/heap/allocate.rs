@@ -112,7 +112,12 @@ impl Thread {
     /// Most medium objects follow the one before. The limit on memory is looked at when their hole ends, as for small ones.
     #[inline(never)]
     fn reserve_elsewhere(&self, size: usize) -> usize {
-        let heap = &self.heap;
+        let (heap, address) = (&self.heap, self.allocator.cursor.get());
+        // A block of their own would be half of an idle engine's heap.
+        if size <= MAX_SMALL && address + size <= self.allocator.limit.get() && heap.space.borrow().is_tiny() {
+            self.allocator.cursor.set(address + size);
+            return address;
+        }
         if (MAX_BUMPED + 1..=MAX_SMALL).contains(&size)
             && size < heap.budget.get().saturating_sub(heap.spent.get())
             && heap.census.borrow().is_none()

@@ -7,6 +7,8 @@ use std::alloc::{self, Layout};
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
 use crate::system::huge_pages::{end_huge_start, has_one_engine, prefer_huge_pages};
@@ -18,8 +20,12 @@ const LINES: usize = BLOCK / LINE;
 /// A block begins with a mark byte for each of its lines.
 const FIRST_LINE: usize = LINES / LINE;
 const ALL_LINES: usize = LINES - FIRST_LINE;
-/// With one to spare, for alignment.
-const FIRST_BLOCKS: Layout = Layout::new::<[u8; 7 * BLOCK]>();
+/// The first block is all that an idle engine has. The allocator fills the gap that aligning it leaves. The next few have one
+/// to spare instead.
+const FIRST_BLOCKS: [Layout; 2] = match Layout::from_size_align(BLOCK, BLOCK) {
+    Ok(first) => [first, Layout::new::<[u8; 6 * BLOCK]>()],
+    Err(_) => unreachable!(),
+};
 const CHUNK: usize = 2 * 1024 * 1024;
 /// A heap that grows beyond this many, which make 24 MiB, takes its pages a few at a time, so that no fault is a pause.
 const HUGE_CHUNKS: usize = 8;
@@ -38,7 +44,7 @@ const COOLED_TOGETHER: usize = 16;
 #[derive(Default)]
 pub(crate) struct Space {
     /// The first few blocks come from the allocator, which has touched pages at hand for an engine that is short-lived.
-    first: Option<usize>,
+    first: SmallVec<[usize; 2]>,
     chunks: Vec<Pages>,
     /// The blocks of the newest chunk that were never touched.
     untouched: Range<usize>,
@@ -191,10 +197,11 @@ impl Space {
 
     fn free_block(&mut self) -> usize {
         self.free.pop().or_else(|| self.cooling.pop()).or_else(|| self.cold.pop()).unwrap_or_else(|| {
-            if self.first.is_none() {
-                self.take_first_blocks();
-            } else if self.untouched.is_empty() {
-                self.map_chunk();
+            if self.untouched.is_empty() {
+                match FIRST_BLOCKS.get(self.first.len()) {
+                    Some(&layout) => self.take_first_blocks(layout),
+                    None => self.map_chunk(),
+                }
             }
             if self.chunks.len() > HUGE_CHUNKS && self.untouched.start.is_multiple_of(POPULATED) {
                 populate(self.untouched.start..self.untouched.start + POPULATED);
@@ -206,14 +213,20 @@ impl Space {
         })
     }
 
-    fn take_first_blocks(&mut self) {
+    fn take_first_blocks(&mut self, layout: Layout) {
         // SAFETY: the layout is not empty.
-        let start = unsafe { alloc::alloc(FIRST_BLOCKS) } as usize;
+        let start = unsafe { alloc::alloc(layout) } as usize;
         if start == 0 {
-            alloc::handle_alloc_error(FIRST_BLOCKS);
+            alloc::handle_alloc_error(layout);
         }
-        (self.first, self.untouched) =
-            (Some(start), start.next_multiple_of(BLOCK)..(start + FIRST_BLOCKS.size()) / BLOCK * BLOCK);
+        self.first.push(start);
+        self.untouched = start.next_multiple_of(BLOCK)..(start + layout.size()) / BLOCK * BLOCK;
+    }
+
+    /// Whether it has only ever needed one block.
+    #[inline(always)]
+    pub(super) fn is_tiny(&self) -> bool {
+        self.first.len() == 1
     }
 
     fn map_chunk(&mut self) {
@@ -289,7 +302,7 @@ impl Space {
             used.get(used.partition_point(|&block| block < range.start)).is_some_and(|block| range.contains(block))
         });
         let mut ranges: Vec<_> = self.chunks.iter().map(Pages::addresses).collect();
-        ranges.extend(self.first.map(|start| start..start + FIRST_BLOCKS.size()));
+        ranges.extend(self.first.iter().zip(FIRST_BLOCKS).map(|(&start, layout)| start..start + layout.size()));
         ranges.sort_unstable_by_key(|range| range.start);
         let is_mapped = |block: &usize| {
             ranges.get(ranges.partition_point(|range| range.end <= *block)).is_some_and(|range| range.contains(block))
@@ -360,6 +373,6 @@ impl Space {
 impl Drop for Space {
     fn drop(&mut self) {
         // SAFETY: it was allocated with this layout, and its objects are dead.
-        self.first.inspect(|&start| unsafe { alloc::dealloc(start as *mut u8, FIRST_BLOCKS) });
+        self.first.iter().zip(FIRST_BLOCKS).for_each(|(&start, layout)| unsafe { alloc::dealloc(start as _, layout) });
     }
 }
