@@ -20,8 +20,20 @@ static DESCRIBED: [AtomicPtr<Link>; CHAINS] = [const { AtomicPtr::new(std::ptr::
 
 /// What `describe` returns, at the same address every time.
 #[doc(hidden)]
-#[inline(never)]
+#[inline(always)]
 pub fn described(describe: fn() -> MethodInfo) -> &'static MethodInfo {
+    // Without a compiler nothing asks, and so the linker drops every shadow and shim.
+    if cfg!(any(feature = "graphs", debug_assertions)) { look_up(describe) } else { no_graphs() }
+}
+
+#[cold]
+#[inline(never)]
+fn no_graphs() -> ! {
+    panic!("a release build has method graphs only with a compiler")
+}
+
+#[inline(never)]
+fn look_up(describe: fn() -> MethodInfo) -> &'static MethodInfo {
     interned([describe as usize, 0], &describe)
 }
 

@@ -18,6 +18,7 @@ impl Function {
     ///
     /// From within a callback, the guest may yield across this call: the callback then waits in its coroutine.
     #[inline]
+    #[expect(clippy::needless_question_mark, reason = "a result that is made anew stays in registers")]
     pub fn call<R: FromValues>(&self, arguments: impl IntoValues) -> Result<R> {
         let engine = &self.0.engine;
         {
@@ -28,10 +29,10 @@ impl Function {
                     true => self.call_holding(&thread, scalars.list(), &mut values)?,
                     false => self.call_raw(&thread, scalars.list(), &mut values)?,
                 }
-                return engine.unpack(&thread, values.load());
+                return Ok(engine.unpack(&thread, values.load())?);
             }
         }
-        self.call_converted(arguments)
+        Ok(self.call_converted(arguments)?)
     }
 
     /// A function that calls this one with these arguments first, and then its own.
