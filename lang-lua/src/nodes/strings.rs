@@ -74,7 +74,7 @@ pub(crate) struct Length {
 impl Length {
     #[case]
     fn table(table: Gc<Object>) -> Option<i64> {
-        if table.class().is_none() { Some(table.length() as i64) } else { None }
+        if table.class().is_none() && !table.is_sparse() { Some(table.length() as i64) } else { None }
     }
 
     #[case]

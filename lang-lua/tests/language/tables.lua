@@ -90,3 +90,47 @@ for mode, is_weak in pairs{[("v"):rep(40)] = true, [("v"):rep(41)] = false, ["v\
   collectgarbage()
   assert((holder[1] == nil) == is_weak, mode)
 end
+
+-- Integer keys that lie far apart, or come in any order, are the same keys as in a table that only hashes.
+local seed = 1
+local function random(n) seed = seed * 48271 % 2147483647 return seed % n + 1 end
+local orders = {
+  function(i) return 2 * i + 2 end,
+  function(i) return 5 * i end,
+  function(i) return 901 - i end,
+  function(i) return i % 30 * 30 + i // 30 + 1 end,
+  function() return random(2000) end,
+  function(i) return 300 + 3 * i - random(9) end,
+}
+for _, key_for in ipairs(orders) do
+  for _, lifetime in ipairs{math.huge, 90} do
+    local t, model, added = {name = true}, {}, {}
+    for i = 1, 900 do
+      added[i] = key_for(i)
+      t[added[i]], model[-added[i]] = {i}, i
+      local old = added[i - lifetime]
+      if old then t[old], model[-old] = nil, nil end
+      local length = #t
+      assert((length == 0 or t[length]) and t[length + 1] == nil)
+    end
+    for key, value in pairs(t) do
+      assert(key == "name" or model[-key] == value[1])
+      if key ~= "name" then t[key], model[-key] = nil, nil end
+    end
+    assert(next(model) == nil and next(t) == "name" and #t == 0)
+  end
+end
+
+-- Such a table is a list once it is full.
+local filling = {}
+for i = 400, 2, -1 do filling[i] = i end
+filling[1] = 1
+table.insert(filling, 401)
+assert(#filling == 401 and table.remove(filling) == 401 and select("#", table.unpack(filling)) == 400)
+
+-- A set of even numbers has no length.
+local even = {}
+for i = 4, 3000, 2 do even[i] = true end
+assert(#even == 0 and rawlen(even) == 0 and table.unpack(even) == nil)
+table.insert(even, "first")
+assert(even[1] == "first" and #even == 1)

@@ -1,4 +1,4 @@
-//! The fourth layer: strings, objects, arrays, hash tables and records, and the caches for them.
+//! Strings, objects, arrays, hash tables and records, and the caches for them.
 
 pub(crate) mod array;
 pub(crate) mod caches;

@@ -10,7 +10,7 @@ use crate::library::builtin::Leaf;
 #[partial]
 #[inline(always)]
 fn is_stack(thread: &Thread, has_metatable: &BranchProfile, table: Gc<Object>) -> bool {
-    if table.is_read_only(thread) {
+    if table.is_read_only(thread) || table.is_sparse() {
         return false;
     } else if table.class().is_none() {
         return true;
@@ -123,7 +123,7 @@ impl Intrinsic for Pack {
 #[partial]
 #[inline(always)]
 fn is_list_of(length: usize, arguments: Arguments, table: Gc<Object>) -> bool {
-    arguments.len() == 1 && table.class().is_none() && table.length() == length
+    arguments.len() == 1 && table.class().is_none() && !table.is_sparse() && table.length() == length
 }
 
 #[derive(Node)]

@@ -24,12 +24,16 @@ pub(crate) const MIXED: u8 = 0xff;
 /// The most elements of an array or an object. An object's larger keys are in its hash part.
 pub const MAX_ELEMENTS: usize = 1 << 31;
 
+/// In the byte that otherwise holds the declared number of elements.
+const SPARSE: u8 = 0xfe;
+
 const LENGTH: usize = 8;
 const CAPACITY: usize = 12;
 const PAYLOADS: usize = 16;
 
 struct ElementCount;
 struct ElementKind;
+struct ElementsAreSparse;
 struct ElementPayload;
 /// The payloads again, for reading where the strategy is objects. Storing a number then leaves the rows of a matrix known.
 struct ObjectPayload;
@@ -91,6 +95,12 @@ impl Elements {
     pub(crate) fn set_kind(self, kind: u8) {
         // SAFETY: part of every buffer.
         unsafe { raw::store::<ElementKind, u8>(self.0 + Header::FLAGS, kind) }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_sparse(self) -> bool {
+        // SAFETY: part of every buffer.
+        unsafe { raw::load::<ElementsAreSparse, u8>(self.0 + Header::CAPACITY) == SPARSE }
     }
 
     #[inline(always)]
@@ -187,6 +197,9 @@ impl Elements {
         new.set_len(length);
         new.set_kind(self.kind());
         new.set_declared(self.declared());
+        if self.is_sparse() {
+            new.set_sparse(true);
+        }
         thread.discard_buffer(self.0);
         new
     }
@@ -200,7 +213,9 @@ impl Elements {
             (self.cards() as *mut u8).copy_from(cards as *const u8, card_bytes(self.len()));
             ((self.tags() + PAYLOADS) as *mut u8).copy_from(tags as *const u8, self.len());
         }
-        self.set_declared(declared);
+        if !self.is_sparse() {
+            self.set_declared(declared);
+        }
         self
     }
 
@@ -209,13 +224,26 @@ impl Elements {
         // SAFETY: every buffer has a header, whose byte for the room for fields it does not need.
         match unsafe { Header::at(self.0) }.capacity.get() {
             u8::MAX => self.capacity(),
+            SPARSE => 0,
             count => count.into(),
         }
     }
 
+    /// It forgets what was declared.
+    pub(super) fn set_sparse(self, is_sparse: bool) {
+        // SAFETY: as above.
+        unsafe { Header::at(self.0) }.capacity.set(if is_sparse { SPARSE } else { 0 });
+    }
+
     /// A count too large for the byte is kept only if it is the capacity.
     fn set_declared(self, count: usize) {
-        let byte = if count < u8::MAX.into() || count == self.capacity() { count.min(u8::MAX.into()) } else { 0 };
+        let byte = if count < SPARSE.into() {
+            count
+        } else if count == self.capacity() {
+            u8::MAX.into()
+        } else {
+            0
+        };
         // SAFETY: as above.
         unsafe { Header::at(self.0) }.capacity.set(byte as u8);
     }
@@ -300,7 +328,7 @@ impl Object {
     /// Adds any number of elements.
     #[boundary(writes)]
     pub fn push_elements(&self, thread: &Thread, values: Values) {
-        self.reserve_elements(thread, self.length() + values.len());
+        self.reserve_elements(thread, self.element_count() + values.len());
         values.iter().for_each(|value| self.push_element(thread, value));
     }
 
@@ -316,7 +344,7 @@ impl Object {
 
     #[boundary(writes)]
     fn trim_elements(&self) {
-        self.elements.get().set_declared(self.length());
+        self.elements.get().set_declared(self.element_count());
         self.elements.get().trim();
     }
 
@@ -331,11 +359,11 @@ impl Object {
             thread.wrote_value(self.address(), value);
         } else if index == elements.len() && !value.is_nil() && index < MAX_ELEMENTS {
             self.append(thread, value);
-        } else {
+        } else if value.is_nil() || !elements.is_sparse() || !self.extend_sparse(thread, index, value) {
             let (hash, used) = (self.hash.get(), self.hash.get().used());
             self.set_hashed(thread, Value::int(key), value);
             // Only a new key may move others, since a traversal may assign to any old one.
-            if self.hash.get() != hash || hash.used() != used {
+            if (self.hash.get() != hash || hash.used() != used) && !self.is_sparse() {
                 (thread.objects.rules.get().added_sparse_key)(thread, self, key as usize);
             }
         }
@@ -368,8 +396,12 @@ impl Object {
     /// only if neither object has a class.
     pub fn move_elements(&self, thread: &Thread, source: &Object, from: usize, to: usize, count: usize) -> bool {
         Gc::of(self).header().require_write();
-        let (from, to, length) = (from.wrapping_sub(1), to.wrapping_sub(1), self.length());
-        if from > source.length() || count > source.length() - from || to > length || to + count > MAX_ELEMENTS {
+        let (from, to, length) = (from.wrapping_sub(1), to.wrapping_sub(1), self.element_count());
+        if from > source.element_count()
+            || count > source.element_count() - from
+            || to > length
+            || to + count > MAX_ELEMENTS
+        {
             return false;
         }
         let (end, has_class) = (to + count, self.class().is_some() || source.class().is_some());
@@ -406,19 +438,28 @@ impl Object {
         true
     }
 
+    /// Makes room for an index near the end. False if the elements were so few that they were set afresh instead.
     #[inline]
-    fn append(&self, thread: &Thread, value: Value) {
+    pub(super) fn make_room(&self, thread: &Thread, index: usize) -> bool {
         let elements = self.elements.get();
         let length = elements.len();
-        if length == elements.capacity() {
+        if index >= elements.capacity() {
             // A queue leaves a trail of nils, which must not grow for ever.
             if length >= 64 && elements.count_present() < length / 8 {
                 self.elements.set(thread.no_elements());
-                let entries = (0..length).map(|index| elements.get(index)).chain([value]);
-                (1..).zip(entries).for_each(|(key, value)| self.set_int(thread, key, value));
-                return;
+                (0..length).for_each(|index| self.set_int(thread, index as i64 + 1, elements.get(index)));
+                return false;
             }
-            self.reserve_elements(thread, (2 * length).max(4));
+            self.reserve_elements(thread, (2 * index).max(4));
+        }
+        true
+    }
+
+    #[inline]
+    fn append(&self, thread: &Thread, value: Value) {
+        let length = self.element_count();
+        if !self.make_room(thread, length) {
+            return self.set_int(thread, length as i64 + 1, value);
         }
         self.elements.get().push(length, value);
         thread.wrote_value(self.address(), value);
@@ -430,8 +471,8 @@ impl Object {
     /// Moves to the elements the keys of the hash part that now follow them.
     pub(super) fn absorb_successors(&self, thread: &Thread) {
         let hash: HashPart = self.hash.get();
-        while self.length() < MAX_ELEMENTS {
-            let length = self.length();
+        while self.element_count() < MAX_ELEMENTS {
+            let length = self.element_count();
             let value = hash.take(Value::int(length as i64 + 1));
             if value.is_nil() {
                 return;

@@ -102,7 +102,7 @@ impl Object {
         let entry = self.search_from(cursor);
         let (position, reached) = (cursor.split().0, entry.next.split().0);
         let passed = |start: usize, end: usize| end.min(reached).saturating_sub(start.max(position));
-        let units = passed(0, self.length()) / ELEMENTS_PER_UNIT
+        let units = passed(0, self.element_count()) / ELEMENTS_PER_UNIT
             + passed(FIELDS, FIELDS + self.shape.get().len())
             + passed(first_hashed, HASHED + hash.used());
         thread.allows(units).then_some(entry)

@@ -12,6 +12,7 @@ pub(crate) mod iterate;
 pub(crate) mod property;
 pub(crate) mod rules;
 pub(crate) mod shape;
+mod sparse;
 pub(crate) mod weak;
 
 use std::cell::Cell;
@@ -20,7 +21,7 @@ use perigord_macros::{Fields, partial};
 use perigord_method::raw::{self, stable};
 
 use crate::core::convert::convert;
-use crate::core::directives::{in_interpreter, is_constant};
+use crate::core::directives::{in_interpreter, is_constant, with_probability};
 use crate::core::kind::Kind;
 use crate::core::value::{Tag, VALUE_SIZE, Value};
 use crate::heap::backlog::{Place, Portion};
@@ -165,9 +166,15 @@ impl Object {
         unsafe { raw::store::<Flags, u8>(self.address() + Header::FLAGS, flags) }
     }
 
-    /// The last key of its elements: 0 if the key 1 is absent, or else a present key whose successor is absent.
+    /// The last key of its elements: 0 if the key 1 is absent, or else a present key whose successor is absent. If the
+    /// elements [are sparse](Object::is_sparse), it is an early key of that kind instead.
     #[inline(always)]
     pub fn length(&self) -> usize {
+        if with_probability(self.is_sparse(), 0.001) { self.early_border() } else { self.element_count() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn element_count(&self) -> usize {
         self.elements.get().len()
     }
 

@@ -69,7 +69,7 @@ impl Object {
     /// Makes the keys up to `length` elements, absent or not, so that it is the [length](Object::length). Does nothing
     /// unless that key is present.
     pub fn extend_elements(&self, thread: &Thread, length: usize) {
-        if length <= self.length() || length > MAX_ELEMENTS || self.get_int(length as i64).is_nil() {
+        if length <= self.element_count() || length > MAX_ELEMENTS || self.get_int(length as i64).is_nil() {
             return;
         }
         if length > self.elements.get().capacity() {

@@ -25,7 +25,7 @@ impl Object {
         let (index, hash, weakness) = (place.index as usize, self.hash.get(), self.weakness());
         let (key, value) = match place.portion {
             Portion::Fields if index < self.shape.get().len() => (Value::NIL, self.value_at(index)),
-            Portion::Elements if index < self.length() => (Value::NIL, self.elements.get().get(index)),
+            Portion::Elements if index < self.element_count() => (Value::NIL, self.elements.get().get(index)),
             Portion::Entries if index < hash.used() => (hash.key(index), hash.value(index)),
             _ => return None,
         };
@@ -46,7 +46,7 @@ impl Object {
         // A cell's value is this object's business.
         let cells = (0..self.shape.get().len()).filter_map(|index| self.field(index).as_variable());
         cells.for_each(|cell| tracer.mark_leaf(cell.address()));
-        let sizes = [self.shape.get().len(), self.length(), self.hash.get().used()];
+        let sizes = [self.shape.get().len(), self.element_count(), self.hash.get().used()];
         for (portion, size) in [Portion::Fields, Portion::Elements, Portion::Entries].into_iter().zip(sizes) {
             if size != 0 {
                 tracer.defer(Place::start(self.address(), portion));

@@ -12,6 +12,7 @@ use crate::objects::object::hash::{
     CAPACITY, ENTRY_SIZE, FENCE, FIRST_PRESENT, HashPart, KEY_TAG, LONG, MAX_HASH_ENTRIES, NEXT, REGION, SHIFT, USED,
     element_index, hash_word, multiplier_after,
 };
+use crate::objects::object::sparse::{MIN_SPARSE_KEYS, SPARSENESS};
 use crate::system::processor::prefetch;
 use crate::thread::Thread;
 
@@ -109,6 +110,13 @@ impl HashPart {
         }
     }
 
+    /// The rebuilding in one piece finds out.
+    fn may_be_sparse_elements(self, length: Option<usize>) -> bool {
+        length.is_some_and(|length| length < MIN_SPARSE_KEYS)
+            && self.may_have_keys_beyond(self.used())
+            && !self.may_have_keys_beyond(SPARSENESS * self.used())
+    }
+
     /// See [`HashPart::added`]. There is room for the key.
     #[inline(never)]
     pub(super) fn add_gradually(
@@ -121,6 +129,7 @@ impl HashPart {
         let capacity = self.capacity();
         // SAFETY: a large table has it.
         let upkeep = match unsafe { self.upkeep_address().read() } {
+            Upkeep::Idle if self.used() >= capacity / 4 * 3 && self.may_be_sparse_elements(length) => return None,
             Upkeep::Idle if self.used() >= capacity / 4 * 3 => Upkeep::Closing(Closing::default()),
             Upkeep::Closing(closing) => self.close_up(closing, length)?,
             Upkeep::Filling if self.used() >= capacity - capacity / 32 => Upkeep::Doubling(0),
