@@ -14,6 +14,7 @@ use crate::convention::Registers;
 use crate::lir::Inst;
 use crate::lower::Lowered;
 use crate::operands::{Operands, virtual_register};
+use crate::reloads::Reloads;
 use crate::schedule::Schedule;
 use crate::whereabouts::{Anchors, Whereabouts};
 use crate::{Machine, needless_moves, quick_allocation};
@@ -109,11 +110,12 @@ fn solve_thoroughly(
         SCRATCH.set(Some(scratch));
     }
     let whereabouts = Whereabouts::new(&problem.anchors, &output, problem.regs);
-    let places = lowered.tables.operands().iter().map(|&(site, reg)| whereabouts.find(site, reg)).collect();
-    let whereabouts = &whereabouts;
+    let reloads = Reloads::find(problem, &mut output, |inst| matches!(lowered.insts[inst.index()], Inst::Poll { .. }));
+    let find = &|site, reg| reloads.original(whereabouts.instruction(site), whereabouts.find(site, reg));
+    let places = lowered.tables.operands().iter().map(|&(site, reg)| find(site, reg)).collect();
     needless_moves::remove(problem, &registers.environment, &mut output, |inst| {
         let site = lowered.insts[inst.index()].site().into_iter();
-        site.flat_map(|site| lowered.tables.operands_of(site).map(move |&reg| whereabouts.find(site, reg)))
+        site.flat_map(|site| lowered.tables.operands_of(site).map(move |&reg| find(site, reg)))
     });
     (output, places)
 }

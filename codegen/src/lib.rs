@@ -21,6 +21,7 @@ mod needless_moves;
 mod operands;
 mod program;
 mod quick_allocation;
+mod reloads;
 mod schedule;
 mod space;
 mod stubs;

@@ -83,6 +83,10 @@ impl<'a> Whereabouts<'a> {
         Whereabouts { points: &anchors.points, stays, starts }
     }
 
+    pub fn instruction(&self, site: SiteId) -> regalloc2::Inst {
+        self.points[site.0 as usize].inst()
+    }
+
     pub fn find(&self, site: SiteId, reg: Reg) -> Allocation {
         let point = self.points[site.0 as usize];
         let stays = &self.stays[self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize];
