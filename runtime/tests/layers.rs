@@ -65,7 +65,7 @@ fn sources() -> Vec<File> {
                 folders.push(path);
             } else {
                 files.push(File::new(
-                    path.strip_prefix(&root).unwrap().to_str().unwrap(),
+                    &path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"),
                     &fs::read_to_string(&path).unwrap(),
                 ));
             }

@@ -28,6 +28,12 @@ impl Outcome {
     }
 }
 
+/// On Windows, Lua ends its lines as C does there.
+pub fn text(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    if cfg!(windows) { text.replace("\r\n", "\n") } else { text.into_owned() }
+}
+
 impl Sandbox {
     pub fn new() -> Self {
         Sandbox(TempDir::new().unwrap())
@@ -41,6 +47,13 @@ impl Sandbox {
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_perigord"));
         command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
+        // Windows finds its libraries and its shell by these.
+        command.envs(
+            ["SystemRoot", "ComSpec", "PATH"]
+                .into_iter()
+                .filter(|_| cfg!(windows))
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         if let Ok(input) = fs::File::open(self.0.path().join("stdin")) {
             command.stdin(input);
         }
@@ -56,8 +69,8 @@ impl Sandbox {
         let statistics = fs::read(self.0.path().join("statistics.json"));
         Outcome {
             status: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
             statistics: statistics.map_or(serde_json::Value::Null, |json| serde_json::from_slice(&json).unwrap()),
         }
     }

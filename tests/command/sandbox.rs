@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::process::Sandbox;
+use crate::process::{Sandbox, text};
 
 #[test]
 fn a_limit_ends_the_command_with_its_name() {
@@ -38,7 +38,7 @@ fn the_time_limit_ends_a_script_that_waits_for_input() {
         .unwrap();
     let _open = child.stdin.take();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.code() == Some(1) && output.stderr.ends_with(b"time limit exceeded\n"), "{output:?}");
+    assert!(output.status.code() == Some(1) && text(&output.stderr).ends_with("time limit exceeded\n"), "{output:?}");
 }
 
 #[test]

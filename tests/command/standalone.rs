@@ -1,8 +1,5 @@
 //! `perigord lua`: the standalone interpreter's words, environment, prompt and ways out.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-
 use crate::process::{SYNC, Sandbox};
 
 #[test]
@@ -49,6 +46,7 @@ fn every_way_out_flushes() {
         ),
         ("error('x')", 1, "out closed"),
         ("local function f() f() end f()", 1, "out closed"),
+        #[cfg(unix)]
         ("io.popen('kill -INT $PPID'):close() while true do end", 1, "out closed"),
     ] {
         let sandbox = Sandbox::new();
@@ -65,8 +63,12 @@ fn the_debug_prompt_shares_standard_input_with_the_script() {
     assert_eq!(outcome.summary(), (0, "first\n42\nlast\n", "lua_debug> lua_debug> "));
 }
 
+#[cfg(unix)]
 #[test]
 fn ctrl_c_interrupts_a_loop() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
     let script = "print(pcall(function() for i = 1, math.maxinteger do if i == 1e6 then print('hot') end end end))";
     let sandbox = Sandbox::new();
     let mut child =

@@ -116,7 +116,8 @@ fn lua_is_the_default_and_answers_to_its_own_names() {
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_perigord"), &link).unwrap();
         #[cfg(windows)]
         std::fs::copy(env!("CARGO_BIN_EXE_perigord"), &link).unwrap();
-        let outcome = sandbox.finish(std::process::Command::new(link).env_clear().args(["-e", "print(_VERSION)"]));
+        let outcome =
+            sandbox.finish(std::process::Command::new(link).env_remove("LUA_INIT").args(["-e", "print(_VERSION)"]));
         assert_eq!(outcome.summary(), (0, "Lua 5.4\n", ""));
     }
 }
@@ -153,7 +154,7 @@ fn an_option_of_the_engine_after_lua_gets_a_hint() {
     }
 }
 
-#[cfg(feature = "lua")]
+#[cfg(all(feature = "lua", unix))]
 #[test]
 fn reading_a_source_stays_within_the_memory_limit() {
     for words in ["--language=lox /dev/zero", "/dev/zero", "lua -e pcall(dofile,'/dev/zero')print(1)", "large.lua"] {

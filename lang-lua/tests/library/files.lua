@@ -3,6 +3,7 @@ local checks = require "checks"
 local same, fails = checks.same, checks.fails
 
 local lfs = require "lfs"
+local is_unix = package.config:sub(1, 1) == "/"
 local directory = os.tmpname()
 assert(os.remove(directory) and lfs.mkdir(directory))
 local name = directory .. "/é a.lua"
@@ -46,9 +47,13 @@ same("file|7", lfs.attributes(name, "mode"), lfs.attributes(name).size)
 
 save("\xEF\xBB\xBF#!/usr/bin/lua\r\nreturn debug.getinfo(1).currentline")
 same("2", dofile(name))
-assert(lfs.touch(name, 1000, 2000) and lfs.link(name, directory .. "/link", true))
-same("2000|link", lfs.attributes(directory .. "/link", "modification"), lfs.symlinkattributes(directory .. "/link").mode)
-same("nil|could not obtain link target: No such file or directory|2", lfs.symlinkattributes(directory .. "/none", "target"))
+-- A symbolic link takes a privilege on Windows.
+assert(lfs.touch(name, 1000, 2000) and lfs.link(name, directory .. "/link", is_unix))
+same("2000", lfs.attributes(directory .. "/link", "modification"))
+if is_unix then
+  same("link", lfs.symlinkattributes(directory .. "/link").mode)
+  same("nil|could not obtain link target: No such file or directory|2", lfs.symlinkattributes(directory .. "/none", "target"))
+end
 
 local entries = {}
 for entry in lfs.dir(directory) do entries[#entries + 1] = entry end
@@ -56,9 +61,9 @@ table.sort(entries)
 same(".|..|link|é a.lua", table.unpack(entries))
 assert(os.remove(name) and os.remove(directory .. "/link") and lfs.rmdir(directory))
 
-local pipe = io.popen("echo hi; exit 3")
+local pipe = io.popen(is_unix and "echo hi; exit 3" or "echo hi& exit 3")
 same("hi|nil|exit|3", pipe:read(), pipe:close())
-same("true|exit|0", os.execute("true"))
+same("true|exit|0", os.execute("exit 0"))
 
 same("1970-01-02 00:00:01 Fri 002", os.date("!%F %T %a %j", 86401))
 local date = { year = 2023, month = 14, day = 30 }

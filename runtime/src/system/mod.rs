@@ -1,4 +1,4 @@
-//! The first layer: all that differs by operating system or processor. It knows no engine.
+//! All that differs by operating system or processor. It knows no engine.
 
 pub(crate) mod alarm;
 pub(crate) mod clock;
@@ -11,6 +11,7 @@ pub mod platform;
 pub(crate) mod pool;
 pub(crate) mod process;
 pub(crate) mod processor;
+mod redirect;
 pub(crate) mod requests;
 pub mod signals;
 pub mod source;

@@ -34,8 +34,12 @@ impl Source {
     /// [`Source::read`], which gives up once the text has more than `limit` bytes.
     pub fn read_within(path: impl AsRef<Path>, limit: usize) -> Result<Self, SourceError> {
         let name = path.as_ref().display().to_string();
-        match fs::File::open(path) {
+        match fs::File::open(&path) {
             Ok(file) => Self::from_reader_within(name, file, limit),
+            // Windows calls it a denial of permission.
+            Err(_) if path.as_ref().is_dir() => {
+                Err(SourceError { name, cause: SourceFault::Io(io::ErrorKind::IsADirectory.into()) })
+            }
             Err(error) => Err(SourceError { name, cause: SourceFault::Io(error) }),
         }
     }

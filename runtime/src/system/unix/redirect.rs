@@ -1,19 +1,9 @@
 //! Taking the process's standard streams for a protocol, so that nothing else can read or write them.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader, Read};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-/// What the standard streams were, and what is written to them now.
-pub struct Taken {
-    pub input: File,
-    pub output: File,
-    pub printed: Captured,
-    pub complained: Captured,
-}
-
-/// What the process and its children write to one stream.
-pub struct Captured(PipeReader);
+pub use crate::system::redirect::{Captured, Taken};
 
 fn checked(result: libc::c_int) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

@@ -1,7 +1,7 @@
 //! Taking the process's standard streams for a protocol, as on Unix.
 
 use std::fs::File;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, Read};
 use std::os::windows::io::{AsHandle, AsRawHandle, IntoRawHandle};
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -9,17 +9,10 @@ use std::time::Duration;
 use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
+pub use crate::system::redirect::{Captured, Taken};
+
 /// An anonymous pipe cannot be waited for without reading it.
 const POLLING_INTERVAL: Duration = Duration::from_millis(1);
-
-pub struct Taken {
-    pub input: File,
-    pub output: File,
-    pub printed: Captured,
-    pub complained: Captured,
-}
-
-pub struct Captured(PipeReader);
 
 /// C's library has descriptors of its own, which its modules write to.
 fn replace(stream: usize, with: impl IntoRawHandle) -> io::Result<()> {
