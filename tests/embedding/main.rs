@@ -27,4 +27,5 @@ mod serde;
 mod signals;
 mod stacks;
 mod values;
+mod variants;
 mod work;
