@@ -27,8 +27,8 @@ mod assembler;
 mod convention;
 mod encode;
 mod immediate;
+mod instruction_cache;
 mod machine;
-mod platform;
 mod stubs;
 
 use std::io;

@@ -31,7 +31,7 @@ impl Machine for A64 {
     }
 
     fn synchronize(code: &[u8]) {
-        crate::platform::synchronize(code);
+        crate::instruction_cache::synchronize(code);
     }
 
     fn fits_immediate(&self, usage: ImmediateUse, bits: u64) -> bool {

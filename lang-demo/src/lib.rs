@@ -9,7 +9,7 @@
 //! | `nodes` | the semantics, one family of nodes a file; start with `arithmetic` |
 //! | `build` | the tree to nodes |
 //! | `objects` | classes, instances, bound methods and values |
-//! | `error`, `globals`, `state`, `text` | runtime errors, global variables, the output, and how values print |
+//! | `error`, `state`, `text` | runtime errors, the globals and the output, and how values print |
 //! | `embedded`, `debugging` | what a host program and a debugger ask of the language |
 //!
 //! ```

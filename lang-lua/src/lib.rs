@@ -1,9 +1,9 @@
 //! Lua 5.4 on the Perigord runtime.
 //!
 //! Source text or a binary chunk becomes a tree in `syntax`. When a function first runs, `build` turns its tree into
-//! `nodes`, which interpret it and from which the runtime derives compiled code. Nodes handle the cases that they have
-//! seen; `semantics` holds each operation in full, for their rare paths and for the `library`. `inspect` maps running
-//! code back to the source, for messages and for `debug`. `standalone` is the `lua` command, and `extending` what the
+//! `nodes`, which interpret it and from which the runtime derives compiled code. An operator's cases are in
+//! its node, and its general form is made of them. `semantics` holds the rest: metamethods, calls, errors and coroutines.
+//! `inspect` maps running code back to the source, for messages and for `debug`. `standalone` is the `lua` command, and `extending` what the
 //! C API stands on.
 //!
 //! A module uses only those before it in this order, which `tests/order.rs` holds them to:

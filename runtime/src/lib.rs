@@ -96,7 +96,7 @@ pub use crate::core::directives::{
     assert_constant, explode, in_interpreter, is_constant, is_profiling, transfer_to_interpreter, unexpected,
     with_probability,
 };
-pub use crate::core::frame::Frame;
+pub use crate::core::frame::{Frame, HIDDEN_SITE};
 pub use crate::core::function::closure::Closure;
 pub use crate::core::function::library::{Library, LibraryFunction};
 pub use crate::core::function::target::{CallTarget, Inlining, MAX_PARAMETERS, MAX_SLOTS, Native, Signature};

@@ -53,6 +53,11 @@ fn tables() {
 }
 
 #[test]
+fn patterns() {
+    check(include_str!("../../lang-lua/tests/language/patterns.lua"));
+}
+
+#[test]
 fn data() {
     check(include_str!("../../lang-lua/tests/language/data.lua"));
 }

@@ -47,3 +47,14 @@ fn a_method_is_inlined_though_each_object_has_its_own_metatable() {
         local function step(n) return (hot(setmetatable({side = n}, {__index = Square}))) end";
     check(Counts::new().none(&[Alloc, Call, Store]).at_most(10, Guard).at_most(8, Load), program);
 }
+
+#[test]
+fn a_pattern_that_never_backtracks_leaves_no_call() {
+    let program = "local text = ('key = 1234; '):rep(5)
+        local function hot(n)
+            local first, last = text:find('%d+;', n)
+            return first and last - first or 0
+        end
+        local step = hot";
+    check(Counts::new().none(&[Call]), program);
+}

@@ -1,9 +1,11 @@
 //! From a function's syntax to its nodes, when it first runs.
 
+mod assignments;
 mod blocks;
 mod expressions;
 mod jumps;
 mod logic;
+mod loops;
 pub(crate) mod probes;
 mod sites;
 mod slots;

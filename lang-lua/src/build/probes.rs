@@ -11,7 +11,8 @@ use crate::inspect::marks::Probe;
 use crate::nodes::instruments::{BuiltinHooks, ExpressionHooks, FunctionHooks, StatementHooks};
 
 pub(crate) fn instrument(thread: &Thread, target: Gc<CallTarget>) {
-    if target.is_hidden() && !target.is_native() {
+    // The loops of `table.sort` are no function of their own to a hook.
+    if !target.is_native() && Prototype::of(&target).is_none() {
         return;
     }
     let Some(sites) = Prototype::of(&target).and_then(|prototype| prototype.sites.get()) else {

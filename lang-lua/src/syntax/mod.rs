@@ -6,6 +6,7 @@
 mod draft;
 pub mod dump;
 mod fold;
+mod leb128;
 mod lexer;
 pub mod packed;
 mod parser;

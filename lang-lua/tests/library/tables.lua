@@ -33,6 +33,24 @@ for i = 1, 20 do items[i] = i end
 table.sort(items, function(a, b) return a % 3 > b % 3 end)
 same("20 14 8 11 5 17 2 16 13 19 10 1 7 4 15 18 6 3 9 12", table.concat(items, " "))
 
+-- So do the changes that an order makes, with a short list and with one whose order is inlined.
+for length, expected in pairs { [5] = "1 2 3 4 5", [14] = "1 2 3 4 5 6 7 8 9 10 11 12 13 14" } do
+  local list, calls = {}, 0
+  for i = 1, length do list[i] = length + 1 - i end
+  table.sort(list, function(a, b)
+    calls = calls + 1
+    if calls == 1 then list[1] = 100 end
+    if calls == 4 then
+      local backing = { table.unpack(list) }
+      setmetatable(list, { __index = backing, __newindex = backing })
+      for i = 1, length do list[i] = nil end
+    end
+    assert(debug.getinfo(2, "f").func == table.sort and debug.getinfo(3, "S").what == "main")
+    return a < b
+  end)
+  same(expected, table.concat(list, " ", 1, length))
+end
+
 fails("invalid order function", table.sort, items, function() return true end)
 fails("attempt to compare", table.sort, { 1, "a" })
 fails("position out of bounds", table.insert, {}, 3, 1)

@@ -92,13 +92,14 @@ impl ByBenefit {
     const MAX_SHRINKAGE: usize = 3;
     const MIN_UNSEEN_SIZE: usize = 80;
 
-    /// A callee that calls nothing is worth this many times as much, since its caller then forgets nothing.
+    /// A small callee that calls nothing is worth this many times as much, since its caller then forgets nothing.
     const LEAF_FACTOR: f32 = 2.0;
+    const MAX_LEAF_SIZE: usize = 120;
 
     /// The growth that inlining a call is worth.
     fn worth(tree: &CallTree, call: Call) -> f32 {
         let is_leaf = tree.state(call) == CallState::Expanded && tree.children(call).is_empty();
-        let factor = if is_leaf { Self::LEAF_FACTOR } else { 1.0 };
+        let factor = if is_leaf && tree.size(call) <= Self::MAX_LEAF_SIZE { Self::LEAF_FACTOR } else { 1.0 };
         factor * tree.benefit(call) * Self::NODES_PER_TIME.min(Self::NODES_PER_RUN / tree.time())
     }
 

@@ -14,6 +14,14 @@ use crate::thread::Thread;
 
 /// The bit of a site that says that the activation has been replaced by the one that it called.
 pub(crate) const TAIL_CALLING: u32 = 1 << 31;
+/// The [site](Frame::at) of an activation that no walk of the stack shows, such as a built-in's loop that is made of nodes.
+pub const HIDDEN_SITE: u32 = TAIL_CALLING - 1;
+
+/// Whether a walk of the stack shows an activation at this site.
+#[inline(always)]
+pub(crate) fn is_shown(site: u32) -> bool {
+    site < HIDDEN_SITE
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -121,7 +129,7 @@ impl Frame {
         value
     }
 
-    /// Records where the activation is, for stack traces: a number below 2^31 that the language gives a meaning, such
+    /// Records where the activation is, for stack traces: a number below [`HIDDEN_SITE`] that the language gives a meaning, such
     /// as a line. Set it before anything that may fail or call. It costs nothing in compiled code, where paths that
     /// meet keep any one of their sites.
     #[intrinsic(FrameAt)]

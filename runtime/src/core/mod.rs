@@ -1,4 +1,4 @@
-//! The third layer: values, frames, stacks, coroutines, nodes, profiles, calls, safepoints and limits.
+//! Values, frames, stacks, coroutines, nodes, profiles, calls, safepoints and limits.
 
 pub(crate) mod assumption;
 pub(crate) mod calls;

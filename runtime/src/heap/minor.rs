@@ -11,6 +11,9 @@ use crate::heap::trace::{Mode, Tracer};
 /// What it may always spend on sweeping, which is enough for the usual nursery.
 const SWEEP_WORK: usize = 256 * 1024;
 
+/// Coroutines that keep running are scanned by each one. That counts as this many times less than survival does.
+const STACK_DISCOUNT: usize = 4;
+
 #[derive(Default)]
 pub(super) struct Minor {
     pub(super) is_under_way: Cell<bool>,
@@ -18,11 +21,13 @@ pub(super) struct Minor {
     pub(super) attempts: Cell<usize>,
     /// Its work on what does not grow with the nursery: roots, and objects with bare cells.
     fixed_work: Cell<usize>,
+    /// The work on stacks since the last one ended.
+    pub(super) stack_work: Cell<usize>,
 }
 
 /// What a minor collection cost.
 pub(super) struct Cost {
-    /// The bytes that survived, without text.
+    /// The bytes that survived, without text, and a part of the stacks that were scanned.
     pub(super) survived: usize,
     pub(super) fixed_work: usize,
     /// The work that had to be done in its last slice, and grows with the nursery.
@@ -54,7 +59,8 @@ impl Pause<'_> {
         drop(lists);
         heap.minor.is_under_way.set(false);
         heap.minor.attempts.set(0);
-        let cost = Cost { survived: marked.saturating_sub(text), fixed_work: heap.minor.fixed_work.get(), final_work };
+        let survived = marked.saturating_sub(text) + heap.minor.stack_work.take() / STACK_DISCOUNT;
+        let cost = Cost { survived, fixed_work: heap.minor.fixed_work.get(), final_work };
         self.thread.collector().size_nursery(Some(cost));
         self.thread.after_collection(false);
 

@@ -1,4 +1,4 @@
-//! The second layer: a heap that is generational and incremental, and moves nothing. It knows a type only by its
+//! A heap that is generational and incremental, and moves nothing. It knows a type only by its
 //! [`TypeInfo`](crate::TypeInfo).
 //!
 //! A *minor collection* frees young objects. A *cycle* frees old ones: it marks, clears what refers to the dead from outside,

@@ -159,6 +159,11 @@ impl<'a> Collector<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn count_stack_work(self, work: usize) {
+        self.0.heap.minor.stack_work.update(|before| before + work);
+    }
+
     /// Has a minor collection start at the next safepoint.
     pub(crate) fn hasten_minor(self) {
         self.pace().nursery.update(|nursery| nursery.min(self.0.heap.spent.get()));

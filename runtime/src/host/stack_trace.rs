@@ -50,7 +50,7 @@ impl Thread {
         &self,
         activations: impl Iterator<Item = Activation<'a>>,
     ) -> impl Iterator<Item = StackFrame> {
-        activations.filter(|call| !call.target().is_hidden()).map(|call| {
+        activations.filter(|call| !call.target().is_native()).map(|call| {
             let target = call.target();
             let line = Some(self.any_language().line(&target, call.site())).filter(|&line| line != 0);
             let (function, source) = (target.name().to_owned(), target.unit().name().to_owned());

@@ -1,4 +1,4 @@
-//! The sixth layer: what tools and tests can see of an engine, and do in it.
+//! What tools and tests can see of an engine, and do in it.
 
 pub mod inspect;
 pub mod instrument;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use perigord_method::{Ceiling, Effects};
 
 use crate::core::coroutine::Coroutine;
-use crate::core::frame::{Frame, Role, TAIL_CALLING};
+use crate::core::frame::{Frame, Role, TAIL_CALLING, is_shown};
 use crate::core::function::closure::Closure;
 use crate::core::function::counters::Tier;
 use crate::core::function::target::{CallTarget, Inlining};
@@ -70,7 +70,7 @@ impl<F: Fn(&CallTarget) -> bool> Skip<F> {
                         } else {
                             thread.compiled_frame_at(at.pointer)?.point(index).site
                         };
-                        if site & TAIL_CALLING == 0 && !self.passes(site) {
+                        if is_shown(site) && !self.passes(site) {
                             return Some((Onwards { passed, ..at }, site));
                         }
                     }
@@ -78,7 +78,7 @@ impl<F: Fn(&CallTarget) -> bool> Skip<F> {
                 (at.pointer, at.passed) = (at.pointer + outline.size as usize, 0);
             }
             let site = at.frame.site.get();
-            if at.frame.role.get() == Role::Guest && site & TAIL_CALLING == 0 {
+            if at.frame.role.get() == Role::Guest && is_shown(site) {
                 let target = at.frame.function().target();
                 let passes =
                     if target.is_native() { !(self.stops_at)(&target) && self.passes(0) } else { self.passes(site) };

@@ -1,4 +1,4 @@
-//! The fifth layer, the runtime's side of compilation: when to compile, what code depends on, and how to leave it.
+//! The runtime's side of compilation: when to compile, what code depends on, and how to leave it.
 //!
 //! Partial evaluation runs on the guest's thread, where reading nodes cannot race. The rest of a compilation may run in
 //! the background. Only the guest's thread installs, patches or frees code.
@@ -14,6 +14,7 @@ pub(crate) mod entries;
 pub(crate) mod explain;
 pub(crate) mod guesses;
 pub(crate) mod hooks;
+mod hot;
 pub(crate) mod jit;
 mod loop_entry;
 pub(crate) mod loops;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use perigord_graph::abi::{MachineCode, Recipe, Site, Source};
 use perigord_method::{PointWord, ResumePoint, write_word};
 
-use crate::core::frame::TAIL_CALLING;
+use crate::core::frame::is_shown;
 use crate::core::function::closure::Closure;
 use crate::core::function::target::CallTarget;
 use crate::core::stack::{Rebuilt, RebuiltActivation};
@@ -45,7 +45,7 @@ impl Thread {
             (outline.size, outline.activations) = (frame.machine().frame_size, frame.activations() as u32);
             let sites = (0..frame.activations()).map(|index| frame.point(index).site);
             outline.innermost = sites.clone().next_back().unwrap_or(0);
-            for site in sites.filter(|site| site & TAIL_CALLING == 0) {
+            for site in sites.filter(|&site| is_shown(site)) {
                 (outline.calls, outline.sites) = (outline.calls + 1, outline.sites | site);
             }
         }

@@ -120,7 +120,7 @@ impl<'a> Inspection<'a> {
 
     fn stack_trace(&self, &StackTrace { start_frame, levels }: &StackTrace) -> Json {
         let (thread, state) = (self.thread, self.link.state());
-        let calls = || (1_usize..).zip(thread.all_activations()).filter(|(_, call)| !call.target().is_hidden());
+        let calls = || (1_usize..).zip(thread.all_activations()).filter(|(_, call)| !call.target().is_native());
         let levels = levels.filter(|&levels| levels != 0).unwrap_or(MAX_PAGE).min(MAX_PAGE);
         let frames = calls().skip(start_frame.unwrap_or(0)).take(levels).map(|(id, call)| {
             let (target, unit) = (call.target(), call.target().unit());

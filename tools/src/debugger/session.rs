@@ -223,7 +223,7 @@ impl Session {
                 &request,
                 Ok(json!((request.command == "continue").then(|| json!({"allThreadsContinued": true})))),
             );
-            let depth = thread.all_activations().skip_while(|call| call.target().is_hidden()).count();
+            let depth = thread.all_activations().skip_while(|call| call.target().is_native()).count();
             return match request.command.as_str() {
                 "stepIn" => Step::Anywhere("step"),
                 "next" => Step::Within(depth),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
 
+use super::pattern_site::{PatternSite, Searched};
 use super::start_offset;
 use crate::library::buffer::Buffer;
 use crate::library::builtin::{Builtin, builtin, closure_over};
@@ -13,7 +14,7 @@ use crate::library::call::{Call, Fault, Outcome, ensure_allowed, ensure_room, on
 use crate::semantics;
 use crate::state::Type;
 use crate::state::library::State;
-use crate::text::pattern::{Capture, Captures, Pattern, PatternError, PatternSite, Searched, find_plain};
+use crate::text::pattern::{Capture, Captures, Pattern, PatternError, find_plain};
 
 #[inline(always)]
 fn compiled(thread: &Thread, text: Gc<Str>) -> Outcome<Rc<Pattern>> {

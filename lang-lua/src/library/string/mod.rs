@@ -5,6 +5,7 @@ mod format;
 mod matching;
 mod nodes;
 mod packing;
+mod pattern_site;
 
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values, partial};

@@ -5,10 +5,10 @@ use perigord_runtime::{
 };
 
 use super::matching::{find_without_frame, match_without_frame};
+use super::pattern_site::{PatternSite, Searched};
 use super::{end_offset, start_offset};
 use crate::library::builtin::Leaf;
 use crate::semantics::substring;
-use crate::text::pattern::{PatternSite, Searched};
 
 #[derive(Default, Node)]
 pub struct Len {}

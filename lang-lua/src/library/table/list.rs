@@ -71,8 +71,10 @@ impl<'a> List<'a> {
 
     #[inline(always)]
     pub fn get(self, index: i64) -> Outcome<Value> {
-        let own = self.value.as_object().map_or(Value::NIL, |table| table.get_int(index));
-        if !own.is_nil() || self.plain.is_some() {
+        if let Some(table) = self.value.as_object()
+            && let own = table.get_int(index)
+            && (!own.is_nil() || table.class().is_none())
+        {
             return Ok(own);
         }
         self.call.frame()?;

@@ -1,12 +1,12 @@
 //! The inner loops of `table.sort`, as a function of nodes. Each order has one of its own, so the order is inlined into it.
 
 use perigord_runtime::{
-    BranchProfile, CallNode, Closure, ElementRead, ElementWrite, Flow, Frame, Gc, Loop, LoopConditionProfile, Node,
-    Nodes, Object, Signature, Statement, Thread, Thrown, Value, Values, partial,
+    BranchProfile, CallNode, Closure, ElementRead, ElementWrite, Flow, Frame, Gc, HIDDEN_SITE, Loop,
+    LoopConditionProfile, Node, Nodes, Object, Signature, Statement, Thread, Thrown, Value, Values, partial,
 };
 
-use crate::inspect::{Prototype, Trampoline};
-use crate::semantics::set_index;
+use crate::inspect::Prototype;
+use crate::semantics::{index, set_index};
 
 // The parameters. All but the first three are indices.
 const ORDER: usize = 1;
@@ -15,23 +15,28 @@ const PIVOT: usize = 3;
 const LEFT: usize = 4;
 const RIGHT: usize = 5;
 const LAST: usize = 6;
+/// The elements at which the two scans have stopped are this many slots after their indices.
+const ELEMENT: usize = 3;
 
 /// The function for this order, unless that is native. It moves `LEFT` up and `RIGHT` down, and swaps the elements that are
-/// on the wrong side of the pivot. It returns `LEFT` once they have crossed, or nothing if the order is invalid.
+/// on the wrong side of the pivot. Once they have crossed it returns `LEFT` and its element, or else nothing if the order is invalid.
 pub fn for_order(thread: &Thread, order: Gc<Closure>) -> Option<Gc<Closure>> {
     let target = order.target();
     Some(*Prototype::of(&target)?.partition.get_or_init(|| {
         let nodes = Nodes::new(thread, "[C]");
         let scan = |slot| {
-            let (read, goes_on, is_invalid) = Default::default();
-            Loop::new(thread, 0, Scan { slot, read, order: CallNode::new(0), goes_on, is_invalid })
+            let (read, goes_on, [is_absent, is_invalid]) = Default::default();
+            Loop::new(
+                thread,
+                HIDDEN_SITE,
+                Scan { slot, read, order: CallNode::new(HIDDEN_SITE), goes_on, is_absent, is_invalid },
+            )
         };
-        let (goes_on, read, write, is_intercepted) = Default::default();
-        let pass = Pass { up: scan(LEFT), down: scan(RIGHT), goes_on, read, write, is_intercepted };
-        let body = nodes.statement(Partition { passes: Loop::new(thread, 0, pass) });
-        let code = nodes.target(Signature { name: "sort".into(), parameters: LAST, ..Signature::default() }, body);
-        code.hide();
-        code.set_data(Trampoline::Loop);
+        let (goes_on, write, is_intercepted) = Default::default();
+        let pass = Pass { up: scan(LEFT), down: scan(RIGHT), goes_on, write, is_intercepted };
+        let body = nodes.statement(Partition { passes: Loop::new(thread, HIDDEN_SITE, pass) });
+        let code =
+            nodes.target(Signature { name: "table.sort".into(), parameters: LAST, ..Signature::default() }, body);
         let function = Closure::new(thread, code);
         Nodes::of(thread, target.unit()).keep(Value::function(function));
         function
@@ -62,8 +67,11 @@ impl Statement for Partition {
         frame.set(LIST, Value::object(list(frame)));
         frame.set(LEFT, Value::int(index_in(frame, LEFT)));
         frame.set(RIGHT, Value::int(index_in(frame, RIGHT)));
+        frame.push(Value::NIL);
+        frame.push(Value::NIL);
+        frame.at(HIDDEN_SITE);
         match self.passes.run(frame)? {
-            Flow::Normal => Ok(Flow::Return(Values::one(frame.get(LEFT)))),
+            Flow::Normal => Ok(Flow::Return(Values::two(frame.thread(), frame.get(LEFT), frame.get(LEFT + ELEMENT)))),
             other => Ok(other),
         }
     }
@@ -74,7 +82,6 @@ struct Pass {
     up: Loop<Scan>,
     down: Loop<Scan>,
     goes_on: LoopConditionProfile,
-    read: ElementRead,
     write: ElementWrite,
     is_intercepted: BranchProfile,
 }
@@ -89,9 +96,8 @@ impl Statement for Pass {
         if !self.goes_on.profile(left <= right) {
             return Ok(Flow::Break);
         }
-        frame.push(self.read.get_int(list(frame), left));
-        self.store(frame, left, self.read.get_int(list(frame), right))?;
-        self.store(frame, right, frame.pop())?;
+        self.store(frame, left, frame.get(RIGHT + ELEMENT))?;
+        self.store(frame, right, frame.get(LEFT + ELEMENT))?;
         frame.set(LEFT, Value::int(left + 1));
         frame.set(RIGHT, Value::int(right - 1));
         Ok(Flow::Normal)
@@ -119,6 +125,7 @@ struct Scan {
     read: ElementRead,
     order: CallNode,
     goes_on: LoopConditionProfile,
+    is_absent: BranchProfile,
     is_invalid: BranchProfile,
 }
 
@@ -126,8 +133,14 @@ struct Scan {
 impl Statement for Scan {
     #[inline(always)]
     fn execute(&self, frame: &Frame) -> Result<Flow, Thrown> {
-        let (index, window, is_left) = (index_in(frame, self.slot), frame.top(), self.slot == LEFT);
-        let (element, pivot) = (self.read.get_int(list(frame), index), frame.get(PIVOT));
+        let (at, window, is_left) = (index_in(frame, self.slot), frame.top(), self.slot == LEFT);
+        let mut element = self.read.get_int(list(frame), at);
+        if element.is_nil() {
+            self.is_absent.enter();
+            element = index(frame.thread(), frame.get(LIST), Value::int(at))?;
+        }
+        let pivot = frame.get(PIVOT);
+        frame.set(self.slot + ELEMENT, element);
         let order = frame.get(ORDER).as_function().expect("the order is a function");
         frame.push(Value::function(order));
         frame.push(if is_left { element } else { pivot });
@@ -135,11 +148,11 @@ impl Statement for Scan {
         if !self.goes_on.profile(self.order.call(frame, window, order, Values::NONE)?.is_truthy()) {
             return Ok(Flow::Break);
         }
-        if if is_left { index == index_in(frame, LAST) } else { index < index_in(frame, LEFT) } {
+        if if is_left { at == index_in(frame, LAST) } else { at < index_in(frame, LEFT) } {
             self.is_invalid.enter();
             return Ok(Flow::Return(Values::NONE));
         }
-        frame.set(self.slot, Value::int(if is_left { index + 1 } else { index - 1 }));
+        frame.set(self.slot, Value::int(if is_left { at + 1 } else { at - 1 }));
         Ok(Flow::Normal)
     }
 }

@@ -35,8 +35,7 @@ pub fn sort(call: &Call) -> Outcome {
         if order.is_some() || list.plain().and_then(|table| sort_alike(call.thread, table)).is_none() {
             let frame = call.frame()?;
             let pivot = frame.top();
-            frame.push(Value::NIL);
-            frame.push(Value::NIL);
+            (0..3).for_each(|_| frame.push(Value::NIL));
             let site = CallNode::new(0);
             let is_worth_code = length >= MIN_COMPILED_LENGTH && list.plain().is_some();
             let partition = order.filter(|_| is_worth_code).and_then(|order| partition::for_order(call.thread, order));
@@ -78,7 +77,7 @@ struct Sorter<'a> {
     /// The collector does not see it, so it may only learn of the order, which is held, and only if that has no node.
     site: &'a CallNode,
     frame: &'a Frame,
-    /// The slot that holds the pivot. The next holds an element while a metamethod fetches another.
+    /// The slot that holds the pivot. The next two hold the elements that may be swapped.
     pivot: usize,
     meter: RefCell<Meter<'a>>,
 }
@@ -87,15 +86,19 @@ impl Sorter<'_> {
     /// Recursion takes the smaller side, so it is at most 31 deep.
     fn sort(&self, mut low: i64, mut high: i64, mut salt: u32) -> Outcome<()> {
         while low < high {
-            self.order_pair(low, high)?;
+            self.order_pair(low, high, false)?;
             if high - low == 1 {
                 break;
             }
             let quarter = (high - low) / 4;
             let is_salted = high - low >= SALTED_RANGE && salt != 0;
             let middle = if is_salted { low + quarter + i64::from(salt) % (2 * quarter) } else { (low + high) / 2 };
-            if !self.order_pair(low, middle)? {
-                self.order_pair(middle, high)?;
+            if !self.order_pair(middle, low, true)? {
+                // The middle element is still held.
+                let (held, last) = (self.frame.get(self.pivot + 1), self.hold(2, high)?);
+                if self.precedes(last, held)? {
+                    self.swap(middle, high)?;
+                }
             }
             if high - low == 2 {
                 break;
@@ -124,33 +127,36 @@ impl Sorter<'_> {
 
     /// Returns where the pivot ends. The elements at the two ends stop the scans, if the order is a valid one.
     fn partition(&self, low: i64, middle: i64, high: i64) -> Outcome<i64> {
-        let pivot = self.list.get(middle)?;
+        let (pivot, left, right, last) = (self.hold(1, middle)?, low + 1, high - 2, high - 1);
         self.frame.set(self.pivot, pivot);
-        self.swap(middle, high - 1)?;
-        let (left, right, last) = (low + 1, high - 2, high - 1);
+        self.hold(2, last)?;
+        self.swap(middle, last)?;
         let split = match self.order.zip(self.partition) {
             Some((order, partition)) => {
                 let [left, right, last] = [left, right, last].map(Value::int);
                 let arguments = [Value::function(order), self.list.value, pivot, left, right, last];
-                self.frame.thread().call(partition, &arguments)?.first().as_int()
+                let results = self.frame.thread().call(partition, &arguments)?;
+                self.frame.set(self.pivot + 1, results.get(1));
+                results.first().as_int()
             }
             None => self.cross(pivot, left, right, last)?,
         };
         let split = split.ok_or_else(|| Fault::new("invalid order function for sorting"))?;
-        self.swap(last, split)?;
+        self.list.set(last, self.frame.get(self.pivot + 1))?;
+        self.list.set(split, pivot)?;
         Ok(split)
     }
 
-    /// What [`partition::for_order`] does, for any list and order.
+    /// What [`partition::for_order`] does, for any list and order. The element at the split is the first that is held.
     fn cross(&self, pivot: Value, mut left: i64, mut right: i64, last: i64) -> Outcome<Option<i64>> {
         loop {
-            while self.precedes(self.list.get(left)?, pivot)? {
+            while self.precedes(self.hold(1, left)?, pivot)? {
                 if left == last {
                     return Ok(None);
                 }
                 left += 1;
             }
-            while self.precedes(pivot, self.list.get(right)?)? {
+            while self.precedes(pivot, self.hold(2, right)?)? {
                 if right < left {
                     return Ok(None);
                 }
@@ -164,28 +170,28 @@ impl Sorter<'_> {
         }
     }
 
-    /// Swaps two elements if the later one belongs first, and says whether it did.
-    fn order_pair(&self, earlier: i64, later: i64) -> Outcome<bool> {
-        let (first, second) = self.pair(earlier, later)?;
-        let reversed = self.precedes(second, first)?;
-        if reversed {
-            self.swap(earlier, later)?;
+    /// Swaps two elements if they are out of order, and says whether it did.
+    fn order_pair(&self, first: i64, second: i64, is_first_later: bool) -> Outcome<bool> {
+        let held = (self.hold(1, first)?, self.hold(2, second)?);
+        let (later, earlier) = if is_first_later { held } else { (held.1, held.0) };
+        let is_reversed = self.precedes(later, earlier)?;
+        if is_reversed {
+            self.swap(first, second)?;
         }
-        Ok(reversed)
+        Ok(is_reversed)
     }
 
-    #[inline]
-    fn pair(&self, first: i64, second: i64) -> Outcome<(Value, Value)> {
-        let held = self.list.get(first)?;
-        self.frame.set(self.pivot + 1, held);
-        Ok((held, self.list.get(second)?))
+    /// Reads an element, and holds it as the first or the second.
+    #[inline(always)]
+    fn hold(&self, place: usize, index: i64) -> Outcome<Value> {
+        self.list.get(index).inspect(|&element| self.frame.set(self.pivot + place, element))
     }
 
+    /// Writes back the two that are held, each in the other's place, whatever the order has stored there meanwhile.
     #[inline]
     fn swap(&self, first: i64, second: i64) -> Outcome<()> {
-        let (held, other) = self.pair(first, second)?;
-        self.list.set(first, other)?;
-        self.list.set(second, held)
+        self.list.set(first, self.frame.get(self.pivot + 2))?;
+        self.list.set(second, self.frame.get(self.pivot + 1))
     }
 
     #[inline]

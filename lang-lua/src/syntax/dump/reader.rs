@@ -7,7 +7,7 @@ use std::mem;
 
 use super::{BadChunk, expr_tag, stat_tag};
 use crate::syntax::draft::{self, Draft, HasRoom, Outline, take_from};
-use crate::syntax::packed::to_signed;
+use crate::syntax::leb128::to_signed;
 use crate::syntax::parser::MAX_REGISTERS;
 use crate::syntax::scope::{MAX_LOCALS, Scope};
 use crate::syntax::strings::Strings;

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use super::{expr_tag, stat_tag};
-use crate::syntax::packed::{Item, from_signed, push_number};
+use crate::syntax::leb128::{from_signed, push_number};
+use crate::syntax::packed::Item;
 use crate::syntax::strings::Strings;
 use crate::syntax::tree::{
     Block, Chunk, Constant, Expr, ExprKind, Field, For, Function, FunctionId, GENERIC_FOR_STATE, LocalId, MAX_LAG,

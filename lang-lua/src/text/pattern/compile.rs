@@ -4,7 +4,7 @@ use perigord_runtime::{ByteRun, ByteSet};
 use smallvec::SmallVec;
 
 use super::classes::{SPECIAL, escaped};
-use super::{CaptureKind, MAX_CAPTURES, Pattern, PatternError};
+use super::{CaptureKind, MAX_CAPTURES, MAX_OPEN_CHOICES, Pattern, PatternError};
 
 /// The lengths of a [`Step::Text`]. Fewer bytes are quicker to compare one by one.
 const MIN_TEXT: usize = 4;
@@ -93,7 +93,8 @@ pub fn compile(text: &[u8], anchored: bool) -> Pattern {
 /// Walks backwards, so that each repetition knows what must follow it.
 fn plan(steps: &mut [Step]) -> Lookahead {
     let mut next = Lookahead::ANYTHING;
-    let mut rest_always_matches = true;
+    // A pattern with too many choices is an error in PUC Lua, even if none is ever taken back.
+    let (mut rest_always_matches, is_short) = (true, steps.len() < MAX_OPEN_CHOICES as usize);
     for step in steps.iter_mut().rev() {
         let follow = next;
         let forced = |set: ByteSet| set & follow.bytes == ByteSet::EMPTY;
@@ -116,7 +117,7 @@ fn plan(steps: &mut [Step]) -> Lookahead {
             Step::Lazy(_, ref mut lookahead) => **lookahead = follow,
             _ => {}
         }
-        rest_always_matches &= matches!(step, Step::Skip(_) | Step::Run(_));
+        rest_always_matches &= is_short && matches!(step, Step::Skip(_) | Step::Run(_));
     }
     next
 }

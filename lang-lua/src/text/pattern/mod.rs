@@ -5,7 +5,7 @@ mod cache;
 mod classes;
 mod compile;
 mod matcher;
-mod site;
+mod scans;
 
 use std::fmt;
 use std::ops::Range;
@@ -15,7 +15,7 @@ use classes::SPECIAL;
 use compile::{Lookahead, Step, literal_start};
 use matcher::Matcher;
 use perigord_runtime::{ByteRun, Meter, OutsideBytes, Thread, Trace};
-pub use site::{PatternSite, Searched};
+pub use scans::Scans;
 use smallvec::SmallVec;
 
 /// The most captures in one pattern, as in PUC Lua.

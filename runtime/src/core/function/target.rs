@@ -89,7 +89,6 @@ pub struct CallTarget {
     pub(crate) calls_itself: Cell<bool>,
     /// It stands for the code of a [`Library`](crate::Library)'s functions, so no site may remember it.
     pub(crate) is_placeholder: Cell<bool>,
-    is_hidden: Cell<bool>,
     #[untraced]
     pub(crate) tiers: Compilable,
     parameters: usize,
@@ -290,7 +289,6 @@ impl CallTarget {
             most_arguments: *accepted.end(),
             calls_itself: Cell::new(false),
             is_placeholder: Cell::new(false),
-            is_hidden: Cell::new(native),
             captured_values,
             native_room: Cell::new(0),
             body,
@@ -354,17 +352,6 @@ impl CallTarget {
     /// Lets each site that calls this function make a node of its own for it.
     pub fn set_intrinsic(&self, factory: IntrinsicFactory) {
         self.intrinsic.set(Some(factory));
-    }
-
-    /// Marks it as a part of the language's library that is made of nodes. Stack traces leave it out, as they do a native one.
-    pub fn hide(&self) {
-        self.is_hidden.set(true);
-    }
-
-    /// Whether it is native, or was [hidden](CallTarget::hide).
-    #[inline(always)]
-    pub fn is_hidden(&self) -> bool {
-        self.is_hidden.get()
     }
 
     /// Affects later compilations.

@@ -23,7 +23,9 @@ const SIZE: usize = GUARD + RED_ZONE + 132 * 1024;
 /// that is not deep touches only that one.
 const SLOT_BYTES: usize = 32 * 1024 + 768;
 /// Beyond this many, another is made only if copying would cost more: the occupant is deep, or many have been copied out.
-const USUAL_BERTHS: usize = 256;
+const USUAL_BERTHS: usize = 1024;
+/// Only the first few are shared, so that caches hold them. More are, only if all of those are busy.
+const SHARED_BERTHS: usize = 256;
 const CHEAP_COPY: usize = 2048;
 const EVICTIONS_PER_BERTH: usize = 4;
 /// More are made only while every one is taken by a coroutine that is running or resuming another.
@@ -89,14 +91,13 @@ impl StackPool {
         let berths = &self.berths;
         let mut vacated = std::iter::from_fn(|| berths.vacated.borrow_mut().pop());
         let count = berths.all.borrow().len();
-        // The first few are shared, so that caches hold them. More are, only if all of those are busy.
         let first_free = |start: usize, count: usize| {
             let index = (start..).take(count).find(|index| !berths.all.borrow()[index % count].is_busy())?;
             berths.next.set(index % count + 1);
             Some(berths.all.borrow()[index % count].clone())
         };
         let berth = vacated.find(|berth| berth.is_listed.take() && berth.occupant.get().is_none()).or_else(|| {
-            let shared = first_free(berths.next.get(), count.min(USUAL_BERTHS)).or_else(|| first_free(0, count));
+            let shared = first_free(berths.next.get(), count.min(SHARED_BERTHS)).or_else(|| first_free(0, count));
             let pays = count < USUAL_BERTHS
                 || berths.evictions.get() >= EVICTIONS_PER_BERTH
                 || shared.as_ref().is_some_and(|berth| !berth.is_cheap_to_take());

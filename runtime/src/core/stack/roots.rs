@@ -42,6 +42,7 @@ impl Thread {
                 _ => frame.top(),
             };
             tracer.extra_work += 32 + 16 * live;
+            self.collector().count_stack_work(32 + 16 * live);
             (0..live).for_each(|slot| frame.get(slot).trace(tracer));
         }
     }

@@ -133,7 +133,7 @@ pub fn functions(thread: &Thread) -> Vec<Function<'_>> {
     let mut functions = Vec::new();
     for (unit, _) in inspector.units.borrow().iter() {
         // An enclosing function is made after those within it, and comes first on a line that they share.
-        let mut targets: Vec<_> = unit.targets().into_iter().rev().filter(|target| !target.is_hidden()).collect();
+        let mut targets: Vec<_> = unit.targets().into_iter().rev().filter(|target| !target.is_native()).collect();
         targets.sort_by_key(|target| target.line());
         functions.extend(targets.into_iter().map(|target| Function { thread, inspector, target }));
     }

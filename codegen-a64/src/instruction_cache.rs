@@ -1,7 +1,4 @@
-//! What differs by operating system: how the instruction cache learns of new code.
-//!
-//! The convention needs no such care. It leaves alone `x18`, which a platform may reserve, and `x29`, and it keeps
-//! nothing below the stack pointer.
+//! How the instruction cache learns of new code.
 
 use dynasmrt::cache_control::{prepare_for_execution, synchronize_icache};
 

@@ -4,13 +4,12 @@
 use std::cell::Cell;
 
 use perigord_runtime::{
-    BranchProfile, Closure, Fields, Frame, Gc, Node, Nodes, Part, Scan, Scanned, Scanner, Slice, Str, Thread, Value,
+    BranchProfile, Closure, Fields, Flat, Frame, Gc, Node, Nodes, Part, Scanned, Scanner, Slice, Str, Thread, Value,
     Values, explode, in_interpreter, partial, stable,
 };
 
-use super::compile::Step;
-use super::{CaptureKind, Pattern};
 use crate::semantics::substring;
+use crate::text::pattern::{Pattern, Scans};
 
 /// A call that runs no more often than this gets no node.
 const COLD_CALLS: u8 = 3;
@@ -34,37 +33,17 @@ pub struct KnownPattern {
 
 impl KnownPattern {
     fn new(nodes: Nodes<'_>, text: Gc<Str>) -> Option<KnownPattern> {
-        let (pattern, mut scans, mut captures) = (Pattern::new(text.bytes()), Vec::new(), Vec::new());
-        for step in &pattern.steps {
-            match *step {
-                Step::Byte(byte) => scans.push(Scan::Byte(byte)),
-                Step::Text(bytes, length) => scans.extend(bytes[..length.into()].iter().copied().map(Scan::Byte)),
-                Step::One(set) => scans.push(Scan::One(set)),
-                Step::Skip(set) => scans.push(Scan::Skip(set)),
-                Step::Run(run) => scans.push(Scan::Run(run)),
-                Step::Frontier(set) => scans.push(Scan::Frontier(set)),
-                Step::AtEnd => scans.push(Scan::AtEnd),
-                Step::Open(_) => {
-                    captures.push(Span { open: scans.len(), close: scans.len() });
-                    scans.push(Scan::Mark);
-                }
-                Step::Close(index) => {
-                    captures[usize::from(index)].close = scans.len();
-                    scans.push(Scan::Mark);
-                }
-                _ => return None,
-            }
-        }
-        (scans.len() <= MAX_SCANS && !pattern.captures.contains(&CaptureKind::Unfinished)).then(|| KnownPattern {
+        let Scans { steps, starts, captures } = Pattern::new(text.bytes()).as_scans()?;
+        (steps.len() <= MAX_SCANS).then(|| KnownPattern {
             text,
-            scanner: Scanner::new(nodes, scans, (!pattern.anchored).then_some(pattern.first.bytes)),
-            captures: nodes.slice(captures),
+            scanner: Scanner::new(nodes, steps, starts),
+            captures: nodes.slice(captures.into_iter().map(|[open, close]| Span { open, close })),
         })
     }
 }
 
 /// What a search in line gives.
-#[derive(Clone, Copy, perigord_runtime::Flat)]
+#[derive(Clone, Copy, Flat)]
 #[flat(control)]
 pub enum Searched {
     /// The results, and where the match ends.

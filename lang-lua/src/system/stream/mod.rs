@@ -4,66 +4,26 @@
 //! At most one of the two buffers holds bytes, so the logical position is the descriptor's, less what is unread, plus
 //! what is unwritten.
 
+mod mode;
+mod numeral;
+
 use std::io::{self, IsTerminal, SeekFrom, Write};
 use std::process::{Child, ExitStatus, Stdio};
-
-use smallvec::SmallVec;
 
 use super::descriptors::{self, Borrowed, HAS_TEXT_MODE, Owned};
 use super::errors::{BAD_FILE, NO_MEMORY, from_number};
 use super::shared::{Handle, Handover, SharedFile};
-use crate::number::{self, Number};
 
 /// Bytes read or written in one system call, unless the program asks for more at once.
+pub use mode::Mode;
+
 const BUFFER_SIZE: usize = 8192;
-/// The longest numeral that `read("n")` accepts, as in PUC Lua.
-const MAX_NUMERAL: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Buffering {
     None,
     Line,
     Full,
-}
-
-/// A mode of `fopen`.
-#[derive(Clone, Copy, Debug)]
-pub struct Mode {
-    pub reads: bool,
-    pub writes: bool,
-    pub appends: bool,
-    pub truncates: bool,
-    is_text: bool,
-}
-
-impl Mode {
-    pub const READ: Self = Self { reads: true, writes: false, appends: false, truncates: false, is_text: true };
-    pub const WRITE: Self = Self { reads: false, writes: true, truncates: true, ..Self::READ };
-    const BINARY_UPDATE: Self = Self { writes: true, is_text: false, ..Self::READ };
-
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        let (kind, rest) = text.split_first()?;
-        let (update, rest) = rest.strip_prefix(b"+").map_or((false, rest), |rest| (true, rest));
-        let mode = match kind {
-            b'r' => Self::READ,
-            b'w' => Self::WRITE,
-            b'a' => Self { appends: true, truncates: false, ..Self::WRITE },
-            _ => return None,
-        };
-        let mode =
-            Self { reads: mode.reads || update, writes: mode.writes || update, is_text: rest.is_empty(), ..mode };
-        rest.iter().all(|&byte| byte == b'b').then_some(mode)
-    }
-
-    /// A mode of `popen`.
-    pub fn of_pipe(text: &[u8]) -> Option<Self> {
-        match text {
-            b"r" | b"w" => Self::parse(text),
-            b"rb" | b"wb" if HAS_TEXT_MODE => Self::parse(text),
-            b"rt" | b"wt" if HAS_TEXT_MODE => Self::parse(&text[..1]),
-            _ => None,
-        }
-    }
 }
 
 enum Descriptor {
@@ -485,28 +445,6 @@ impl Stream {
         self.consumed += count;
         Ok(())
     }
-
-    /// Consumes the longest text that could begin a numeral, and returns its value if it is one.
-    pub fn read_number(&mut self) -> io::Result<Option<Number>> {
-        let mut numeral = Numeral { stream: self, text: SmallVec::new(), too_long: false };
-        while numeral.accept(|&byte| number::is_space(byte))? {
-            numeral.text.clear();
-        }
-        numeral.accept(|byte| b"+-".contains(byte))?;
-        let zero = numeral.accept(|&byte| byte == b'0')?;
-        let hexadecimal = zero && numeral.accept(|byte| b"xX".contains(byte))?;
-        let (digit, exponent): (fn(&u8) -> bool, _) =
-            if hexadecimal { (u8::is_ascii_hexdigit, b"pP") } else { (u8::is_ascii_digit, b"eE") };
-        let mut any_digit = numeral.accept_all(digit)? || (zero && !hexadecimal);
-        if numeral.accept(|&byte| byte == b'.')? {
-            any_digit |= numeral.accept_all(digit)?;
-        }
-        if any_digit && numeral.accept(|byte| exponent.contains(byte))? {
-            numeral.accept(|byte| b"+-".contains(byte))?;
-            numeral.accept_all(u8::is_ascii_digit)?;
-        }
-        Ok(if numeral.too_long { None } else { number::parse(&numeral.text) })
-    }
 }
 
 /// A stream, for what takes Rust's readers.
@@ -536,37 +474,10 @@ impl Drop for Stream {
     }
 }
 
-struct Numeral<'a> {
-    stream: &'a mut Stream,
-    text: SmallVec<[u8; 32]>,
-    too_long: bool,
-}
-
-impl Numeral<'_> {
-    #[inline(always)]
-    fn accept(&mut self, wanted: impl Fn(&u8) -> bool) -> io::Result<bool> {
-        let Some(byte) = self.stream.peek()?.filter(wanted) else { return Ok(false) };
-        self.too_long = self.text.len() == MAX_NUMERAL;
-        if !self.too_long {
-            self.text.push(byte);
-            match self.stream.delegate() {
-                Some(file) => file.read(&mut Vec::new(), 1)?,
-                None => self.stream.consumed += 1,
-            }
-        }
-        Ok(!self.too_long)
-    }
-
-    fn accept_all(&mut self, wanted: fn(&u8) -> bool) -> io::Result<bool> {
-        let before = self.text.len();
-        while self.accept(wanted)? {}
-        Ok(self.text.len() > before)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::number::Number;
 
     fn holding(bytes: &[u8]) -> Stream {
         let mut stream = Stream::temporary().unwrap();
