@@ -1,4 +1,4 @@
-//! C modules link no library, so a program that loads them must export the C API itself.
+//! Options for the linker. C modules link no library, so a program that loads them must export the C API itself.
 
 use std::env::var;
 
@@ -6,6 +6,11 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(c_api)");
     let is = |name, values: &[&str]| var(name).is_ok_and(|value| values.contains(&&*value));
+    // Only the line editor needs this library, which is slow to load.
+    if is("CARGO_CFG_TARGET_ENV", &["msvc"]) && var("CARGO_FEATURE_COMMAND").is_ok() {
+        println!("cargo::rustc-link-arg-bins=/DELAYLOAD:user32.dll");
+        println!("cargo::rustc-link-arg-bins=delayimp.lib");
+    }
     let is_supported = is("CARGO_CFG_TARGET_OS", &["linux", "macos", "windows"])
         && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]);
     if !is_supported || var("CARGO_FEATURE_C_MODULES").is_err() {

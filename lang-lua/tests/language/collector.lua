@@ -101,3 +101,13 @@ for _ = 1, 3 do
   repeat live[1] = {} until has_run
   assert(next(weak) == nil)
 end
+
+-- A weak table does not grow with the garbage that it has referred to.
+collectgarbage("generational")
+local registry, recent = setmetatable({}, {__mode = "v"}), {}
+for id = 1, 4000000 do
+  local object = {}
+  registry[1000 * id], recent[id % 5000] = object, object
+end
+collectgarbage()
+assert(collectgarbage("count") < 40000)

@@ -134,3 +134,17 @@ for i = 4, 3000, 2 do even[i] = true end
 assert(#even == 0 and rawlen(even) == 0 and table.unpack(even) == nil)
 table.insert(even, "first")
 assert(even[1] == "first" and #even == 1)
+
+-- Nor has a set of odd numbers more than its first.
+local odd = {}
+for i = 1, 1000, 2 do odd[i] = true; assert(#odd == 1) end
+
+-- A traversal that removes each key passes the last element, though that key was once hashed.
+local spaced = {name = true}
+for i = 1, 75 do spaced[2 * i] = true end
+spaced[-1], spaced[200] = true, true
+spaced[200] = nil
+for i = 76, 100 do spaced[2 * i] = true end
+local key = next(spaced)
+while key do spaced[key] = nil; key = next(spaced, key) end
+assert(next(spaced) == nil)

@@ -74,6 +74,8 @@ pub(super) struct Backlog {
     pub(super) survivors: Vec<usize>,
     pub(super) marked_bytes: usize,
     pub(super) text_bytes: usize,
+    /// The buffers of weak tables.
+    pub(super) weak_bytes: usize,
     /// What the marked objects own outside the heap.
     pub(super) outside_bytes: usize,
 }

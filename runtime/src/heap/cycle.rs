@@ -146,6 +146,7 @@ impl Pause<'_> {
         };
         let mut lists = heap.lists.borrow_mut();
         let (marked, outside) = (lists.grey.marked_bytes, lists.grey.outside_bytes + owned_by_roots);
+        let weak = lists.grey.weak_bytes;
         lists.grey.restart();
         lists.unguarded.retain(|&address| heap.is_marked(address));
         // A destructor or a cleared cell may have run a barrier.
@@ -157,7 +158,7 @@ impl Pause<'_> {
         heap.cycle.phase.set(Phase::Clearing);
         heap.census.borrow_mut().iter_mut().for_each(|census| census.begin_pruning());
         thread.recount(outside + promoted_outside);
-        thread.collector().after_marking(marked, promoted_outside);
+        thread.collector().after_marking(marked, weak, promoted_outside);
     }
 
     /// False if the budget ends first.

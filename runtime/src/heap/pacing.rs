@@ -74,6 +74,8 @@ pub(super) struct Pace {
     live: Cell<usize>,
     outside: Cell<usize>,
     code: Cell<usize>,
+    /// How much of that was the buffers of weak tables.
+    weak: Cell<usize>,
     new_code: Cell<usize>,
     random: Cell<u64>,
 }
@@ -84,8 +86,9 @@ impl Pace {
         SLICE / 4
     }
 
+    /// A weak table is as large as the garbage that it has referred to. If that counted in full, each cycle would allow more.
     fn growth(&self, live: usize) -> usize {
-        live / 100 * self.tuning.get().growth
+        (live - self.weak.get().min(live) / 8 * 7) / 100 * self.tuning.get().growth
     }
 
     fn below(&self, bound: usize) -> usize {
@@ -318,9 +321,10 @@ impl<'a> Collector<'a> {
     }
 
     /// `live` is what a cycle marked of the objects that it began with. The newer ones own `new_outside` bytes.
-    pub(super) fn after_marking(self, live: usize, new_outside: usize) {
+    pub(super) fn after_marking(self, live: usize, weak: usize, new_outside: usize) {
         let (thread, pace) = (self.0, self.pace());
         pace.live.set(live);
+        pace.weak.set(weak);
         pace.outside.set(thread.bytes_outside().saturating_sub(new_outside));
         pace.code.set(thread.bytes_of_code());
         pace.new_code.set(0);

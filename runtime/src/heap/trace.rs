@@ -180,6 +180,10 @@ impl Tracer {
         self.backlog.text_bytes += bytes;
     }
 
+    pub(crate) fn count_weak_room(&mut self, bytes: usize) {
+        self.backlog.weak_bytes += bytes;
+    }
+
     /// Has every minor collection scan the object that is being scanned, since a store into it may come with no barrier.
     #[inline(always)]
     pub(crate) fn meet_bare_cell(&mut self) {

@@ -97,6 +97,10 @@ impl Elements {
         unsafe { raw::store::<ElementKind, u8>(self.0 + Header::FLAGS, kind) }
     }
 
+    pub(super) fn bytes(self) -> usize {
+        Elements::size(self.capacity())
+    }
+
     #[inline(always)]
     pub(super) fn is_sparse(self) -> bool {
         // SAFETY: part of every buffer.

@@ -70,6 +70,10 @@ impl Object {
         if index >= MAX_ELEMENTS || index - length >= SPARSENESS || has_more && !hash.get(key(index)).is_nil() {
             return false;
         }
+        if has_more {
+            // It may have been there once.
+            hash.take(key(index));
+        }
         if !self.make_room(thread, index) {
             self.set_int(thread, index as i64 + 1, value);
             return true;

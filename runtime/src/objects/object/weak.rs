@@ -43,6 +43,7 @@ impl Object {
             tracer.has_cleared = true;
             return false;
         }
+        tracer.count_weak_room(self.elements.get().bytes() + self.hash.get().bytes());
         // A cell's value is this object's business.
         let cells = (0..self.shape.get().len()).filter_map(|index| self.field(index).as_variable());
         cells.for_each(|cell| tracer.mark_leaf(cell.address()));

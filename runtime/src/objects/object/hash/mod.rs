@@ -227,6 +227,10 @@ impl HashPart {
         part
     }
 
+    pub(super) fn bytes(self) -> usize {
+        if self == HashPart::NONE { 0 } else { HashPart::size(self.capacity()) }
+    }
+
     #[inline(always)]
     fn size(capacity: usize) -> usize {
         let upkeep = if capacity >= MIN_GRADUAL { size_of::<Upkeep>() } else { 0 };

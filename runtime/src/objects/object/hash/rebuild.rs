@@ -10,6 +10,7 @@ use crate::thread::Thread;
 
 /// The least room for new keys in a table that has had keys removed.
 const MIN_CHURN_ROOM: usize = 12;
+
 impl Object {
     /// Sets a key that belongs in the hash part.
     #[inline]
@@ -60,7 +61,8 @@ impl Object {
             let (mut below, mut moved) = (0, 0);
             for (keys, last) in ranges {
                 below += keys;
-                if keys != 0 && 2 * (own + below) > last {
+                // The odd numbers are no list.
+                if keys != 0 && 2 * (own + below) > last + 1 {
                     (length, moved) = (last, below);
                 }
             }
