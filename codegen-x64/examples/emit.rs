@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     use std::time::{Duration, Instant};
 
     use perigord_graph::Graph;
-    use perigord_graph::abi::{Effort, Hooks, MAX_ARGUMENTS, Pair, ThreadLayout};
+    use perigord_graph::abi::{Effort, Hooks, NEAR_ARGUMENTS, Pair, ThreadLayout};
 
     /// The best of this many runs is reported.
     const RUNS: usize = 20;
@@ -37,7 +37,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let thread = ThreadLayout {
         address: 0,
-        size: 40 + 16 * MAX_ARGUMENTS,
+        size: 40 + 16 * NEAR_ARGUMENTS,
         allocation_cursor: 0,
         allocation_limit: 8,
         poll_limit: 16,
@@ -45,6 +45,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         frame_exit: 0,
         stress_countdown: 32,
         arguments: 40,
+        far_arguments: 0x1000,
     };
     let hooks = Hooks { allocate: sized, charge: sized, remember: sized, poll, deoptimize, interpret };
     let emitter = perigord_codegen_x64::code_space(thread, hooks, false)?.emitter();

@@ -43,6 +43,8 @@ pub const MAX_SMALL_OBJECT: u32 = 2040;
 pub const UNREMEMBERED: u8 = 2;
 /// The number of tag and payload pairs in the argument buffer.
 pub const MAX_ARGUMENTS: usize = 264;
+/// How many of them lie in the thread. Only an engine that compiles has room for the others.
+pub const NEAR_ARGUMENTS: usize = 16;
 /// The largest native frame, in bytes. A graph that needs more is a bailout.
 pub const MAX_FRAME_SIZE: u32 = 32 * 1024;
 
@@ -68,8 +70,10 @@ pub struct ThreadLayout {
     pub frame: i32,
     /// Within that frame, the exit.
     pub frame_exit: i32,
-    /// The argument buffer: [`MAX_ARGUMENTS`] pairs.
+    /// The first [`NEAR_ARGUMENTS`] pairs of the argument buffer.
     pub arguments: i32,
+    /// The address of the others. It is no offset.
+    pub far_arguments: usize,
     /// With `stress`, a signed word that each guard and each return of a stateful call decrements. The activation
     /// deoptimizes there when it is then negative.
     pub stress_countdown: i32,

@@ -25,6 +25,7 @@ fn disassemble(text: &str, baseline: bool) -> String {
         frame_exit: 0,
         stress_countdown: 32,
         arguments: 40,
+        far_arguments: 0x1000,
     };
     let space = code_space_with(thread, HOOKS, Settings { baseline, verify: true, stress: false }).unwrap();
     let graph = format!("b0(v0, v1, v2):\n{}", text.replace("; ", "\n")).parse().unwrap();

@@ -1,6 +1,6 @@
 //! The part of the calling convention that every target shares: which words go through which buffer.
 
-use perigord_graph::abi::{MAX_ARGUMENTS, Source};
+use perigord_graph::abi::{MAX_ARGUMENTS, NEAR_ARGUMENTS, Source};
 use perigord_graph::entity::EntityRef;
 use perigord_graph::{GuestCall, HostCall, Kind, Op, Value, Width};
 
@@ -28,11 +28,15 @@ impl<M: Machine> Lowering<'_, M> {
     }
 
     /// Where a word of the arguments is, counting from the first tag.
-    fn buffered(&self, word: usize) -> Result<Address, String> {
+    fn buffered(&mut self, word: usize) -> Result<Address, String> {
         if word >= 2 * MAX_ARGUMENTS {
             return Err(format!("a call has more than {MAX_ARGUMENTS} arguments"));
         }
-        Ok(self.fixed_address(Base::Thread, self.thread.arguments, word))
+        let Some(beyond) = word.checked_sub(2 * NEAR_ARGUMENTS) else {
+            return Ok(self.fixed_address(Base::Thread, self.thread.arguments, word));
+        };
+        let bits = (self.thread.far_arguments + 8 * beyond) as u64;
+        Ok(Address::new(Base::Reg(self.compute(Kind::Word, |dst| Inst::Constant { dst, bits, anywhere: false })), 0))
     }
 
     /// The word register in which a value arrives, if it is wanted. `arrived` copies it to its own, if that is another.
@@ -95,7 +99,8 @@ impl<M: Machine> Lowering<'_, M> {
     pub(super) fn call_guest(&mut self, value: Value, call: &GuestCall, following: &[Value]) -> Result<(), String> {
         let in_registers = call.arguments.len().min(2 * M::CONVENTION.register_arguments());
         for (word, &argument) in call.arguments.iter().enumerate().skip(in_registers) {
-            self.store_at(Width::Word, self.buffered(word)?, argument);
+            let address = self.buffered(word)?;
+            self.store_at(Width::Word, address, argument);
         }
         let entry = match self.foldable_word(call.entry) {
             Some(access) => Arg::Memory(self.address(access)),

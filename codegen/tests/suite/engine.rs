@@ -90,6 +90,7 @@ impl Thread {
             frame: offset_of!(Thread, frame) as i32,
             frame_exit: 8,
             arguments: offset_of!(Thread, arguments) as i32,
+            far_arguments: thread.arguments[2 * NEAR_ARGUMENTS..].as_ptr() as usize,
             stress_countdown: offset_of!(Thread, countdown) as i32,
         };
         *thread.space.borrow_mut() = Some(code_space_with(layout, hooks, settings).unwrap());

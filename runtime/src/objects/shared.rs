@@ -1,6 +1,6 @@
 //! What all the strings and objects of one engine share.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use perigord_macros::{Fields, partial};
 use perigord_method::raw::stable;
@@ -19,13 +19,17 @@ use crate::objects::string::Str;
 use crate::objects::string::intern::Interner;
 use crate::thread::Thread;
 
+type ByteString = Cell<Option<Gc<Str>>>;
+
 #[derive(Fields)]
 pub(crate) struct Objects {
     /// The address of `bytes`.
     pub(crate) byte_strings: Cell<usize>,
     empty_shape: Cell<Option<Gc<Shape>>>,
     no_elements: Cell<Elements>,
-    bytes: [Cell<Option<Gc<Str>>>; 256],
+    /// The strings of one byte. An engine that is hardly used has only the first few, in the order of their making.
+    bytes: OnceCell<Box<[ByteString; 256]>>,
+    first_bytes: [ByteString; 8],
     pub(crate) interner: Interner,
     pub(crate) properties: PropertyCache,
     pub(crate) class_keys: Cell<Option<ClassKeys>>,
@@ -41,7 +45,8 @@ impl Objects {
             byte_strings: Cell::new(0),
             empty_shape: Cell::new(None),
             no_elements: Cell::new(Elements::UNSET),
-            bytes: [const { Cell::new(None) }; 256],
+            bytes: OnceCell::new(),
+            first_bytes: Default::default(),
             interner: Interner::default(),
             properties: PropertyCache::default(),
             class_keys: Cell::new(None),
@@ -53,15 +58,34 @@ impl Objects {
 
     /// Makes the first objects. It must not move afterwards.
     pub(crate) fn start(&self, thread: &Thread) {
-        self.byte_strings.set(self.bytes.as_ptr() as usize);
         self.no_elements.set(Elements::new(thread, 0));
         self.empty_shape.set(Some(Shape::empty(thread)));
+    }
+
+    #[inline(never)]
+    fn find_byte_string(&self, thread: &Thread, byte: u8) -> Gc<Str> {
+        let fits = |slot: &&ByteString| slot.get().is_none_or(|string| string.bytes() == [byte]);
+        let slot = self.first_bytes.iter().find(fits).unwrap_or_else(|| &self.all_bytes()[usize::from(byte)]);
+        let string = slot.get().unwrap_or_else(|| Str::make_byte(thread, byte));
+        slot.set(Some(string));
+        string
+    }
+
+    fn all_bytes(&self) -> &[ByteString; 256] {
+        self.bytes.get_or_init(|| {
+            let bytes = Box::new([const { Cell::new(None) }; 256]);
+            let first = self.first_bytes.iter().filter_map(Cell::get);
+            first.for_each(|string| bytes[usize::from(string.bytes()[0])].set(Some(string)));
+            self.byte_strings.set(bytes.as_ptr() as usize);
+            bytes
+        })
     }
 
     pub(crate) fn trace_roots(&self, tracer: &mut Tracer) {
         self.empty_shape.trace(tracer);
         tracer.mark_leaf(self.no_elements.get().address());
-        self.bytes.trace(tracer);
+        self.first_bytes.trace(tracer);
+        self.bytes.get().inspect(|bytes| bytes.trace(tracer));
         self.class_keys.trace(tracer);
     }
 
@@ -79,12 +103,8 @@ impl Thread {
     #[boundary(allocates)]
     #[inline(always)]
     pub(crate) fn byte_string(&self, byte: u8) -> Gc<Str> {
-        let slot = &self.objects.bytes[usize::from(byte)];
-        slot.get().unwrap_or_else(|| {
-            let string = Str::make_byte(self, byte);
-            slot.set(Some(string));
-            string
-        })
+        let known = self.objects.bytes.get().and_then(|bytes| bytes[usize::from(byte)].get());
+        known.unwrap_or_else(|| self.objects.find_byte_string(self, byte))
     }
 
     #[inline(always)]

@@ -1,9 +1,9 @@
 //! The ways into compiled code, and the ways out of it that do not deoptimize.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 
-use perigord_graph::abi::{Hooks, Pair, ThreadLayout};
+use perigord_graph::abi::{Hooks, MAX_ARGUMENTS, NEAR_ARGUMENTS, Pair, ThreadLayout};
 
 use crate::core::frame::Frame;
 use crate::core::function::closure::Closure;
@@ -75,7 +75,7 @@ perigord_graph::host_function! {
         let (thread, function) = unsafe { (thread_at(thread), Gc::<Closure>::from_address(function)) };
         to_pair(thread.with_inner_frame(count + 1, |frame| {
             frame.push(Value::function(function));
-            thread.jit.arguments[..count].iter().for_each(|argument| frame.push(argument.get()));
+            (0..count).for_each(|index| frame.push(thread.jit.argument(index).get()));
             frame.call_entry(0, 0, 0, 1.0)
         }))
     }
@@ -89,6 +89,7 @@ impl Thread {
             return true;
         }
         let Some(factory) = self.jit.factory.take() else { return false };
+        let far_arguments = || vec![Cell::new(Value::NIL); MAX_ARGUMENTS - NEAR_ARGUMENTS].into();
         let layout = ThreadLayout {
             address: std::ptr::from_ref(self) as usize,
             size: size_of::<Thread>(),
@@ -98,6 +99,7 @@ impl Thread {
             frame: offset_of!(Thread, stacks.frame) as i32,
             frame_exit: offset_of!(Frame, exit) as i32,
             arguments: offset_of!(Thread, jit.arguments) as i32,
+            far_arguments: self.jit.far_arguments.get_or_init(far_arguments).as_ptr() as usize,
             stress_countdown: offset_of!(Thread, jit.stress_countdown) as i32,
         };
         let hooks = Hooks { allocate, charge, remember, poll, deoptimize, interpret };

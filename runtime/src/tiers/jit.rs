@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 
 use perigord_graph::Graph;
-use perigord_graph::abi::{CodeSpace, MAX_ARGUMENTS, Stubs};
+use perigord_graph::abi::{CodeSpace, NEAR_ARGUMENTS, Stubs};
 
 use crate::core::frame::Frame;
 use crate::core::function::counters::{Compilable, Tier};
@@ -46,7 +46,8 @@ pub(crate) struct Jit {
     pub(crate) ledger: Ledger,
     pub(crate) splitter: Splitter,
     /// The arguments of a call that find no register.
-    pub(crate) arguments: [Cell<Value>; MAX_ARGUMENTS],
+    pub(crate) arguments: [Cell<Value>; NEAR_ARGUMENTS],
+    pub(crate) far_arguments: OnceCell<Box<[Cell<Value>]>>,
     pub(crate) stress_countdown: Cell<i64>,
 }
 
@@ -72,9 +73,17 @@ impl Jit {
             forced_inline: Default::default(),
             ledger: Default::default(),
             splitter: Default::default(),
-            arguments: [const { Cell::new(Value::NIL) }; MAX_ARGUMENTS],
+            arguments: [const { Cell::new(Value::NIL) }; NEAR_ARGUMENTS],
+            far_arguments: OnceCell::new(),
             stress_countdown: Cell::new(i64::MAX),
         }
+    }
+
+    /// A place in the argument buffer.
+    #[inline]
+    pub(crate) fn argument(&self, index: usize) -> &Cell<Value> {
+        let far = || &self.far_arguments.get().expect("there is code")[index - NEAR_ARGUMENTS];
+        self.arguments.get(index).unwrap_or_else(far)
     }
 }
 
@@ -99,7 +108,7 @@ impl Tiers for Thread {
         // SAFETY: the caller's promise. A value and a pair have one layout.
         unsafe {
             for index in stubs.register_arguments..count {
-                self.jit.arguments[index].set(*arguments.add(index));
+                self.jit.argument(index).set(*arguments.add(index));
             }
             let pair = (stubs.enter)(std::ptr::from_ref(self) as usize, entry, function, arguments.cast(), count);
             self.newest_frame().exit.set(0);

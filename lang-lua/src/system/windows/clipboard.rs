@@ -19,6 +19,7 @@ macro_rules! deferred {
         const _: () = {
             type Function = unsafe extern "system" fn($($type),*) -> $result;
 
+            #[unsafe(export_name = stringify!($name))]
             unsafe extern "system" fn forward($($argument: $type),*) -> $result {
                 // SAFETY: the names end in a zero, and the library's function has this type.
                 unsafe {
