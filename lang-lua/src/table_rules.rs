@@ -29,8 +29,11 @@ fn weakness(mode: Value) -> Weakness {
 
 fn span_holes(thread: &Thread, table: &Object, key: usize) {
     let (length, declared) = (table.length(), table.declared_length());
+    if key > MAX_REPLAYED_KEY.max(length + MAX_GAP).max(declared) {
+        return;
+    }
     let entries = length + table.hashed_entries();
-    let is_dense = key <= MAX_REPLAYED_KEY.max(length + MAX_GAP) && 2 * entries > key;
+    let is_dense = 2 * entries > key;
     let has = |key: usize| !table.get_int(key as i64).is_nil();
     let border = if key <= length || key > declared && !is_dense {
         return;

@@ -44,9 +44,11 @@ impl DeclareList {
         for value in explode(&self.fixed) {
             frame.push(value.evaluate(frame)?);
         }
-        let rest = self.last.evaluate_all(frame)?;
-        for index in explode(0..self.missing) {
-            frame.push(rest.get(index));
+        if self.missing != 0 || !self.last.is_simple() {
+            let rest = self.last.evaluate_all(frame)?;
+            for index in explode(0..self.missing) {
+                frame.push(rest.get(index));
+            }
         }
         frame.truncate(self.top);
         Ok(())

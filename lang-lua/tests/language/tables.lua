@@ -148,3 +148,14 @@ for i = 76, 100 do spaced[2 * i] = true end
 local key = next(spaced)
 while key do spaced[key] = nil; key = next(spaced, key) end
 assert(next(spaced) == nil)
+
+-- A short queue whose indices only rise keeps its items, and the other keys of its table.
+local queue, first, long = {[true] = "kept"}, 1000, ("k"):rep(50)
+queue[long] = "long"
+for last = 1000, 3000 do
+  queue[last] = {last}
+  while last - first > last % 7 do assert(queue[first][1] == first); queue[first], first = nil, first + 1 end
+  local count = 0
+  for _ in pairs(queue) do count = count + 1 end
+  assert(count == last - first + 3 and queue[true] == "kept" and queue[("k"):rep(50)] == "long")
+end

@@ -4,12 +4,27 @@ use crate::core::value::Value;
 use crate::heap::pointer::Gc;
 use crate::objects::object::Object;
 use crate::objects::object::hash::gradual::MIN_GRADUAL;
-use crate::objects::object::hash::{HashPart, MAX_HASH_ENTRIES, element_index};
+use crate::objects::object::hash::{FIRST_PRESENT, GREATEST_INDEX, HashPart, MAX_HASH_ENTRIES, USED, element_index};
 use crate::objects::object::sparse::MIN_SPARSE_KEYS;
 use crate::thread::Thread;
 
 /// The least room for new keys in a table that has had keys removed.
 const MIN_CHURN_ROOM: usize = 12;
+/// Up to this size a table that is mostly removed keys, as a short queue is, keeps its buffer.
+const MAX_REUSED: usize = 64;
+
+impl HashPart {
+    /// Drops the removed entries.
+    fn close_gaps(self) {
+        let (used, fence) = (self.used(), (0..self.fence()).filter(|&index| !self.value(index).is_nil()).count());
+        [USED, GREATEST_INDEX, FIRST_PRESENT].into_iter().for_each(|field| self.write(self.0 + field, 0));
+        self.set_fence(fence);
+        self.clear_buckets(self.multiplier());
+        for index in (0..used).filter(|&index| !self.value(index).is_nil()) {
+            self.insert(self.key(index), self.value(index));
+        }
+    }
+}
 
 impl Object {
     /// Sets a key that belongs in the hash part.
@@ -82,6 +97,11 @@ impl Object {
             elements.set_sparse(true);
         }
         let moved_none = count == present;
+        if moved_none && old.used() <= MAX_REUSED && count <= old.used() / 2 && count + MIN_CHURN_ROOM <= old.used() {
+            old.close_gaps();
+            old.insert(key, value);
+            return thread.wrote(Gc::of(self));
+        }
         // A table that fills up with removed keys, as a queue does, will do so again.
         let spare = if moved_none && count <= old.used() { count.max(MIN_CHURN_ROOM) } else { count / 4 };
         let new =
