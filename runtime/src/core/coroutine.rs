@@ -256,9 +256,10 @@ impl Coroutine {
             let _back = scopeguard::guard((), |()| displaced.tenancy().move_in(thread, displaced));
             this.switch(thread)
         }
-        thread
-            .on_guarded_segment(move || run(self, thread))
-            .unwrap_or_else(|| CoroutineResult::Return(thread.pass(Values::pack(Err(thread.stopped())))))
+        thread.on_guarded_segment(move || run(self, thread)).unwrap_or_else(|| {
+            thread.pass(Values::pack(Err(thread.stopped())));
+            CoroutineResult::Return(())
+        })
     }
 
     #[inline(always)]
