@@ -33,8 +33,8 @@ pub fn format(input: &[u8]) -> bool {
 /// What C prints, if the format is a single conversion for the value's type.
 fn in_c(format: &[u8], value: &Plain) -> Option<Vec<u8>> {
     let [b'%', modifiers @ .., letter] = format else { return None };
-    // C leaves some of `%a` open, and Lua's follows glibc.
-    let is_open = b"aA".contains(letter) && !cfg!(all(target_os = "linux", target_env = "gnu"));
+    // C leaves some of `%a` open, and Lua's follows glibc. The library on Windows departs from C, as in `%08.3d`.
+    let is_open = cfg!(windows) || b"aA".contains(letter) && !cfg!(all(target_os = "linux", target_env = "gnu"));
     if is_open || !modifiers.iter().all(|byte| b"-+ #.0123456789".contains(byte)) {
         return None;
     }
