@@ -1,7 +1,5 @@
 //! Windows. Lua's strings are UTF-8 to it.
 
-#[cfg(all(feature = "standalone", target_env = "gnu"))]
-mod clipboard;
 pub mod descriptors;
 pub mod errors;
 pub mod files;

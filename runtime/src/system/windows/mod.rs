@@ -1,5 +1,7 @@
 //! Windows.
 
+#[cfg(all(feature = "late-clipboard", target_env = "gnu"))]
+mod clipboard;
 pub mod console;
 mod listeners;
 pub(super) mod pages;

@@ -1,7 +1,5 @@
-//! The line editor pastes by three functions of `user32.dll`. Loading that with the program would double the time to start,
+//! The line editor pastes by three functions of `user32.dll`. Loading that with the program would slow each start,
 //! so these stand in for its imports, and load it at the first paste. With MSVC the linker does the same, by `/DELAYLOAD`.
-
-#![expect(unsafe_code, reason = "it defines the symbols of an import table")]
 
 use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
