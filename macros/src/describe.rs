@@ -106,8 +106,8 @@ pub fn fields(input: &DeriveInput, node: bool) -> Result<TokenStream> {
     }
     let (description, members) = match &input.data {
         Data::Struct(structure) => {
-            let descriptions = Parts::of(&structure.fields, true, false)?.descriptions;
-            (quote!(__m::Type::record::<Self>(::std::vec![#(#descriptions),*])), TokenStream::new())
+            let members = members([&Parts::of(&structure.fields, true, false)?]);
+            (quote!(__m::Type::record::<Self>(#members)), TokenStream::new())
         }
         Data::Enum(enumeration) => {
             let variants = Variants::of(enumeration, false)?;
@@ -119,7 +119,7 @@ pub fn fields(input: &DeriveInput, node: bool) -> Result<TokenStream> {
     };
     let upcast = node.then(|| {
         generics.make_where_clause().predicates.push(parse_quote!(Self: #runtime::Node));
-        quote!(.upcast(__m::conversion(|node: &'static Self| node as &'static dyn #runtime::Node)))
+        quote!(.upcast(|| __m::conversion(|node: &'static Self| node as &'static dyn #runtime::Node)))
     });
     Ok(reflect(input, &settings, &generics, quote!(#description #upcast), members))
 }
@@ -129,7 +129,20 @@ struct Parts {
     members: Vec<syn::Member>,
     names: Vec<Ident>,
     types: Vec<syn::Type>,
-    descriptions: Vec<TokenStream>,
+    /// Each one's place, and the function that describes its type.
+    descriptions: Vec<(TokenStream, TokenStream)>,
+}
+
+/// The names as the builder takes them.
+fn spaced(names: impl Iterator<Item = impl ToTokens>) -> String {
+    names.map(|name| format!("{} ", name.to_token_stream())).collect()
+}
+
+/// An expression for the `Members`. The types are no constant, which the loader would have to relocate.
+fn members<'a>(all: impl IntoIterator<Item = &'a Parts> + Clone) -> TokenStream {
+    let names = spaced(all.clone().into_iter().flat_map(|parts| &parts.members));
+    let (places, types): (Vec<_>, Vec<_>) = all.into_iter().flat_map(|parts| parts.descriptions.clone()).unzip();
+    quote!(__m::Members { names: #names, places: const { &[#(#places),*] }, types: &::core::convert::identity([#(#types),*]) })
 }
 
 impl Parts {
@@ -139,12 +152,12 @@ impl Parts {
             (fields.members().collect(), fields.iter().map(|f| static_type(&f.ty)).collect());
         let mut descriptions = Vec::new();
         for ((member, ty), field) in members.iter().zip(&types).zip(fields) {
-            let (name, payload) = (member.to_token_stream().to_string(), Settings::read(&field.attrs)?.payload);
+            let payload = Settings::read(&field.attrs)?.payload;
             let offset = if in_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
             // The block has the span of the author's own word, so `forbid(unsafe_code)` sees it.
             let payload = payload.map_or_else(|| quote!(false), |span| quote_spanned!(span=> unsafe { true }));
             let ty = if flat { quote!(<#ty as __m::Reflect>::describe) } else { quote!(__m::Probe::<#ty>::TYPE) };
-            descriptions.push(quote!(__m::Field::new(#name, #offset, #ty, #payload)));
+            descriptions.push((quote!((#offset, #payload)), quote!(#ty as __m::TypeFn)));
         }
         Ok(Parts {
             names: (0..members.len()).map(|index| format_ident!("__f{index}")).collect(),
@@ -162,8 +175,9 @@ pub fn flat(input: &DeriveInput) -> Result<TokenStream> {
     let (mut locate, mut equality) = (None, None);
     let (types, description, flatten, rebuild) = match &input.data {
         Data::Struct(structure) => {
-            let Parts { members, types, descriptions, .. } = Parts::of(&structure.fields, true, true)?;
-            let description = quote!(__m::Type::structure::<Self>(::std::vec![#(#descriptions),*]));
+            let parts = Parts::of(&structure.fields, true, true)?;
+            let (described, Parts { members, types, .. }) = (members([&parts]), parts);
+            let description = quote!(__m::Type::structure::<Self>(#described));
             equality = settings.eq.then(|| match settings.derived_eq {
                 true => equality_is_derived(&input.ident),
                 false => structural_equality(input, &structure.fields),
@@ -275,12 +289,13 @@ impl Variants<'_> {
     }
 
     fn description(&self) -> TokenStream {
-        let described = self.all.iter().map(|(name, discriminant, Parts { descriptions, .. })| {
-            let name = name.to_string();
-            quote!(__m::Variant { name: #name, discriminant: #discriminant, fields: ::std::vec![#(#descriptions),*] })
+        let (names, members) = (spaced(self.all.iter().map(|it| it.0)), members(self.all.iter().map(|it| &it.2)));
+        let forms = self.all.iter().map(|(_, discriminant, parts)| {
+            let count = parts.members.len();
+            quote!((#discriminant, #count))
         });
-        let by_reference = !self.flat;
-        quote!(__m::Type::enumeration::<Self>(::std::vec![#(#described),*], #by_reference))
+        let (cases, by_reference) = (quote!(__m::Cases { names: #names, forms: const { &[#(#forms),*] } }), !self.flat);
+        quote!(__m::Type::enumeration::<Self>(&#cases, #members, #by_reference))
     }
 
     fn locate(&self, runtime: &syn::Path) -> TokenStream {

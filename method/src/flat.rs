@@ -102,7 +102,11 @@ const _: () = {
 
 /// The words of a value.
 pub fn to_words<T: Flat>(value: &T) -> Vec<u64> {
-    let mut buffer = vec![0; T::WORDS];
+    #[inline(never)]
+    fn zeros(count: usize) -> Vec<u64> {
+        vec![0; count]
+    }
+    let mut buffer = zeros(T::WORDS);
     // SAFETY: the buffer has the `WORDS` that a derived `flatten` writes.
     value.flatten(&mut unsafe { Words::new(buffer.as_mut_ptr()) });
     buffer

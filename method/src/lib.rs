@@ -43,7 +43,7 @@ pub use library::Library;
 pub use perigord_graph::Effects;
 pub use plain::Plain;
 pub use point::{InFlight, MethodPoint, PointWord, Points, ResumePoint};
-pub use reflect::{Field, Probe, Reflect, Type, TypeFn, Unprobed, Variant, locate};
+pub use reflect::{Cases, Members, Probe, Reflect, Type, TypeFn, Unprobed, locate};
 pub use resume::{Buffer, call_shim, interpret, read_word, resume, write_word};
 #[doc(hidden)]
 pub use shadow::Shadow;

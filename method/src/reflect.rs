@@ -112,8 +112,7 @@ pub(crate) enum PointerKind {
     Raw,
 }
 
-#[doc(hidden)]
-pub struct Field {
+pub(crate) struct Field {
     pub name: &'static str,
     /// Meaningless in a variant.
     pub offset: usize,
@@ -121,14 +120,36 @@ pub struct Field {
     pub payload: bool,
 }
 
-impl Field {
-    pub fn new(name: &'static str, offset: usize, ty: TypeFn, payload: bool) -> Field {
-        Field { name, offset, ty, payload }
+/// The fields of a struct, or of all variants, in a form that takes little code and no relocation.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Members<'a> {
+    /// Each is followed by a space.
+    pub names: &'static str,
+    /// Each one's offset, and whether it is a payload.
+    pub places: &'static [(usize, bool)],
+    pub types: &'a [TypeFn],
+}
+
+impl Members<'_> {
+    pub(crate) const NONE: Members<'static> = Members { names: "", places: &[], types: &[] };
+
+    fn fields(self) -> impl Iterator<Item = Field> {
+        let all = self.names.split(' ').zip(self.places).zip(self.types);
+        all.map(|((name, &(offset, payload)), &ty)| Field { name, offset, ty, payload })
     }
 }
 
+/// The variants of an enum, in the same form.
 #[doc(hidden)]
-pub struct Variant {
+#[derive(Clone, Copy)]
+pub struct Cases {
+    pub names: &'static str,
+    /// Each one's discriminant, and how many fields it has.
+    pub forms: &'static [(u64, usize)],
+}
+
+pub(crate) struct Variant {
     pub name: &'static str,
     pub discriminant: u64,
     pub fields: Vec<Field>,
@@ -157,19 +178,68 @@ impl<T: 'static> Unprobed for Probe<T> {
     const TYPE: TypeFn = Type::opaque::<T>;
 }
 
-#[doc(hidden)]
-impl Type {
+/// What Rust itself says of a type.
+#[derive(Clone, Copy)]
+struct Identity {
+    id: TypeId,
+    name: &'static str,
+    size: usize,
+    alignment: usize,
+}
+
+impl Identity {
+    #[inline(always)]
+    fn of<T: 'static>() -> Identity {
+        Identity { id: TypeId::of::<T>(), name: type_name::<T>(), size: size_of::<T>(), alignment: align_of::<T>() }
+    }
+
     #[inline(never)]
-    fn plain(id: TypeId, name: &'static str, size: usize, alignment: usize, shape: Shape) -> Type {
+    fn with(self, shape: Shape) -> Type {
+        let Identity { id, name, size, alignment } = self;
         Type { id, name, size, alignment, shape, control: false, structural: false, deref: None, upcast: None }
     }
 
-    pub(crate) fn sized<T: 'static>(shape: Shape) -> Type {
-        Type::plain(TypeId::of::<T>(), type_name::<T>(), size_of::<T>(), align_of::<T>(), shape)
+    #[inline(never)]
+    fn with_fields(self, members: Members, by_reference: bool) -> Type {
+        let fields = members.fields().collect();
+        self.with(if by_reference { Shape::Record(fields) } else { Shape::Struct(fields) })
     }
 
+    #[inline(never)]
+    fn with_variants(self, cases: &Cases, members: Members, native: NativeAccess, by_reference: bool) -> Type {
+        let mut fields = members.fields();
+        let variant = |(name, &(discriminant, count))| Variant {
+            name,
+            discriminant,
+            fields: fields.by_ref().take(count).collect(),
+        };
+        let variants = cases.names.split(' ').zip(cases.forms).map(variant).collect();
+        self.with(Shape::Enum { variants, native, by_reference })
+    }
+}
+
+// A host has some thousand descriptions, so what is not generic in them is kept out of line.
+#[doc(hidden)]
+impl Type {
+    pub(crate) fn sized<T: 'static>(shape: Shape) -> Type {
+        Identity::of::<T>().with(shape)
+    }
+
+    #[inline(always)]
     pub(crate) fn pointer<P: 'static>(target: TypeFn, offset: i32, kind: PointerKind) -> Type {
-        Type::sized::<P>(Shape::Pointer { target, offset, kind, fat: size_of::<P>() > size_of::<usize>() })
+        let whole = (size_of::<P>() as u8, align_of::<P>() as u8, kind, offset);
+        Type::pointer_named(&const { TypeId::of::<P>() }, type_name::<P>(), target, whole)
+    }
+
+    #[inline(never)]
+    fn pointer_named(&id: &TypeId, name: &'static str, target: TypeFn, whole: (u8, u8, PointerKind, i32)) -> Type {
+        let (size, alignment, kind, offset) = (whole.0.into(), whole.1.into(), whole.2, whole.3);
+        Identity { id, name, size, alignment }.with(Shape::Pointer {
+            target,
+            offset,
+            kind,
+            fat: size > size_of::<usize>(),
+        })
     }
 
     /// Its elements are described where they are used.
@@ -178,7 +248,12 @@ impl Type {
     }
 
     pub fn opaque<T: ?Sized + 'static>() -> Type {
-        Type::plain(TypeId::of::<T>(), type_name::<T>(), 0, 1, Shape::Opaque)
+        Type::opaque_named(&const { TypeId::of::<T>() }, type_name::<T>())
+    }
+
+    #[inline(never)]
+    fn opaque_named(&id: &TypeId, name: &'static str) -> Type {
+        Identity { id, name, size: 0, alignment: 1 }.with(Shape::Opaque)
     }
 
     /// `&T`, for the receiver of a trait's method, of which nothing more is known.
@@ -191,34 +266,41 @@ impl Type {
         Type::pointer::<P>(T::describe, offset, PointerKind::Heap)
     }
 
-    pub fn record<T: 'static>(fields: Vec<Field>) -> Type {
-        Type::sized::<T>(Shape::Record(fields))
+    #[inline(always)]
+    pub fn record<T: 'static>(members: Members) -> Type {
+        Identity::of::<T>().with_fields(members, true)
     }
 
-    pub fn structure<T: 'static>(fields: Vec<Field>) -> Type {
-        Type::sized::<T>(Shape::Struct(fields))
+    #[inline(always)]
+    pub fn structure<T: 'static>(members: Members) -> Type {
+        Identity::of::<T>().with_fields(members, false)
     }
 
-    pub fn enumeration<T: Reflect>(variants: Vec<Variant>, by_reference: bool) -> Type {
-        Type::sized::<T>(Shape::Enum { variants, native: NativeAccess::of::<T>(), by_reference })
+    #[inline(always)]
+    pub fn enumeration<T: Reflect>(cases: &Cases, members: Members, by_reference: bool) -> Type {
+        Identity::of::<T>().with_variants(cases, members, NativeAccess::of::<T>(), by_reference)
     }
 
+    #[inline(never)]
     pub fn control(self) -> Type {
         Type { control: true, ..self }
     }
 
+    #[inline(never)]
     pub fn structural(self) -> Type {
         Type { structural: true, ..self }
     }
 
     /// Auto-deref goes through this method, which takes only the receiver and returns a reference.
+    #[inline(always)]
     pub fn deref(self, deref: Option<MethodFn>) -> Type {
-        Type { deref, ..self }
+        if deref.is_some() { Type { deref, ..self } } else { self }
     }
 
     /// A reference to this type coerces to a trait object through this function.
-    pub fn upcast(self, method: &'static MethodInfo) -> Type {
-        Type { upcast: Some(method), ..self }
+    #[inline(never)]
+    pub fn upcast(self, method: MethodFn) -> Type {
+        Type { upcast: Some(method()), ..self }
     }
 }
 

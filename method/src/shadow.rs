@@ -1,5 +1,5 @@
 //! The interface that generated shadows use. Its types let rustc check a shadow as it checks the native function; each
-//! method only drops them and calls the builder.
+//! method only drops them and calls the builder. Shadows are much of a host's code, so each step is one short call.
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -145,9 +145,39 @@ impl Shadow {
     }
 
     #[inline(never)]
-    fn call_ids(&self, line: u32, method: &'static MethodInfo, arguments: &[Id]) -> Id {
+    fn call_ids(&self, method: &'static MethodInfo, line: u32, arguments: &[Id]) -> Id {
         self.line(line);
         self.make(|builder| builder.call(method, arguments.iter().map(|&id| builder.term(id)).collect::<Built<_>>()?))
+    }
+
+    #[inline(never)]
+    fn call_1(&self, method: &'static MethodInfo, line: u32, a: Id) -> Id {
+        self.call_ids(method, line, &[a])
+    }
+
+    #[inline(never)]
+    fn call_2(&self, method: &'static MethodInfo, line: u32, a: Id, b: Id) -> Id {
+        self.call_ids(method, line, &[a, b])
+    }
+
+    #[inline(never)]
+    fn call_3(&self, method: &'static MethodInfo, line: u32, a: Id, b: Id, c: Id) -> Id {
+        self.call_ids(method, line, &[a, b, c])
+    }
+
+    #[inline(never)]
+    fn read_id(&self, id: Id) -> Id {
+        self.map(id, Builder::read)
+    }
+
+    #[inline(never)]
+    fn read_parameter_id(&self, index: u32) -> Id {
+        self.read_id(self.parameter_id(index))
+    }
+
+    #[inline(never)]
+    fn constant_id<T: Flat>(&self, value: T) -> Id {
+        self.constant_words(T::describe, to_words(&value))
     }
 
     #[inline(never)]
@@ -156,9 +186,11 @@ impl Shadow {
     }
 
     #[inline(never)]
-    fn construct_ids(&self, ty: TypeFn, name: &str, fields: &[(&'static str, Id)]) -> Id {
+    fn construct_ids(&self, ty: TypeFn, names: &'static str, fields: &[Id]) -> Id {
         self.make(|builder| {
-            let fields = fields.iter().map(|&(name, id)| Ok((name, builder.term(id)?))).collect::<Built<_>>()?;
+            let mut names = names.split(' ');
+            let name = names.next().unwrap_or_default();
+            let fields = names.zip(fields).map(|(name, &id)| Ok((name, builder.term(id)?))).collect::<Built<_>>()?;
             let ty = builder.layouts.get(ty);
             builder.construct(ty, name, fields)
         })
@@ -273,6 +305,13 @@ impl Shadow {
         self.0.borrow_mut().jump(label);
     }
 
+    /// Ends one path, and starts the other.
+    #[inline(never)]
+    pub fn jump_and_bind(&self, to: Label, label: Label) {
+        self.jump(to);
+        self.bind(label);
+    }
+
     #[inline(never)]
     pub fn branch(&self, condition: Sym<bool>, expected: bool, otherwise: Label) {
         self.act(|builder| builder.branch(&builder.term(condition.0)?, expected, otherwise));
@@ -326,11 +365,15 @@ impl Shadow {
     }
 
     pub fn constant<T: Flat>(&self, value: T) -> Sym<T> {
-        typed(self.constant_words(T::describe, to_words(&value)))
+        typed(self.constant_id(value))
     }
 
     pub fn read<T: Flat>(&self, sym: Sym<T>) -> Sym<T> {
-        typed(self.map(sym.0, Builder::read))
+        typed(self.read_id(sym.0))
+    }
+
+    pub fn read_parameter<T: Flat>(&self, index: u32) -> Sym<T> {
+        typed(self.read_parameter_id(index))
     }
 
     pub fn snapshot<T: ?Sized>(&self, sym: Sym<T>, may_borrow: bool) -> Sym<T> {
@@ -362,8 +405,14 @@ impl Shadow {
         typed(self.binding_id(index, T::describe))
     }
 
+    #[inline(always)]
     pub fn call<T>(&self, line: u32, callee: Resolved<T>, arguments: &[Id]) -> Sym<T> {
-        typed(self.call_ids(line, callee.0, arguments))
+        typed(match *arguments {
+            [a] => self.call_1(callee.0, line, a),
+            [a, b] => self.call_2(callee.0, line, a, b),
+            [a, b, c] => self.call_3(callee.0, line, a, b, c),
+            _ => self.call_ids(callee.0, line, arguments),
+        })
     }
 
     pub fn convert<From: Flat, To: Flat>(
@@ -372,15 +421,16 @@ impl Shadow {
         sym: Sym<From>,
         with: impl Fn(From) -> To + Copy,
     ) -> Sym<To> {
-        typed(self.call_ids(line, crate::conversion(with), &[sym.0]))
+        typed(self.call_1(crate::conversion(with), line, sym.0))
     }
 
     pub fn field<T: ?Sized + Reflect>(&self, id: Id, name: &str, _: Sym<T>) -> Sym<T> {
         typed(self.field_id(id, name, T::describe))
     }
 
-    pub fn construct<T: Flat>(&self, _: Sym<T>, name: &str, fields: &[(&'static str, Id)]) -> Sym<T> {
-        typed(self.construct_ids(T::describe, name, fields))
+    /// `names` has that of the struct or variant, and then those of the fields, each after a space.
+    pub fn construct<T: Flat>(&self, _: Sym<T>, names: &'static str, fields: &[Id]) -> Sym<T> {
+        typed(self.construct_ids(T::describe, names, fields))
     }
 
     pub fn index<T: Reflect>(&self, slice: Id, index: Sym<usize>, checked: bool, _: Sym<T>) -> Sym<T> {

@@ -131,7 +131,7 @@ impl Translator<'_> {
                 let [yes, no] = [true, false].map(|value| self.deliver(quote!(__b.boolean(#value)), destination));
                 Ok(Code::continuing(quote! {
                     let (#failed, #end) = (__b.label(), __b.label());
-                    { #test } #yes __b.jump(#end); __b.bind(#failed); #no __b.bind(#end);
+                    { #test } #yes __b.jump_and_bind(#end, #failed); #no __b.bind(#end);
                 }))
             }
         }
@@ -171,7 +171,7 @@ impl Translator<'_> {
                 Ok(match expected {
                     true => quote!({ #test #guard }),
                     false => {
-                        quote!({ let #failed = __b.label(); #test #guard __b.jump(#otherwise); __b.bind(#failed); })
+                        quote!({ let #failed = __b.label(); #test #guard __b.jump_and_bind(#otherwise, #failed); })
                     }
                 })
             }),
@@ -201,7 +201,7 @@ impl Translator<'_> {
             true => quote!(let #failed = __b.label(); { #test #then } __b.bind(#failed);),
             false => quote! {
                 let (#failed, #end) = (__b.label(), __b.label());
-                { #test #then } __b.jump(#end); __b.bind(#failed); #otherwise __b.bind(#end);
+                { #test #then } __b.jump_and_bind(#end, #failed); #otherwise __b.bind(#end);
             },
         };
         Ok(Code { tokens, diverges: then.diverges && otherwise.diverges })
@@ -220,7 +220,7 @@ impl Translator<'_> {
                 let guard = arm.guard.as_ref().map(|guard| this.condition(&guard.1, true, &failed)).transpose()?;
                 let body = this.run(&arm.body, destination)?;
                 diverges &= body.diverges;
-                arms.extend(quote!({ let #next = __b.label(); #test #guard #body __b.jump(#end); __b.bind(#next); }));
+                arms.extend(quote!({ let #next = __b.label(); #test #guard #body __b.jump_and_bind(#end, #next); }));
                 Ok(())
             })?;
         }
@@ -314,7 +314,7 @@ impl Translator<'_> {
         }
         if enumerated {
             let ty = dead(quote!(__s::type_of((0usize, __item.fake()))));
-            item = quote!({ let __item = #item; __b.construct(#ty, "", &[("0", __count.0), ("1", __item.0)]) });
+            item = quote!({ let __item = #item; __b.construct(#ty, " 0 1", &[__count.0, __item.0]) });
         }
         Ok((start, item))
     }

@@ -309,7 +309,8 @@ fn construct(
     values: &[Ident],
 ) -> TokenStream {
     let ty = dead(quote!(__s::type_of(#native)));
-    quote!({ #operands __b.construct(#ty, #name, &[#((#fields, #values.0)),*]) })
+    let names = fields.take(values.len()).fold(name.to_owned(), |names, field| names + " " + &field);
+    quote!({ #operands __b.construct(#ty, #names, &[#(#values.0),*]) })
 }
 
 /// The type of the elements of the slice that a symbol derefs to.

@@ -13,6 +13,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Error, Expr, FnArg, Local, Pat, Result, Stmt};
 
 use self::expression::is_trait_object;
+use self::pattern::plain_name;
 use crate::signature::{Signature, line, static_type};
 
 /// Where the value of an expression goes.
@@ -67,7 +68,14 @@ pub fn translate(
     for (index, (input, ty)) in (0u32..).zip(original.inputs.iter().zip(&signature.types)) {
         let value = quote!(__b.parameter::<#ty>(#index));
         tokens.extend(match input {
-            FnArg::Typed(typed) => translator.declare(&typed.pat, value)?,
+            FnArg::Typed(typed) => match plain_name(&typed.pat) {
+                Some((name, false)) => {
+                    translator.locals.push((name.to_string(), false));
+                    let read = Ident::new("read_parameter", name.span());
+                    quote!(let #name = __b.#read::<#ty>(#index);)
+                }
+                _ => translator.declare(&typed.pat, value)?,
+            },
             FnArg::Receiver(receiver) => {
                 let mutable = receiver.mutability.is_some();
                 translator.locals.push(("self".into(), mutable));
@@ -197,8 +205,7 @@ impl Translator<'_> {
         Ok(quote! {
             let (#subject, #failed, #matched) = (#value, __b.label(), __b.label());
             let #kept = { #test #names };
-            __b.jump(#matched);
-            __b.bind(#failed);
+            __b.jump_and_bind(#matched, #failed);
             #otherwise
             __b.bind(#matched);
             let #names = #kept;

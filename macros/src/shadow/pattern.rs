@@ -29,14 +29,18 @@ pub fn has_ref(pattern: &Pat) -> bool {
     search(pattern.to_token_stream())
 }
 
+/// The name of a pattern that is nothing more, and whether it is `mut`.
+pub fn plain_name(pattern: &Pat) -> Option<(&Ident, bool)> {
+    let Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, mutability, .. }) = pattern else { return None };
+    (!is_capitalized(ident)).then_some((ident, mutability.is_some()))
+}
+
 impl Translator<'_> {
     /// Binds a pattern that cannot fail.
     pub(super) fn declare(&mut self, pattern: &Pat, value: TokenStream) -> Result<TokenStream> {
-        if let Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, mutability, .. }) = pattern
-            && !is_capitalized(ident)
-        {
-            self.locals.push((ident.to_string(), mutability.is_some()));
-            let hold = Ident::new(if mutability.is_some() { "variable" } else { "read" }, ident.span());
+        if let Some((ident, mutable)) = plain_name(pattern) {
+            self.locals.push((ident.to_string(), mutable));
+            let hold = Ident::new(if mutable { "variable" } else { "read" }, ident.span());
             return Ok(quote!(let #ident = __b.#hold(#value);));
         }
         let subject = self.temporary();

@@ -15,7 +15,7 @@ use perigord_graph::{Effects, Width};
 
 use crate::host::{NativeAccess, native_deref};
 use crate::reflect::{PointerKind, Shape};
-use crate::{Field, Flat, Reflect, Type, TypeFn, Variant, Words, described, locate, pointer_words};
+use crate::{Cases, Flat, Members, Reflect, Type, TypeFn, Words, described, locate, pointer_words};
 
 /// Implements [`Reflect`] from a description and any further members.
 macro_rules! describe {
@@ -102,25 +102,24 @@ fn narrow(word: u64) -> f32 {
     f32::from_bits(u32::from(double.is_sign_negative()) << 31 | (word >> EXTRA_FRACTION) as u32 & u32::MAX >> 1)
 }
 
-fn variant(name: &'static str, discriminant: i64, field: Option<TypeFn>) -> Variant {
-    let fields = field.map(|ty| Field::new("0", 0, ty, false)).into_iter().collect();
-    Variant { name, discriminant: discriminant as u64, fields }
-}
-
 fn ordering() -> Type {
-    let variants = vec![variant("Less", -1, None), variant("Equal", 0, None), variant("Greater", 1, None)];
-    Type::enumeration::<Ordering>(variants, false)
+    let cases = Cases { names: "Less Equal Greater ", forms: &[(-1_i64 as u64, 0), (0, 0), (1, 0)] };
+    Type::enumeration::<Ordering>(&cases, Members::NONE, false)
 }
 
-fn two_variants<T: Reflect>(names: [&'static str; 2], zero: Option<TypeFn>, one: TypeFn) -> Type {
-    let variants = vec![variant(names[0], 0, zero), variant(names[1], 1, Some(one))];
-    Type::enumeration::<T>(variants, false).control().structural()
+const OPTION: Cases = Cases { names: "None Some ", forms: &[(0, 0), (1, 1)] };
+const RESULT: Cases = Cases { names: "Ok Err ", forms: &[(0, 1), (1, 1)] };
+
+#[inline(always)]
+fn two_variants<T: Reflect>(cases: &Cases, types: &[TypeFn]) -> Type {
+    let members = Members { names: "0 0 ", places: &[(0, false); 2], types };
+    Type::enumeration::<T>(cases, members, false).control().structural()
 }
 
 /// A container whose target stays where it is while the container is shared.
 fn owner<T: Reflect + Deref<Target: Reflect>>() -> Type {
     let deref = || described(|| native_deref::<T>(Effects::Pure, <&T::Target>::describe));
-    Type::record::<T>(Vec::new()).deref(Some(deref))
+    Type::record::<T>(Members::NONE).deref(Some(deref))
 }
 
 fn vector<T: 'static>() -> Type {
@@ -129,11 +128,11 @@ fn vector<T: 'static>() -> Type {
             native_deref::<Vec<T>>(Effects::Pure, || Type::pointer::<&[T]>(Type::slice::<T>, 0, PointerKind::Reference))
         })
     };
-    Type::record::<Vec<T>>(Vec::new()).deref(Some(deref))
+    Type::record::<Vec<T>>(Members::NONE).deref(Some(deref))
 }
 
 fn empty<T: 'static>() -> Type {
-    Type::structure::<T>(Vec::new()).structural()
+    Type::structure::<T>(Members::NONE).structural()
 }
 
 describe! {
@@ -144,8 +143,8 @@ describe! {
     [T: ?Sized + Reflect] Rc<T> => owner::<Self>();
     [T: ?Sized + Reflect] Arc<T> => owner::<Self>();
     [T: 'static] Vec<T> => vector::<T>();
-    [T: 'static] RefCell<T> => Type::record::<Self>(Vec::new());
-    [T: 'static] OnceCell<T> => Type::record::<Self>(Vec::new());
+    [T: 'static] RefCell<T> => Type::record::<Self>(Members::NONE);
+    [T: 'static] OnceCell<T> => Type::record::<Self>(Members::NONE);
 
     [T: ?Sized + Reflect] &'static T => Type::pointer::<Self>(T::describe, 0, PointerKind::Reference), {
         pointer_words!();
@@ -180,7 +179,7 @@ describe! {
         words!(T::WORDS, |this, words| unsafe { &*this.as_ptr() }.flatten(words), Cell::new(T::rebuild(words)));
     };
 
-    [T: Reflect] Option<T> => two_variants::<Self>(["None", "Some"], None, T::describe), {
+    [T: Reflect] Option<T> => two_variants::<Self>(&OPTION, &[T::describe]), {
         const WORDS: usize = 1 + T::WORDS;
 
         #[inline]
@@ -208,7 +207,7 @@ describe! {
             }
         }
     };
-    [T: Reflect, E: Reflect] Result<T, E> => two_variants::<Self>(["Ok", "Err"], Some(T::describe), E::describe), {
+    [T: Reflect, E: Reflect] Result<T, E> => two_variants::<Self>(&RESULT, &[T::describe, E::describe]), {
         const WORDS: usize = 1 + T::WORDS + E::WORDS;
 
         #[inline]
@@ -256,8 +255,8 @@ flat! {
 macro_rules! tuples {
     ($(($($index:tt $ty:ident)*))*) => {$(
         describe!([$($ty: Reflect),*] ($($ty,)*) => {
-            let fields = vec![$(Field::new(stringify!($index), offset_of!(Self, $index), $ty::describe, false)),*];
-            Type::structure::<Self>(fields).structural()
+            let places = const { &[$((offset_of!(Self, $index), false)),*] };
+            Type::structure::<Self>(Members { names: "0 1 2 3 4 5 ", places, types: &[$($ty::describe),*] }).structural()
         }, {
             words!(0 $(+ $ty::WORDS)*, |this, words| { $(Reflect::flatten(&this.$index, words);)* }, ($($ty::rebuild(words),)*));
         };);
