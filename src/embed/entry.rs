@@ -12,8 +12,8 @@ use super::{Engine, Error, Result};
 /// Why a call gave no values.
 pub(super) enum Trouble {
     Error(Error),
-    /// It goes on only once the runtime's frames are gone.
-    Panic(Box<dyn Any + Send>),
+    /// It goes on only once the runtime's frames are gone. The second box lets a result be passed in registers.
+    Panic(Box<Box<dyn Any + Send>>),
 }
 
 impl Engine {
@@ -63,7 +63,7 @@ impl Engine {
         };
         outcome.map_err(|trouble| match trouble {
             Trouble::Error(error) => error,
-            Trouble::Panic(payload) => std::panic::resume_unwind(payload),
+            Trouble::Panic(payload) => std::panic::resume_unwind(*payload),
         })
     }
 
@@ -84,7 +84,7 @@ impl Engine {
         };
         if let Some(payload) = thread.take_panic() {
             self.state().is_unwinding.set(false);
-            return Trouble::Panic(payload);
+            return Trouble::Panic(Box::new(payload));
         }
         Trouble::Error(match (thread.stop_reason(), error) {
             (Some(stop), _) => Error::stopped(stop).with_stack_trace(thread.take_stack_trace()),
@@ -125,5 +125,5 @@ fn too_deep<R>(callers: &str, times: u32) -> Result<R, Trouble> {
 #[cold]
 fn flush(thread: &Thread) -> Result<(), Trouble> {
     thread.embedded().flush(thread);
-    thread.take_panic().map_or(Ok(()), |payload| Err(Trouble::Panic(payload)))
+    thread.take_panic().map_or(Ok(()), |payload| Err(Trouble::Panic(Box::new(payload))))
 }

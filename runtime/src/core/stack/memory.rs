@@ -73,7 +73,10 @@ impl Chunk {
     }
 }
 
-pub(super) struct Segment {
+/// Each call of the host's code from a coroutine moves one from list to list, and copying all of its fields would stall.
+pub(super) type Segment = Box<SegmentState>;
+
+pub(super) struct SegmentState {
     memory: Mapping,
     /// Otherwise a stop has begun, and the segment serves only for work that cannot be left undone.
     is_guarded: bool,
@@ -81,7 +84,7 @@ pub(super) struct Segment {
     pub(super) entered_from: usize,
 }
 
-impl Segment {
+impl SegmentState {
     pub(super) fn bottom(&self) -> usize {
         self.memory.start() + GUARD
     }
@@ -229,7 +232,7 @@ impl StackPool {
         }
         // Another engine's limit would count the pages of one that has been used deeply.
         let segments = &mut self.segments.borrow_mut()[0];
-        segments.drain(..).filter(Segment::is_shallow).for_each(|it| spares::give(&SEGMENTS, it.memory.0));
+        segments.drain(..).filter(|it| it.is_shallow()).for_each(|it| spares::give(&SEGMENTS, it.memory.0));
     }
 
     pub(super) fn first_addresses(&self) -> Range<usize> {
@@ -259,21 +262,23 @@ impl StackPool {
 
     #[inline]
     fn try_segment(&self, thread: &Thread, is_short: bool) -> Option<Segment> {
-        let map = || {
-            // A coroutine that is dropped keeps its segments until it is collected.
-            thread.spend(if thread.coroutine().is_some() { SHORT_SEGMENT } else { 0 });
-            self.try_map(thread, if is_short { SHORT_SEGMENT } else { SEGMENT }).map(|memory| Segment {
-                is_guarded: guard(&memory.0, thread),
-                memory,
-                entered_from: 0,
-            })
-        };
         let spare = self.segments.borrow_mut()[usize::from(is_short)].pop();
-        let shared = || {
-            let memory = self.register(thread, if is_short { None } else { spares::take(&SEGMENTS) }?);
-            Some(Segment { memory, is_guarded: true, entered_from: 0 })
+        spare.or_else(|| self.other_segment(thread, is_short))
+    }
+
+    #[inline(never)]
+    fn other_segment(&self, thread: &Thread, is_short: bool) -> Option<Segment> {
+        let shared = if is_short { None } else { spares::take(&SEGMENTS) };
+        let (is_guarded, memory) = match shared {
+            Some(pages) => (true, self.register(thread, pages)),
+            None => {
+                // A coroutine that is dropped keeps its segments until it is collected.
+                thread.spend(if thread.coroutine().is_some() { SHORT_SEGMENT } else { 0 });
+                let memory = self.try_map(thread, if is_short { SHORT_SEGMENT } else { SEGMENT })?;
+                (guard(&memory.0, thread), memory)
+            }
         };
-        spare.or_else(shared).or_else(map)
+        Some(Box::new(SegmentState { memory, is_guarded, entered_from: 0 }))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use crate::core::frame::Frame;
 use crate::core::hooks::{Hosted, Tiers};
 use crate::core::stack::chunks::CHUNK_SLOTS;
 use crate::core::stack::memory::Segment;
-use crate::core::stack::{IS_UNOPTIMIZED, MAX_CALL_DEPTH, RED_ZONE, stack_pointer};
+use crate::core::stack::{IS_UNOPTIMIZED, MAX_CALL_DEPTH, RED_ZONE, Stack, stack_pointer};
 use crate::core::values::Values;
 use crate::system::processor::exact_stack_pointer;
 use crate::system::requests::NO_STACK;
@@ -117,18 +117,27 @@ impl Thread {
 
     fn on_segment<R>(&self, mut segment: Segment, body: impl FnOnce() -> R) -> R {
         segment.entered_from = exact_stack_pointer();
-        let limit = segment.bottom() + RED_ZONE;
         let (stack, bounds) = (self.stack(), segment.bounds());
-        stack.segments.borrow_mut().push(segment);
-        let (old_limit, was_deep) = (self.requests.set_stack_limit(limit), self.stacks.is_deep.replace(true));
-        let _segment = scopeguard::guard((), |()| {
-            self.requests.set_stack_limit(old_limit);
-            self.stacks.is_deep.set(was_deep);
-            let mut segments = stack.segments.borrow_mut();
-            stack.checked_segments.set(stack.checked_segments.get().min(segments.len()));
-            self.stacks.pool.release(segments.pop());
-        });
+        let (old_limit, was_deep) = self.enter_segment(stack, segment);
+        let _segment = scopeguard::guard((), |()| self.leave_segment(stack, old_limit, was_deep));
         corosensei::on_stack(bounds, body)
+    }
+
+    /// Gives what [`Thread::leave_segment`] restores.
+    #[inline(never)]
+    fn enter_segment(&self, stack: &Stack, segment: Segment) -> (usize, bool) {
+        let limit = segment.bottom() + RED_ZONE;
+        stack.segments.borrow_mut().push(segment);
+        (self.requests.set_stack_limit(limit), self.stacks.is_deep.replace(true))
+    }
+
+    #[inline(never)]
+    fn leave_segment(&self, stack: &Stack, old_limit: usize, was_deep: bool) {
+        self.requests.set_stack_limit(old_limit);
+        self.stacks.is_deep.set(was_deep);
+        let mut segments = stack.segments.borrow_mut();
+        stack.checked_segments.set(stack.checked_segments.get().min(segments.len()));
+        self.stacks.pool.release(segments.pop());
     }
 
     pub(crate) fn stack_is_low(&self, extra: usize) -> bool {
