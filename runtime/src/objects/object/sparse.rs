@@ -67,12 +67,15 @@ impl Object {
         let (length, hash) = (self.element_count(), self.hash.get());
         let key = |index: usize| Value::int(index as i64 + 1);
         let has_more = hash.may_have_keys_beyond(length);
-        if index >= MAX_ELEMENTS || index - length >= SPARSENESS || has_more && !hash.get(key(index)).is_nil() {
+        if index >= MAX_ELEMENTS || index - length >= SPARSENESS {
             return false;
         }
-        if has_more {
-            // It may have been there once.
-            hash.take(key(index));
+        if has_more && let Some(entry) = hash.find(key(index)) {
+            if !hash.value(entry).is_nil() {
+                return false;
+            }
+            // It was there once.
+            hash.take_at(entry);
         }
         if !self.make_room(thread, index) {
             self.set_int(thread, index as i64 + 1, value);

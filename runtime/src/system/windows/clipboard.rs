@@ -1,15 +1,10 @@
 //! The line editor pastes by three functions of `user32.dll`. Loading that with the program would slow each start,
 //! so these stand in for its imports, and load it at the first paste. With MSVC the linker does the same, by `/DELAYLOAD`.
 
-use std::ffi::{c_char, c_void};
 use std::ptr::null_mut;
 
-const LOAD_LIBRARY_SEARCH_SYSTEM32: u32 = 0x800;
-
-unsafe extern "system" {
-    fn LoadLibraryExA(name: *const c_char, file: *mut c_void, flags: u32) -> *mut c_void;
-    fn GetProcAddress(module: *mut c_void, name: *const c_char) -> *mut c_void;
-}
+use windows_sys::Win32::Foundation::FARPROC;
+use windows_sys::Win32::System::LibraryLoader::{GetProcAddress, LOAD_LIBRARY_SEARCH_SYSTEM32, LoadLibraryExA};
 
 /// Each gives zero if it fails, as they do if the library is missing.
 macro_rules! deferred {
@@ -21,9 +16,9 @@ macro_rules! deferred {
             unsafe extern "system" fn forward($($argument: $type),*) -> $result {
                 // SAFETY: the names end in a zero, and the library's function has this type.
                 unsafe {
-                    let module = LoadLibraryExA(c"user32.dll".as_ptr(), null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32);
-                    let address = GetProcAddress(module, concat!(stringify!($name), "\0").as_ptr().cast());
-                    let function = std::mem::transmute::<*mut c_void, Option<Function>>(address);
+                    let module = LoadLibraryExA(c"user32.dll".as_ptr().cast(), null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32);
+                    let address = GetProcAddress(module, concat!(stringify!($name), "\0").as_ptr());
+                    let function = std::mem::transmute::<FARPROC, Option<Function>>(address);
                     function.map_or(0, |function| function($($argument),*))
                 }
             }

@@ -214,17 +214,21 @@ impl HashPart {
     fn successor(self, thread: &Thread, entries: usize) -> HashPart {
         let capacity = entries.next_power_of_two().max(2);
         let part = HashPart(thread.allocate(Kind::Buffer, HashPart::size(capacity), 0));
-        part.write(part.0 + USED, 0);
-        part.write(part.0 + GREATEST_INDEX, 0);
-        part.write(part.0 + FIRST_PRESENT, 0);
-        part.write(part.0 + FENCE, 0);
         part.write(part.0 + CAPACITY, capacity);
         part.write(part.0 + SHIFT, 63 - capacity.trailing_zeros() as usize);
-        part.clear_buckets(if self == HashPart::NONE { multiplier_after(0) } else { self.multiplier() });
+        part.empty(0, if self == HashPart::NONE { multiplier_after(0) } else { self.multiplier() });
         if capacity >= MIN_GRADUAL {
             part.set_upkeep(Upkeep::Idle);
         }
         part
+    }
+
+    /// Forgets the entries, which stay where they are until they are overwritten.
+    #[inline(always)]
+    fn empty(self, fence: usize, multiplier: u64) {
+        [USED, GREATEST_INDEX, FIRST_PRESENT].into_iter().for_each(|field| self.write(self.0 + field, 0));
+        self.write(self.0 + FENCE, fence);
+        self.clear_buckets(multiplier);
     }
 
     pub(super) fn bytes(self) -> usize {
@@ -318,7 +322,10 @@ impl HashPart {
 
     /// Removes a key that moves to another part, so that a traversal cannot resume from its old place.
     pub(super) fn take(self, key: Value) -> Value {
-        let Some(index) = self.find(key) else { return Value::NIL };
+        self.find(key).map_or(Value::NIL, |index| self.take_at(index))
+    }
+
+    pub(super) fn take_at(self, index: usize) -> Value {
         let value = self.value(index);
         self.put_value(index, Value::NIL);
         // SAFETY: the entry exists. No key has this tag.

@@ -4,7 +4,7 @@ use crate::core::value::Value;
 use crate::heap::pointer::Gc;
 use crate::objects::object::Object;
 use crate::objects::object::hash::gradual::MIN_GRADUAL;
-use crate::objects::object::hash::{FIRST_PRESENT, GREATEST_INDEX, HashPart, MAX_HASH_ENTRIES, USED, element_index};
+use crate::objects::object::hash::{HashPart, MAX_HASH_ENTRIES, element_index};
 use crate::objects::object::sparse::MIN_SPARSE_KEYS;
 use crate::thread::Thread;
 
@@ -14,12 +14,14 @@ const MIN_CHURN_ROOM: usize = 12;
 const MAX_REUSED: usize = 64;
 
 impl HashPart {
+    fn fence_without_gaps(self) -> usize {
+        (0..self.fence()).filter(|&index| !self.value(index).is_nil()).count()
+    }
+
     /// Drops the removed entries.
     fn close_gaps(self) {
-        let (used, fence) = (self.used(), (0..self.fence()).filter(|&index| !self.value(index).is_nil()).count());
-        [USED, GREATEST_INDEX, FIRST_PRESENT].into_iter().for_each(|field| self.write(self.0 + field, 0));
-        self.set_fence(fence);
-        self.clear_buckets(self.multiplier());
+        let (used, fence) = (self.used(), self.fence_without_gaps());
+        self.empty(fence, self.multiplier());
         for index in (0..used).filter(|&index| !self.value(index).is_nil()) {
             self.insert(self.key(index), self.value(index));
         }
@@ -114,7 +116,7 @@ impl Object {
             }
         }
         new.spread(collisions);
-        new.set_fence((0..old.fence()).filter(|&index| !old.value(index).is_nil()).count());
+        new.set_fence(old.fence_without_gaps());
         self.hash.set(new);
         self.absorb_successors(thread);
         if old != HashPart::NONE {
