@@ -182,8 +182,9 @@ impl Assembler {
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        self.literals.sort_by_key(|&(_, size), _| size);
-        for ((bits, size), label) in std::mem::take(&mut self.literals) {
+        let literals = std::mem::take(&mut self.literals);
+        let of_size = |wanted| literals.iter().filter(move |&(&(_, size), _)| size == wanted);
+        for (&(bits, size), &label) in (1..=size_of::<u128>()).flat_map(of_size) {
             self.trap_until(self.bytes.len().next_multiple_of(size) as u32);
             self.bind(label);
             self.bytes.extend(&bits.to_le_bytes()[..size]);

@@ -48,7 +48,7 @@ pub(crate) fn lay_out(schedule: &Schedule, insts: &mut [Inst], ends: &[(usize, b
     }
     let (cold, mut hot): (Vec<_>, Vec<_>) =
         (0..ends.len()).filter(|&block| reached[block]).partition(|&block| placement(block).out_of_line);
-    hot.sort_by_key(|&block| placement(block).detours);
+    hot.sort_unstable_by_key(|&block| (placement(block).detours, block));
 
     // Rotation permutes a loop's own span, so inner loops go first and the spans are found before any moves.
     let mut spans: Vec<Option<(usize, usize)>> = vec![None; schedule.loops.len()];

@@ -84,7 +84,7 @@ impl MethodCache {
                 Err(error) => errors.push(error),
             }
         }
-        errors.sort();
+        errors.sort_unstable();
         errors.dedup();
         if errors.is_empty() { Ok(seen.len()) } else { Err(errors) }
     }

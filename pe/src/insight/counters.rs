@@ -3,6 +3,8 @@
 //! The counters go into the graph after the optimizer, so they count the code that would have run without them. A guard
 //! counts as a branch.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -79,8 +81,9 @@ impl Counters {
 
     pub(super) fn report(&self, options: &CompilerOptions) -> String {
         let read = |counts: &[AtomicU64; 2]| [0, 1].map(|index| counts[index].load(Ordering::Relaxed));
-        let mut rows: Vec<_> = self.counts.iter().map(|(site, counts)| (read(counts), site)).collect();
-        rows.sort_by_key(|&([runs, _], site)| (std::cmp::Reverse(runs), site));
+        let rows = self.counts.iter().map(|(site, counts)| (read(counts), site));
+        let rows: BinaryHeap<_> = rows.map(|(counts, site)| (Reverse(counts[0]), site, counts)).collect();
+        let rows: Vec<_> = rows.into_sorted_vec().into_iter().map(|(_, site, counts)| (counts, site)).collect();
         let mut text = String::new();
         if options.instrument_branches {
             text += "Branches in compiled code, hottest first\n        true        false  taken       where\n";

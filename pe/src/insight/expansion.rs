@@ -1,6 +1,7 @@
 //! Which host methods and which nodes a graph's instructions came from, as a tree for one graph and as totals for all.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt::{self, Display, Write};
 
 use indexmap::IndexMap;
@@ -226,12 +227,12 @@ impl Totals {
     /// One for each grouping and stage, with what made the most instructions first.
     pub(super) fn tables(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|((grouping, stage), totals)| {
-            let mut rows: Vec<_> = totals.iter().collect();
-            rows.sort_by_key(|&(name, total)| (std::cmp::Reverse(total.own.count), name));
+            let rows: BinaryHeap<_> = totals.iter().map(|(name, total)| (Reverse(total.own.count), name)).collect();
             let mut text = format!("{grouping} expansion statistics after {stage}:");
             let _ = write!(text, "\n{:16} | {:<45} | {:<45} |", "", "with its subtrees", "alone");
             let _ = write!(text, "\n times frequency | {COLUMNS} | {COLUMNS} | {grouping} | largest at");
-            for (name, Total { expansions, frequency, own, subtree, largest }) in rows {
+            for (_, name) in rows.into_sorted_vec() {
+                let Total { expansions, frequency, own, subtree, largest } = &totals[name];
                 let _ = write!(text, "\n{expansions:>6} {frequency:>9.2} | {subtree} | {own} | {name} | {}", largest.1);
             }
             text

@@ -5,6 +5,8 @@ mod expansion;
 mod operations;
 mod warnings;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -116,9 +118,9 @@ impl Insight {
     pub(crate) fn report(&self) {
         let gathered = self.gathered();
         if self.options.log_inlined_targets {
-            let mut targets: Vec<_> = gathered.inlined.iter().collect();
-            targets.sort_by_key(|&(name, &count)| (std::cmp::Reverse(count), name));
-            let lines: String = targets.iter().map(|(name, count)| format!("\n{count:>8}  {name}")).collect();
+            let targets: BinaryHeap<_> = gathered.inlined.iter().map(|(name, &count)| (Reverse(count), name)).collect();
+            let line = |(Reverse(count), name)| format!("\n{count:>8}  {name}");
+            let lines: String = targets.into_sorted_vec().into_iter().map(line).collect();
             tracing::info!(target: "engine", "inlined targets, and how often:{lines}");
         }
         gathered.totals.tables().for_each(|table| tracing::info!(target: "engine", "{table}"));

@@ -185,7 +185,7 @@ impl Thread {
     pub(crate) fn invalidate_own_code(&self, target: Gc<CallTarget>, reason: &str) {
         let mut codes: Vec<_> = self.jit.codes.by_id.borrow().values().cloned().collect();
         codes.retain(|code| code.target == target);
-        codes.sort_by_key(|code| code.id);
+        codes.sort_unstable_by_key(|code| code.id);
         codes.iter().for_each(|code| self.invalidate(code, reason));
     }
 

@@ -1,6 +1,8 @@
 //! What the engine says about its compilations when asked: their statistics, a rebuilt frame, and why one failed.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -108,9 +110,8 @@ impl Thread {
             spread(&mut text, "microseconds after evaluation", &codes, |code| code.time.as_micros() as usize);
         }
         let reasons = self.jit.ledger.reasons.borrow();
-        let mut reasons: Vec<_> = reasons.iter().collect();
-        reasons.sort_by_key(|&(reason, &count)| (std::cmp::Reverse(count), reason));
-        for (reason, count) in reasons.into_iter().take(SHOWN_REASONS) {
+        let mut reasons: BinaryHeap<_> = reasons.iter().map(|(reason, &count)| (count, Reverse(reason))).collect();
+        for (count, Reverse(reason)) in std::iter::from_fn(|| reasons.pop()).take(SHOWN_REASONS) {
             let _ = write!(text, "\n  discarded {count} of {reason}");
         }
         text
