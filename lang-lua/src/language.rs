@@ -12,6 +12,7 @@ use crate::{build, semantics};
 
 /// For the standard ones, and a few more.
 const ROOM_FOR_GLOBALS: usize = 40;
+const ROOM_FOR_LIBRARIES: usize = 10;
 
 impl Lua {
     /// A world with no library in it, for [`Engine::new`](perigord_runtime::Engine::new).
@@ -33,8 +34,9 @@ impl Lua {
             };
         }
         let trampolines = Trampolines::new(nodes);
-        let (globals, registry) = (Object::for_constant_fields(thread, ROOM_FOR_GLOBALS), Object::new(thread));
-        let loaded = Object::for_constant_fields(thread, 0);
+        let [globals, loaded] =
+            [ROOM_FOR_GLOBALS, ROOM_FOR_LIBRARIES].map(|room| Object::for_constant_fields(thread, room));
+        let registry = Object::new(thread);
         let main = Coroutine::new(thread, trampolines.coroutine);
         let context = Context::new(thread, main, Value::NIL);
         main.set_companion(thread, Value::host(context));

@@ -142,7 +142,7 @@ fn fire(thread: &Thread, occasion: Occasion, line: Value) -> Result<(), Thrown> 
     }
     let hook = hook_table(thread).get(Value::host(running(thread)));
     let arguments = [hook, Value::str(names(thread)[1 + occasion as usize]), line];
-    state.muted(|| thread.call(lua(thread).trampolines.hook, &arguments)).map(drop)
+    state.muted(|| thread.call(lua(thread).trampolines.hook(thread), &arguments)).map(drop)
 }
 
 /// Whether the running coroutine has a hook for calls, returns or lines.

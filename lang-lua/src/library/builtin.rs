@@ -8,9 +8,6 @@ use smallvec::SmallVec;
 use super::call::{Call, Function};
 use crate::state::lua;
 
-/// The room in a library's table for its constants, and for what needs a grant.
-const SPARE_FIELDS: usize = 4;
-
 pub struct Builtin(pub LibraryFunction);
 
 /// Declares a built-in, and how a call site may run it:
@@ -20,6 +17,7 @@ pub struct Builtin(pub LibraryFunction);
 /// | nothing | always with a frame |
 /// | `allocates` | without one first; it changes nothing that a program can see |
 /// | `writes` | without one first; it may write elements, files and the library's own state |
+/// | `allocates, after = f` | the same, once `f(thread)` has made what cannot be made without a frame |
 /// | `node = Type` | through a node of its own, which compiled code sees into |
 macro_rules! builtin {
     ($name:literal, $function:expr) => {
@@ -27,6 +25,12 @@ macro_rules! builtin {
     };
     ($name:literal, $function:expr, allocates) => {
         builtin!(@with $name, $function, Some(|nodes| nodes.add($crate::library::builtin::Leaf::new($function, false))))
+    };
+    ($name:literal, $function:expr, allocates, after = $prepare:expr) => {
+        builtin!(@with $name, $function, Some(|nodes| {
+            $prepare(nodes.thread());
+            nodes.add($crate::library::builtin::Leaf::new($function, false))
+        }))
     };
     ($name:literal, $function:expr, writes) => {
         builtin!(@with $name, $function, Some(|nodes| nodes.add($crate::library::builtin::Leaf::new($function, true))))
@@ -83,7 +87,12 @@ pub fn define_if_granted(thread: &Thread, table: Gc<Object>, needs: Grants, buil
 
 /// A table of functions, each a constant in compiled code until a program replaces it.
 pub fn table_of(thread: &Thread, builtins: &'static [Builtin]) -> Gc<Object> {
-    let table = Object::for_constant_fields(thread, builtins.len() + SPARE_FIELDS);
+    table_with_room(thread, builtins, 0)
+}
+
+/// The same, with room for this many other fields.
+pub fn table_with_room(thread: &Thread, builtins: &'static [Builtin], others: usize) -> Gc<Object> {
+    let table = Object::for_constant_fields(thread, builtins.len() + others);
     define_all(thread, table, builtins);
     table
 }

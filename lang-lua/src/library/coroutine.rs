@@ -1,10 +1,10 @@
 //! The `coroutine` library.
 
-use perigord_runtime::{Arguments, BranchProfile, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object};
+use perigord_runtime::{Arguments, BranchProfile, CallTarget, Closure, Coroutine, Frame, Gc, Intrinsic, Node, Object};
 use perigord_runtime::{Thread, Thrown, Value, Values, boundary, partial};
 
 use super::basic;
-use super::builtin::{Builtin, builtin, closure_over, table_of};
+use super::builtin::{Builtin, builtin, closure_over, table_with_room};
 use super::call::{Call, Fault, Outcome, one};
 use crate::semantics;
 use crate::state::library::State;
@@ -17,16 +17,15 @@ const FUNCTIONS: &[Builtin] = &[
     builtin!("resume", resume, node = Resume),
     builtin!("running", running, allocates),
     builtin!("status", |call| one(call.text(state::status(call.thread, argument(call)?).name())), allocates),
-    builtin!("wrap", wrap, allocates),
+    builtin!("wrap", wrap, allocates, after = wrapped_target),
 ];
 
 const WRAPPED: Builtin = builtin!("wrapped coroutine", call_wrapped, node = CallWrapped);
 const RAISE: Builtin = builtin!("wrapped coroutine", |call| Err(basic::raise(call, call.get(1), 1)));
 
 pub fn open(thread: &Thread) -> Gc<Object> {
-    let library = table_of(thread, FUNCTIONS);
+    let library = table_with_room(thread, FUNCTIONS, 1);
     library.define(thread, "yield", Value::function(lua(thread).yield_));
-    State::of(thread).wrapped_coroutine.set(Some(WRAPPED.target(thread, 1)));
     State::of(thread).raise_for_coroutine.set(RAISE.value(thread));
     library
 }
@@ -39,9 +38,12 @@ fn create(call: &Call, wrapped: bool) -> Outcome<Value> {
     Ok(Value::host(semantics::create_coroutine(call.thread, call.function(1)?, wrapped)))
 }
 
+fn wrapped_target(thread: &Thread) -> Gc<CallTarget> {
+    *State::of(thread).wrapped_coroutine.get_or_init(|| WRAPPED.target(thread, 1))
+}
+
 fn wrap(call: &Call) -> Outcome {
-    let target = call.state().wrapped_coroutine.get().expect("the library is open");
-    one(closure_over(call.thread, target, create(call, true)?))
+    one(closure_over(call.thread, wrapped_target(call.thread), create(call, true)?))
 }
 
 fn running(call: &Call) -> Outcome {

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use perigord_runtime::{Gc, Object, Str, Thread, Value, Values};
 
-use super::builtin::{Builtin, builtin, table_of};
+use super::builtin::{Builtin, builtin, table_of, table_with_room};
 use super::call::{Call, Fault, Outcome, ensure, one, with_userdata};
 use super::io::file::{self, failure, report, report_done};
 use crate::semantics::{self, create_userdata};
@@ -45,7 +45,7 @@ pub const LOADER: Builtin = builtin!("lfs", |call| {
 });
 
 fn open(thread: &Thread) -> Gc<Object> {
-    let library = table_of(thread, FUNCTIONS);
+    let library = table_with_room(thread, FUNCTIONS, 3);
     let text = |text| Value::str(Str::new(thread, text));
     for (name, methods) in [(DIRECTORY, DIRECTORY_METHODS), (LOCK, LOCK_METHODS)] {
         let (metatable, release) = (Object::new(thread), methods[methods.len() - 1].value(thread));

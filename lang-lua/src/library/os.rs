@@ -4,7 +4,7 @@ use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Object, Thread, Value};
 
 use super::buffer::Buffer;
-use super::builtin::{Builtin, builtin, define_if_granted, table_of};
+use super::builtin::{Builtin, builtin, define_if_granted, table_with_room};
 use super::call::{Call, Fault, Outcome, one};
 use super::io::file::{failure, report_done, report_ending};
 use crate::number::Number;
@@ -36,7 +36,7 @@ const MAX_EXPANSION: usize = 16;
 
 pub fn open(thread: &Thread) -> Gc<Object> {
     system::start_clock();
-    let library = table_of(thread, &[]);
+    let library = table_with_room(thread, &[], CLOCK.len());
     define_if_granted(thread, library, Grants::CLOCK, CLOCK);
     define_if_granted(thread, library, Grants::SYSTEM, SYSTEM);
     library

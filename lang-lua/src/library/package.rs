@@ -9,7 +9,7 @@ use memchr::memmem;
 use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, Object, Str, Thread, Value, Values};
 
-use super::builtin::{Builtin, builtin, table_of};
+use super::builtin::{Builtin, builtin, table_with_room};
 use super::call::{Call, Fault, Outcome, one};
 use super::{environment, lfs, loading};
 use crate::semantics::{self, string};
@@ -31,7 +31,7 @@ const SEARCHERS: &[Builtin] = &[
 ];
 
 pub fn open(thread: &Thread) -> Gc<Object> {
-    let (lua, library) = (lua(thread), table_of(thread, FUNCTIONS));
+    let (lua, library) = (lua(thread), table_with_room(thread, FUNCTIONS, 6));
     let registered = |name| lua.registry.get(string(thread, name));
     let preload = Value::object(registered("_PRELOAD").as_object().unwrap_or_else(|| Object::new(thread)));
     let (searchers, ignore_environment) = (Object::new(thread), registered(NO_ENVIRONMENT).is_truthy());

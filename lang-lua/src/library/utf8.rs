@@ -4,7 +4,7 @@ use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values};
 use smallvec::SmallVec;
 
 use super::buffer::Buffer;
-use super::builtin::{Builtin, builtin, table_of};
+use super::builtin::{Builtin, builtin, table_with_room};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::number::Number;
 use crate::state::library::State;
@@ -27,7 +27,7 @@ const STEPS: [Builtin; 2] = [
 ];
 
 pub fn open(thread: &Thread) -> Gc<Object> {
-    let library = table_of(thread, FUNCTIONS);
+    let library = table_with_room(thread, FUNCTIONS, 1);
     library.define(thread, "charpattern", Value::str(Str::new(thread, b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*")));
     State::of(thread).codes_steps.set(STEPS.each_ref().map(|step| step.value(thread)));
     library

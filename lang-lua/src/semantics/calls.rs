@@ -1,6 +1,8 @@
 //! Calling any value from Rust.
 
-use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Nodes, Thread, Thrown, Value, Values, boundary};
+use std::cell::OnceCell;
+
+use perigord_runtime::{Closure, Frame, Gc, MAX_VALUES, Native, Nodes, Thread, Thrown, Value, Values, boundary};
 
 use super::work::count_work;
 use super::{coroutines, error_in_handler, metamethod, operand_error, runtime_error};
@@ -17,23 +19,34 @@ const MAX_CALL_CHAIN: usize = 20_000;
 
 impl Trampolines {
     pub(crate) fn new(nodes: Nodes<'_>) -> Self {
-        /// A hook takes two arguments, and a finalizer one.
-        fn forward(frame: &Frame) -> Result<Values, Thrown> {
-            match frame.argument(3) {
-                Some(second) => call(frame.thread(), frame.get(1), &[frame.get(2), second]),
-                None => call(frame.thread(), frame.get(1), &[frame.get(2)]),
-            }
-        }
-        let make = |name, function, role: Trampoline| {
-            let closure = nodes.native(name, function);
-            closure.target().set_data(role);
-            closure
-        };
-        Trampolines {
-            coroutine: make("coroutine", coroutines::run, Trampoline::Coroutine),
-            hook: make("hook", forward, Trampoline::Hook),
-            finalizer: make("finalizer", forward, Trampoline::Finalizer),
-        }
+        let coroutine = trampoline(nodes, "coroutine", coroutines::run, Trampoline::Coroutine);
+        Trampolines { coroutine, hook: OnceCell::new(), finalizer: OnceCell::new() }
+    }
+
+    pub(crate) fn hook(&self, thread: &Thread) -> Gc<Closure> {
+        *self.hook.get_or_init(|| trampoline(self.nodes(thread), "hook", forward, Trampoline::Hook))
+    }
+
+    pub(crate) fn finalizer(&self, thread: &Thread) -> Gc<Closure> {
+        *self.finalizer.get_or_init(|| trampoline(self.nodes(thread), "finalizer", forward, Trampoline::Finalizer))
+    }
+
+    fn nodes<'a>(&self, thread: &'a Thread) -> Nodes<'a> {
+        Nodes::of(thread, self.coroutine.target().unit())
+    }
+}
+
+fn trampoline(nodes: Nodes<'_>, name: &str, function: Native, role: Trampoline) -> Gc<Closure> {
+    let closure = nodes.native(name, function);
+    closure.target().set_data(role);
+    closure
+}
+
+/// A hook takes two arguments, and a finalizer one.
+fn forward(frame: &Frame) -> Result<Values, Thrown> {
+    match frame.argument(3) {
+        Some(second) => call(frame.thread(), frame.get(1), &[frame.get(2), second]),
+        None => call(frame.thread(), frame.get(1), &[frame.get(2)]),
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) fn finalize(thread: &Thread, object: Value) {
     if finalizer.is_nil() {
         return;
     }
-    let run = || thread.call(lua.trampolines.finalizer, &[finalizer, object]);
+    let run = || thread.call(lua.trampolines.finalizer(thread), &[finalizer, object]);
     if let Ok(Err(error)) = lua.control.context.get().hook.muted(|| protect(thread, Value::NIL, run)) {
         let text =
             error.as_str().map_or_else(|| b"error object is not a string".to_vec(), |text| text.bytes().to_vec());

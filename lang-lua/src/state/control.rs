@@ -1,7 +1,7 @@
 //! Which coroutine runs, and what errors and yields must know about each.
 
 use perigord_runtime::HeapCell;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use perigord_runtime::{Closure, Coroutine, CoroutineStatus, Fields, Gc, Thread, Trace, Value, heap_type};
 
@@ -129,6 +129,6 @@ pub fn status(thread: &Thread, coroutine: Gc<Coroutine>) -> Status {
 #[derive(Trace)]
 pub(crate) struct Trampolines {
     pub(crate) coroutine: Gc<Closure>,
-    pub(crate) hook: Gc<Closure>,
-    pub(crate) finalizer: Gc<Closure>,
+    pub(crate) hook: OnceCell<Gc<Closure>>,
+    pub(crate) finalizer: OnceCell<Gc<Closure>>,
 }

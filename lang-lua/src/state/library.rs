@@ -1,6 +1,6 @@
 //! What the library keeps between calls.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, LazyCell, OnceCell, RefCell};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
@@ -18,11 +18,11 @@ pub(crate) struct State {
     pub(crate) patterns: PatternCache,
     /// For matches that run no guest code while they need their captures.
     #[untraced]
-    pub(crate) captures: RefCell<Captures>,
+    pub(crate) captures: LazyCell<Box<RefCell<Captures>>>,
     #[untraced]
     pub(crate) random: Random,
     #[untraced]
-    pub(crate) locale: RefCell<Locale>,
+    pub(crate) locale: LazyCell<Box<RefCell<Locale>>>,
     #[untraced]
     pub(crate) collector: CollectorSettings,
     #[untraced]
@@ -42,9 +42,9 @@ pub(crate) struct State {
     pub(crate) info_site: OnceCell<ObjectSite>,
     /// The code of the functions that built-ins return.
     pub(crate) codes_steps: Cell<[Value; 2]>,
-    pub(crate) gmatch_step: Cell<Option<Gc<CallTarget>>>,
+    pub(crate) gmatch_step: OnceCell<Gc<CallTarget>>,
     pub(crate) lines_step: Cell<Option<Gc<CallTarget>>>,
-    pub(crate) wrapped_coroutine: Cell<Option<Gc<CallTarget>>>,
+    pub(crate) wrapped_coroutine: OnceCell<Gc<CallTarget>>,
 }
 
 #[partial]

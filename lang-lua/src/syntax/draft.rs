@@ -11,7 +11,7 @@ use super::tree::{Chunk, Function, Functions, Guarded, Stat};
 const STRIDE: usize = 16 * 1024;
 /// About what ordinary code takes in the arena for each byte of its source.
 const TREE_BYTES_PER_BYTE: usize = 3;
-const MIN_FIRST_ARENA: usize = 900;
+const MIN_FIRST_ARENA: usize = 448;
 const MAX_FIRST_ARENA: usize = 64 * 1024;
 
 /// Says whether a chunk that is being made may take this many bytes.

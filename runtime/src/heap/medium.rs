@@ -25,7 +25,8 @@ struct Class {
 pub(super) struct Medium {
     /// What is left of a long hole.
     current: Range<usize>,
-    classes: [Class; LONG + 1],
+    /// Empty until it is given a block.
+    classes: Vec<Class>,
     /// A bit for each class that may have a hole or a block.
     stocked: u32,
     /// The blocks that were allocated into since the last collection.
@@ -83,11 +84,12 @@ impl Medium {
     }
 
     pub(super) fn open(&mut self, block: usize) {
+        self.classes.resize_with(LONG + 1, Class::default);
         self.recent.push(block);
         holes(block).for_each(|hole| self.add_hole(hole));
     }
 
-    /// Takes back a block that has been swept, and is partly free.
+    /// Takes back a block that it has opened. That has been swept, and is partly free.
     pub(super) fn close(&mut self, block: usize) {
         let mut classes = holes(block).map(|hole| class_of(&hole));
         let index = classes.try_fold(0, |most, index| (index < LONG).then_some(most.max(index))).unwrap_or(LONG);

@@ -27,6 +27,7 @@ pub(crate) mod collect;
 pub(crate) mod containers;
 pub(crate) mod cycle;
 pub(crate) mod finalizers;
+pub(crate) mod first_block;
 pub(crate) mod header;
 pub(crate) mod large;
 pub(crate) mod locals;

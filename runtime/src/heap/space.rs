@@ -5,10 +5,10 @@
 
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
+use std::num::NonZero;
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
+use crate::heap::first_block::FirstBlock;
 use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
 use crate::system::huge_pages::{end_huge_start, has_one_engine, prefer_huge_pages};
@@ -20,12 +20,8 @@ const LINES: usize = BLOCK / LINE;
 /// A block begins with a mark byte for each of its lines.
 const FIRST_LINE: usize = LINES / LINE;
 const ALL_LINES: usize = LINES - FIRST_LINE;
-/// The first block is all that an idle engine has. The allocator fills the gap that aligning it leaves. The next few have one
-/// to spare instead.
-const FIRST_BLOCKS: [Layout; 2] = match Layout::from_size_align(BLOCK, BLOCK) {
-    Ok(first) => [first, Layout::new::<[u8; 6 * BLOCK]>()],
-    Err(_) => unreachable!(),
-};
+/// The few blocks after the first, with one to spare for aligning them.
+const NEXT_BLOCKS: Layout = Layout::new::<[u8; 6 * BLOCK]>();
 const CHUNK: usize = 2 * 1024 * 1024;
 /// A heap that grows beyond this many, which make 24 MiB, takes its pages a few at a time, so that no fault is a pause.
 const HUGE_CHUNKS: usize = 8;
@@ -43,8 +39,9 @@ const COOLED_TOGETHER: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Space {
-    /// The first few blocks come from the allocator, which has touched pages at hand for an engine that is short-lived.
-    first: SmallVec<[usize; 2]>,
+    first: Option<FirstBlock>,
+    /// The next few come from the allocator, which has touched pages at hand for an engine that is short-lived.
+    next: Option<NonZero<usize>>,
     chunks: Vec<Pages>,
     /// The blocks of the newest chunk that were never touched.
     untouched: Range<usize>,
@@ -198,9 +195,9 @@ impl Space {
     fn free_block(&mut self) -> usize {
         self.free.pop().or_else(|| self.cooling.pop()).or_else(|| self.cold.pop()).unwrap_or_else(|| {
             if self.untouched.is_empty() {
-                match FIRST_BLOCKS.get(self.first.len()) {
-                    Some(&layout) => self.take_first_blocks(layout),
-                    None => self.map_chunk(),
+                match self.next {
+                    None => self.take_early_blocks(),
+                    Some(_) => self.map_chunk(),
                 }
             }
             if self.chunks.len() > HUGE_CHUNKS && self.untouched.start.is_multiple_of(POPULATED) {
@@ -213,20 +210,23 @@ impl Space {
         })
     }
 
-    fn take_first_blocks(&mut self, layout: Layout) {
-        // SAFETY: the layout is not empty.
-        let start = unsafe { alloc::alloc(layout) } as usize;
-        if start == 0 {
-            alloc::handle_alloc_error(layout);
+    fn take_early_blocks(&mut self) {
+        if self.first.is_none()
+            && let Some(first) = FirstBlock::take()
+        {
+            self.untouched = self.first.insert(first).addresses();
+            return;
         }
-        self.first.push(start);
-        self.untouched = start.next_multiple_of(BLOCK)..(start + layout.size()) / BLOCK * BLOCK;
+        // SAFETY: the layout is not empty.
+        self.next = NonZero::new(unsafe { alloc::alloc(NEXT_BLOCKS) } as usize);
+        let start = self.next.unwrap_or_else(|| alloc::handle_alloc_error(NEXT_BLOCKS)).get();
+        self.untouched = start.next_multiple_of(BLOCK)..(start + NEXT_BLOCKS.size()) / BLOCK * BLOCK;
     }
 
-    /// Whether it has only ever needed one block.
+    /// Whether it has never needed a second block.
     #[inline(always)]
     pub(super) fn is_tiny(&self) -> bool {
-        self.first.len() == 1
+        self.next.is_none()
     }
 
     fn map_chunk(&mut self) {
@@ -302,11 +302,12 @@ impl Space {
             used.get(used.partition_point(|&block| block < range.start)).is_some_and(|block| range.contains(block))
         });
         let mut ranges: Vec<_> = self.chunks.iter().map(Pages::addresses).collect();
-        ranges.extend(self.first.iter().zip(FIRST_BLOCKS).map(|(&start, layout)| start..start + layout.size()));
-        ranges.sort_unstable_by_key(|range| range.start);
-        let is_mapped = |block: &usize| {
-            ranges.get(ranges.partition_point(|range| range.end <= *block)).is_some_and(|range| range.contains(block))
-        };
+        ranges.extend(self.first.as_ref().map(FirstBlock::addresses));
+        ranges.extend(self.next.map(|start| start.get()..start.get() + NEXT_BLOCKS.size()));
+        // The ranges do not overlap, so an address is in one if an odd number of their ends are not above it.
+        let mut ends: Vec<_> = ranges.into_iter().flat_map(|range| [range.start, range.end]).collect();
+        ends.sort_unstable();
+        let is_mapped = |block: &usize| ends.partition_point(|end| end <= block) % 2 == 1;
         if !is_mapped(&self.untouched.start) {
             self.untouched = 0..0;
         }
@@ -365,14 +366,17 @@ impl Space {
 
     /// Has the pages of some free blocks go back to the system. Those at the highest addresses do, since they lie in runs.
     pub(super) fn cool(&mut self, bytes: usize) {
-        self.free.sort_unstable_by(|block, other| other.cmp(block));
+        self.free.sort_unstable();
+        self.free.reverse();
         self.cooling.extend(self.free.drain(..bytes / BLOCK).rev());
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout, and its objects are dead.
-        self.first.iter().zip(FIRST_BLOCKS).for_each(|(&start, layout)| unsafe { alloc::dealloc(start as _, layout) });
+        if let Some(start) = self.next {
+            // SAFETY: it was allocated with this layout, and its objects are dead.
+            unsafe { alloc::dealloc(start.get() as *mut u8, NEXT_BLOCKS) };
+        }
     }
 }

@@ -10,7 +10,7 @@ use perigord_runtime::{Gc, Object, Str, Tag, Thread, Value, Values};
 use std::io::SeekFrom;
 
 use super::buffer::Buffer;
-use super::builtin::{Builtin, builtin, table_of};
+use super::builtin::{Builtin, builtin, table_of, table_with_room};
 use super::call::{Call, Fault, Outcome, address, as_number, one};
 use crate::number::{self, Number};
 use crate::state::library::{File, State};
@@ -47,7 +47,8 @@ const METAMETHODS: &[Builtin] =
 
 pub fn open(thread: &Thread) -> Gc<Object> {
     let state = State::of(thread);
-    let (library, metatable, files) = (table_of(thread, FUNCTIONS), table_of(thread, METAMETHODS), &state.files);
+    let (library, metatable, files) =
+        (table_with_room(thread, FUNCTIONS, 3), table_with_room(thread, METAMETHODS, 2), &state.files);
     metatable.define(thread, "__index", Value::object(table_of(thread, METHODS)));
     metatable.define(thread, "__name", Value::str(Str::new(thread, "FILE*")));
     lua(thread).registry.define(thread, "FILE*", Value::object(metatable));

@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 
 use perigord_runtime::{Gc, Meter, Object, Tag, Thread, Value, Values, partial, stable};
 
-use super::builtin::{Builtin, builtin, table_of};
+use super::builtin::{Builtin, builtin, table_with_room};
 use super::call::{Call, Fault, Outcome, ensure, number_value, one, work};
 use crate::nodes::comparison::less_than;
 use crate::number::{self, Number};
@@ -61,7 +61,7 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 pub fn open(thread: &Thread) -> Gc<Object> {
-    let library = table_of(thread, FUNCTIONS);
+    let library = table_with_room(thread, FUNCTIONS, 4);
     library.define(thread, "pi", Value::float(PI));
     library.define(thread, "huge", Value::float(f64::INFINITY));
     library.define(thread, "maxinteger", Value::int(i64::MAX));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use perigord_runtime::{Arguments, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace};
+use perigord_runtime::{Arguments, CallTarget, Closure, Frame, Gc, Intrinsic, Meter, Node, Str, Thread, Thrown, Trace};
 use perigord_runtime::{Tag, Value, Values, boundary, heap_type, partial};
 
 use super::pattern_site::{PatternSite, Searched};
@@ -190,10 +190,14 @@ impl Progress {
     }
 }
 
-pub const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
+const STEP: Builtin = builtin!("gmatch iterator", |call| step(call.thread, call.frame()?.function()), node = Step);
+
+pub fn step_target(thread: &Thread) -> Gc<CallTarget> {
+    *State::of(thread).gmatch_step.get_or_init(|| STEP.target(thread, 1))
+}
 
 pub fn gmatch(call: &Call) -> Outcome {
-    let (subject, text, state) = (call.subject(1)?, call.string(2)?, call.state());
+    let (subject, text) = (call.subject(1)?, call.string(2)?);
     let from = start_offset(call.integer_or(3, 1)?, subject.len());
     let text = match text.bytes() {
         // Here a leading `^` stands for itself.
@@ -202,7 +206,7 @@ pub fn gmatch(call: &Call) -> Outcome {
     };
     let (pattern, from) = (compiled(call.thread, text)?, Cell::new(from));
     let progress = call.thread.alloc_boxed(Progress { subject, text, pattern, from, has_matched: Cell::new(false) });
-    one(closure_over(call.thread, state.gmatch_step.get().expect("the library is open"), Value::host(progress)))
+    one(closure_over(call.thread, step_target(call.thread), Value::host(progress)))
 }
 
 #[inline]

@@ -11,17 +11,16 @@ use perigord_runtime::options::Grants;
 use perigord_runtime::{Gc, MAX_VALUES, Object, Str, Thread, Value, Values, partial};
 
 use super::buffer::Buffer;
-use super::builtin::{Builtin, builtin, define_if_granted, table_of};
+use super::builtin::{Builtin, builtin, define_if_granted, table_with_room};
 use super::call::{Call, Fault, Outcome, ensure, ensure_allowed, one};
 use crate::semantics;
-use crate::state::library::State;
 
 const FUNCTIONS: &[Builtin] = &[
     builtin!("byte", byte, node = nodes::Byte),
     builtin!("char", char, node = nodes::Char),
     builtin!("find", matching::find, make = |nodes| nodes.add(nodes::Search::new(true))),
     builtin!("format", format::format, allocates),
-    builtin!("gmatch", matching::gmatch, allocates),
+    builtin!("gmatch", matching::gmatch, allocates, after = matching::step_target),
     builtin!("gsub", matching::gsub, allocates),
     builtin!("len", len, node = nodes::Len),
     builtin!("lower", |call| transformed(call, <[u8]>::make_ascii_lowercase), allocates),
@@ -36,11 +35,11 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 pub fn open(thread: &Thread) -> Gc<Object> {
-    let (library, metatable) = (table_of(thread, FUNCTIONS), table_of(thread, arithmetic::METAMETHODS));
+    let (library, metatable) =
+        (table_with_room(thread, FUNCTIONS, 1), table_with_room(thread, arithmetic::METAMETHODS, 1));
     define_if_granted(thread, library, Grants::BINARY_CODE, &[builtin!("dump", dump)]);
     metatable.define(thread, "__index", Value::object(library));
     semantics::set_metatable(thread, semantics::string(thread, ""), Some(metatable));
-    State::of(thread).gmatch_step.set(Some(matching::STEP.target(thread, 1)));
     library
 }
 

@@ -24,8 +24,10 @@ use crate::heap::trace::{Trace, Tracer};
 use crate::heap_type;
 use crate::thread::Thread;
 
-/// Room for a few statements, so that a small source allocates once.
-const FIRST_ARENA_BYTES: usize = 1900;
+/// Room for a statement or two. An idle engine has an arena for its library, and one for each script.
+const FIRST_ARENA_BYTES: usize = 448;
+/// An arena is charged for this much more than it uses.
+const CHARGED_AHEAD: usize = 1024;
 
 /// Anything in the arena that has a destructor.
 trait Droppable {}
@@ -36,7 +38,7 @@ impl<T> Droppable for T {}
 pub struct Unit {
     /// In the arena.
     name: &'static str,
-    nodes: RefCell<SmallVec<[&'static dyn Node; 12]>>,
+    nodes: RefCell<SmallVec<[&'static dyn Node; 4]>>,
     targets: RefCell<SmallVec<[Gc<CallTarget>; 2]>>,
     kept: RefCell<SmallVec<[Value; 4]>>,
     droppable: RefCell<Vec<*mut dyn Droppable>>,
@@ -193,7 +195,7 @@ impl<'a> Nodes<'a> {
         let nodes = self.unit.nodes.borrow().len() * size_of::<&dyn Node>();
         let used = arena.allocated_bytes() - arena.chunk_capacity() + nodes;
         if used > charged {
-            let room = used + FIRST_ARENA_BYTES;
+            let room = used + CHARGED_AHEAD;
             self.unit.room.set(room);
             self.charge(room - charged);
         }

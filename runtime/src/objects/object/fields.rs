@@ -87,6 +87,7 @@ impl Object {
     pub fn for_constant_fields(thread: &Thread, room: usize) -> Gc<Object> {
         let object = Object::with_shape(thread, thread.empty_shape(), room.min(MAX_INLINE_FIELDS));
         object.expect_constant_fields(thread);
+        object.shape.get().expect_keys(object.capacity());
         object
     }
 

@@ -140,7 +140,7 @@ impl Property {
     #[boundary(allocates)]
     pub(crate) fn of(thread: &Thread, object: Gc<Object>, key: Gc<Str>) -> Gc<Property> {
         let shape = object.shape.get();
-        let property = shape.properties.get_or_insert(thread, key.address(), || Property::new(thread, object, key));
+        let property = shape.properties().get_or_insert(thread, key.address(), || Property::new(thread, object, key));
         property.refresh(thread);
         property
     }

@@ -3,12 +3,12 @@
 //! A shape refers to no guest object but its keys. Caches may therefore hold shapes strongly, and a shape whose objects
 //! are all optimized away does not die under the code that tests for it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use perigord_macros::{Fields, Flat, Trace, partial};
 use perigord_method::{Reflect, raw};
+use rustc_hash::FxHashMap;
 
 use crate::core::assumption::Final;
 use crate::core::directives::with_probability;
@@ -68,7 +68,7 @@ impl Link {
 }
 
 /// A map whose entries go when their values die. A live value keeps its own key alive.
-pub(super) struct WeakMap<T: Reflect + 'static>(RefCell<HashMap<usize, Weak<T>>>);
+pub(super) struct WeakMap<T: Reflect + 'static>(RefCell<FxHashMap<usize, Weak<T>>>);
 
 impl<T: Reflect + 'static> WeakMap<T> {
     fn new() -> Self {
@@ -131,7 +131,9 @@ pub(crate) struct Shape {
     /// A bit for each key, by its hash, so that most searches for an absent one end at once.
     filter: Cell<u64>,
     keys: RefCell<Vec<Gc<Str>>>,
-    positions: RefCell<HashMap<Gc<Str>, u32>>,
+    /// By the address of the key. Few shapes need it.
+    #[untraced]
+    positions: OnceCell<Box<RefCell<FxHashMap<usize, u32>>>>,
     parent: Option<Gc<Shape>>,
     /// Shared by the shapes that start with the same key, and so counts them.
     #[untraced]
@@ -140,7 +142,7 @@ pub(crate) struct Shape {
     #[untraced]
     pub(super) rules: *const Cell<ObjectRules>,
     pub(super) transitions: WeakMap<Shape>,
-    pub(super) properties: WeakMap<Property>,
+    properties: OnceCell<Box<WeakMap<Property>>>,
 }
 heap_type!(Shape);
 
@@ -219,12 +221,12 @@ impl Shape {
             hinted_count: if layout == Layout::Fields { keys.len() } else { 0 },
             filter: Cell::new(keys.iter().fold(0, |filter, &key| filter | filter_bit(key))),
             keys: RefCell::new(keys),
-            positions: RefCell::default(),
+            positions: OnceCell::new(),
             family: parent.filter(|parent| parent.len() > 0).map_or_else(Rc::default, |parent| parent.family.clone()),
             parent,
             rules: &raw const thread.objects.rules,
             transitions: WeakMap::new(),
-            properties: WeakMap::new(),
+            properties: OnceCell::new(),
         })
     }
 
@@ -309,12 +311,12 @@ impl Shape {
         if keys.len() <= if self.layout == Layout::Cells { MAX_SEARCHED_CELLS } else { MAX_SEARCHED_KEYS } {
             return keys.iter().position(|&other| other == key);
         }
-        let mut positions = self.positions.borrow_mut();
+        let mut positions = self.positions.get_or_init(Box::default).borrow_mut();
         if positions.len() < keys.len() {
             let known = positions.len();
-            positions.extend(keys.iter().copied().zip(0..).skip(known));
+            positions.extend(keys.iter().map(|key| key.address()).zip(0..).skip(known));
         }
-        positions.get(&key).map(|&index| index as usize)
+        positions.get(&key.address()).map(|&index| index as usize)
     }
 
     /// The shape of fields that has one more key.
@@ -324,6 +326,15 @@ impl Shape {
             let keys = [&self.keys.borrow()[..], &[key]].concat();
             Shape::new(thread, Layout::Fields, self.classing(), keys, Some(Gc::of(self)))
         })
+    }
+
+    pub(super) fn properties(&self) -> &WeakMap<Property> {
+        self.properties.get_or_init(|| Box::new(WeakMap::new()))
+    }
+
+    /// Makes room in a shape of cells.
+    pub(super) fn expect_keys(&self, count: usize) {
+        self.keys.borrow_mut().reserve_exact(count);
     }
 
     /// Adds a key to a shape of cells.

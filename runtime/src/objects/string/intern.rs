@@ -10,7 +10,11 @@ use crate::objects::string::{Str, hash_bytes};
 use crate::thread::Thread;
 
 /// The hash is kept beside the pointer, so that neither probing nor growing touches a string.
-type Table = HashTable<(u32, Gc<Str>)>;
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Entry(u32, Gc<Str>);
+
+type Table = HashTable<Entry>;
 
 /// Once the old table has this many strings it is split, so that no part takes long to grow or to clear of the dead.
 const MAX_UNSPLIT: usize = 14 * 1024;
@@ -53,7 +57,7 @@ fn part_of(hash: u32, parts: usize) -> usize {
     (hash >> 17) as usize & (parts - 1)
 }
 
-fn rehash(&(hash, _): &(u32, Gc<Str>)) -> u64 {
+fn rehash(&Entry(hash, _): &Entry) -> u64 {
     spread(hash)
 }
 
@@ -117,9 +121,9 @@ impl Interner {
     #[inline(never)]
     fn find_or_add(&self, thread: &Thread, bytes: &[u8]) -> Gc<Str> {
         let hash = hash_bytes(bytes);
-        let matches = |&(other, string): &(u32, Gc<Str>)| other == hash && same_bytes(string.bytes(), bytes);
+        let matches = |&Entry(other, string): &Entry| other == hash && same_bytes(string.bytes(), bytes);
         let old = self.old.borrow();
-        if let Some(&(_, string)) = old[part_of(hash, old.len())].find(spread(hash), matches) {
+        if let Some(&Entry(_, string)) = old[part_of(hash, old.len())].find(spread(hash), matches) {
             thread.heap.revive(string.address());
             return string;
         }
@@ -128,7 +132,7 @@ impl Interner {
             thread.collector().hasten_minor();
         }
         let entry = young.entry(spread(hash), matches, rehash);
-        entry.or_insert_with(|| (hash, Str::inline(thread, bytes, &[], hash, 0))).get().1
+        entry.or_insert_with(|| Entry(hash, Str::inline(thread, bytes, &[], hash, 0))).get().1
     }
 
     /// Adds a string that has become old. Returns the work.
@@ -145,7 +149,7 @@ impl Interner {
         let index = part_of(hash, old.len());
         let part = &mut old[index];
         moved += if part.len() == part.capacity() { part.len() } else { 0 };
-        part.insert_unique(spread(hash), (hash, string), rehash);
+        part.insert_unique(spread(hash), Entry(hash, string), rehash);
         PROBE_WORK + MOVE_WORK * moved
     }
 
@@ -156,8 +160,8 @@ impl Interner {
         let room = 2 * young.len();
         // A minor collection has promoted them as it went.
         if tracer.is_full() {
-            let marked = young.iter().filter(|(_, string)| tracer.is_marked(string.address()));
-            marked.for_each(|&(hash, string)| _ = self.promote(hash, string));
+            let marked = young.iter().filter(|&&Entry(_, string)| tracer.is_marked(string.address()));
+            marked.for_each(|&Entry(hash, string)| _ = self.promote(hash, string));
             self.uncleared.set(self.old.borrow().len());
         }
         young.clear();
@@ -169,7 +173,7 @@ impl Interner {
         self.uncleared.set(self.uncleared.get().checked_sub(1)?);
         let part = &mut self.old.borrow_mut()[self.uncleared.get()];
         let work = PROBE_WORK / 2 * part.len();
-        part.retain(|(_, string)| thread.heap.is_marked(string.address()));
+        part.retain(|&mut Entry(_, string)| thread.heap.is_marked(string.address()));
         part.shrink_to(4 * part.len(), rehash);
         Some(work)
     }
