@@ -11,6 +11,10 @@ fn main() {
         println!("cargo::rustc-link-arg-bins=/DELAYLOAD:user32.dll");
         println!("cargo::rustc-link-arg-bins=delayimp.lib");
     }
+    // Wine maps only sections that start on a page. It copies the others at each start, which takes 8 ms.
+    if is("CARGO_CFG_TARGET_OS", &["windows"]) && is("CARGO_CFG_TARGET_ENV", &["gnu"]) {
+        println!("cargo::rustc-link-arg-bins=-Wl,--file-alignment=4096");
+    }
     let is_supported = is("CARGO_CFG_TARGET_OS", &["linux", "macos", "windows"])
         && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]);
     if !is_supported || var("CARGO_FEATURE_C_MODULES").is_err() {
