@@ -5,7 +5,7 @@
 
 use perigord_graph::{Alias, BinaryOp, Kind, UnaryOp, Width};
 
-use crate::MethodInfo;
+use crate::{MethodInfo, Shim};
 
 /// A register, or a constant of the graph's pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,16 @@ pub enum Instruction {
         count: u32,
     },
     Return(List),
-    Panic(&'static str),
+    Panic(List, Failure),
+}
+
+/// How a panic is raised from the words of its list.
+#[derive(Clone, Copy, Debug)]
+pub enum Failure {
+    /// With this text and its place. The words, if there are any, are those of a `&str` that goes first.
+    Check(&'static str),
+    /// By the method's own `panic!`, given the locals that it names.
+    Native(Shim),
 }
 
 #[derive(Debug)]
@@ -162,8 +171,8 @@ impl MethodGraph {
             Select(_, a, b, c) => &[a, b, c],
             Load(_, address, _) => &[address.base],
             Store(address, value) => &[address.base, value],
-            Call { arguments: list, .. } | Return(list) => self.operands(list),
-            Jump(_) | Loop { .. } | Repeat(_) | Panic(_) => &[],
+            Call { arguments: list, .. } | Return(list) | Panic(list, _) => self.operands(list),
+            Jump(_) | Loop { .. } | Repeat(_) => &[],
         };
         operands.iter().for_each(visit);
     }
@@ -172,7 +181,7 @@ impl MethodGraph {
         match self.code[pc] {
             Instruction::Branch { otherwise, .. } => [Some(pc + 1), Some(otherwise as usize)],
             Instruction::Jump(target) | Instruction::Repeat(target) => [Some(target as usize), None],
-            Instruction::Return(_) | Instruction::Panic(_) => [None, None],
+            Instruction::Return(_) | Instruction::Panic(..) => [None, None],
             _ => [Some(pc + 1), None],
         }
     }

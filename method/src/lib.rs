@@ -34,7 +34,7 @@ pub use cache::{MethodCache, Registered, check_all_methods};
 pub use ceiling::Ceiling;
 pub use described::described;
 pub use flat::{Flat, Words, from_words, to_words};
-pub use graph::{Address, Instruction, List, MethodGraph, Mutability, Operand, Role, Word};
+pub use graph::{Address, Failure, Instruction, List, MethodGraph, Mutability, Operand, Role, Word};
 pub use host::conversion;
 pub use info::{Body, Intrinsic, MethodInfo, Resolver, Shim, name_hash, shim};
 #[doc(hidden)]

@@ -4,7 +4,9 @@
 use perigord_graph::Width;
 use smallvec::SmallVec;
 
-use crate::{Address, Body, Instruction, MethodCache, MethodGraph, MethodInfo, MethodPoint, Operand};
+use crate::{
+    Address, Body, Failure, Instruction, MethodCache, MethodGraph, MethodInfo, MethodPoint, Operand, Reflect, Words,
+};
 
 /// The words that a method takes or returns.
 pub type Buffer = SmallVec<[u64; 8]>;
@@ -164,6 +166,24 @@ impl Activation<'_> {
         self.pc += 1;
     }
 
+    #[cold]
+    unsafe fn fail(&self, mut words: Buffer, failure: Failure) -> ! {
+        let (info, line) = (self.graph.info, self.graph.lines[self.pc as usize]);
+        let text = match failure {
+            Failure::Check(text) if words.is_empty() => text.to_owned(),
+            // SAFETY: they are the words that the failure takes.
+            Failure::Check(text) => {
+                format!("{}: {text}", unsafe { <&str>::rebuild(&mut Words::new(words.as_mut_ptr())) })
+            }
+            Failure::Native(raise) => {
+                // SAFETY: as above.
+                unsafe { raise(words.as_mut_ptr()) };
+                "an assertion failed, and then held".to_owned()
+            }
+        };
+        panic!("{text}, in {} at {}:{line}", info.name, info.file)
+    }
+
     unsafe fn finish(&mut self, call: &mut dyn FnMut(&'static MethodInfo, &mut Buffer, usize)) -> Buffer {
         loop {
             let mut next = self.pc + 1;
@@ -195,10 +215,10 @@ impl Activation<'_> {
                     self.receive(&words);
                 }
                 Instruction::Return(list) => return self.get_all(self.graph.operands(list)),
-                Instruction::Panic(message) => {
-                    let info = self.graph.info;
-                    panic!("{message}, in {} at {}:{}", info.name, info.file, self.graph.lines[self.pc as usize]);
-                }
+                // SAFETY: the caller vouches for the registers.
+                Instruction::Panic(list, failure) => unsafe {
+                    self.fail(self.get_all(self.graph.operands(list)), failure)
+                },
             }
             self.pc = next;
         }

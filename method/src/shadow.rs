@@ -329,6 +329,14 @@ impl Shadow {
     }
 
     #[inline(never)]
+    fn raise_ids(&self, raise: Shim, locals: &[Id], source: &'static str) {
+        self.act(|builder| {
+            builder.raise(raise, locals, source);
+            Ok(())
+        });
+    }
+
+    #[inline(never)]
     pub fn ret(&self, id: Id) {
         self.act(|builder| builder.ret(builder.term(id)?));
     }
@@ -413,6 +421,11 @@ impl Shadow {
             [a, b, c] => self.call_3(callee.0, line, a, b, c),
             _ => self.call_ids(callee.0, line, arguments),
         })
+    }
+
+    /// `T` is the types of the locals, as nested pairs.
+    pub fn raise<T: Flat, F: Fn(T) + Copy>(&self, source: &'static str, locals: &[Id], _: Sym<T>, raise: F) {
+        self.raise_ids(host::native(raise), locals, source);
     }
 
     pub fn convert<From: Flat, To: Flat>(

@@ -3,7 +3,6 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::ParseStream;
-use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, Pat, Result, Token, UnOp};
 
@@ -145,7 +144,12 @@ impl Translator<'_> {
     }
 
     /// Statements that go on if the condition is `expected`, and otherwise jump.
-    fn condition(&mut self, condition: &Expr, expected: bool, otherwise: &TokenStream) -> Result<TokenStream> {
+    pub(super) fn condition(
+        &mut self,
+        condition: &Expr,
+        expected: bool,
+        otherwise: &TokenStream,
+    ) -> Result<TokenStream> {
         match unwrap_parentheses(condition) {
             Expr::Unary(syn::ExprUnary { op: UnOp::Not(_), expr, .. }) if steers(unwrap_parentheses(expr)) => {
                 self.condition(expr, !expected, otherwise)
@@ -317,39 +321,5 @@ impl Translator<'_> {
             item = quote!({ let __item = #item; __b.construct(#ty, " 0 1", &[__count.0, __item.0]) });
         }
         Ok((start, item))
-    }
-
-    fn invocation(&mut self, invocation: &syn::Macro, destination: &Destination) -> Result<Code> {
-        let (name, unit) = (last_name(&invocation.path), self.deliver_unit(destination));
-        let message = format!("{name}!({})", invocation.tokens);
-        let operands = || invocation.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        let plain = name.strip_prefix("debug_").filter(|plain| plain.starts_with("assert"));
-        let condition = match plain.unwrap_or(&name) {
-            "panic" | "unreachable" | "unimplemented" | "todo" => {
-                return Ok(Code::diverging(quote!(__b.panic(#message);)));
-            }
-            "assert" | "assert_eq" | "assert_ne" => {
-                match (plain.unwrap_or(&name), &operands()?.into_iter().collect::<Vec<_>>()[..]) {
-                    ("assert", [condition, ..]) => condition.clone(),
-                    ("assert_eq", [left, right, ..]) => syn::parse_quote!((#left) == (#right)),
-                    ("assert_ne", [left, right, ..]) => syn::parse_quote!((#left) != (#right)),
-                    _ => return refuse(invocation, "this assertion lacks an operand"),
-                }
-            }
-            _ => {
-                return refuse(
-                    invocation,
-                    "partial code cannot expand this macro: move it to a `#[boundary]` function",
-                );
-            }
-        };
-        let holds = self.temporary();
-        let test = self.condition(&condition, false, &quote!(#holds))?;
-        let check = quote!(let #holds = __b.label(); #test __b.panic(#message); __b.bind(#holds););
-        Ok(Code::continuing(if plain.is_some() {
-            quote!(if __b.keeps_assertions() { #check } #unit)
-        } else {
-            quote!(#check #unit)
-        }))
     }
 }

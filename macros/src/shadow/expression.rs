@@ -110,7 +110,10 @@ impl Translator<'_> {
     }
 
     /// Evaluates expressions in order, into temporaries.
-    fn operands<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr>) -> Result<(TokenStream, Vec<Ident>)> {
+    pub(super) fn operands<'e>(
+        &mut self,
+        expressions: impl IntoIterator<Item = &'e Expr>,
+    ) -> Result<(TokenStream, Vec<Ident>)> {
         let (mut tokens, mut names) = (TokenStream::new(), Vec::new());
         for expression in expressions {
             let (value, name) = (self.value(expression)?, self.temporary());

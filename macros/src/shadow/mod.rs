@@ -5,6 +5,7 @@
 
 mod control;
 mod expression;
+mod panics;
 mod pattern;
 
 use proc_macro2::{Ident, TokenStream};

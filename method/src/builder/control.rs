@@ -2,8 +2,8 @@
 
 use perigord_graph::BinaryOp;
 
-use super::{Builder, Built, Operator, Term};
-use crate::{Instruction, Operand};
+use super::{Builder, Built, Id, Operator, Term};
+use crate::{Failure, Instruction, Operand, Shim};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(u32);
@@ -89,15 +89,34 @@ impl Builder {
         Ok(())
     }
 
+    fn fail(&mut self, words: &[Operand], failure: Failure) {
+        let words = self.list(words);
+        self.leave(Instruction::Panic(words, failure));
+    }
+
     pub fn panic(&mut self, message: &'static str) {
-        self.leave(Instruction::Panic(message));
+        self.fail(&[], Failure::Check(message));
+    }
+
+    /// `source` is the message if one of the locals cannot be passed, as a reference to another cannot.
+    pub fn raise(&mut self, raise: Shim, locals: &[Id], source: &'static str) {
+        let words = locals.iter().map(|&local| self.words(&self.term(local)?)).collect::<Built<Vec<_>>>();
+        match words {
+            Ok(words) => self.fail(&words.concat(), Failure::Native(raise)),
+            Err(_) => self.panic(source),
+        }
     }
 
     pub(super) fn require(&mut self, condition: Operand, message: &'static str) {
+        self.require_because(condition, &[], message);
+    }
+
+    /// `reason` is the words of a `&str`, or none.
+    pub(super) fn require_because(&mut self, condition: Operand, reason: &[Operand], message: &'static str) {
         if self.known(condition) != Some(1) {
             let holds = self.label();
             self.branch_word(condition, false, holds);
-            self.panic(message);
+            self.fail(reason, Failure::Check(message));
             self.bind(holds);
         }
     }

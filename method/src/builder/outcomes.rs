@@ -93,7 +93,9 @@ impl Builder {
         let value = self.success(&term)?;
         let (then, otherwise) = match method {
             Outcome::Unwrap => {
-                self.require(succeeded, if ty.is_option() { "unwrapped a `None`" } else { "unwrapped an `Err`" });
+                let reason = arguments.get(1).map(|reason| self.words(reason)).transpose()?.unwrap_or_default();
+                let message = if ty.is_option() { "unwrapped a `None`" } else { "unwrapped an `Err`" };
+                self.require_because(succeeded, &reason, message);
                 return Ok(value);
             }
             Outcome::Copied => return self.some_if(result, succeeded, |builder| builder.deref(value)),

@@ -4,6 +4,7 @@ extern crate self as perigord_runtime;
 
 mod comparisons;
 mod library;
+mod panics;
 mod references;
 mod refusals;
 mod scalars;

@@ -45,7 +45,7 @@ impl Evaluator<'_> {
             },
             Instruction::Call { method, arguments, .. } => return self.call(method, arguments),
             Instruction::Return(list) => return self.return_with(list).map(|()| false),
-            Instruction::Panic(_) => {
+            Instruction::Panic(..) => {
                 self.deoptimize();
                 return Ok(false);
             }
