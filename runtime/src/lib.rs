@@ -106,6 +106,8 @@ pub use crate::core::limits::Stop;
 pub use crate::core::limits::outside::OutsideBytes;
 pub use crate::core::limits::steps::Meter;
 #[doc(hidden)]
+pub use crate::core::limits::system::has_room_for_engine;
+#[doc(hidden)]
 pub use crate::core::nodes::cases as __cases;
 pub use crate::core::nodes::child::{Child, Slice};
 pub use crate::core::nodes::intrinsic::{Arguments, Intrinsic, IntrinsicFactory};
@@ -156,8 +158,6 @@ pub use crate::options::limits::Limits;
 pub use crate::profiles::*;
 #[doc(hidden)]
 pub use crate::system::huge_pages::dedicate_process;
-#[doc(hidden)]
-pub use crate::system::pages::has_room_for_engine;
 pub use crate::system::requests::Interrupter;
 pub use crate::system::source;
 #[doc(hidden)]

@@ -159,7 +159,7 @@ impl Builder {
         Builder { allows_c_modules: true, ..self }
     }
 
-    /// Starts the engine. It fails only for an option, a language or a loader that it cannot use.
+    /// Starts the engine. It fails for an option, a language or a loader that it cannot use, and if the system refuses memory.
     pub fn build(self) -> Result<Engine> {
         let setup = |reason: &dyn std::fmt::Display| Error::new(ErrorKind::Setup, reason.to_string());
         self.refusal.map_or(Ok(()), |refusal| Err(setup(&refusal)))?;
@@ -168,6 +168,9 @@ impl Builder {
                 &"this build has neither Lua nor Lox; choose a language with `.language(Language::of::<L>())`",
             ));
         };
+        if !runtime::has_room_for_engine() {
+            return Err(Error::stopped(runtime::Stop::OutOfMemory));
+        }
         let engine = Engine::unstarted();
         let guarded = |writer| Box::new(Guarded { engine: engine.view(), writer, needs_flush: false });
         let output = guarded(self.stdout.unwrap_or_else(|| Box::new(std::io::stdout())));

@@ -33,16 +33,22 @@ impl Drop for Owner {
 
 impl Engine {
     /// An engine for the default [`Language`](crate::Language), with every library and no limit.
+    ///
+    /// # Panics
+    /// If the system refuses memory, which [`Builder::build`] reports as an error.
     #[cfg(any(feature = "lua", feature = "lox"))]
     pub fn new() -> Engine {
-        Engine::builder().build().expect("the defaults are valid")
+        Engine::builder().build().expect("the system has memory for an engine")
     }
 
     /// The same with no library that reaches files, programs or the engine's insides. Each call from the host has
     /// 10 s, and the engine 512 MiB.
+    ///
+    /// # Panics
+    /// As [`Engine::new`] does.
     #[cfg(any(feature = "lua", feature = "lox"))]
     pub fn sandboxed() -> Engine {
-        Engine::builder().sandboxed().build().expect("the defaults are valid")
+        Engine::builder().sandboxed().build().expect("the system has memory for an engine")
     }
 
     /// Starts choosing the language, options, libraries, limits, streams and modules.

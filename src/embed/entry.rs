@@ -53,7 +53,7 @@ impl Engine {
         let _depth = state.conversion_depth.replace(0);
         let outcome = if nests_too_deep() {
             too_deep("engines", MAX_ENGINE_NESTING)
-        } else if !thread.map_stack() {
+        } else if !thread.map_stack() || !thread.may_grow() {
             Err(Trouble::Error(Error::stopped(Stop::OutOfMemory)))
         } else if !thread.is_running() {
             let outcome = body();

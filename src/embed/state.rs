@@ -116,7 +116,8 @@ impl State {
     /// For a caller that will allocate, and holds no raw value.
     #[inline]
     pub(super) fn open_to_allocate(&self) -> Result<Open<'_>> {
-        self.open().inspect(|thread| thread.collector().collect_if_due())
+        let thread = self.open().inspect(|thread| thread.collector().collect_if_due())?;
+        if thread.may_grow() { Ok(thread) } else { Err(Error::stopped(runtime::Stop::OutOfMemory)) }
     }
 
     pub(super) fn start(&self, core: runtime::Engine) {

@@ -147,31 +147,68 @@ fn a_fork_catches_no_lock_of_an_error_that_is_being_dropped() {
     }
 }
 
-/// qemu-user ignores the limit.
+/// Allows the process this much more memory, or any amount. qemu-user ignores the limit.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn allow_more_memory(bytes: Option<u64>) {
+    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: u64 = sizes.split(' ').nth(5).unwrap().parse().unwrap();
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls use only the structure.
+    unsafe {
+        assert_eq!(libc::getrlimit(libc::RLIMIT_DATA, &mut limit), 0);
+        limit.rlim_cur = bytes.map_or(limit.rlim_max, |bytes| limit.rlim_max.min(pages * 4096 + bytes));
+        assert_eq!(libc::setrlimit(libc::RLIMIT_DATA, &limit), 0);
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_pool_that_the_system_has_no_memory_for_gives_errors() {
+    let functions =
+        "local function f(a) return a + 1 end\ndo local function g(a) return f(a) * 2 end G = { G, g } end\n";
+    let large = format!("do {functions} end ").repeat(300);
+    let jobs: [&dyn Fn(&Engine) -> perigord::Result<()>; 4] = [
+        &|engine| engine.load("T = {} for i = 1, 300 do T[i] = { i } end").exec(),
+        &|engine| engine.load("T = {} for i = 1, 3000 do T[i] = { i, tostring(i) } end").exec(),
+        &|engine| engine.load(&large).exec(),
+        &|engine| engine.globals().set("T", engine.create_string([b'x'; 200_000])?),
+    ];
+    for job in jobs {
+        let test = || {
+            let mut pool = Vec::with_capacity(10_000);
+            allow_more_memory(Some(200 << 20));
+            let refusal = loop {
+                match Engine::builder().sandboxed().build() {
+                    Ok(engine) => pool.push(engine),
+                    Err(error) => break error,
+                }
+            };
+            let failures: Vec<_> = pool.iter().filter_map(|engine| job(engine).err()).collect();
+            assert!(pool.len() > 500 && !failures.is_empty());
+            for failure in failures.iter().chain([&refusal]) {
+                assert!(failure.message().contains("not enough memory"), "{failure}");
+            }
+            pool.truncate(1);
+            job(&pool[0]).unwrap();
+            job(&Engine::sandboxed()).unwrap();
+        };
+        assert_eq!(status_in_child(test), 0);
+    }
+}
+
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn an_engine_that_is_refused_its_first_stack_fails_calls_and_can_be_dropped() {
-    let limit_memory = |bytes| {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: the calls use only the structure.
-        unsafe {
-            assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &mut limit), 0);
-            limit.rlim_cur = limit.rlim_max.min(bytes);
-            assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &limit), 0);
-        }
-    };
     let test = || {
         let [(dropped, _), (_kept, function)] = [(); 2].map(|()| {
             let engine = Engine::new();
             let function = engine.create_function(|_, ()| Ok(1)).unwrap();
             (engine, function)
         });
-        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
-        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
-        limit_memory(pages * 4096 + (4 << 20));
+        allow_more_memory(Some(4 << 20));
         assert_eq!(function.call::<i64>(()).unwrap_err().message(), "not enough memory");
         drop(dropped);
-        limit_memory(libc::RLIM_INFINITY);
+        allow_more_memory(None);
         assert_eq!(function.call::<i64>(()).unwrap(), 1);
     };
     assert_eq!(status_in_child(test), 0);

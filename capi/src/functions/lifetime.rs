@@ -28,7 +28,7 @@ pub trait Setup {
 
 fn new_state<S: Setup>() -> Option<&'static State> {
     let (options, compiler) = S::choose().inspect_err(|message| eprintln!("perigord: {message}")).ok()?;
-    start(Engine::new(options, compiler, Lua::new))
+    perigord_runtime::has_room_for_engine().then(|| start(Engine::new(options, compiler, Lua::new)))?
 }
 
 fn start(engine: Engine) -> Option<&'static State> {

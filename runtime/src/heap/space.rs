@@ -12,7 +12,7 @@ use crate::heap::first_block::FirstBlock;
 use crate::heap::large::{self, Large};
 use crate::heap::medium::Medium;
 use crate::system::huge_pages::{end_huge_start, has_one_engine, prefer_huge_pages};
-use crate::system::pages::{Pages, can_map, give_back, headroom, populate, small_address_space};
+use crate::system::pages::{Pages, can_map, give_back, headroom, populate, process_is_short, small_address_space};
 
 pub(super) const LINE: usize = 128;
 pub(super) const BLOCK: usize = 32 * 1024;
@@ -217,6 +217,7 @@ impl Space {
             self.untouched = self.first.insert(first).addresses();
             return;
         }
+        self.growth += NEXT_BLOCKS.size();
         // SAFETY: the layout is not empty.
         self.next = NonZero::new(unsafe { alloc::alloc(NEXT_BLOCKS) } as usize);
         let start = self.next.unwrap_or_else(|| alloc::handle_alloc_error(NEXT_BLOCKS)).get();
@@ -232,9 +233,11 @@ impl Space {
     fn map_chunk(&mut self) {
         // Chunks grow with the heap, to stay far below the system's limit on mappings.
         let size = CHUNK << (self.chunks.len() / 4).min(6);
-        let (size, alignment) = match small_address_space() {
-            Some(_) => (CHUNK / 2, 2 * BLOCK),
-            None => (if size == CHUNK || can_map(size + 2 * headroom()) { size } else { CHUNK }, CHUNK),
+        let is_huge = !self.chunks.is_empty() || has_one_engine();
+        let (size, alignment) = match small_address_space().is_some() || process_is_short() {
+            true => (CHUNK / 2, 2 * BLOCK),
+            false if !is_huge => (CHUNK, 2 * BLOCK),
+            false => (if size == CHUNK || can_map(size + 2 * headroom()) { size } else { CHUNK }, CHUNK),
         };
         self.growth += size + alignment;
         let Some(chunk) = Pages::new(size + alignment) else { alloc::handle_alloc_error(large::layout(size)) };
@@ -244,7 +247,7 @@ impl Space {
             // The last is in use now, so the kernel may join its pages in the background.
             self.chunks.last().map(Pages::addresses).into_iter().for_each(prefer_huge_pages);
             end_huge_start();
-        } else if !self.chunks.is_empty() || has_one_engine() {
+        } else if is_huge {
             prefer_huge_pages(self.untouched.clone());
         }
         self.chunks.push(chunk);

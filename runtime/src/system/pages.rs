@@ -1,5 +1,8 @@
 //! Memory that comes straight from the system. Only the pages that are touched cost anything.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use corosensei::stack::StackPointer;
 
 pub(crate) use crate::system::platform::pages::*;
@@ -19,9 +22,19 @@ pub(crate) fn headroom() -> usize {
     small_address_space().map_or(32 << 20, |limit| (limit / 8).max(14 << 20))
 }
 
-/// Whether the system leaves an engine room to start, and to report that memory has run out.
-pub fn has_room_for_engine() -> bool {
-    small_address_space().is_none() || can_map(headroom())
+static WAS_REFUSED: AtomicBool = AtomicBool::new(false);
+
+/// Asks the system for the headroom, and for this much more.
+pub(crate) fn has_headroom(extra: usize) -> bool {
+    let has_room = can_map(headroom() + extra);
+    WAS_REFUSED.store(!has_room, Relaxed);
+    has_room
+}
+
+/// Whether the last answer to that was no, whichever engine asked.
+#[inline(always)]
+pub(crate) fn process_is_short() -> bool {
+    WAS_REFUSED.load(Relaxed)
 }
 
 /// Whether the system would grant this many bytes. Nothing is touched.

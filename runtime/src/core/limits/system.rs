@@ -1,11 +1,13 @@
 //! Running out of the system's memory. An allocation cannot fail, so the runtime finds out early: as it grows, it asks
 //! for more than it needs and gives that back. While the system still has room for a handler, a refusal is an ordinary
-//! error of the guest's.
+//! error of the guest's. The engines of a process count their growth together, since each may be too small to ask.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::core::limits::Stop;
-use crate::system::pages::{can_map, headroom, small_address_space};
+use crate::system::pages::{address_space, can_map, has_headroom, headroom, process_is_short, small_address_space};
 use crate::system::requests::Request;
 use crate::thread::Thread;
 
@@ -14,11 +16,37 @@ fn interval() -> usize {
     headroom() / 4
 }
 
+/// An engine adds its growth to the process's once it is this much.
+const REPORTED_GROWTH: usize = 64 * 1024;
+/// The address space of a new engine, and the growth that it may never report.
+const NEW_ENGINE: usize = 96 * 1024 + REPORTED_GROWTH;
+
+/// Since the last question.
+static GROWN: AtomicUsize = AtomicUsize::new(0);
+/// The first growth is every process's, and asking would slow its start.
+static HAS_ASKED: AtomicBool = AtomicBool::new(false);
+
+/// Counts growth, and gives whether it is time to ask.
+fn question_is_due(bytes: usize) -> bool {
+    let is_first = !HAS_ASKED.load(Relaxed) && small_address_space().is_none();
+    let is_due = GROWN.fetch_add(bytes, Relaxed) + bytes >= interval() << u32::from(is_first);
+    if is_due {
+        GROWN.store(0, Relaxed);
+        HAS_ASKED.store(true, Relaxed);
+    }
+    is_due
+}
+
+/// Whether the system leaves one more engine room to start, and to report that memory has run out.
+pub fn has_room_for_engine() -> bool {
+    let has_limit = address_space() < isize::MAX as usize;
+    let must_ask = question_is_due(NEW_ENGINE) || process_is_short() || has_limit;
+    !must_ask || has_headroom(0)
+}
+
 #[derive(Default)]
 pub(super) struct Pressure {
-    grown: Cell<usize>,
-    /// The first growth is every engine's, and asking would slow its start.
-    has_grown: Cell<bool>,
+    unreported: Cell<usize>,
     is_short: Cell<bool>,
     was_short: Cell<bool>,
     error_is_due: Cell<bool>,
@@ -37,16 +65,30 @@ impl Pressure {
 impl Thread {
     pub(crate) fn took_from_system(&self, bytes: usize) {
         let pressure = &self.limiter.system;
-        pressure.grown.set(pressure.grown.get() + bytes);
-        let is_first = !pressure.has_grown.get() && small_address_space().is_none();
-        if pressure.grown.get() < interval() << u32::from(is_first) {
+        pressure.unreported.update(|grown| grown + bytes);
+        if pressure.unreported.get() < REPORTED_GROWTH {
             return;
         }
-        pressure.grown.set(0);
-        pressure.has_grown.set(true);
-        if !self.system_has_headroom() {
+        let is_short = match question_is_due(pressure.unreported.take()) {
+            true => !self.system_has_headroom(),
+            false => process_is_short() && !can_map(headroom() / 2),
+        };
+        if is_short {
             self.note_shortage();
         }
+    }
+
+    /// Whether the host may start work that allocates. Each of many engines would take a little before it learned of a
+    /// shortage. One that has learned of it may go on for longer, so that it can let go of what it holds.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn may_grow(&self) -> bool {
+        !process_is_short() || self.may_grow_when_short()
+    }
+
+    #[cold]
+    fn may_grow_when_short(&self) -> bool {
+        has_headroom(0) || can_map(headroom() / if self.limiter.system.was_short.get() { 8 } else { 2 })
     }
 
     pub(super) fn note_shortage(&self) {
@@ -55,7 +97,7 @@ impl Thread {
     }
 
     fn system_has_headroom(&self) -> bool {
-        can_map(headroom() + self.heap.reserve())
+        has_headroom(self.heap.reserve())
     }
 
     /// After a cycle. Free memory that stayed mapped would make the next refusal a harder one.

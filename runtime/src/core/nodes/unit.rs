@@ -198,6 +198,7 @@ impl<'a> Nodes<'a> {
             let room = used + CHARGED_AHEAD;
             self.unit.room.set(room);
             self.charge(room - charged);
+            self.thread.took_from_system(2 * (room - charged));
         }
     }
 
