@@ -11,6 +11,7 @@ const SAVINGS: Duration = Duration::from_millis(4);
 
 pub(crate) struct Pace {
     made: Instant,
+    first_heat: Cell<Option<Duration>>,
     /// When the evaluations so far will have been made up for.
     even_at: Cell<Option<Instant>>,
     total: Cell<Duration>,
@@ -18,7 +19,7 @@ pub(crate) struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        Pace { made: Instant::now(), even_at: Cell::default(), total: Cell::default() }
+        Pace { made: Instant::now(), first_heat: Cell::default(), even_at: Cell::default(), total: Cell::default() }
     }
 }
 
@@ -26,6 +27,15 @@ impl Pace {
     /// Of the engine.
     pub(crate) fn age(&self) -> Duration {
         self.made.elapsed()
+    }
+
+    /// Its age when code was first found hot, or else now.
+    pub(crate) fn age_while_cold(&self, is_hot: bool) -> Duration {
+        let age = self.first_heat.get().unwrap_or_else(|| self.age());
+        if is_hot {
+            self.first_heat.set(Some(age));
+        }
+        age
     }
 
     pub(crate) fn allows_evaluation(&self) -> bool {

@@ -48,9 +48,10 @@ const NODES_PER_CALLEE: u32 = 15;
 /// less of it to do.
 const START_UP_TIME: u64 = 6_000_000;
 /// With an idle core it counts as a part of the engine's age, within these bounds. What is hot from the start will probably
-/// stay so, but a job that takes long to show any hot code is mostly cold.
-const START_UP_SHARE: u128 = 12;
-const START_UP_TIMES: (u128, u128) = (2_000_000, 12_000_000);
+/// stay so, but a job that takes long to show any hot code is mostly cold. The age stops once some code has paid the lower
+/// bound: where several functions share the time, the price would otherwise rise as fast as each one's rent.
+const START_UP_SHARE: u64 = 12;
+const START_UP_TIMES: (u64, u64) = (2_000_000, 12_000_000);
 /// Without background compilation this many compilations cost nothing, so that a small test shows what the compiler does.
 const FREE_COMPILATIONS: u64 = 64;
 /// Prices rise by their first value for each so many compilations whose function has been collected since, so that
@@ -136,18 +137,19 @@ impl Appraisal {
         self.time_per_count != 0
     }
 
-    /// How many counts in the interpreter, or else in the first tier, pay for a compilation.
-    pub(crate) fn counts_to_pay(self, thread: &Thread, tier: Tier, is_interpreted: bool) -> u64 {
+    /// How many counts in the interpreter, or else in the first tier, pay for a compilation. It has had `paid`.
+    pub(crate) fn counts_to_pay(self, thread: &Thread, tier: Tier, is_interpreted: bool, paid: u64) -> u64 {
         let earlier = thread.jit.codes.next_id.get();
         if !thread.options.engine.background_compilation && earlier < FREE_COMPILATIONS {
             return 0;
         }
         let speed = if is_interpreted { 1 } else { FIRST_TIER_SPEED };
-        let start_up = match has_idle_core(thread) {
-            true => {
-                (thread.jit.pace.age().as_nanos() / START_UP_SHARE).clamp(START_UP_TIMES.0, START_UP_TIMES.1) as u64
-            }
-            false => START_UP_TIME,
+        let start_up = if has_idle_core(thread) {
+            let is_hot = paid.saturating_mul(self.time_per_count.into()) / speed >= START_UP_TIMES.0;
+            let age = thread.jit.pace.age_while_cold(is_hot).as_nanos() as u64;
+            (age / START_UP_SHARE).clamp(START_UP_TIMES.0, START_UP_TIMES.1)
+        } else {
+            START_UP_TIME
         };
         let eagerness = if tier == Tier::First && is_long_run(thread) { LONG_RUN_EAGERNESS } else { 1 };
         (self.price(thread, tier) + start_up / (1 + earlier).saturating_pow(2)) / eagerness * speed

@@ -60,7 +60,7 @@ impl Compilable {
             return true;
         }
         let (appraisal, paid) = (self.appraisal.get(), self.counted() - self.counted_before.get());
-        let mut due = appraisal.counts_to_pay(thread, tier, !self.has_code()) << self.backoff();
+        let mut due = appraisal.counts_to_pay(thread, tier, !self.has_code(), paid) << self.backoff();
         if paid >= due && !appraisal.may_have_paid(thread, tier) {
             due = paid + paid / 4 + 1;
         }
