@@ -194,8 +194,9 @@ pub fn user_data(input: TokenStream) -> TokenStream {
 /// Gives scripts every function of one impl of a type that derives `UserData`. Those with no receiver are in
 /// `Engine::create_proxy`.
 ///
-/// A parameter is any `FromValue`, or `&str`, `&[T]`, a reference to a handle or to another host object, or `&Engine`,
-/// which the script does not pass. A result is any `IntoValues`, or a `Result` of one. A function may be `async`.
+/// A parameter is any `FromValue`, or `&str`, `&[T]`, a reference to a handle or to another host object, an `Option` of
+/// such a reference, or `&Engine`, which the script does not pass. A result is any `IntoValues`, or a `Result` of one. A
+/// function may be `async`.
 ///
 /// A method marked `#[partial]` is compiled into the scripts that call it. It takes and gives only `f64`, `i64` and `bool`,
 /// and uses `self` only for fields that are numbers or booleans, and to call other such methods.

@@ -206,3 +206,42 @@ fn methods_take_and_give_text_that_they_borrow() {
     let (engine, script) = (Engine::new(), "local l = ...; return l['or'](l) .. l['or'](l, 'b') .. l:length()");
     assert_eq!(engine.load(script).call::<String>(Label("a".into())).unwrap(), "ab1");
 }
+
+#[tokio::test]
+async fn a_parameter_that_is_a_reference_may_be_optional() {
+    #[derive(UserData)]
+    struct Teller;
+    #[perigord::methods]
+    impl Teller {
+        fn sum(account: Option<&Account>, more: Option<&[i64]>, named: Option<&Table>) -> perigord::Result<i64> {
+            let named = named.map_or(Ok(0), |table| table.get("n"))?;
+            Ok(account.map_or(0, |account| account.balance) + more.unwrap_or_default().iter().sum::<i64>() + named)
+        }
+
+        fn pay(to: Option<&mut Account>, from: Option<&Account>) -> Option<i64> {
+            let to = to?;
+            to.balance += from.map_or(1, |from| from.balance);
+            Some(to.balance)
+        }
+
+        async fn pay_later(to: Option<&mut Account>, from: Option<&Account>) -> Option<i64> {
+            tokio::task::yield_now().await;
+            Teller::pay(to, from)
+        }
+    }
+    let engine = Engine::new();
+    engine.globals().set("t", engine.create_proxy::<Teller>().unwrap()).unwrap();
+    ["a", "b"].into_iter().for_each(|name| engine.globals().set(name, Account { balance: 10 }).unwrap());
+    assert_eq!(eval::<Vec<i64>>(&engine, "{t.sum(), t.sum(a), t.sum(nil, {1, 2}, {n = 4})}"), [0, 10, 7]);
+    assert_eq!(eval::<(Option<i64>, i64, i64)>(&engine, "t.pay(), t.pay(a), t.pay(a, b)"), (None, 11, 21));
+    let later = engine.load("t.pay_later(), t.pay_later(a), t.pay_later(a, b)");
+    assert_eq!(later.eval_async::<(Option<i64>, i64, i64)>().await.unwrap(), (None, 22, 32));
+    assert!(failure(&engine, "t.pay(a, a)").message().contains("already borrowed"));
+    assert!(failure(&engine, "t.sum(1)").message().ends_with("(Account expected, got number)"));
+
+    let mut lent = Account { balance: 0 };
+    engine.scope(|scope| engine.load("t.pay(...)").call::<()>(scope.create_userdata_ref_mut(&mut lent)?)).unwrap();
+    assert_eq!(lent.balance, 1);
+    let file = perigord::Definitions::new().proxy::<Teller>("t").to_string();
+    assert!(file.contains("---@param account Account?\n---@param more integer[]?\n"), "{file}");
+}

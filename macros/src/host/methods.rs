@@ -80,6 +80,9 @@ fn is_named(ty: &Type, name: &str) -> bool {
     matches!(ty, Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == name))
 }
 
+/// A reference to one of these is to a value that the call owns, and a reference to any other name is to a host object.
+const TAKEN_BY_VALUE: [&str; 7] = ["String", "Value", "Str", "Table", "Function", "Coroutine", "AnyUserData"];
+
 /// How the parameters are taken from the guest, and passed on.
 #[derive(Default)]
 struct Parameters {
@@ -97,36 +100,37 @@ impl Parameters {
     fn add(&mut self, syn::PatType { pat, ty, .. }: &syn::PatType) {
         let mut object = None;
         let name = format_ident!("argument{}", self.names.len());
-        let (taken, passed) = match &**ty {
-            Type::Reference(reference) => match &*reference.elem {
+        let optional = is_named(ty, "Option").then(|| first_argument(ty)).flatten();
+        let wrap = |ty| if optional.is_some() { quote!(::core::option::Option<#ty>) } else { ty };
+        let lent = |ty, whole, within| (wrap(ty), if optional.is_some() { quote!(#name.#within()) } else { whole });
+        let (taken, passed) = match optional.unwrap_or(ty) {
+            Type::Reference(syn::TypeReference { elem, mutability, .. }) => match &**elem {
                 engine if is_named(engine, "Engine") => return self.passed.push(quote!(engine)),
-                text if is_named(text, "str") || is_named(text, "String") => {
-                    (quote!(::std::string::String), quote!(&#name))
+                text if is_named(text, "str") => lent(quote!(::std::string::String), quote!(&#name), quote!(as_deref)),
+                Type::Slice(syn::TypeSlice { elem, .. }) => {
+                    lent(quote!(::std::vec::Vec<#elem>), quote!(&#name), quote!(as_deref))
                 }
-                Type::Slice(syn::TypeSlice { elem, .. }) => (quote!(::std::vec::Vec<#elem>), quote!(&#name)),
-                handle
-                    if ["Value", "Str", "Table", "Function", "Coroutine", "AnyUserData"]
-                        .iter()
-                        .any(|it| is_named(handle, it)) =>
-                {
-                    (quote!(#handle), quote!(&#name))
+                owned if TAKEN_BY_VALUE.iter().any(|it| is_named(owned, it)) => {
+                    lent(quote!(#owned), quote!(&#name), quote!(as_ref))
+                }
+                referent if self.is_async && mutability.is_some() => {
+                    lent(quote!(::perigord::UserDataRefMut<#referent>), quote!(&mut *#name), quote!(as_deref_mut))
                 }
                 referent if self.is_async => {
-                    let (guard, mutability) = (guard(reference.mutability.is_some()), reference.mutability);
-                    (quote!(#guard<#referent>), quote!(&#mutability *#name))
+                    lent(quote!(::perigord::UserDataRef<#referent>), quote!(&*#name), quote!(as_deref))
                 }
                 referent => {
-                    object = Some(quote!(#referent));
-                    let lend =
-                        if reference.mutability.is_some() { quote!(borrow_mut_scoped) } else { quote!(borrow_scoped) };
-                    let mutability = reference.mutability;
-                    self.borrows.push((name.clone(), lend, quote!(&#mutability #referent)));
-                    (quote!(::perigord::__derived::Borrowed<#referent>), quote!(#name))
+                    object = Some(wrap(quote!(#referent)));
+                    let lend = match (optional, mutability) {
+                        (None, None) => quote!(#name.0.borrow_scoped),
+                        (None, Some(_)) => quote!(#name.0.borrow_mut_scoped),
+                        (Some(_), None) => quote!(::perigord::__derived::Optional(#name).borrow_scoped),
+                        (Some(_), Some(_)) => quote!(::perigord::__derived::Optional(#name).borrow_mut_scoped),
+                    };
+                    self.borrows.push((name.clone(), lend, wrap(quote!(&#mutability #referent))));
+                    (wrap(quote!(::perigord::__derived::Borrowed<#referent>)), quote!(#name))
                 }
             },
-            _ if quote!(#ty).to_string() == "Option < & str >" => {
-                (quote!(::core::option::Option<::std::string::String>), quote!(#name.as_deref()))
-            }
             _ => (quote!(#ty), quote!(#name)),
         };
         let own = if let syn::Pat::Ident(own) = &**pat { syn::ext::IdentExt::unraw(&own.ident) } else { name.clone() };
@@ -137,21 +141,16 @@ impl Parameters {
     }
 }
 
-fn guard(is_mutable: bool) -> TokenStream {
-    if is_mutable { quote!(::perigord::UserDataRefMut) } else { quote!(::perigord::UserDataRef) }
+fn first_argument(ty: &Type) -> Option<&Type> {
+    let Type::Path(path) = ty else { return None };
+    let syn::PathArguments::AngleBracketed(given) = &path.path.segments.last()?.arguments else { return None };
+    if let syn::GenericArgument::Type(first) = given.args.first()? { Some(first) } else { None }
 }
 
 /// What a function gives when it does not fail.
 fn success(result: Option<&Type>) -> TokenStream {
-    match result {
-        Some(ty @ Type::Path(path)) if is_named(ty, "Result") => {
-            match &path.path.segments.last().map(|last| &last.arguments) {
-                Some(syn::PathArguments::AngleBracketed(given)) => given.args.first().to_token_stream(),
-                _ => quote!(()),
-            }
-        }
-        _ => result.map_or(quote!(()), ToTokens::to_token_stream),
-    }
+    let result = result.and_then(|ty| if is_named(ty, "Result") { first_argument(ty) } else { Some(ty) });
+    result.map_or(quote!(()), ToTokens::to_token_stream)
 }
 
 fn describe(
@@ -213,7 +212,7 @@ fn register(function: &ImplItemFn, settings: &Settings) -> Result<(TokenStream, 
         body = quote!(#body.and_then(|result| ::perigord::#convert(result, engine)));
     }
     for (name, lend, ty) in borrows {
-        body = quote!(#name.0.#lend(|#name: #ty| #body)?);
+        body = quote!(#lend(|#name: #ty| #body)?);
     }
 
     let name = settings.name_or(ident);

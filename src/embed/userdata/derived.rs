@@ -48,6 +48,21 @@ impl<T: UserData> FromValue for Borrowed<T> {
     }
 }
 
+/// The argument for a parameter `Option<&T>` or `Option<&mut T>`.
+pub struct Optional<T>(pub Option<Borrowed<T>>);
+
+impl<T: 'static> Optional<T> {
+    pub fn borrow_scoped<R>(self, body: impl FnOnce(Option<&T>) -> R) -> Result<R> {
+        let Some(object) = self.0 else { return Ok(body(None)) };
+        object.0.borrow_scoped(|value| body(Some(value)))
+    }
+
+    pub fn borrow_mut_scoped<R>(self, body: impl FnOnce(Option<&mut T>) -> R) -> Result<R> {
+        let Some(object) = self.0 else { return Ok(body(None)) };
+        object.0.borrow_mut_scoped(|value| body(Some(value)))
+    }
+}
+
 /// A type of field that compiled code reads and writes by itself.
 pub trait PlainType: sealed::Sealed {
     const PLAIN: Plain;
