@@ -167,7 +167,8 @@ fn a_pool_that_the_system_has_no_memory_for_gives_errors() {
     let functions =
         "local function f(a) return a + 1 end\ndo local function g(a) return f(a) * 2 end G = { G, g } end\n";
     let large = format!("do {functions} end ").repeat(300);
-    let jobs: [&dyn Fn(&Engine) -> perigord::Result<()>; 4] = [
+    type Job<'a> = &'a dyn Fn(&Engine) -> perigord::Result<()>;
+    let jobs: [Job<'_>; 4] = [
         &|engine| engine.load("T = {} for i = 1, 300 do T[i] = { i } end").exec(),
         &|engine| engine.load("T = {} for i = 1, 3000 do T[i] = { i, tostring(i) } end").exec(),
         &|engine| engine.load(&large).exec(),
