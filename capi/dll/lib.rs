@@ -40,6 +40,10 @@ macro_rules! forward_all {
 
 with_names!(forward_all);
 
+/// The program tells this library from PUC Lua's by it.
+#[unsafe(no_mangle)]
+extern "C" fn perigord_forwards() {}
+
 /// The library refuses to load into a program that lacks the API.
 #[unsafe(no_mangle)]
 extern "system" fn DllMain(_library: *mut c_void, reason: u32, _reserved: *mut c_void) -> i32 {

@@ -9,7 +9,7 @@ use perigord_runtime::options::Grants;
 use perigord_runtime::{Thread, Value};
 
 use crate::state::State;
-use crate::system::{Library, last_error};
+use crate::system::{Library, last_error, wrong_linkage};
 use crate::types::{CFunction, Opaque, Text};
 
 const NOT_EXPORTED: &str = "this program does not export Perigord's C API";
@@ -79,7 +79,7 @@ fn open(path: &CStr, is_global: bool) -> Result<Library, Vec<u8>> {
     if brings_own_lua && FOREIGN_SYMBOLS.iter().any(|name| library.symbol(name).is_some()) {
         return Err(refuse(OTHER_VERSION));
     }
-    Ok(library)
+    wrong_linkage().map_or(Ok(library), |reason| Err(refuse(reason)))
 }
 
 fn is_of_api(symbol: &str) -> bool {

@@ -1,4 +1,5 @@
--- What Lua does differently on Windows. Run it in an empty directory with probe.dll, with the argument "é 日本".
+-- What Lua does differently on Windows. Run it in an empty directory with probe.dll and other\lua54.dll,
+-- with the argument "é 日本".
 
 local function same(expected, ...)
   local actual = table.pack(...)
@@ -31,6 +32,11 @@ do -- Text and binary files.
   same("true|text", require("lfs").setmode(file, "binary"))
   same("2\r", file:read())
   same("nil|a: Permission denied|13", os.remove("a"))
+  same("true|true|true", require("lfs").lock(file, "w"), require("lfs").unlock(file), require("lfs").lock(file, "r"))
+  same("true", assert(io.open("NUL", "w")):write("gone"):close())
+  save("crlf.lua", "w", "local text = [[a\r\nb]]\r\nreturn text, debug.getinfo(1).currentline")
+  same("a\nb|3", dofile("crlf.lua"))
+  same("4|1|2|9", string.packsize("l"), string.unpack("<LL", "\1\0\0\0\2\0\0\0"))
 end
 
 do -- Errors have C's numbers, and names take any Unicode.
@@ -45,6 +51,7 @@ do -- Errors have C's numbers, and names take any Unicode.
   same(".|..|ü.lua", table.unpack(names))
   assert(lfs.touch(..., 1e9, 1500000000))
   same("directory|1500000000", lfs.attributes(..., "mode"), lfs.attributes(..., "modification"))
+  same("nil|Invalid argument|22", lfs.touch(..., math.maxinteger))
   same("nil|File exists|17", os.rename(..., "a"))
   local name = os.tmpname()
   same("true|true", name:match("^%a:\\") ~= nil, os.remove(name))
@@ -56,9 +63,11 @@ do -- Paths, commands and dates.
   same("nil|exit|3", os.execute("exit 3"))
   same("true|hi\n|hi\r\n", os.execute(), io.popen("echo hi"):read("a"), io.popen("echo hi", "rb"):read("a"))
   same("2 02 1970|86400", os.date("!%#d %d %Y", 86400), os.time(os.date("*t", 86400)))
+  same("Friday, January 02, 1970|Friday, January 02, 1970 00:00:00", os.date("!%#x", 86400), os.date("!%#c", 86400))
 end
 
 do -- A C module.
+  same("another Lua's", select(2, package.loadlib(".\\other\\lua54.dll", "lua_gettop")):match("another Lua's"))
   local probe = require "probe"
   same("0.5 -2 text 4.25 1099511627776", probe.format("text"))
   local resume = coroutine.wrap(probe.yield)

@@ -83,6 +83,11 @@ impl Library {
     }
 }
 
+/// The reason, if the modules that have been loaded would not call this program. Here they name no library for the API.
+pub fn wrong_linkage() -> Option<&'static str> {
+    None
+}
+
 impl Drop for Library {
     fn drop(&mut self) {
         // SAFETY: this is the handle's only use for that, and the engine that could call into it is going.

@@ -95,6 +95,14 @@ impl Library {
     }
 }
 
+/// The reason, if the modules that have been loaded would not call this program.
+pub fn wrong_linkage() -> Option<&'static str> {
+    // SAFETY: the name ends with a zero.
+    let library = unsafe { GetModuleHandleW(windows_sys::w!("lua54.dll")) };
+    (!library.is_null() && symbol(library, c"perigord_forwards").is_none())
+        .then_some("it has found another Lua's lua54.dll; put Perigord's beside the program")
+}
+
 impl Drop for Library {
     fn drop(&mut self) {
         // SAFETY: this is the handle's only use for that, and the engine that could call into it is going.

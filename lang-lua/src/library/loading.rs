@@ -1,5 +1,7 @@
 //! `load`, `loadfile` and `dofile`: getting a chunk's bytes from a string, a function, or a file as people save them.
 
+use std::borrow::Cow;
+
 use perigord_runtime::source::{Source, SourceFault};
 use perigord_runtime::{Closure, Gc, MAX_STRING_LENGTH, Meter, Str, Thread, Value, Values};
 
@@ -8,6 +10,7 @@ use super::call::{Call, Outcome, ensure_allowed, one};
 use crate::semantics::work::count_work;
 use crate::state::globals;
 use crate::state::library::State;
+use crate::system::descriptors::HAS_TEXT_MODE;
 use crate::system::errors::describe;
 use crate::system::stream::{Mode, Reader, Stream};
 use crate::{chunk, semantics};
@@ -60,7 +63,15 @@ pub fn read_file(thread: &Thread, path: Option<&[u8]>) -> Result<Source, Vec<u8>
 /// Loads what [`read_file`] gave for this path.
 pub fn load_source(thread: &Thread, source: &Source, path: Option<&[u8]>, mode: &[u8], environment: Value) -> Loaded {
     let name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
-    chunk::load(thread, without_first_comment(source.text()), &name, mode, environment)
+    chunk::load(thread, &in_text_mode(without_first_comment(source.text())), &name, mode, environment)
+}
+
+/// C's text mode drops the CR of each CR LF. The lexer sees a difference only where another CR comes first.
+fn in_text_mode(chunk: &[u8]) -> Cow<'_, [u8]> {
+    if !HAS_TEXT_MODE || chunk.starts_with(&[ESCAPE]) || memchr::memmem::find(chunk, b"\r\r\n").is_none() {
+        return chunk.into();
+    }
+    (0..chunk.len()).filter(|&index| !chunk[index..].starts_with(b"\r\n")).map(|index| chunk[index]).collect()
 }
 
 /// Lua skips any first line that starts with `#`. Its line break stays, unless a binary chunk follows.

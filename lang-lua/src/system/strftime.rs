@@ -28,7 +28,12 @@ pub fn write<'a>(out: &mut Vec<u8>, mut format: &'a [u8], time: &LocalTime) -> R
         let (letter, rest) = match conversion {
             [b'E', letter, rest @ ..] if b"cCxXyY".contains(letter) => (letter, rest),
             [b'O', letter, rest @ ..] if b"deHImMSuUVwWy".contains(letter) => (letter, rest),
-            // Windows has a flag that drops leading zeros.
+            // Windows has a flag that gives the long form of a date, and drops a number's leading zeros.
+            [b'#', letter @ (b'c' | b'x'), rest @ ..] if cfg!(windows) => {
+                write(out, if *letter == b'c' { b"%A, %B %d, %Y %X" } else { b"%A, %B %d, %Y" }, time)?;
+                format = rest;
+                continue;
+            }
             [b'#', letter, rest @ ..] if cfg!(windows) && b"dHIjmMSUwWyY".contains(letter) => {
                 let start = out.len();
                 convert(out, *letter, time).ok_or(conversion)?;

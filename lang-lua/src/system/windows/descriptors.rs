@@ -6,16 +6,19 @@ use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use perigord_runtime::platform::console;
 use perigord_runtime::signals::should_stop_waiting;
 
-use super::errors::{BAD_FILE, from_number};
+use super::errors::{BAD_FILE, from_number, number};
 use crate::system::stream::Mode;
 
 pub const HAS_TEXT_MODE: bool = true;
 /// As in C, a file that is open can be read and written by others, but not removed.
 const SHARE_READ_AND_WRITE: u32 = 3;
+/// Ctrl-C can end a console's read as the end of input does, this long before its handler's thread tells which it was.
+const CTRL_C_DELAY: Duration = Duration::from_millis(100);
 
 pub type Owned = File;
 pub type Borrowed<'a> = &'a File;
@@ -49,7 +52,11 @@ pub fn own(file: impl Into<OwnedHandle>) -> Owned {
 pub fn open(path: &Path, mode: Mode) -> io::Result<Owned> {
     let mut options = File::options();
     options.read(mode.reads).write(mode.writes).append(mode.appends).truncate(mode.truncates);
-    options.create(mode.appends || mode.truncates).share_mode(SHARE_READ_AND_WRITE).open(path)
+    match options.create(mode.appends || mode.truncates).share_mode(SHARE_READ_AND_WRITE).open(path) {
+        // Wine's answer to truncating a device, such as NUL.
+        Err(error) if mode.truncates && number(&error) == BAD_FILE => options.truncate(false).open(path),
+        opened => opened,
+    }
 }
 
 pub fn seek(mut descriptor: Borrowed, to: SeekFrom) -> io::Result<u64> {
@@ -60,7 +67,14 @@ pub fn read(mut descriptor: Borrowed, buffer: &mut [u8]) -> io::Result<usize> {
     if should_stop_waiting() {
         return Err(ErrorKind::Interrupted.into());
     }
-    if is_console(descriptor) { io::stdin().read(buffer) } else { descriptor.read(buffer) }
+    if !is_console(descriptor) {
+        return descriptor.read(buffer);
+    }
+    let count = io::stdin().read(buffer)?;
+    if count == 0 {
+        std::thread::sleep(CTRL_C_DELAY);
+    }
+    if count == 0 && should_stop_waiting() { Err(ErrorKind::Interrupted.into()) } else { Ok(count) }
 }
 
 pub fn write(mut descriptor: Borrowed, bytes: &[u8]) -> io::Result<usize> {

@@ -13,6 +13,8 @@ use crate::system::{Attributes, Lock};
 const WRITE_ATTRIBUTES: u32 = 0x100;
 /// It lets a directory be opened.
 const BACKUP_SEMANTICS: u32 = 0x0200_0000;
+/// Wine's answer to unlocking what is not locked, and Rust's library unlocks twice.
+const LOCK_VIOLATION: i32 = 33;
 
 /// The directory is the user's own.
 pub fn temporary() -> (PathBuf, OpenOptions) {
@@ -77,7 +79,10 @@ pub fn lock(descriptor: Borrowed, lock: Lock) -> io::Result<()> {
     match lock {
         Lock::Shared => Ok(descriptor.try_lock_shared()?),
         Lock::Exclusive => Ok(descriptor.try_lock()?),
-        Lock::Release => descriptor.unlock(),
+        Lock::Release => match descriptor.unlock() {
+            Err(error) if error.raw_os_error() == Some(LOCK_VIOLATION) => Ok(()),
+            released => released,
+        },
     }
 }
 
