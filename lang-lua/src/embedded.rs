@@ -195,6 +195,10 @@ impl Embedded for Lua {
         semantics::create_coroutine(thread, body, false)
     }
 
+    fn yield_function(&self) -> Option<Gc<Closure>> {
+        Some(self.yield_)
+    }
+
     fn status(&self, thread: &Thread, coroutine: Gc<Coroutine>) -> CoroutineStatus {
         match state::status(thread, coroutine) {
             Status::Running => CoroutineStatus::Running,

@@ -36,6 +36,7 @@ pub struct Builder {
     /// Whether the host has asked for no limit, which a later [`Builder::sandboxed`] respects.
     lifts_time_limit: bool,
     lifts_memory_limit: bool,
+    numbers_as_text: bool,
     refusal: Option<OptionError>,
     stdout: Option<Box<dyn Write>>,
     stderr: Option<Box<dyn Write>>,
@@ -80,6 +81,11 @@ impl Builder {
     #[cfg(feature = "tools")]
     pub fn debugger(self, debugger: perigord_tools::Debugger) -> Self {
         self.configure(|options| debugger.attach(options))
+    }
+
+    /// Lets a number convert to a `String` or a `Str`, as the language prints it. By default that is an error.
+    pub fn numbers_as_text(self) -> Self {
+        Builder { numbers_as_text: true, ..self }
     }
 
     /// The libraries that scripts get. It changes no limit.
@@ -181,6 +187,7 @@ impl Builder {
             engine.create_callback(move |call| call.forward(|engine, name: String| loader(engine, &name)))
         });
         let (loader, thread) = (loader.transpose()?, engine.state().open()?);
+        engine.state().takes_numbers_as_text.set(self.numbers_as_text);
         #[cfg(c_api)]
         if self.allows_c_modules {
             perigord_capi::allow_modules(&thread).map_err(|reason| setup(&reason))?;

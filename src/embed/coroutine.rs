@@ -31,6 +31,18 @@ impl Engine {
         self.tell(CoroutineEvent::Create, &coroutine).map(|()| coroutine)
     }
 
+    /// The same, as Lua's `coroutine.create` makes it. If it fails, it keeps its frames for a traceback, and its `<close>`
+    /// variables until it is closed or reset. One from [`Engine::create_coroutine`] closes them as it fails.
+    pub fn create_script_coroutine(&self, function: &Function) -> Result<Coroutine> {
+        let thread = self.state().open_to_allocate()?;
+        let body =
+            function.0.raw_in(self, &thread)?.as_function().filter(|_| thread.embedded().yield_function().is_some());
+        let Some(body) = body else { return self.create_coroutine(function) };
+        let coroutine =
+            Coroutine(Handle::new(self, &thread, Raw::host(thread.embedded().new_coroutine(&thread, body))));
+        self.tell(CoroutineEvent::Create, &coroutine).map(|()| coroutine)
+    }
+
     pub(super) fn create_task(&self, function: &Function) -> Result<Coroutine> {
         let thread = self.state().open_to_allocate()?;
         let coroutine = thread.new_task(function.0.raw_in(self, &thread)?);
@@ -57,7 +69,12 @@ impl Coroutine {
             let thread = engine.state().open()?;
             engine.tell(CoroutineEvent::Resume, self)?;
             let (coroutine, arguments) = (self.raw(&thread)?, engine.pack_arguments(&thread, arguments)?);
-            let resume = || match thread.embedded().resume(&thread, coroutine, arguments) {
+            let resumed = &engine.state().awaiting.resumed;
+            let run = || {
+                let outer = resumed.replace(Some(coroutine.address()));
+                (thread.embedded().resume(&thread, coroutine, arguments), resumed.set(outer)).0
+            };
+            let resume = || match run() {
                 Ended::Returned(values) if !thread.is_stopping() => Ok((values, false)),
                 Ended::Yielded(values) if !thread.is_stopping() => Ok((values, true)),
                 ended => Err(engine.trouble(&thread, ended)),

@@ -1,34 +1,24 @@
-//! Awaiting the guest, and letting it await the host. This needs nothing of an executor but a waker.
+//! Awaiting the guest. This needs nothing of an executor but a waker.
 //!
 //! A call that runs for long gives its executor a turn every time slice. The guest did not choose that point, so until
 //! the call really waits or ends, no other awaited call of its engine gets a turn.
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use perigord_runtime::host::{Allowance, Ended};
-use perigord_runtime::{Thread, Value as Raw, Values};
 
-use super::callback::{Call, Fault, Outcome};
-use super::handle::Handle;
 use super::visit::Visit;
-use super::{
-    Coroutine, CoroutineStatus, Engine, Error, FromValues, Function, IntoValues, MaybeSend, MultiValue, Result, Value,
-};
-
-const MAX_IDLE_WAITERS: usize = 16;
+use super::{Coroutine, CoroutineEvent, CoroutineStatus, FromValues, Function, IntoValues, MultiValue, Result, Value};
 
 #[derive(Default)]
 pub(super) struct Tasks {
     /// Of the call that is being polled.
-    waker: RefCell<Option<Waker>>,
+    pub(super) waker: RefCell<Option<Waker>>,
     /// The handle of the coroutine that was preempted.
     reserved: Cell<Option<u32>>,
     queued: RefCell<Vec<Waker>>,
-    /// The waiters that have no future, with the handles of their callbacks.
-    idle: RefCell<Vec<(u32, Rc<Waiter>)>>,
 }
 
 impl Tasks {
@@ -46,6 +36,10 @@ struct Task {
     /// Otherwise a yield only gives the executor a turn.
     ends_at_yield: bool,
     is_in_flight: bool,
+    /// Whether the host has the coroutine, and so its listener hears of it.
+    is_hosts: bool,
+    /// Whether its next turn is a resumption, and not the rest of one.
+    is_at_rest: bool,
 }
 
 enum Progress {
@@ -64,14 +58,17 @@ impl Task {
             tasks.queued.borrow_mut().push(waker);
             return Poll::Pending;
         }
+        if self.is_hosts && self.is_at_rest {
+            engine.tell(CoroutineEvent::Resume, &self.coroutine)?;
+        }
         let (arguments, coroutine) = (self.arguments.take().unwrap_or_default(), self.coroutine.raw(&thread)?);
-        let (values, mut is_preempted) = (engine.pack_arguments(&thread, &arguments)?, false);
+        let (values, mut is_preempted, mut has_yielded) = (engine.pack_arguments(&thread, &arguments)?, false, false);
         let allowance = self.allowance.get_or_insert_with(|| thread.allowance());
         let (was_in_flight, mut waker) = (std::mem::take(&mut self.is_in_flight), Some(waker));
         let progress = engine.enter(&thread, || {
             waker = tasks.waker.replace(waker.take());
             let progress = thread.run_task(coroutine, was_in_flight, values, allowance, |turn| {
-                is_preempted = turn.is_preempted;
+                (is_preempted, has_yielded) = (turn.is_preempted, matches!(turn.ended, Ended::Yielded(_)));
                 match turn.ended {
                     _ if thread.is_stopping() => Err(engine.trouble(&thread, Ended::Unwinding)),
                     Ended::Waiting => Ok(if turn.is_preempted { Progress::Paused } else { Progress::Waiting }),
@@ -91,7 +88,12 @@ impl Task {
             true => tasks.release(),
             false => {}
         }
-        match progress? {
+        self.is_at_rest = has_yielded || !self.is_in_flight;
+        let progress = progress?;
+        if self.is_hosts && has_yielded {
+            engine.tell(CoroutineEvent::Yield, &self.coroutine)?;
+        }
+        match progress {
             Progress::Done(values) => return Poll::Ready(Ok(values)),
             Progress::Paused => context.waker().wake_by_ref(),
             Progress::Waiting => {}
@@ -122,17 +124,28 @@ impl Drop for Task {
 }
 
 fn start(coroutine: Result<Coroutine>, arguments: Result<MultiValue>, ends_at_yield: bool) -> Result<Task> {
-    Ok(Task { coroutine: coroutine?, arguments: Some(arguments?), allowance: None, ends_at_yield, is_in_flight: false })
+    let (coroutine, arguments) = (coroutine?, Some(arguments?));
+    Ok(Task {
+        coroutine,
+        arguments,
+        allowance: None,
+        ends_at_yield,
+        is_in_flight: false,
+        is_hosts: true,
+        is_at_rest: true,
+    })
 }
 
 impl Function {
     /// Calls it as a future, which is pending while the guest waits for an [`async` function] of the host's, and for a
     /// moment after every 4 ms that it runs. Dropping the future stops the call.
     ///
-    /// [`async` function]: Engine::create_async_function
+    /// [`async` function]: super::Engine::create_async_function
     pub fn call_async<R: FromValues>(&self, arguments: impl IntoValues) -> AsyncCall<R> {
         let engine = &self.0.engine;
-        AsyncCall::new(start(engine.create_task(self), arguments.into_values(engine), false))
+        let mut task = start(engine.create_task(self), arguments.into_values(engine), false);
+        task.iter_mut().for_each(|task| task.is_hosts = false);
+        AsyncCall::new(task)
     }
 }
 
@@ -192,103 +205,4 @@ impl<R: FromValues> futures_core::Stream for AsyncCall<R> {
         self.has_ended = !self.task.as_ref().is_ok_and(is_resumable);
         Poll::Ready(Some(item))
     }
-}
-
-type HostFuture = Pin<Box<dyn Future<Output = Result<MultiValue>>>>;
-
-impl Engine {
-    /// Gives scripts an `async` function, which looks like any other to them. They can call it only within an awaited call,
-    /// such as [`Function::call_async`], but there at any depth: in their own coroutines, in `table.sort`, in a module.
-    ///
-    /// ```
-    /// # #[tokio::main(flavor = "current_thread")]
-    /// # async fn main() -> perigord::Result<()> {
-    /// let engine = perigord::Engine::new();
-    /// let sleep = engine.create_async_function(|_, milliseconds: u64| async move {
-    ///     tokio::time::sleep(std::time::Duration::from_millis(milliseconds)).await;
-    ///     Ok("rested")
-    /// })?;
-    /// engine.globals().set("sleep", sleep)?;
-    /// assert_eq!(engine.load("sleep(1)").eval_async::<String>().await?, "rested");
-    /// # Ok(())
-    /// # }
-    /// ```
-    pub fn create_async_function<A: FromValues, R: IntoValues, F>(
-        &self,
-        function: impl Fn(Engine, A) -> F + MaybeSend + 'static,
-    ) -> Result<Function>
-    where
-        F: Future<Output = Result<R>> + MaybeSend + 'static,
-    {
-        self.create_callback(awaiting(function))
-    }
-}
-
-/// The body of an `async` function.
-pub(super) fn awaiting<A: FromValues, R: IntoValues, F: Future<Output = Result<R>> + MaybeSend + 'static>(
-    function: impl Fn(Engine, A) -> F + 'static,
-) -> impl Fn(&mut Call) -> Outcome + 'static {
-    move |call| {
-        if !call.thread.can_wait() {
-            return Err(Error::runtime(NOT_AWAITED).into());
-        }
-        let (engine, future) = (call.engine.view(), function(call.engine.view(), call.arguments()?));
-        begin(call, Box::pin(async move { future.await?.into_values(&engine) }))
-    }
-}
-
-const NOT_AWAITED: &str =
-    "an async host function needs an awaited call, with no ordinary host call or finalizer in between";
-
-fn poll_host(engine: &Engine, thread: &Thread, future: &mut HostFuture) -> Poll<Result<MultiValue>> {
-    let waker = engine.state().tasks.waker.borrow().clone().filter(|_| !thread.is_stopping());
-    match waker {
-        Some(waker) => future.as_mut().poll(&mut Context::from_waker(&waker)),
-        None => Poll::Ready(Err(Error::runtime(NOT_AWAITED))),
-    }
-}
-
-fn begin(call: &Call, mut future: HostFuture) -> Outcome {
-    if let Poll::Ready(results) = poll_host(call.engine, call.thread, &mut future) {
-        drop(future);
-        return call.give(results?);
-    }
-    let idle = call.engine.state().tasks.idle.borrow_mut().pop();
-    let (rest, waiter) = match idle {
-        Some((number, waiter)) => (Handle { engine: call.engine.view(), number }, waiter),
-        None => {
-            let waiter = Rc::<Waiter>::default();
-            let rest = call.engine.raw_callback(call.thread, {
-                let waiter = waiter.clone();
-                move |call| go_on(call, &waiter)
-            });
-            waiter.function.set(Raw::function(rest));
-            (Handle::new(call.engine, call.thread, Raw::function(rest)), waiter)
-        }
-    };
-    waiter.future.set(Some(future));
-    Err(Fault::Pending(Function(rest)))
-}
-
-/// The state of the callback that polls a future again. It drops the future if the guest's call is collected.
-#[derive(Default)]
-struct Waiter {
-    future: Cell<Option<HostFuture>>,
-    /// The callback itself, which is alive whenever it runs.
-    function: Cell<Raw>,
-}
-
-fn go_on(call: &Call, waiter: &Rc<Waiter>) -> Outcome {
-    let mut future = waiter.future.take().ok_or_else(|| Error::runtime("this call has ended"))?;
-    let Poll::Ready(results) = poll_host(call.engine, call.thread, &mut future) else {
-        waiter.future.set(Some(future));
-        return Ok(Values::DECLINED);
-    };
-    drop(future);
-    let outcome = results.map_err(Fault::from).and_then(|results| call.give(results));
-    let mut idle = call.engine.state().tasks.idle.borrow_mut();
-    if idle.len() < MAX_IDLE_WAITERS {
-        idle.push((call.thread.handles().add(waiter.function.get()), waiter.clone()));
-    }
-    outcome
 }

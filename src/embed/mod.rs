@@ -8,6 +8,7 @@
 //! - A coroutine never suspends frames that use another engine: see [`visit`].
 
 mod app_data;
+mod awaiting;
 mod builder;
 mod callback;
 mod chunk;
@@ -23,6 +24,8 @@ mod handle;
 mod language;
 mod libraries;
 mod objects;
+mod path;
+mod pretty;
 mod scope;
 mod sequence;
 #[cfg(feature = "serde")]

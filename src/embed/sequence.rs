@@ -2,14 +2,20 @@
 
 use super::{Error, FromValue, IntoValue, Result, Table, Value};
 
+/// No limit of the engine's stops the host's own loop, and a script chooses a length.
+const MAX_MOVED: i64 = 1 << 26;
+
 impl Table {
     /// Appends a value to the sequence.
     pub fn push(&self, value: impl IntoValue) -> Result<()> {
-        self.set(self.len()?.saturating_add(1), value)
+        let value = value.into_value(&self.0.engine)?;
+        let next = i64::try_from(self.len()?).ok().and_then(|length| length.checked_add(1));
+        self.set(next.ok_or_else(|| Error::runtime("table length overflow"))?, value)
     }
 
     /// The same for its own sequence.
     pub fn raw_push(&self, value: impl IntoValue) -> Result<()> {
+        let value = value.into_value(&self.0.engine)?;
         self.raw_set(self.raw_len()? + 1, value)
     }
 
@@ -36,14 +42,31 @@ impl Table {
         self.raw_set(index, value)
     }
 
-    /// Removes a key. If that is in its own sequence, the values that follow move down.
+    /// Removes a key. If that is in the sequence, the values that follow move down. It fails if over 67 million would.
+    pub fn remove(&self, key: impl IntoValue) -> Result<()> {
+        self.remove_by(key, Table::len, Table::get, Table::set)
+    }
+
+    /// The same for its own entries.
     pub fn raw_remove(&self, key: impl IntoValue) -> Result<()> {
+        self.remove_by(key, Table::raw_len, Table::raw_get, Table::raw_set)
+    }
+
+    fn remove_by(
+        &self,
+        key: impl IntoValue,
+        length: fn(&Table) -> Result<usize>,
+        get: fn(&Table, i64) -> Result<Value>,
+        set: fn(&Table, Value, Value) -> Result<()>,
+    ) -> Result<()> {
         let (key, _open) = (key.into_value(&self.0.engine)?, self.0.engine.state().open()?);
-        let length = self.raw_len()? as i64;
-        let Some(index) = key.as_integer().filter(|index| (1..=length).contains(index)) else {
-            return self.raw_set(key, Value::Nil);
-        };
-        (index..=length).try_for_each(|index| self.raw_set(index, self.raw_get::<Value>(index + 1)?))
+        let Some(index @ 1..) = key.as_integer() else { return set(self, key, Value::Nil) };
+        let last = (length(self)? as i64).max(index);
+        if last - index > MAX_MOVED {
+            return Err(Error::runtime("too many elements to move"));
+        }
+        (index..last).try_for_each(|index| set(self, Value::Integer(index), get(self, index + 1)?))?;
+        set(self, Value::Integer(last), Value::Nil)
     }
 
     /// Calls `visit` with each of [`Table::sequence_values`].

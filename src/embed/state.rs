@@ -11,6 +11,7 @@ use perigord_runtime as runtime;
 use perigord_runtime::Thread;
 
 use super::app_data::AppData;
+use super::awaiting::Awaiting;
 use super::convert::depth::Depth;
 use super::future::Tasks;
 use super::sync::{Held, Lock};
@@ -38,6 +39,7 @@ pub(super) struct State {
     pub(super) conversion_depth: Depth,
     pub(super) nil: Cell<runtime::Value>,
     pub(super) has_integers: Cell<bool>,
+    pub(super) takes_numbers_as_text: Cell<bool>,
     pub(super) classes: Classes,
     pub(super) app_data: AppData,
     pub(super) watchers: Watchers,
@@ -50,6 +52,7 @@ pub(super) struct State {
     /// The handles of errors that have been dropped, on any thread. It is locked only while forks are delayed.
     pub(super) released: Arc<Mutex<Vec<u32>>>,
     pub(super) tasks: Tasks,
+    pub(super) awaiting: Awaiting,
 }
 
 // SAFETY: every field that changes after the start, but for `lock` and `released`, is used only under the lock. All that

@@ -8,11 +8,16 @@ use super::convert::depth::from_entry;
 use super::handle::Handle;
 use super::{Engine, Error, FromValue, IntoValue, Result, Value};
 
+/// Growing is cheap beyond it, and a host's guess may come from a script.
+const MAX_RESERVED: usize = 65_536;
+
 /// A handle to a Lua table, a Lox instance, another language's object, or a set of globals. A sequence starts at the key 1.
 ///
 /// The methods named `raw_` see only the table's own entries. The others do what the language would, and so may run its
 /// metamethods.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// `{:#?}` prints its own entries.
+#[derive(Clone, PartialEq)]
 pub struct Table(pub(super) Handle);
 
 impl Engine {
@@ -20,6 +25,13 @@ impl Engine {
     pub fn create_table(&self) -> Result<Table> {
         let thread = self.state().open_to_allocate()?;
         Ok(Table(Handle::new(self, &thread, thread.embedded().new_table(&thread))))
+    }
+
+    /// An empty table with room for a sequence of this length, or of 65,536 if that is less.
+    pub fn create_table_with_capacity(&self, length: usize) -> Result<Table> {
+        let (table, thread) = (self.create_table()?, self.state().open()?);
+        table.0.raw(&thread)?.as_object().inspect(|it| it.reserve_elements(&thread, length.min(MAX_RESERVED)));
+        Ok(table)
     }
 
     /// A table with these keys and values.
@@ -116,22 +128,28 @@ impl Table {
 
     /// Whether it has no entry of its own.
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.entry_from(Cursor::START)?.is_none())
+        Ok(self.entry_from(Cursor::START, &Value::Nil)?.is_none())
     }
 
-    fn entry_from(&self, cursor: Cursor) -> Result<Option<(Value, Value, Cursor)>> {
+    /// `last` is the key that the cursor is after.
+    fn entry_from(&self, cursor: Cursor, last: &Value) -> Result<Option<(Value, Value, Cursor)>> {
         let (engine, thread) = (self.engine(), self.engine().state().open()?);
-        let entry = thread.embedded().entry_from(self.0.raw(&thread)?, cursor);
+        let (table, key) = (self.0.raw(&thread)?, engine.raw(&thread, last)?);
+        if !last.is_nil() && table.as_object().is_some_and(|table| table.cursor_after(key).is_none()) {
+            return Err(Error::runtime("invalid key: it was removed, and others added, during the traversal"));
+        }
+        let entry = thread.embedded().entry_from(table, cursor);
         Ok(entry.map(|entry| (engine.wrap(&thread, entry.key), engine.wrap(&thread, entry.value), entry.next)))
     }
 
-    /// Its own keys and values. If a key is added meanwhile, others may be skipped or repeated.
+    /// Its own keys and values. If a key is added meanwhile, others may be skipped or repeated, and if the current
+    /// one has been removed too, that may be an error.
     pub fn pairs<K: FromValue, V: FromValue>(&self) -> impl Iterator<Item = Result<(K, V)>> {
-        let mut cursor = Some(Cursor::START);
+        let mut place = Some((Cursor::START, Value::Nil));
         std::iter::from_fn(move || {
-            let entry = self.entry_from(cursor.take()?).transpose()?;
+            let entry = place.take().and_then(|(cursor, last)| self.entry_from(cursor, &last).transpose())?;
             Some(entry.and_then(|(key, value, next)| {
-                cursor = Some(next);
+                place = Some((next, key.clone()));
                 let value = self.convert(&key, value)?;
                 Ok((from_entry(key, self.engine()).map_err(|error| error.within("a key"))?, value))
             }))

@@ -38,6 +38,9 @@ pub enum Value {
 }
 
 impl Value {
+    /// The light userdata 0, which is null to serde in Lua.
+    pub const NULL: Value = Value::LightUserData(0);
+
     /// What messages call its type.
     pub fn type_name(&self) -> &'static str {
         match self {

@@ -17,7 +17,8 @@ pub(super) struct Watchers {
     hook: RefCell<Option<(u64, Hook)>>,
     hooks_set: Cell<u64>,
     listener: RefCell<Option<Listener>>,
-    is_telling: Cell<bool>,
+    /// The address of the coroutine that the listener is being told of.
+    subject: Cell<Option<usize>>,
 }
 
 impl Watchers {
@@ -43,9 +44,9 @@ pub enum HookAction {
 pub enum CoroutineEvent {
     /// [`Engine::create_coroutine`] has made it.
     Create(Coroutine),
-    /// [`Coroutine::resume`] is about to run it.
+    /// The host is about to resume it, with or without awaiting.
     Resume(Coroutine),
-    /// It has yielded to [`Coroutine::resume`].
+    /// It has yielded to the host.
     Yield(Coroutine),
 }
 
@@ -114,7 +115,8 @@ impl Engine {
     }
 
     /// Tells `listener` when the host makes or resumes a coroutine, and when that yields to it. Its error is that of the
-    /// operation. It is not told of what it does itself, or of what scripts do.
+    /// operation. It is not told of what it does itself, or of what scripts do, and cannot resume the coroutine that it
+    /// is told of.
     pub fn set_coroutine_listener(
         &self,
         listener: impl Fn(&Engine, CoroutineEvent) -> Result<()> + MaybeSend + 'static,
@@ -130,16 +132,25 @@ impl Engine {
     /// The engine is open.
     #[inline]
     pub(super) fn tell(&self, event: fn(Coroutine) -> CoroutineEvent, coroutine: &Coroutine) -> Result<()> {
-        struct Telling<'a>(&'a Cell<bool>);
+        struct Telling<'a>(&'a Cell<Option<usize>>);
         impl Drop for Telling<'_> {
             fn drop(&mut self) {
-                self.0.set(false);
+                self.0.set(None);
             }
         }
         let watchers = &self.state().watchers;
-        let listener = watchers.listener.borrow().clone();
-        let Some(listener) = listener.filter(|_| !watchers.is_telling.replace(true)) else { return Ok(()) };
-        let _telling = Telling(&watchers.is_telling);
-        listener(self, event(coroutine.clone()))
+        let Some(listener) = watchers.listener.borrow().clone() else { return Ok(()) };
+        let (subject, event) = (coroutine.to_pointer().addr(), event(coroutine.clone()));
+        match watchers.subject.get() {
+            None => {
+                watchers.subject.set(Some(subject));
+                let _telling = Telling(&watchers.subject);
+                listener(self, event)
+            }
+            Some(current) if current == subject => {
+                Err(Error::runtime("cannot resume a coroutine from within its own event callback"))
+            }
+            Some(_) => Ok(()),
+        }
     }
 }

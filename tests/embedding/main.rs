@@ -1,6 +1,7 @@
 //! The embedding API, used as a host uses it.
 
 mod collector;
+mod compatibility;
 mod compiled;
 mod definitions;
 mod engines;

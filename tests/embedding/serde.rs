@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use perigord::{Engine, Language};
+use perigord::{DeserializeOptions, Engine, Language, SerializeOptions, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -204,7 +204,7 @@ fn both_directions_have_the_same_limit_on_depth() {
     type Layer = fn(Tree) -> Tree;
     let layers: [(usize, Layer); 3] = [
         (128, |inner| Tree::Wrapped(inner.into())),
-        (64, |inner| Tree::Named { inner: inner.into() }),
+        (128, |inner| Tree::Named { inner: inner.into() }),
         (64, |inner| Tree::List(vec![inner])),
     ];
     for (most, layer) in layers {
@@ -253,7 +253,7 @@ fn options_choose_what_stands_for_nothing() {
         field: Option<u8>,
         list: Vec<Option<u8>>,
     }
-    let (engine, usual) = (perigord::Engine::new(), perigord::SerializeOptions::new());
+    let (engine, usual) = (perigord::Engine::new(), SerializeOptions::new());
     let look = |options| {
         let value = engine.to_value_with(&Record { field: None, list: vec![None] }, options).unwrap();
         let script =
@@ -263,4 +263,38 @@ fn options_choose_what_stands_for_nothing() {
     assert_eq!(look(usual), "nil userdata boolean");
     assert_eq!(look(usual.serialize_none_to_null(true)), "userdata userdata boolean");
     assert_eq!(look(usual.serialize_none_to_null(false).set_array_metatable(false)), "nil nil nil");
+}
+
+#[test]
+fn nesting_has_a_limit_in_every_shape() {
+    #[derive(Serialize)]
+    struct Chain(Option<Box<Chain>>);
+    let engine = Engine::new();
+    let mut chain = (0..100_000).fold(Chain(None), |rest, _| Chain(Some(Box::new(rest))));
+    assert_eq!(engine.to_value(&chain).unwrap_err().message(), "options are nested more than 128 deep");
+    while let Some(rest) = chain.0 {
+        chain = *rest;
+    }
+    let to_value = |limit| engine.to_value_with(&[[[0; 0]]], SerializeOptions::new().recursion_limit(limit));
+    let from_value = |limit| {
+        engine.from_value_with::<serde_json::Value>(to_value(3)?, DeserializeOptions::new().recursion_limit(limit))
+    };
+    assert!(to_value(2).is_err() && from_value(2).is_err() && from_value(3).is_ok());
+}
+
+#[test]
+fn large_whole_floats_and_mixed_tables_are_read() {
+    let engine = Engine::new();
+    assert_eq!(engine.from_value::<u64>(Value::Number(1e19)).unwrap(), 10_u64.pow(19));
+    assert_eq!(engine.from_value::<i128>(Value::Number(-1e20)).unwrap(), -(10_i128.pow(20)));
+    assert_eq!(engine.from_value::<i64>(Value::Number(i64::MIN as f64)).unwrap(), i64::MIN);
+    assert!(engine.from_value::<u64>(Value::Number(u64::MAX as f64)).is_err());
+
+    let json = |table, detects| {
+        let options = DeserializeOptions::new().detect_mixed_tables(detects);
+        serde_json::to_string(&eval::<Value>(&engine, table).to_serializable(options)).unwrap()
+    };
+    assert_eq!([json("{1, a = 2}", false), json("{a = 2}", false)], ["[1]", r#"{"a":2}"#]);
+    assert_eq!([json("{1, a = 2}", true), json("{[3] = 1}", true)], [r#"{"1":1,"a":2}"#, "[null,null,1]"]);
+    assert_eq!(json("{[10] = 1}", true), r#"{"10":1}"#);
 }

@@ -354,6 +354,11 @@ pub trait Embedded: Language {
         Coroutine::new(thread, body)
     }
 
+    /// The function by which programs yield. A language that has one lets any closure be a coroutine's body.
+    fn yield_function(&self) -> Option<Gc<Closure>> {
+        None
+    }
+
     /// What a program takes its state to be.
     fn status(&self, _thread: &Thread, coroutine: Gc<Coroutine>) -> CoroutineStatus {
         coroutine.status()

@@ -8,8 +8,8 @@ use super::{Engine, Error, FromValue, Result, Value};
 pub(crate) const MAX_DEPTH: usize = 128;
 
 #[cold]
-pub(crate) fn too_deep() -> Error {
-    Error::conversion(format_args!("tables are nested more than {MAX_DEPTH} deep, or in a cycle"))
+pub(crate) fn deeper_than(limit: usize) -> Error {
+    Error::conversion(format_args!("tables are nested more than {limit} deep, or in a cycle"))
 }
 
 /// How many tables are being converted, each within the last.
@@ -46,7 +46,7 @@ pub(crate) fn from_entry<T: FromValue>(value: Value, engine: &Engine) -> Result<
     }
     let (_open, depth) = (engine.state().open()?, &engine.state().conversion_depth);
     if depth.0.get() >= MAX_DEPTH {
-        return Err(too_deep());
+        return Err(deeper_than(MAX_DEPTH));
     }
     let _restore = depth.replace(depth.0.get() + 1);
     T::from_value(value, engine)

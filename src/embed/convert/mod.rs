@@ -60,7 +60,7 @@ impl FromValue for Value {
 }
 
 macro_rules! handles {
-    ($($type:ident: $variant:ident $name:literal,)*) => {$(
+    ($($type:ident: $variant:ident $otherwise:expr,)*) => {$(
         impl IntoValue for $type {
             #[inline]
             fn into_value(self, _: &Engine) -> Result<Value> {
@@ -87,19 +87,34 @@ macro_rules! handles {
 
         impl FromValue for $type {
             #[inline]
-            fn from_value(value: Value, _: &Engine) -> Result<Self> {
-                if let Value::$variant(handle) = value { Ok(handle) } else { Err(Error::expected($name, &value)) }
+            fn from_value(value: Value, engine: &Engine) -> Result<Self> {
+                if let Value::$variant(handle) = value { Ok(handle) } else { $otherwise(value, engine) }
             }
         }
     )*};
 }
 
+fn expected<T>(name: &'static str) -> impl Fn(Value, &Engine) -> Result<T> {
+    move |value, _| Err(Error::expected(name, &value))
+}
+
+/// See [`Builder::numbers_as_text`](super::Builder::numbers_as_text).
+#[cold]
+fn number_as_text(value: Value, engine: &Engine) -> Result<Str> {
+    let (_locked, is_number) = (engine.state().lock(), matches!(value, Value::Integer(_) | Value::Number(_)));
+    if is_number && engine.state().takes_numbers_as_text.get() {
+        engine.create_string(engine.display(value)?)
+    } else {
+        expected("string")(value, engine)
+    }
+}
+
 handles! {
-    Str: String "string",
-    Table: Table "table",
-    Function: Function "function",
-    Coroutine: Coroutine "coroutine",
-    AnyUserData: UserData "userdata",
+    Str: String number_as_text,
+    Table: Table expected("table"),
+    Function: Function expected("function"),
+    Coroutine: Coroutine expected("coroutine"),
+    AnyUserData: UserData expected("userdata"),
 }
 
 impl<T: UserData> IntoValue for T {

@@ -1,14 +1,14 @@
 //! From guest values to serde's data model. Tables may be cyclic or shared, so both depth and size have limits.
 
 use std::cell::{Cell, RefCell};
-use std::cmp::Ordering;
 
 use serde::Serializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Unexpected, Visitor};
 
 use super::marks::{NULL, Shape, entries, nil_fields, nothing_within, shape_of, somes_around_nothing};
 use super::{DeserializeOptions, too_many_options};
-use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
+use crate::embed::convert::depth::{MAX_DEPTH, deeper_than};
+use crate::embed::pretty::key_order;
 use crate::embed::table::describe_key;
 use crate::embed::{Error, Result, Table, Value};
 
@@ -16,6 +16,8 @@ use crate::embed::{Error, Result, Table, Value};
 const MAX_BYTES: usize = 1 << 28;
 /// What any value counts for besides its text.
 const BYTES_PER_VALUE: usize = 32;
+/// With `detect_mixed_tables`, a sequence this short may have any number of gaps.
+const MAX_SHORT_SPARSE: usize = 9;
 
 #[derive(Default)]
 struct Progress {
@@ -25,6 +27,8 @@ struct Progress {
     ancestors: RefCell<Vec<Value>>,
     /// How deep the value lies in what a host object is being read for.
     outer_depth: usize,
+    /// How many keys of the path name a variant with fields, which counts as one table with them.
+    variants: Cell<usize>,
     bytes: Cell<usize>,
     /// The options that have been opened for the value being read. A recursive one could take the same value for ever.
     somes: Cell<usize>,
@@ -60,13 +64,13 @@ impl Progress {
     }
 
     fn depth(&self) -> usize {
-        self.outer_depth + self.path.borrow().len()
+        self.outer_depth + self.path.borrow().len() - self.variants.get()
     }
 
     /// Reads a value, or what a host object stands for.
     fn enter<'a, R>(&'a self, value: Value, read: impl FnOnce(Deserializer<'a>) -> Result<R>) -> Result<R> {
-        if self.depth() > MAX_DEPTH {
-            return Err(too_deep());
+        if self.depth() + usize::from(matches!(value, Value::Table(_))) > self.options.recursion_limit {
+            return Err(deeper_than(self.options.recursion_limit));
         }
         self.is_object.set(matches!(value, Value::UserData(_)) && !is_unsupported(&value));
         let value = match value {
@@ -112,19 +116,6 @@ fn is_unsupported(value: &Value) -> bool {
     }
 }
 
-/// Booleans, numbers, strings, and then the rest as they come.
-fn key_order(left: &Value, right: &Value) -> Ordering {
-    let rank = |key: &Value| match *key {
-        Value::Boolean(truth) => (0, f64::from(truth), 0),
-        Value::Integer(integer) => (1, integer as f64, integer),
-        Value::Number(number) => (1, number, number as i64),
-        Value::String(_) => (2, 0.0, 0),
-        _ => (3, 0.0, 0),
-    };
-    let [a, b] = [left, right].map(|key| key.as_string().and_then(|text| text.as_bytes().ok()));
-    rank(left).partial_cmp(&rank(right)).unwrap_or(Ordering::Equal).then_with(|| a.as_deref().cmp(&b.as_deref()))
-}
-
 struct Deserializer<'a> {
     value: Value,
     progress: &'a Progress,
@@ -141,7 +132,10 @@ impl Deserializer<'_> {
         let pairs = entries(table).chain(nil_fields(table)?.into_iter().map(|name| Ok((name, Value::Nil))));
         let mut pairs = pairs.collect::<Result<Vec<_>>>()?;
         self.progress.count(pairs.len())?;
-        pairs.retain(|(key, value)| !self.progress.leaves_out(key) && !self.progress.leaves_out(value));
+        pairs.retain(|(key, value)| {
+            let is_null_key = *key == NULL && !self.progress.options.deny_unsupported_types;
+            !is_null_key && !self.progress.leaves_out(key) && !self.progress.leaves_out(value)
+        });
         if self.progress.options.sort_keys {
             pairs.sort_by(|(left, _), (right, _)| key_order(left, right));
         }
@@ -150,7 +144,15 @@ impl Deserializer<'_> {
 
     /// Its greatest key, if it has no other than those from 1 up to its length, or up to `room`.
     fn sequence_length(&self, table: &Table, room: usize) -> Result<Option<usize>> {
-        let (room, mut length) = (table.raw_len()?.max(room), 0);
+        let (mut room, mut length) = (table.raw_len()?.max(room), 0);
+        match self.progress.options.detect_mixed_tables {
+            None => {}
+            Some(true) if shape_of(table)? != Some(Shape::Sequence) => {
+                room = room.max(MAX_SHORT_SPARSE).max(2 * entries(table).count());
+            }
+            _ if room > 0 || shape_of(table)? == Some(Shape::Sequence) => return Ok(Some(table.raw_len()?)),
+            _ => {}
+        }
         self.progress.count(room)?;
         for pair in entries(table) {
             match pair?.0 {
@@ -225,10 +227,13 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
     }
 
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let integer = if let Value::Number(number) = self.value { whole(number) } else { None };
-        match integer {
-            Some(integer) => visitor.visit_i64(integer),
-            None => self.deserialize_any(visitor),
+        const TWO_TO_THE_63: f64 = (1_u64 << 63) as f64;
+        match self.value.as_number().filter(|number| number.fract() == 0.0) {
+            Some(number) if (-TWO_TO_THE_63..TWO_TO_THE_63).contains(&number) => visitor.visit_i64(number as i64),
+            Some(number) if (0.0..u64::MAX as f64).contains(&number) => visitor.visit_u64(number as u64),
+            Some(number) if (0.0..u128::MAX as f64).contains(&number) => visitor.visit_u128(number as u128),
+            Some(number) if (i128::MIN as f64..0.0).contains(&number) => visitor.visit_i128(number as i128),
+            _ => self.deserialize_any(visitor),
         }
     }
 
@@ -238,7 +243,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_> {
         } else if self.value.is_nil() || self.value == NULL {
             return visitor.visit_none();
         } else if self.progress.somes.replace(self.progress.somes.get() + 1) >= MAX_DEPTH {
-            return Err(too_many_options());
+            return Err(too_many_options(MAX_DEPTH));
         }
         let value = somes_around_nothing(&self.value).map_or(self.value, |somes| nothing_within(somes - 1));
         visitor.visit_some(Deserializer { value, progress: self.progress })
@@ -358,6 +363,15 @@ struct Variant<'a> {
     progress: &'a Progress,
 }
 
+impl Variant<'_> {
+    fn fields<R>(self, read: impl FnOnce(Deserializer<'_>) -> Result<R>) -> Result<R> {
+        self.progress.variants.update(|count| count + 1);
+        let outcome = self.progress.at(self.name, self.value, read);
+        self.progress.variants.update(|count| count - 1);
+        outcome
+    }
+}
+
 impl<'de> de::EnumAccess<'de> for Variant<'_> {
     type Error = Error;
     type Variant = Self;
@@ -384,10 +398,10 @@ impl<'de> de::VariantAccess<'de> for Variant<'_> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, size: usize, visitor: V) -> Result<V::Value> {
-        self.progress.at(self.name, self.value, |it| de::Deserializer::deserialize_tuple(it, size, visitor))
+        self.fields(|it| de::Deserializer::deserialize_tuple(it, size, visitor))
     }
 
     fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value> {
-        self.progress.at(self.name, self.value, |it| de::Deserializer::deserialize_struct(it, "", fields, visitor))
+        self.fields(|it| de::Deserializer::deserialize_struct(it, "", fields, visitor))
     }
 }

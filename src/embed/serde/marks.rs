@@ -9,14 +9,15 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::SerializeOptions;
-use crate::embed::convert::depth::MAX_DEPTH;
 use crate::embed::handle::Handle;
 use crate::embed::{Engine, Result, Table, Value};
 
 pub(super) const MARK: Value = Value::LightUserData(usize::MAX);
-pub(super) const NULL: Value = Value::LightUserData(0);
+pub(super) const NULL: Value = Value::NULL;
+/// The most `Some`s around nothing that have a mark.
+pub(super) const MAX_SOMES: usize = 1024;
 /// What the options have made nil wherever it stands. It reaches no script.
-pub(super) const ABSENT: Value = Value::LightUserData(usize::MAX - MAX_DEPTH - 1);
+pub(super) const ABSENT: Value = Value::LightUserData(usize::MAX - MAX_SOMES - 1);
 
 /// The light userdata that stands for `None` or `()` within this many `Some`s, or nil for none.
 pub(super) fn nothing_within(somes: usize) -> Value {
@@ -27,7 +28,7 @@ pub(super) fn nothing_within(somes: usize) -> Value {
 pub(super) fn somes_around_nothing(value: &Value) -> Option<usize> {
     match *value {
         Value::Nil => Some(0),
-        Value::LightUserData(word) => Some(usize::MAX - word).filter(|somes| (1..=MAX_DEPTH).contains(somes)),
+        Value::LightUserData(word) => Some(usize::MAX - word).filter(|somes| (1..=MAX_SOMES).contains(somes)),
         _ => None,
     }
 }

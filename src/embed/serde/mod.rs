@@ -11,7 +11,6 @@ use std::fmt::Display;
 pub use options::{DeserializeOptions, SerializeOptions};
 pub use values::Serializable;
 
-use super::convert::depth::MAX_DEPTH;
 use super::userdata::Content;
 use super::{AnyUserData, Engine, Error, MaybeSend, Result, UserData, Value};
 
@@ -74,8 +73,8 @@ impl Engine {
     }
 }
 
-fn too_many_options() -> Error {
-    Error::conversion(format_args!("options are nested more than {MAX_DEPTH} deep"))
+fn too_many_options(limit: usize) -> Error {
+    Error::conversion(format_args!("options are nested more than {limit} deep"))
 }
 
 impl serde::ser::Error for Error {

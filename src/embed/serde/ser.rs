@@ -3,17 +3,20 @@
 use serde::Serialize;
 use serde::ser;
 
-use super::marks::{ABSENT, Marker, NULL, nothing_within, somes_around_nothing};
+use super::marks::{ABSENT, MAX_SOMES, Marker, NULL, nothing_within, somes_around_nothing};
 use super::too_many_options;
-use crate::embed::convert::depth::{MAX_DEPTH, too_deep};
+use crate::embed::convert::depth::deeper_than;
 use crate::embed::{Error, IntoValue, Result, Table, Value};
 
 /// It gives nil for `None` and `()`, and whatever stores that decides what stands for it.
 #[derive(Clone, Copy)]
 pub(super) struct Serializer<'a> {
     marker: &'a Marker<'a>,
-    /// The number of tables around the value.
+    /// The number of tables around the value. A variant with its fields counts as one.
     depth: usize,
+    /// The number of `Some`s around it within the nearest table, and of newtypes within the nearest of either.
+    somes: usize,
+    newtypes: usize,
 }
 
 /// A table that is being filled.
@@ -36,16 +39,25 @@ fn number_of(text: &str) -> Option<Value> {
 
 impl<'a> Serializer<'a> {
     pub(super) fn new(marker: &'a Marker<'a>) -> Self {
-        Serializer { marker, depth: 0 }
+        Serializer { marker, depth: 0, somes: 0, newtypes: 0 }
     }
 
-    fn within(self, tables: usize) -> Result<Self> {
-        let depth = self.depth + tables;
-        if depth > MAX_DEPTH { Err(too_deep()) } else { Ok(Serializer { depth, ..self }) }
+    fn within(self) -> Result<Self> {
+        let (depth, limit) = (self.depth + 1, self.marker.options.recursion_limit);
+        if depth > limit { Err(deeper_than(limit)) } else { Ok(Serializer { depth, somes: 0, newtypes: 0, ..self }) }
+    }
+
+    fn wrapped(self, somes: usize, newtypes: usize) -> Result<Self> {
+        let limit = self.marker.options.recursion_limit;
+        if somes.max(newtypes) > limit {
+            Err(too_many_options(limit))
+        } else {
+            Ok(Serializer { somes, newtypes, ..self })
+        }
     }
 
     fn compound(self, variant: Option<&'static str>) -> Result<Compound<'a>> {
-        let serializer = self.within(1 + usize::from(variant.is_some()))?;
+        let serializer = self.within()?;
         let table = self.marker.engine.create_table()?;
         Ok(Compound { serializer, table, length: 0, key: Value::Nil, nil_fields: Vec::new(), variant, number: None })
     }
@@ -105,10 +117,10 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
-        let value = value.serialize(self)?;
+        let value = value.serialize(self.wrapped(self.somes + 1, 0)?)?;
         match somes_around_nothing(&value) {
             None => Ok(value),
-            Some(MAX_DEPTH) => Err(too_many_options()),
+            Some(MAX_SOMES) => Err(too_many_options(MAX_SOMES)),
             Some(somes) => Ok(nothing_within(somes + 1)),
         }
     }
@@ -126,7 +138,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Value> {
-        value.serialize(self)
+        value.serialize(self.wrapped(self.somes, self.newtypes + 1)?)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -136,7 +148,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         variant: &str,
         value: &T,
     ) -> Result<Value> {
-        self.tagged(variant, value.serialize(self.within(1)?)?)
+        self.tagged(variant, value.serialize(self.within()?)?)
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a>> {

@@ -10,9 +10,9 @@ use perigord_runtime::host::{InlinedFunction, Operator, Plain, PlainField, inlin
 
 use super::class::{Kind, Member, Role};
 use super::{AnyUserData, UserDataOwned, UserDataRef, UserDataRefMut};
+use crate::embed::awaiting::awaiting;
 use crate::embed::callback::{Call, Fault, Outcome};
 use crate::embed::function::call_alone;
-use crate::embed::future::awaiting;
 use crate::embed::handle::Handle;
 use crate::embed::{Engine, Error, FromValue, FromValues, Function, IntoValue, IntoValues, MaybeSend, MaybeSync};
 use crate::embed::{Result, Value};

@@ -120,9 +120,10 @@ impl AnyUserData {
         self.with_holder_of::<T, _>(|_, holder| holder.take())
     }
 
-    /// Drops the value, whatever its type: now, or as its last guard goes. It fails while a method borrows the value.
+    /// Drops the value, whatever its type: now, or as its last guard goes. It fails while a method borrows the value, and
+    /// once that has gone. A panic of the destructor reaches the caller.
     pub fn destroy(&self) -> Result<()> {
-        self.with_holder(|_, holder| holder.destroy())
+        self.with_holder(|_, holder| holder.require_present().and_then(|()| holder.destroy()))
     }
 
     /// The metatable that it shares with the others of its type. Scripts cannot reach that without the `debug` library.
