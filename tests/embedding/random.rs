@@ -17,11 +17,12 @@ const SEEDS: u64 = 40;
 const STEPS: usize = 250;
 const MAX_DEPTH: u32 = 4;
 
-const SCRIPTS: [&str; 9] = [
+const SCRIPTS: [&str; 10] = [
     "local o = ...; for i = 1, 60 do o.count = o.count + o:twice() % 2 + 1 end",
     "local o, v = ...; o.held = { v, function() return o end }; return o.held",
     "local o = ...; return o:visit()",
     "local o = ...; o:wait(); step(); return o:wait()",
+    "local o = ...; return o:pass(), coroutine.wrap(o.pass)(o)",
     "local v = coroutine.yield(step()); return v, step()",
     "local all = {} for i = 1, 40 do all[i] = coroutine.wrap(function(...) coroutine.yield(...) end); all[i](...) end return all",
     "local _ <close> = setmetatable({}, { __close = step }); setmetatable({}, { __gc = step }); error((...))",
@@ -54,6 +55,13 @@ impl Thing {
     fn visit(&mut self) {
         step();
         assert_eq!(*self.seal, SEAL);
+    }
+
+    async fn pass(&self, engine: &Engine) -> Result<Value> {
+        let given = engine.yield_with(&self.held).await;
+        step();
+        assert_eq!(*self.seal, SEAL);
+        given
     }
 
     async fn wait(&self) -> Value {
@@ -143,6 +151,9 @@ impl World {
         match self.below(26) {
             0..=2 => keep(engine.load("return ...").call(self.thing())?),
             3..=6 => keep(script()?.call((object()?, any()))?),
+            7 if self.below(2) == 0 => {
+                keep(MultiValue::from_iter([Value::Coroutine(engine.create_script_coroutine(&script()?)?)]))
+            }
             7 => keep(MultiValue::from_iter([Value::Coroutine(engine.create_coroutine(&script()?)?)])),
             8 | 9 => keep(coroutine()?.resume((object()?, any()))?),
             10 => coroutine()?.reset(&script()?)?,
@@ -167,7 +178,7 @@ impl World {
                             object,
                             scope.create_function(|_, ()| {
                                 step();
-                                Ok(())
+                                scope.create_userdata(self.thing())
                             })?,
                         ))
                         .map(keep)
