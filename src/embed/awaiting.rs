@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
 use perigord_runtime::{Thread, Value as Raw, Values};
@@ -20,24 +21,27 @@ pub(super) struct Awaiting {
     idle: RefCell<Vec<(u32, Rc<Waiter>)>>,
     /// The address of the coroutine that the host is resuming without awaiting it.
     pub(super) resumed: Cell<Option<usize>>,
-    /// Of the future that is being polled.
-    exchange: Cell<Exchange>,
+    /// What the future that is being polled has asked to yield.
+    requests: RefCell<Vec<Weak<Mutex<Exchange>>>>,
 }
 
-/// How far a future has come with [`Engine::yield_with`].
-#[derive(Default)]
+/// How far an [`Engine::yield_with`] has come.
 enum Exchange {
-    #[default]
-    Free,
-    Yielding(Box<MultiValue>),
-    Resumed(Box<MultiValue>),
+    Yielding(MultiValue, Waker),
+    Suspended,
+    Resumed(MultiValue),
+}
+
+fn swap(exchange: &Mutex<Exchange>, next: Exchange) -> Exchange {
+    std::mem::replace(&mut exchange.lock().expect("nothing can panic under this lock"), next)
 }
 
 type HostFuture = Pin<Box<dyn Future<Output = Result<MultiValue>>>>;
 
 impl Engine {
-    /// Gives scripts an `async` function, which looks like any other to them. They can call it only within an awaited call,
-    /// such as [`Function::call_async`], but there at any depth: in their own coroutines, in `table.sort`, in a module.
+    /// Gives scripts an `async` function, which looks like any other to them. Within an awaited call, such as
+    /// [`Function::call_async`], they can call it at any depth: in their own coroutines, in `table.sort`, in a module.
+    /// Elsewhere that is an error, but for the case of [`Engine::poll_pending`].
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -65,26 +69,25 @@ impl Engine {
     /// Within an `async` function of the host's, has the running coroutine yield these values, and gives those that it is
     /// resumed with. The function waits in the coroutine as an ordinary callback that yields does. It fails in Lox.
     pub async fn yield_with<R: FromValues>(&self, values: impl IntoValues) -> Result<R> {
-        let mut values = Some(Box::new(values.into_values(self)?));
-        let exchange = poll_fn(|_| {
-            let (thread, exchange) = (self.state().open()?, &self.state().awaiting.exchange);
-            if !thread.is_running() {
-                return Poll::Ready(Err(Error::runtime("only a function that a script has called can yield")));
+        #[allow(clippy::arc_with_non_send_sync, reason = "with the feature `send` it is")]
+        let exchange = Arc::new(Mutex::new(Exchange::Yielding(values.into_values(self)?, Waker::noop().clone())));
+        let given = poll_fn(|context| match swap(&exchange, Exchange::Suspended) {
+            Exchange::Resumed(given) => Poll::Ready(Ok(given)),
+            Exchange::Yielding(values, _) if self.state().open()?.is_running() => {
+                swap(&exchange, Exchange::Yielding(values, context.waker().clone()));
+                let _locked = self.state().lock();
+                self.state().awaiting.requests.borrow_mut().push(Arc::downgrade(&exchange));
+                Poll::Pending
             }
-            let (state, poll) = match (exchange.take(), values.is_some()) {
-                (Exchange::Free, true) => (values.take().map_or(Exchange::Free, Exchange::Yielding), Poll::Pending),
-                (Exchange::Resumed(given), false) => (Exchange::Free, Poll::Ready(Ok(given))),
-                (state, _) => (state, Poll::Pending),
-            };
-            exchange.set(state);
-            poll
+            _ => Poll::Ready(Err(Error::runtime("only a function that a script has called can yield"))),
         });
-        let given = exchange.await?;
+        let given = given.await?;
         R::from_values(&mut given.into_iter(), self)
     }
 
     /// What a coroutine yields to a plain [`Coroutine::resume`](super::Coroutine::resume) while an `async` function that it
-    /// has called is not ready. Each resumption polls that again.
+    /// has called is not ready. Each resumption polls that again, and must be on the same thread. The call has to be
+    /// where that very coroutine can yield.
     pub const fn poll_pending() -> Value {
         Value::LightUserData(usize::MAX >> 1)
     }
@@ -97,7 +100,7 @@ impl Engine {
 
     /// Whether the running coroutine would yield to a plain `resume` of the host's.
     fn is_resumed_by_host(&self, thread: &Thread) -> bool {
-        let running = thread.coroutine().filter(|_| !thread.collector().is_finalizing());
+        let running = thread.coroutine().filter(|it| !it.is_pinned() && !thread.collector().is_finalizing());
         running.is_some_and(|running| self.state().awaiting.resumed.get() == Some(running.address()))
             && thread.embedded().yield_function().is_some()
     }
@@ -127,32 +130,40 @@ fn poll_host(
     future: &mut HostFuture,
     mut is_awaited: bool,
 ) -> Poll<Result<MultiValue>> {
-    struct Restore<'a>(&'a Cell<Exchange>, Exchange);
-    impl Drop for Restore<'_> {
-        fn drop(&mut self) {
-            self.0.set(std::mem::take(&mut self.1));
-        }
-    }
-    let (exchange, mut next) = (&engine.state().awaiting.exchange, Exchange::Free);
+    let requests = &engine.state().awaiting.requests;
     loop {
         let waker = if is_awaited { engine.state().tasks.waker.borrow().clone() } else { Some(Waker::noop().clone()) };
         let Some(waker) = waker.filter(|_| !thread.is_stopping()) else {
             return Poll::Ready(Err(Error::runtime(NOT_AWAITED)));
         };
-        let outer = Restore(exchange, exchange.replace(next));
-        let (poll, state) = (future.as_mut().poll(&mut Context::from_waker(&waker)), exchange.take());
-        drop(outer);
-        next = match (poll, state) {
-            (Poll::Pending, Exchange::Yielding(values)) => {
-                Exchange::Resumed(Box::new(engine.yield_now(thread, *values)?))
+        let outer = requests.take();
+        let (poll, own) = (future.as_mut().poll(&mut Context::from_waker(&waker)), requests.replace(outer));
+        if poll.is_ready() {
+            return poll;
+        } else if !serve(engine, thread, own)? {
+            if is_awaited {
+                return poll;
             }
-            (Poll::Pending, _) if !is_awaited => {
-                engine.yield_now(thread, [Engine::poll_pending()].into_iter().collect()).map(|_| Exchange::Free)?
-            }
-            (poll, _) => return poll,
-        };
+            engine.yield_now(thread, [Engine::poll_pending()].into_iter().collect())?;
+        }
         is_awaited = thread.can_wait();
     }
+}
+
+/// Yields for each request that has not been given up, and says whether there was any.
+fn serve(engine: &Engine, thread: &Thread, requests: Vec<Weak<Mutex<Exchange>>>) -> Result<bool> {
+    let mut has_yielded = false;
+    for exchange in requests.iter().filter_map(Weak::upgrade) {
+        match swap(&exchange, Exchange::Suspended) {
+            Exchange::Yielding(values, waker) => {
+                swap(&exchange, Exchange::Resumed(engine.yield_now(thread, values)?));
+                waker.wake();
+                has_yielded = true;
+            }
+            served => drop(swap(&exchange, served)),
+        }
+    }
+    Ok(has_yielded)
 }
 
 fn begin(call: &Call, mut future: HostFuture, is_awaited: bool) -> Outcome {

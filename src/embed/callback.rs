@@ -65,20 +65,22 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Converts the arguments after the first, and then lends `body` the address of the value that the first holds.
+    /// Converts the arguments after the first, lends `body` the address of the value that the first holds, and gives its results.
     #[inline(always)]
-    pub(super) fn on_receiver<A: FromValues, R>(
+    pub(super) fn on_receiver<A: FromValues, R: IntoValues>(
         &mut self,
         kind: &Kind,
         writes: bool,
         body: impl FnOnce(&Engine, usize, A) -> Result<R>,
-    ) -> Result<R, Fault> {
+    ) -> Outcome {
         let foreign = self.arguments.first().and_then(|receiver| receiver.as_host::<Foreign>());
         let holder = foreign.as_deref().and_then(Foreign::data::<Holder>).filter(|holder| holder.is_of(kind.number));
         let Some(holder) = holder else { return Err(self.wrong_receiver(kind.name)) };
         self.taken = 1;
         let arguments = self.arguments()?;
-        Ok(holder.lend(self.thread, writes, |address| body(self.engine, address, arguments))??)
+        // The results may borrow from the value's scope too.
+        let _unyielding = holder.unyielding(self.thread);
+        self.give(holder.lend(self.thread, writes, |address| body(self.engine, address, arguments))??)
     }
 
     #[cold]

@@ -107,7 +107,7 @@ impl Coroutine {
         self.restart(None)
     }
 
-    /// Closes it, and makes it new again with this function.
+    /// Closes it, and makes it new again with this function. If [closing](Coroutine::close) fails, it is only closed.
     pub fn reset(&self, function: &Function) -> Result<()> {
         self.restart(Some(function))
     }

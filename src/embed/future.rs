@@ -186,8 +186,9 @@ impl<R: FromValues> Future for AsyncCall<R> {
     type Output = Result<R>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<R>> {
-        let task = self.task.as_mut().map_err(|error| error.clone())?;
-        let values = ready!(task.poll(context))?;
+        let this = &mut *self;
+        let task = this.task.as_mut().map_err(|error| error.clone())?;
+        let values = ready!(task.poll(context)).inspect_err(|_| this.has_ended = true)?;
         Poll::Ready(R::from_values(&mut values.into_iter(), &task.coroutine.0.engine))
     }
 }
@@ -202,7 +203,7 @@ impl<R: FromValues> futures_core::Stream for AsyncCall<R> {
         self.task.iter_mut().for_each(|task| task.ends_at_yield = true);
         let item = ready!(self.as_mut().poll(context));
         let is_resumable = |task: &Task| matches!(task.coroutine.status(), Ok(CoroutineStatus::Resumable));
-        self.has_ended = !self.task.as_ref().is_ok_and(is_resumable);
+        self.has_ended |= !self.task.as_ref().is_ok_and(is_resumable);
         Poll::Ready(Some(item))
     }
 }

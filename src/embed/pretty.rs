@@ -61,6 +61,7 @@ fn is_name(text: &str) -> bool {
 
 fn scalar(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     match value {
+        Value::Nil => f.write_str("nil"),
         Value::Boolean(truth) => write!(f, "{truth}"),
         Value::Integer(integer) => write!(f, "{integer}"),
         Value::Number(number) => write!(f, "{number:?}"),

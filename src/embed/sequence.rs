@@ -44,29 +44,27 @@ impl Table {
 
     /// Removes a key. If that is in the sequence, the values that follow move down. It fails if over 67 million would.
     pub fn remove(&self, key: impl IntoValue) -> Result<()> {
-        self.remove_by(key, Table::len, Table::get, Table::set)
+        self.remove_by(key, false)
     }
 
     /// The same for its own entries.
     pub fn raw_remove(&self, key: impl IntoValue) -> Result<()> {
-        self.remove_by(key, Table::raw_len, Table::raw_get, Table::raw_set)
+        self.remove_by(key, true)
     }
 
-    fn remove_by(
-        &self,
-        key: impl IntoValue,
-        length: fn(&Table) -> Result<usize>,
-        get: fn(&Table, i64) -> Result<Value>,
-        set: fn(&Table, Value, Value) -> Result<()>,
-    ) -> Result<()> {
+    fn remove_by(&self, key: impl IntoValue, is_raw: bool) -> Result<()> {
         let (key, _open) = (key.into_value(&self.0.engine)?, self.0.engine.state().open()?);
-        let Some(index @ 1..) = key.as_integer() else { return set(self, key, Value::Nil) };
-        let last = (length(self)? as i64).max(index);
+        let Ok(index @ 1..) = i64::from_value(key.clone(), &self.0.engine) else {
+            return self.write(&key, None, is_raw);
+        };
+        let last = (if is_raw { self.raw_len()? } else { self.len()? } as i64).max(index);
         if last - index > MAX_MOVED {
             return Err(Error::runtime("too many elements to move"));
         }
-        (index..last).try_for_each(|index| set(self, Value::Integer(index), get(self, index + 1)?))?;
-        set(self, Value::Integer(last), Value::Nil)
+        for index in index..last {
+            self.write(&Value::Integer(index), Some(&self.read(&Value::Integer(index + 1), is_raw)?), is_raw)?;
+        }
+        self.write(&Value::Integer(last), None, is_raw)
     }
 
     /// Calls `visit` with each of [`Table::sequence_values`].

@@ -76,7 +76,7 @@ impl Table {
         from_entry(value, self.engine()).map_err(|error| error.within(describe_key(key)))
     }
 
-    fn read(&self, key: &Value, is_raw: bool) -> Result<Value> {
+    pub(super) fn read(&self, key: &Value, is_raw: bool) -> Result<Value> {
         let (engine, thread) = (self.engine(), self.engine().state().open()?);
         let (language, table, key) = (thread.embedded(), self.0.raw(&thread)?, engine.raw(&thread, key)?);
         let mut value = language.raw_get(table, key);
@@ -88,21 +88,22 @@ impl Table {
 
     /// `table[key] = value`. In Lua, nil removes the key.
     pub fn set(&self, key: impl IntoValue, value: impl IntoValue) -> Result<()> {
-        self.write(&key.into_value(self.engine())?, &value.into_value(self.engine())?, false)
+        self.write(&key.into_value(self.engine())?, Some(&value.into_value(self.engine())?), false)
     }
 
     /// Sets the table's own value for a key.
     pub fn raw_set(&self, key: impl IntoValue, value: impl IntoValue) -> Result<()> {
-        self.write(&key.into_value(self.engine())?, &value.into_value(self.engine())?, true)
+        self.write(&key.into_value(self.engine())?, Some(&value.into_value(self.engine())?), true)
     }
 
-    fn write(&self, key: &Value, value: &Value, is_raw: bool) -> Result<()> {
+    /// With no value it removes the key, even where an entry can hold nil.
+    pub(super) fn write(&self, key: &Value, value: Option<&Value>, is_raw: bool) -> Result<()> {
         if key.is_nil() || matches!(key, Value::Number(number) if number.is_nan()) {
             return Err(Error::conversion("a table's key cannot be nil or NaN"));
         }
         let (engine, thread) = (self.engine(), self.engine().state().open_to_allocate()?);
         let (language, table) = (thread.embedded(), self.0.raw(&thread)?);
-        let (key, value) = (engine.raw(&thread, key)?, engine.raw(&thread, value)?);
+        let (key, value) = (engine.raw(&thread, key)?, value.map_or(Ok(Raw::NIL), |value| engine.raw(&thread, value))?);
         if is_raw || !may_run_code(table) {
             let refusal = |reason| if reason == READ_ONLY { Error::runtime(reason) } else { Error::conversion(reason) };
             return language.raw_set(&thread, table, key, value).map_err(refusal);
@@ -176,7 +177,7 @@ impl Table {
 
     /// Removes all its own entries. Its metatable stays.
     pub fn clear(&self) -> Result<()> {
-        self.for_each(|key: Value, _: Value| self.raw_set(key, Value::Nil))
+        self.for_each(|key: Value, _: Value| self.write(&key, None, true))
     }
 
     /// Its metatable, whatever `__metatable` says. A Lox instance has none.

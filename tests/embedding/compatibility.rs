@@ -1,7 +1,10 @@
 //! What programs that come from mlua expect of tables, scopes and coroutines.
 
 use std::cell::Cell;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
 
 use perigord::{Coroutine, CoroutineEvent, Engine, Error, ErrorKind, Function, IntoValue, Result};
 use perigord::{Table, Value};
@@ -50,7 +53,7 @@ fn a_sequence_is_measured_after_the_value_is_converted() {
     let script =
         "local t = ... return setmetatable({}, { __index = t, __newindex = t, __len = function() return n or #t end })";
     let proxy: Table = engine.load(script).call(&table).unwrap();
-    [2, 9, 0].into_iter().for_each(|index| proxy.remove(index).unwrap());
+    [2.0, 9.0, 0.0].into_iter().for_each(|index| proxy.remove(index).unwrap());
     assert_eq!(table, [1, 1, 2]);
     engine.load("n = math.maxinteger").exec().unwrap();
     assert_eq!(proxy.push(1).unwrap_err().message(), "table length overflow");
@@ -169,4 +172,59 @@ fn a_scripts_coroutine_keeps_its_frames_when_it_fails() {
     assert!(engine.load("return debug.traceback(...)").call::<String>(&coroutine).unwrap().contains("script:2:"));
     assert!(!eval::<bool>(&engine, "closed"));
     assert!(coroutine.close().is_err() && eval::<bool>(&engine, "closed"));
+}
+
+#[test]
+fn what_a_scoped_object_gives_is_converted_without_a_yield() {
+    struct View<'a>(&'a str);
+    impl IntoValue for View<'_> {
+        fn into_value(self, engine: &Engine) -> Result<Value> {
+            engine.load("coroutine.yield()").exec().and_then(|()| self.0.into_value(engine))
+        }
+    }
+    impl perigord::ScopedUserData for View<'_> {
+        fn register(members: &mut perigord::Members<Self>) {
+            members.add_method("a", |_, this, ()| Ok(View(this.0)));
+            members.add_method_mut("b", |_, this, ()| Ok(View(this.0)));
+            members.add_field_getter("c", |_, this| Ok(View(this.0)));
+        }
+    }
+    let (engine, text) = (Engine::new(), "lent".to_owned());
+    for script in ["(...):a()", "(...):b()", "return (...).c"] {
+        let coroutine = engine.create_coroutine(&engine.load(script).into_function().unwrap()).unwrap();
+        let error = engine.scope(|scope| coroutine.resume::<()>(scope.create_userdata(View(&text))?)).unwrap_err();
+        assert!(error.message().contains("attempt to yield"), "{error}");
+    }
+}
+
+#[test]
+fn a_yield_wakes_its_future_and_can_be_given_up() {
+    #[derive(Default)]
+    struct Flag(AtomicBool);
+    impl Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+    let engine = Engine::new();
+    let function = engine.create_async_function(|engine, ()| async move {
+        let flag = Arc::new(Flag::default());
+        let waker = Waker::from(flag.clone());
+        assert!(pin!(engine.yield_with::<()>(1)).poll(&mut Context::from_waker(&waker)).is_pending());
+        let mut second = pin!(engine.yield_with::<i64>(2));
+        let given = std::future::poll_fn(|_| second.as_mut().poll(&mut Context::from_waker(&waker))).await?;
+        Ok((given, flag.0.load(Ordering::Relaxed)))
+    });
+    let coroutine = engine.create_coroutine(&function.unwrap()).unwrap();
+    assert_eq!(coroutine.resume::<i64>(()).unwrap(), 2);
+    assert_eq!(coroutine.resume::<(i64, bool)>(5).unwrap(), (5, true));
+}
+
+#[test]
+fn a_stream_ends_with_its_listeners_error() {
+    let engine = Engine::new();
+    let mut stream = engine.create_coroutine(&eval(&engine, "print")).unwrap().into_async::<()>(());
+    engine.set_coroutine_listener(|_, _| Err(Error::runtime("stop"))).unwrap();
+    let mut next = || futures_core::Stream::poll_next(Pin::new(&mut stream), &mut Context::from_waker(Waker::noop()));
+    assert!(matches!((next(), next()), (Poll::Ready(Some(Err(_))), Poll::Ready(None))));
 }

@@ -107,3 +107,21 @@ fn limits_stop_it() {
         }
     }
 }
+
+#[test]
+fn a_removed_field_or_global_is_undefined() {
+    with_every_engine(|engine| {
+        let source = "class A {} var t = A(); t.a = 1; t.b = nil; var g = 1; fun f() { return t.a + g; }
+            for (var i = 0; i < 200; i = i + 1) f();";
+        engine.load(source).exec().unwrap();
+        let instance: Table = eval(engine, "t");
+        ["a", "never"].into_iter().for_each(|key| instance.remove(key).unwrap());
+        for source in ["f();", "t.never;"] {
+            assert!(failure(engine, source).message().contains("Undefined property"), "{source}");
+        }
+        instance.clear().unwrap();
+        assert!(instance.is_empty().unwrap());
+        instance.set("a", 2).and_then(|()| engine.globals().raw_remove("g")).unwrap();
+        assert!(failure(engine, "f();").message().contains("Undefined variable"));
+    });
+}

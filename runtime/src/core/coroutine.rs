@@ -176,8 +176,9 @@ impl Coroutine {
     }
 
     /// Whether it holds frames of the host's. Those may hold anything, so they run on no other thread.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn is_pinned(&self) -> bool {
+    pub fn is_pinned(&self) -> bool {
         self.stack.host_calls.get() != 0
     }
 

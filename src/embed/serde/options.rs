@@ -10,7 +10,8 @@ macro_rules! setters {
                 Self::default()
             }
 
-            /// How deep tables may be nested: 128 by default. Each level takes some of the host's stack.
+            /// How deep tables may be nested: 128 by default. Each level takes some of the host's stack, so with a limit
+            /// that this cannot hold, a deep value ends the process.
             #[must_use]
             pub fn recursion_limit(self, recursion_limit: usize) -> Self {
                 $type { recursion_limit, ..self }

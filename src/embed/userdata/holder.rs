@@ -153,8 +153,14 @@ impl Holder {
     #[inline(always)]
     pub(crate) fn lend<R>(&self, thread: &Thread, writes: bool, body: impl FnOnce(usize) -> R) -> Result<R> {
         let (address, _borrow) = self.borrow(writes)?;
-        let _unyielding = self.content.is_scoped.then(|| self.engine.state().unyielding(thread));
+        let _unyielding = self.unyielding(thread);
         Ok(body(address))
+    }
+
+    /// Keeps its scope, if it has one, from ending until this is dropped.
+    #[inline(always)]
+    pub(crate) fn unyielding(&self, thread: &Thread) -> Option<impl Drop> {
+        self.content.is_scoped.then(|| self.engine.state().unyielding(thread))
     }
 
     /// Looks at a value that it owns, unless that is being changed.

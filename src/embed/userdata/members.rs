@@ -118,8 +118,7 @@ impl<T> Members<T> {
         self.add(Role::Getter, name.into(), move |call| {
             // SAFETY: the receiver is a `T`, and is borrowed.
             let get = |engine: &Engine, this, ()| getter(engine, unsafe { &*(this as *const T) });
-            let value = call.on_receiver(&kind, false, get)?;
-            call.give(value)
+            call.on_receiver(&kind, false, get)
         });
     }
 
@@ -132,9 +131,8 @@ impl<T> Members<T> {
         let kind = self.kind;
         self.add_setter(name, move |call| {
             // SAFETY: the receiver is a `T`, and is borrowed exclusively.
-            call.on_receiver(&kind, true, |engine, this, value| {
-                setter(engine, unsafe { &mut *(this as *mut T) }, value)
-            })
+            let set = |engine: &Engine, this, value| setter(engine, unsafe { &mut *(this as *mut T) }, value);
+            call.on_receiver(&kind, true, set).map(drop)
         });
     }
 
@@ -178,8 +176,7 @@ impl<T> Members<T> {
         self.add(Role::Method, name.into(), move |call| {
             // SAFETY: the receiver is a `T`, and is borrowed.
             let apply = |engine: &Engine, this, arguments| method(engine, unsafe { &*(this as *const T) }, arguments);
-            let results = call.on_receiver(&kind, false, apply)?;
-            call.give(results)
+            call.on_receiver(&kind, false, apply)
         });
     }
 
@@ -193,13 +190,12 @@ impl<T> Members<T> {
         self.add(Role::Method, name.into(), move |call| {
             // SAFETY: the receiver is a `T`, and is borrowed exclusively.
             let apply = |engine: &Engine, this, arguments| method(engine, unsafe { &mut *(this as *mut T) }, arguments);
-            let results = call.on_receiver(&kind, true, apply)?;
-            call.give(results)
+            call.on_receiver(&kind, true, apply)
         });
     }
 
     /// Adds a function or an operator that takes its arguments as they come. A function is found on instances, where
-    /// `object:name()` passes the object first, and in the table of [`Engine::create_proxy`].
+    /// `object:name()`, or any call in Lox, passes the object first, and in the table of [`Engine::create_proxy`].
     pub fn add_function<A: FromValues, R: IntoValues>(
         &mut self,
         name: impl Into<MemberName>,
